@@ -1,0 +1,135 @@
+"""Components: the named, parameterised parts that a config can ask for."""
+
+import functools
+import importlib
+import inspect
+import pkgutil
+import typing
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
+
+from annotated_types import Ge, Gt, Le
+
+from pipeline.errors import UserError, choices
+from pipeline.kernels.compiled import Struct
+
+Spec = dict[str, Any]
+"""A component as plain data: its `name`, and a value for each of its parameters."""
+
+Count = Annotated[int, Ge(1)]
+Unit = Annotated[float, Ge(0), Le(1)]
+Positive = Annotated[float, Gt(0)]
+NonNegative = Annotated[float, Ge(0)]
+
+REQUIRED = inspect.Parameter.empty
+
+
+class Parameter(NamedTuple):
+    attribute: str
+    annotation: Any
+    default: Any
+
+    @property
+    def kind(self) -> "type[Component] | None":
+        """The kind of component that this parameter holds, if it holds one."""
+        for option in typing.get_args(self.annotation) or [self.annotation]:
+            if inspect.isclass(option) and issubclass(option, Component):
+                return option
+        return None
+
+    @property
+    def is_real(self) -> bool:
+        """Real parameters may differ from lane to lane."""
+        return float in (self.annotation, getattr(self.annotation, "__origin__", None))
+
+
+def parameters_of(owner: type) -> dict[str, Parameter]:
+    """A class's annotated attributes, by their names in the config (`lambda_` is `lambda`)."""
+    return {
+        attribute.removesuffix("_"): Parameter(attribute, hint, getattr(owner, attribute, REQUIRED))
+        for attribute, hint in typing.get_type_hints(owner, include_extras=True).items()
+        if typing.get_origin(hint) is not ClassVar
+    }
+
+
+@typing.dataclass_transform(kw_only_default=True, eq_default=False)
+class Component(Struct):
+    """Base of all kinds of component.
+
+    A direct subclass that sets `package` is a kind (environment, critic, ...). A subclass of a
+    kind that sets `name` is registered under it. Annotated attributes are parameters; whatever
+    `setup` adds is state.
+    """
+
+    name: ClassVar[str]
+    package: ClassVar[str]
+    slowness: ClassVar[float] = 1.0
+    """Its cost against a typical one of its kind. Only the sizes and time limits of jobs use this."""
+    _registry: ClassVar[dict[str, Any]]
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "package" in vars(cls):
+            cls._registry = {}
+        if "name" in vars(cls):
+            known = cls.registered() if not cls.__module__.startswith("pipeline.") else {}
+            if cls.name in known and known[cls.name].__module__ != cls.__module__:
+                raise UserError(
+                    f"the name {cls.name!r} is taken by {known[cls.name].__module__}; "
+                    f"give {cls.__name__} another"
+                )
+            cls._registry[cls.name] = cls
+
+    def __init__(self, **values: Any) -> None:
+        for name, parameter in self.parameters().items():
+            value = values.get(parameter.attribute, values.get(name, parameter.default))
+            if value is REQUIRED:
+                raise UserError(f"{self.name} needs a value for {name}")
+            setattr(self, parameter.attribute, value)
+
+    @classmethod
+    @functools.cache
+    def parameters(cls) -> dict[str, Parameter]:
+        return parameters_of(cls)
+
+    @classmethod
+    def registered(cls) -> dict[str, type[Self]]:
+        """Every component of this kind: those in its package, and those of loaded plugins."""
+        _import_package(cls.package)
+        return cls._registry
+
+    @classmethod
+    def named(cls, name: str) -> type[Self]:
+        if name not in cls.registered():
+            raise UserError(f"unknown name {name!r}. {choices(name, cls.registered())}")
+        return cls.registered()[name]
+
+    @classmethod
+    def expand(cls, written: Any) -> Any:
+        """What a short form in the config stands for."""
+        return {"name": written} if isinstance(written, str) else written
+
+    @classmethod
+    def create(cls, spec: Spec) -> Self:
+        chosen = cls.named(spec["name"])
+        parts = {
+            name: parameter.kind.create(spec[name])
+            for name, parameter in chosen.parameters().items()
+            if parameter.kind and isinstance(spec.get(name), dict)
+        }
+        return chosen(**spec | parts)
+
+    @classmethod
+    def code_of(cls, spec: Spec) -> list[str]:
+        """Digests of the code that the component and its parts run on."""
+        chosen = cls.named(spec["name"])
+        codes = [chosen.code]
+        for name, parameter in chosen.parameters().items():
+            if parameter.kind and spec.get(name):
+                codes += parameter.kind.code_of(spec[name])
+        return codes
+
+
+@functools.cache
+def _import_package(package: str) -> None:
+    for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
+        importlib.import_module(f"{package}.{module.name}")

@@ -1,0 +1,1 @@
+"""Environments, one per file. Each one holds its dynamics once, for every stage."""

@@ -1,0 +1,79 @@
+"""What an environment provides."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from pipeline.component import Component, Count, Spec
+from pipeline.kernels.lanes import Lanes, Mask
+from pipeline.spaces import Space
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+State = tuple[Lanes, ...]
+Outcome = tuple[State, Lanes, Mask]
+"""The next state, the reward, and whether the episode terminated."""
+
+
+class Environment(Component):
+    """Dynamics over an explicit state, a tuple of floats.
+
+    A subclass gives `actions` and `space`, as class constants or in `setup`. The methods from
+    `start` to `observe` run compiled.
+    """
+
+    package = "pipeline.environments"
+
+    time_limit: Count | None = None
+
+    branch_free: ClassVar[bool] = False
+    """Set this if `step` and `observe` work on lanes: evaluation then runs episodes in SIMD."""
+
+    @classmethod
+    def create(cls, spec: Spec) -> Self:
+        environment = super().create(spec)
+        environment.setup()
+        environment.horizon = environment.time_limit or 2**62
+        probe = np.random.default_rng(0)
+        environment.state_size = len(environment.start(probe))
+        environment.noise_size = len(environment.noise(probe))
+        return environment
+
+    def setup(self) -> None:
+        """Check the parameters (raise UserError) and derive what the compiled methods need."""
+        self.actions: int
+        self.space: Space
+        self.horizon: int
+        self.state_size: int
+        self.noise_size: int
+
+    def start(self, rng: np.random.Generator) -> State:
+        raise NotImplementedError
+
+    def noise(self, rng: np.random.Generator) -> tuple[float, ...]:
+        """All the randomness of one step. Drawn apart, it can be shared between settings."""
+        return ()
+
+    def step(self, state: State, action: int, noise: tuple[Lanes, ...]) -> Outcome:
+        raise NotImplementedError
+
+    def truncates(self, state: State) -> Mask:
+        """Whether the episode is cut off here, for a reason other than `time_limit`."""
+        return False
+
+    def observe(self, state: State) -> Sequence[Lanes]:
+        return state
+
+    def restore(self, observation: np.ndarray) -> State:
+        """The state that gives this observation. Override it along with `observe`, if one exists."""
+        return tuple(observation)
+
+    @property
+    def restorable(self) -> bool:
+        own = type(self)
+        return own.observe is Environment.observe or own.restore is not Environment.restore
+
+    def draw(self, axes: "Axes", state: Any = None) -> None:
+        """Draw the scene, and the agent if a state is given."""

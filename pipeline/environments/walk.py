@@ -1,0 +1,49 @@
+"""An environment in motion: the one place where episodes start, end and are cut off."""
+
+import numpy as np
+
+from pipeline.environments.base import Environment
+from pipeline.kernels.compiled import Struct
+from pipeline.kernels.lanes import Rows
+
+
+Result = tuple[float, bool, bool]
+"""The reward, terminated and truncated."""
+
+
+class Walk(Struct):
+    """Call `look`, then `step`, and so on. A new episode starts when the last one has ended."""
+
+    def __init__(self, environment: Environment, rng: np.random.Generator) -> None:
+        self.environment, self.rng = environment, rng
+        self.state = Rows(1, 1, environment.state_size)
+        self.observation = np.zeros(environment.space.dimensions)
+        self.next_observation = np.zeros(environment.space.dimensions)
+        self.elapsed = np.zeros(1, np.int64)
+
+    def look(self) -> bool:
+        """Set `observation`, and return whether it is the first of its episode."""
+        first = self.elapsed[0] == 0
+        if first:
+            self.state[0] = self.environment.start(self.rng)
+            self.observe()
+        for d in range(len(self.observation)):
+            self.observation[d] = self.next_observation[d]
+        return first
+
+    def step(self, action: int) -> Result:
+        """Set `next_observation` and take the step."""
+        noise = self.environment.noise(self.rng)
+        state, reward, terminated = self.environment.step(self.state[0], action, noise)
+        self.state[0] = state
+        self.observe()
+        self.elapsed[0] += 1
+        truncated = self.elapsed[0] >= self.environment.horizon or self.environment.truncates(state)
+        if terminated or truncated:
+            self.elapsed[0] = 0
+        return float(reward), bool(terminated), truncated
+
+    def observe(self) -> None:
+        seen = self.environment.observe(self.state[0])
+        for d in range(len(self.next_observation)):
+            self.next_observation[d] = seen[d]

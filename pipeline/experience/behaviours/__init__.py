@@ -1,0 +1,1 @@
+"""Behaviour policies, one per file."""

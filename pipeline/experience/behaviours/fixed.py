@@ -1,0 +1,44 @@
+"""Behaviours that ignore the state."""
+
+import math
+
+import numpy as np
+
+from pipeline.component import Unit
+from pipeline.environments.base import Environment
+from pipeline.errors import UserError
+from pipeline.experience.behaviours.base import Behaviour
+from pipeline.features.base import Observation
+from pipeline.kernels.lanes import Rows
+
+
+class Uniform(Behaviour):
+    """Every action is equally likely."""
+
+    name = "uniform"
+
+    def setup(self, environment: Environment) -> None:
+        self.chances = np.full(environment.actions, 1 / environment.actions)
+
+    def fill(self, observation: Observation, probabilities: Rows) -> None:
+        for action in range(len(self.chances)):
+            probabilities[action] = self.chances[action]
+
+
+class Fixed(Uniform):
+    """One probability for each action. A bare list stands for this."""
+
+    name = "fixed"
+
+    probabilities: list[Unit]
+
+    def setup(self, environment: Environment) -> None:
+        given, total = self.probabilities, math.fsum(self.probabilities)
+        if len(given) != environment.actions:
+            raise UserError(
+                f"the policy {given} has {len(given)} probabilities, but {environment.name} has "
+                f"{environment.actions} actions; give one for each"
+            )
+        if abs(total - 1) > 1e-5:
+            raise UserError(f"the probabilities {given} add up to {total:g}; they must add up to 1")
+        self.chances = np.array(given) / total

@@ -1,0 +1,37 @@
+"""The rows that experience consists of."""
+
+import numpy as np
+
+from pipeline.environments.walk import Result, Walk
+from pipeline.kernels.compiled import Struct
+
+
+def transition_dtype(dimensions: int) -> np.dtype:
+    fields: list[tuple[str, str] | tuple[str, str, tuple[int]]] = [
+        ("observation", "<f8", (dimensions,)),
+        ("action", "<i8"),
+        ("behaviour_probability", "<f8"),
+        ("reward", "<f8"),
+        ("next_observation", "<f8", (dimensions,)),
+        ("terminated", "?"),
+        ("truncated", "?"),
+    ]
+    return np.dtype(fields, align=True)
+
+
+class Transitions(Struct):
+    """A structured array of transitions as columns, for compiled code. Nothing is copied."""
+
+    def __init__(self, rows: np.ndarray) -> None:
+        rows = np.asarray(rows)
+        self.observation, self.next_observation = rows["observation"], rows["next_observation"]
+        self.action, self.reward = rows["action"], rows["reward"]
+        self.behaviour_probability = rows["behaviour_probability"]
+        self.terminated, self.truncated = rows["terminated"], rows["truncated"]
+
+    def put(self, t: int, walk: Walk, action: int, probability: float, outcome: Result) -> None:
+        for d in range(len(walk.observation)):
+            self.observation[t, d] = walk.observation[d]
+            self.next_observation[t, d] = walk.next_observation[d]
+        self.action[t], self.behaviour_probability[t] = action, probability
+        self.reward[t], self.terminated[t], self.truncated[t] = outcome

@@ -1,0 +1,1 @@
+"""Features: how an observation becomes a sparse vector."""

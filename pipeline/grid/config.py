@@ -1,0 +1,183 @@
+"""Reads a config file and refuses, before any work, everything that could not run."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Mapping, MutableMapping
+from dataclasses import dataclass
+from typing import Any
+
+from pipeline import limits, plugins
+from pipeline.component import Spec, parameters_of
+from pipeline.environments.base import Environment
+from pipeline.errors import UserError
+from pipeline.experience.base import Source
+from pipeline.grid import checking
+from pipeline.grid.checking import ConfigError, at
+from pipeline.grid.experiment import Experiment
+from pipeline.grid.sections import ExperimentSection, Top
+from pipeline.grid.sweeps import check_sweep
+from pipeline.grid.yaml_file import Document, Path
+from pipeline.learners.base import Block
+from pipeline.objectives.base import Objective, Trial
+
+Memo = MutableMapping[str, Any]
+
+
+@dataclass
+class Config:
+    results: str
+    plugins: list[str]
+    experiments: dict[str, Experiment]
+
+
+def read_config(
+    path: str, overrides: Mapping[str, Any] | None = None, memo: Memo | None = None
+) -> Config:
+    """`overrides` replace top-level keys. `memo` remembers which logs have passed their checks."""
+    document = Document(path)
+    try:
+        written = checking.mapping(document.data, ()) | dict(overrides or {})
+        top = checking.fields(parameters_of(Top), written, ())
+        with at("plugins"):
+            plugins.load(top["plugins"] or [])
+        if not top["results"].strip():
+            raise ConfigError(("results",), "found ''; it should name a folder")
+        experiments = {
+            name: check_experiment(name, top["seed"], section, {} if memo is None else memo)
+            for name, section in _labelled(top["experiments"], ("experiments",)).items()
+        }
+    except ConfigError as error:
+        raise UserError(f"{document.place(error.path)}: {error}") from None
+    return Config(top["results"], top["plugins"] or [], experiments)
+
+
+def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experiment:
+    path = ("experiments", name)
+    config = checking.fields(parameters_of(ExperimentSection), written, path)
+    with at(*path, "environment"):
+        environment = Environment.create(config["environment"])
+    with at(*path, "experience"):
+        source = Source.create(config["experience"])
+        source.setup(environment)
+        lengths = source.lengths(memo)
+    _check_sizes(config, lengths, path)
+    config["evaluation"] = {"objectives": _objectives(config["evaluation"], (*path, "evaluation"))}
+    config["learners"] = {
+        label: check_sweep(section, (*path, "learners", label), config["features"])
+        for label, section in _labelled(config["learners"], (*path, "learners")).items()
+    }
+    with at(*path, "learners"):
+        experiment = Experiment(name, seed, config)
+        settings = sum(grid.count for grid in experiment.grids.values())
+        limits.check("settings in an experiment", settings)
+        limits.check("settings x runs in an experiment", settings * experiment.runs)
+    for label in experiment.grids:
+        _check_pairings(experiment, source, label, path)
+    return experiment
+
+
+def _labelled(written: Any, path: Path) -> dict[str, Any]:
+    """A section whose keys the user chooses. They become folder names."""
+    if not isinstance(written, dict) or not written:
+        raise ConfigError(path, "expected at least one entry, as `label:` with its keys beneath")
+    seen: dict[str, str] = {}
+    for label in written:
+        unsafe = re.search(r"[/\\]|\.\.|[\x00-\x1f\x7f]|^\.|^\s*$|^index\.html$", label)
+        if unsafe or len(label.encode(errors="replace")) > 120:
+            raise ConfigError(
+                (*path, label),
+                f"the label {label!r} cannot name a folder; use up to 120 bytes, without '/', "
+                "'\\', '..', control characters or a leading dot",
+            )
+        twin = seen.setdefault(unicodedata.normalize("NFC", label).casefold(), label)
+        if twin != label:
+            raise ConfigError(
+                (*path, label),
+                f"the labels {twin!r} and {label!r} name one folder on some systems; rename one",
+            )
+    return written
+
+
+def _check_sizes(config: Spec, lengths: list[int] | None, path: Path) -> None:
+    """Fills in runs, steps, checkpoint_every and selection_runs."""
+    if lengths is not None:
+        config["runs"] = config["runs"] or len(lengths)
+        if config["runs"] > len(lengths):
+            message = f"found {config['runs']}, but the files hold {len(lengths)} runs"
+            raise ConfigError((*path, "runs"), message)
+        lengths = lengths[: config["runs"]]
+        if (config["steps"] or max(lengths)) > min(lengths):
+            raise ConfigError(
+                (*path, "steps"),
+                f"every run needs {config['steps'] or max(lengths)} steps, but run "
+                f"{lengths.index(min(lengths))} of the files holds {min(lengths)}; "
+                f"set steps to at most {min(lengths)}",
+            )
+        config["steps"] = config["steps"] or min(lengths)
+    for key in ("runs", "steps"):
+        if config[key] is None:
+            raise ConfigError(path, f"the key {key!r} is missing")
+        with at(*path, key):
+            limits.check(key, config[key])
+    config["checkpoint_every"] = config["checkpoint_every"] or -(-config["steps"] // 20)
+    with at(*path, "checkpoint_every"):
+        limits.check("checkpoints", -(-config["steps"] // config["checkpoint_every"]) + 1)
+    if (config["selection_runs"] or 0) >= config["runs"]:
+        raise ConfigError(
+            (*path, "selection_runs"),
+            f"found {config['selection_runs']}, which leaves none of the {config['runs']} runs "
+            "to report on; it should be less",
+        )
+    config["selection_runs"] = config["selection_runs"] or config["runs"] // 2 or None
+
+
+def _objectives(written: Any, path: Path) -> list[Spec]:
+    """The section's other keys go to each objective that has such a parameter."""
+    shared = checking.mapping(written, path)
+    listed = shared.pop("objectives", "episodic")
+    known = {
+        key: p for kind in Objective.registered().values() for key, p in kind.parameters().items()
+    }
+    checking.refuse_unknown(shared, known | {"objectives": None}, path)
+    shared = {key: checking.value(known[key], item, (*path, key)) for key, item in shared.items()}
+    objectives: dict[str, Spec] = {}
+    for index, item in enumerate(listed if isinstance(listed, list) else [listed]):
+        spec = checking.component(Objective, item, (*path, "objectives", index), shared)
+        if objectives.setdefault(spec["name"], spec) != spec:
+            message = f"{spec['name']} is listed twice with different options; keep one"
+            raise ConfigError((*path, "objectives", index), message)
+    if not objectives:
+        raise ConfigError((*path, "objectives"), "the list is empty; give at least one objective")
+    return list(objectives.values())
+
+
+def _check_pairings(experiment: Experiment, source: Source, label: str, path: Path) -> None:
+    """Set up every variant of a learner, and every objective on it, with one lane."""
+    environment, place = source.environment, (*path, "learners", label)
+    for variant in experiment.grids[label].variants:
+        inherited = variant.fixed["features"] == experiment.config["features"]
+        with at(*(path if inherited else place), "features"):
+            features = variant.features(environment.space)
+            size = 8 * math.prod(experiment.weights_shape(variant))
+            limits.check("bytes of weights for one setting and run", size)
+        with at(*place):
+            if variant.learner.needs_behaviour_probability and not source.has_behaviour_probability:
+                raise UserError(
+                    f"{variant.learner.name} needs the behaviour's probability of each action, "
+                    f"which experience {source.name} does not have"
+                )
+            block = Block(1, environment.actions, environment.space.dimensions, steps=1)
+            variant.build(variant.values[:1], environment.space, block)
+        trial = Trial(environment, source, features, variant.learner.policy_kind, 0, 0, _no_rows)
+        with at(*path, "evaluation"):
+            objectives = [Objective.create(spec) for spec in experiment.objectives.values()]
+            for objective in objectives:
+                objective.setup(trial)
+            samples = sum(objective.samples for objective in objectives)
+            size = 8 * samples * experiment.runs * len(experiment.checkpoints)
+            limits.check("bytes of returns for one setting", size)
+
+
+def _no_rows() -> Any:
+    raise UserError("an objective cannot read experience in `setup`; do so in `evaluate`")

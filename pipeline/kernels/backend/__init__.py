@@ -1,0 +1,1 @@
+"""Teaches Numba about lanes and structs. Nothing outside `kernels` imports this."""

@@ -1,0 +1,55 @@
+"""Compiles each kernel once per machine, for all jobs.
+
+Numba's own cache misses edits to a callee in another file, and two processes that add to one
+index can swap entries. So each kernel and signature gets a folder of its own, named by a digest
+of all the code in it, and a lock.
+"""
+
+import os
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numba
+import platformdirs
+from numba.extending import register_jitable
+
+from pipeline.fingerprint import digest
+from pipeline.kernels import compiled
+from pipeline.kernels.backend import instructions  # noqa: F401  (registers on import)
+from pipeline.kernels.backend.options import ENTRY, INLINED
+from pipeline.kernels.backend.struct_types import describe, numba_type
+
+_ENTRY_POINTS: dict[Any, Any] = {}
+_LOCK = threading.Lock()
+
+
+def entry_point(function: Callable[..., Any], code: str, arguments: tuple[Any, ...]) -> Any:
+    """The compiled form of `function` for arguments like these."""
+    descriptions = tuple(map(describe, arguments))
+    if (function, descriptions) not in _ENTRY_POINTS:
+        with _LOCK:
+            if (function, descriptions) not in _ENTRY_POINTS:
+                signature = tuple(map(numba_type, descriptions))
+                _ENTRY_POINTS[function, descriptions] = _compile(function, code, signature)
+    return _ENTRY_POINTS[function, descriptions].entry_point
+
+
+def _compile(function: Callable[..., Any], code: str, signature: tuple[Any, ...]) -> Any:
+    while compiled.UNREGISTERED:
+        register_jitable(**INLINED)(compiled.UNREGISTERED.pop())
+    root = Path(os.environ.get("OFFTRACE_CACHE") or platformdirs.user_cache_dir("offtrace"))
+    key = digest(code, [kind.name for kind in signature], numba.__version__)
+    folder = root / f"{function.__name__}-{key}"
+    folder.mkdir(parents=True, exist_ok=True)
+    settings: Any = numba.config
+    usual, settings.CACHE_DIR = settings.CACHE_DIR, str(folder)
+    try:
+        dispatcher = numba.njit(cache=True, nogil=True, **ENTRY)(function)
+    finally:
+        settings.CACHE_DIR = usual
+    with filelock.FileLock(folder / "lock"):
+        dispatcher.compile(signature)
+    return dispatcher.overloads[signature]

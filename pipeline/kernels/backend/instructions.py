@@ -1,0 +1,117 @@
+"""The LLVM instruction behind each operator on lanes and each primitive of `maths`."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typing import signature
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin, overload
+
+from pipeline.kernels import maths
+from pipeline.kernels.backend.lane_types import INDEX, LanesType, MaskType, VectorType
+from pipeline.kernels.backend.options import INLINED
+
+_KINDS: dict[str, Any] = {"L": LanesType.of, "M": MaskType.of, "B": lambda width: types.boolean}
+
+
+def _define(function: Any, shape: str, emit: Callable[..., Any]) -> None:
+    """`shape` reads like "LL>M": L for lanes, M for a mask, B for one boolean.
+
+    Scalar arguments are broadcast. Python's own operators are left alone on scalars.
+    """
+    inputs, output = shape.split(">")
+    ours = function.__module__ == maths.__name__
+
+    class Template(AbstractTemplate):
+        key = function
+
+        def generic(self, args: Any, keywords: Any) -> Any:
+            allowed = (VectorType, types.Number, types.Boolean)
+            if len(args) != len(inputs) or not all(isinstance(arg, allowed) for arg in args):
+                return None
+            width = max(getattr(arg, "width", 1) for arg in args)
+            if width == 1 and not ours:
+                return None
+            return signature(*(_KINDS[letter](width) for letter in output + inputs))
+
+    infer_global(function, types.Function(Template))
+    lower_builtin(function, *[types.Any if ours else VectorType] * len(inputs))(
+        lambda context, builder, sig, args: emit(builder, *args)
+    )
+
+
+def _intrinsic(name: str) -> Callable[..., Any]:
+    def emit(builder: Any, *args: Any) -> Any:
+        kind = args[0].type
+        suffix = f"v{kind.count}f64" if isinstance(kind, ir.VectorType) else "f64"
+        prototype = ir.FunctionType(kind, [kind] * len(args))
+        declared = cgutils.get_or_insert_function(
+            builder.module, prototype, f"llvm.{name}.{suffix}"
+        )
+        return builder.call(declared, args)
+
+    return emit
+
+
+def _comparison(symbol: str) -> Callable[..., Any]:
+    method = ir.IRBuilder.fcmp_unordered if symbol == "!=" else ir.IRBuilder.fcmp_ordered
+    return lambda builder, a, b: method(builder, symbol, a, b)
+
+
+def _splat(kind: Any, value: float) -> Any:
+    return ir.Constant(kind, [value] * kind.count if isinstance(kind, ir.VectorType) else value)
+
+
+def _bits(builder: Any, x: Any) -> Any:
+    vector = isinstance(x.type, ir.VectorType)
+    return builder.bitcast(x, ir.VectorType(INDEX, x.type.count) if vector else INDEX)
+
+
+def _power_of_two(builder: Any, k: Any) -> Any:
+    # Adding 2^52 leaves the biased exponent in the low bits, with no float-to-integer conversion.
+    bits = _bits(builder, builder.fadd(k, _splat(k.type, 2.0**52 + 1023)))
+    return builder.bitcast(builder.shl(bits, _splat(bits.type, 52)), k.type)
+
+
+def _watch(builder: Any, alarm: Any, x: Any) -> Any:
+    # x - x is 0 or NaN. Merging its bits has a shorter latency than adding it.
+    merged = builder.or_(_bits(builder, alarm), _bits(builder, builder.fsub(x, x)))
+    return builder.bitcast(merged, x.type)
+
+
+def _any_lane(builder: Any, mask: Any) -> Any:
+    packed = ir.IntType(getattr(mask.type, "count", 1))
+    return builder.icmp_unsigned("!=", builder.bitcast(mask, packed), packed(0))
+
+
+for _name, _method in dict(add="fadd", sub="fsub", mul="fmul", truediv="fdiv").items():
+    for _prefix in ("", "i"):
+        _define(getattr(operator, _prefix + _name), "LL>L", getattr(ir.IRBuilder, _method))
+for _name, _symbol in dict(lt="<", le="<=", gt=">", ge=">=", eq="==", ne="!=").items():
+    _define(getattr(operator, _name), "LL>M", _comparison(_symbol))
+_define(operator.and_, "MM>M", ir.IRBuilder.and_)
+_define(operator.or_, "MM>M", ir.IRBuilder.or_)
+_define(operator.neg, "L>L", ir.IRBuilder.fneg)
+_define(abs, "L>L", _intrinsic("fabs"))
+_define(maths.where, "MLL>L", ir.IRBuilder.select)
+_define(maths.any_lane, "M>B", _any_lane)
+_define(maths.fma, "LLL>L", _intrinsic("fmuladd"))
+_define(maths.floor, "L>L", _intrinsic("floor"))
+_define(maths.sqrt, "L>L", _intrinsic("sqrt"))
+_define(maths.power_of_two, "L>L", _power_of_two)
+_define(maths.watch, "LL>L", _watch)
+
+
+@overload(maths.cos, jit_options=INLINED, strict=False)
+def _cos(x: Any) -> Any:
+    return maths.polynomial_cos if isinstance(x, LanesType) else lambda x: math.cos(x)
+
+
+@overload(maths.whole, jit_options=INLINED, strict=False)
+def _whole(x: Any) -> Any:
+    return (lambda x: x) if isinstance(x, LanesType) else lambda x: int(x)

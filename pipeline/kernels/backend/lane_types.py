@@ -1,0 +1,157 @@
+"""Numba types for lanes, masks and rows: LLVM vectors, which it splits to fit any processor."""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typeconv import Conversion
+from numba.core.typing import signature
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import NativeValue, lower_builtin, lower_cast, models, register_model, unbox
+
+DOUBLE, INDEX = ir.DoubleType(), ir.IntType(64)
+
+
+class VectorType(types.Type):
+    element: Any
+    scalar: Any
+    sources: tuple[type, ...]
+
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"{type(self).__name__.removesuffix('Type')}{width}")
+
+    @classmethod
+    def of(cls, width: int) -> Any:
+        return cls(width) if width > 1 else cls.scalar
+
+    def unify(self, context: Any, other: Any) -> Any:
+        return self if isinstance(other, self.sources) else None
+
+    def can_convert_from(self, context: Any, other: Any) -> Any:
+        return Conversion.safe if isinstance(other, self.sources) else None
+
+
+class LanesType(VectorType):
+    element, scalar, sources = DOUBLE, types.float64, (types.Float, types.Integer, types.Boolean)
+
+
+class MaskType(VectorType):
+    element, scalar, sources = ir.IntType(1), types.boolean, (types.Boolean,)
+
+
+@register_model(LanesType)
+@register_model(MaskType)
+class VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: VectorType) -> None:
+        super().__init__(manager, vector, ir.VectorType(vector.element, vector.width))
+
+
+@lower_cast(types.Number, LanesType)
+@lower_cast(types.Boolean, VectorType)
+def _broadcast(context: Any, builder: Any, source: Any, target: VectorType, value: Any) -> Any:
+    empty = ir.Constant(context.get_value_type(target), ir.Undefined)
+    scalar = context.cast(builder, value, source, target.scalar)
+    first = builder.insert_element(empty, scalar, INDEX(0))
+    zeros = ir.Constant(ir.VectorType(ir.IntType(32), target.width), None)
+    return builder.shuffle_vector(first, empty, zeros)
+
+
+@lower_cast(MaskType, LanesType)
+def _count(context: Any, builder: Any, source: Any, target: Any, value: Any) -> Any:
+    return builder.uitofp(value, context.get_value_type(target))
+
+
+def unbox_attribute(c: Any, owner: Any, name: str, kind: Any) -> Any:
+    """The native value of `owner.name`, which `owner` must keep alive."""
+    attribute = c.pyapi.object_getattr_string(owner, name)
+    value = c.unbox(kind, attribute).value
+    c.pyapi.decref(attribute)
+    return value
+
+
+@unbox(LanesType)
+def _unbox_lanes(kind: LanesType, value: Any, c: Any) -> Any:
+    array_type = types.Array(types.float64, 1, "C")
+    array = c.context.make_array(array_type)(c.context, c.builder, c.unbox(array_type, value).value)
+    pointer = c.builder.bitcast(array.data, c.context.get_value_type(kind).as_pointer())
+    return NativeValue(c.builder.load(pointer, align=8))
+
+
+class RowsType(types.Type):
+    def __init__(self, width: int, fields: int | None) -> None:
+        self.width, self.fields = width, fields
+        super().__init__(f"Rows{width}" if fields is None else f"Rows{width}x{fields}")
+
+    def entry(self, index: Any) -> Any:
+        one = types.float64 if isinstance(index, types.BaseTuple) else LanesType.of(self.width)
+        return one if self.fields is None else types.Tuple([one] * self.fields)
+
+
+@register_model(RowsType)
+class RowsModel(models.StructModel):
+    def __init__(self, manager: Any, rows: RowsType) -> None:
+        members = [("data", types.CPointer(types.float64)), ("count", types.int64)]
+        super().__init__(manager, rows, members)
+
+
+@unbox(RowsType)
+def _unbox_rows(kind: RowsType, value: Any, c: Any) -> Any:
+    rows = cgutils.create_struct_proxy(kind)(c.context, c.builder)
+    address = unbox_attribute(c, value, "address", types.uintp)
+    rows.data = c.builder.inttoptr(address, DOUBLE.as_pointer())
+    rows.count = unbox_attribute(c, value, "count", types.int64)
+    return NativeValue(rows._getvalue())
+
+
+def _index_type(index: Any) -> Any:
+    return types.UniTuple(types.int64, 2) if isinstance(index, types.BaseTuple) else types.int64
+
+
+@infer_global(operator.getitem)
+class GetRow(AbstractTemplate):
+    def generic(self, args: Any, keywords: Any) -> Any:
+        if isinstance(args[0], RowsType):
+            return signature(args[0].entry(args[1]), args[0], _index_type(args[1]))
+        return None
+
+
+@infer_global(operator.setitem)
+class SetRow(AbstractTemplate):
+    def generic(self, args: Any, keywords: Any) -> Any:
+        if isinstance(args[0], RowsType):
+            return signature(types.none, args[0], _index_type(args[1]), args[0].entry(args[1]))
+        return None
+
+
+def _pointers(context: Any, builder: Any, sig: Any, args: Any) -> list[Any]:
+    """Where each field of the indexed entry lies."""
+    kind, single = sig.args[0], isinstance(sig.args[1], types.BaseTuple)
+    data, count = cgutils.unpack_tuple(builder, args[0], 2)
+    row, lane = cgutils.unpack_tuple(builder, args[1], 2) if single else (args[1], INDEX(0))
+    target = DOUBLE if single else context.get_value_type(LanesType.of(kind.width))
+    pointers = []
+    for field in range(1 if kind.fields is None else kind.fields):
+        first = builder.mul(builder.add(builder.mul(count, INDEX(field)), row), INDEX(kind.width))
+        pointer = builder.gep(data, [builder.add(first, lane)], inbounds=True)
+        pointers.append(builder.bitcast(pointer, target.as_pointer()))
+    return pointers
+
+
+@lower_builtin(operator.getitem, RowsType, types.Any)
+def _get_row(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    values = [builder.load(pointer, align=8) for pointer in _pointers(context, builder, sig, args)]
+    if sig.args[0].fields is None:
+        return values[0]
+    return context.make_tuple(builder, sig.return_type, values)
+
+
+@lower_builtin(operator.setitem, RowsType, types.Any, types.Any)
+def _set_row(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    fields = sig.args[0].fields
+    values = [args[2]] if fields is None else cgutils.unpack_tuple(builder, args[2], fields)
+    for value, pointer in zip(values, _pointers(context, builder, sig, args), strict=True):
+        builder.store(value, pointer, align=8)
+    return context.get_dummy_value()

@@ -1,0 +1,165 @@
+"""Numba types for `Struct` instances, passed by value, with their methods compiled on demand."""
+
+import functools
+import inspect
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
+from numba.extending import (
+    NativeValue,
+    lower_builtin,
+    lower_getattr_generic,
+    models,
+    register_model,
+    unbox,
+)
+
+from pipeline.fingerprint import digest
+from pipeline.kernels.backend.lane_types import LanesType, RowsType, unbox_attribute
+from pipeline.kernels.backend.options import INLINED
+from pipeline.kernels.compiled import Constant, Struct
+from pipeline.kernels.lanes import LaneValues, Rows
+
+# Types are pickled into the disk cache, so they refer to their class by name alone.
+_CLASSES: dict[str, type] = {}
+
+
+def describe(value: Any) -> Any:
+    """A cheap, hashable stand-in for a value's Numba type, or None if compiled code cannot see it."""
+    match value:
+        case Struct():
+            fields = [(name, describe(field)) for name, field in vars(value).items()]
+            return "struct", type(value), tuple(field for field in fields if field[1])
+        case Rows():
+            return "rows", value.width, value.fields
+        case LaneValues():
+            return "lanes", len(value)
+        case np.ndarray() if value.dtype.kind in "biuf":
+            layout = "C" if value.flags.c_contiguous else "A"
+            return "array", value.dtype.name, value.ndim, layout, not value.flags.writeable
+        case bool() | np.bool_():
+            return "scalar", "boolean"
+        case Constant():
+            return "constant", int(value)
+        case int() | np.integer():
+            return "scalar", "int64"
+        case float() | np.floating():
+            return "scalar", "float64"
+        case np.random.Generator():
+            return ("generator",)
+        case tuple() if all(items := tuple(map(describe, value))):
+            return "tuple", items
+    return None
+
+
+def numba_type(description: Any) -> Any:
+    match description:
+        case "struct", owner, fields:
+            return StructType(owner, {name: numba_type(field) for name, field in fields})
+        case "rows", width, fields:
+            return RowsType(width, fields)
+        case "lanes", width:
+            return LanesType(width)
+        case "array", dtype, dimensions, layout, readonly:
+            return types.Array(numba.from_dtype(np.dtype(dtype)), dimensions, layout, readonly)
+        case "constant", number:
+            return types.IntegerLiteral(number)
+        case "scalar", name:
+            return getattr(types, name)
+        case ("generator",):
+            return BorrowedGenerator("Generator")
+        case "tuple", items:
+            return types.Tuple([numba_type(item) for item in items])
+    raise TypeError("compiled code cannot take this argument")
+
+
+class StructType(types.Type):
+    def __init__(self, owner: type[Struct], fields: dict[str, Any]) -> None:
+        self.fields = fields
+        layout = [(name, kind.name) for name, kind in fields.items()]
+        super().__init__(f"{owner.__name__}_{digest(owner.code, owner.__qualname__, layout)}")
+        _CLASSES[self.name] = owner
+
+    def class_attribute(self, name: str) -> Any:
+        return inspect.getattr_static(_CLASSES[self.name], name, None)
+
+
+@register_model(StructType)
+class StructModel(models.StructModel):
+    def __init__(self, manager: Any, struct: StructType) -> None:
+        super().__init__(manager, struct, list(struct.fields.items()))
+
+
+@unbox(StructType)
+def _unbox_struct(struct: StructType, value: Any, c: Any) -> Any:
+    native = cgutils.get_null_value(c.context.get_value_type(struct))
+    for position, (name, kind) in enumerate(struct.fields.items()):
+        native = c.builder.insert_value(native, unbox_attribute(c, value, name, kind), position)
+    return NativeValue(native, is_error=c.pyapi.c_api_error())
+
+
+@infer_getattr
+class StructAttribute(AttributeTemplate):
+    key = StructType
+
+    def generic_resolve(self, struct: StructType, name: str) -> Any:
+        if name in struct.fields:
+            return types.unliteral(struct.fields[name])
+        member = struct.class_attribute(name)
+        if inspect.isfunction(member):
+            return types.BoundFunction(_method_template(member), struct)
+        return numba.typeof(member) if describe(member) else None
+
+
+@lower_getattr_generic(StructType)
+def _get_attribute(context: Any, builder: Any, struct: StructType, value: Any, name: str) -> Any:
+    if isinstance(struct.fields.get(name), types.IntegerLiteral):
+        return context.get_constant(types.int64, struct.fields[name].literal_value)
+    if name in struct.fields:
+        return builder.extract_value(value, list(struct.fields).index(name))
+    constant = struct.class_attribute(name)
+    return context.get_constant_generic(builder, numba.typeof(constant), constant)
+
+
+@functools.cache
+def _method_template(method: Any) -> type:
+    dispatcher = numba.njit(**INLINED)(method)
+
+    class Method(AbstractTemplate):
+        key = method
+
+        def generic(self, args: Any, keywords: Any) -> Any:
+            plain = (self.this, *map(types.unliteral, args))  # BoundFunction sets `this`
+            callee = types.Dispatcher(dispatcher)
+            return callee.get_call_type(self.context, plain, keywords).as_method()
+
+    @lower_builtin(method, types.VarArg(types.Any))
+    def call(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        implementation = context.get_function(types.Dispatcher(dispatcher), sig)
+        context.add_linking_libs(getattr(implementation, "libs", ()))
+        return implementation(builder, args)
+
+    return Method
+
+
+class BorrowedGenerator(types.NumPyRandomGeneratorType):
+    """A NumPy generator without the counted reference that Numba's own type would leak here."""
+
+
+@register_model(BorrowedGenerator)
+class GeneratorModel(models.StructModel):
+    def __init__(self, manager: Any, generator: BorrowedGenerator) -> None:
+        bits = types.NumPyRandomBitGeneratorType("bit_generator")
+        super().__init__(manager, generator, [("bit_generator", bits)])
+
+
+@unbox(BorrowedGenerator)
+def _unbox_generator(kind: BorrowedGenerator, value: Any, c: Any) -> Any:
+    generator = cgutils.create_struct_proxy(kind)(c.context, c.builder)
+    bits = types.NumPyRandomBitGeneratorType("bit_generator")
+    generator.bit_generator = unbox_attribute(c, value, "bit_generator", bits)
+    return NativeValue(generator._getvalue())

@@ -1,0 +1,105 @@
+"""Functions that work on floats and on lanes alike. Use `where` in the place of `if`.
+
+The undecorated ones are single instructions in compiled code; their bodies serve plain Python.
+"""
+
+import math
+
+from pipeline.kernels.compiled import compiled
+from pipeline.kernels.lanes import Lanes, Mask
+
+
+def where(condition: Mask, yes: Lanes, no: Lanes) -> Lanes:
+    return yes if condition else no
+
+
+def any_lane(condition: Mask) -> bool:
+    return condition
+
+
+def fma(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+    """a b + c, rounded once where the processor can."""
+    return a * b + c
+
+
+def floor(x: Lanes) -> Lanes:
+    return float(math.floor(x))
+
+
+def sqrt(x: Lanes) -> Lanes:
+    return math.sqrt(x)
+
+
+def power_of_two(k: Lanes) -> Lanes:
+    """2^k for a whole k in -1022..1023."""
+    return float(2.0**k)
+
+
+def watch(alarm: Lanes, x: Lanes) -> Lanes:
+    """An alarm that starts at 0, and is NaN from the first `x` that is not finite."""
+    return alarm + (x - x)
+
+
+def cos(x: Lanes) -> Lanes:
+    """The C library's cosine for a float, and `polynomial_cos` for lanes."""
+    return math.cos(x)
+
+
+def whole(x: Lanes) -> int:
+    """A float as an integer, fit for indexing. Lanes stay as they are."""
+    return int(x)
+
+
+@compiled
+def maximum(a: Lanes, b: Lanes) -> Lanes:
+    return where(a > b, a, b)
+
+
+@compiled
+def minimum(a: Lanes, b: Lanes) -> Lanes:
+    return where(a < b, a, b)
+
+
+@compiled
+def clip(x: Lanes, low: Lanes, high: Lanes) -> Lanes:
+    """NaN becomes `low`, so a clipped value is always safe to index with."""
+    return minimum(maximum(x, low), high)
+
+
+@compiled
+def flush(x: Lanes, tiny: float) -> Lanes:
+    """Zero in the place of what is smaller than `tiny`: denormal numbers are very slow."""
+    return where(abs(x) < tiny, 0.0, x)
+
+
+_EXP_SERIES = tuple(1 / math.factorial(n) for n in range(13, -1, -1))
+_COS_SERIES = tuple((-1) ** n / math.factorial(2 * n) for n in range(11, -1, -1))
+# Each constant is split so that a whole multiple of its head is exact.
+_LN2_HEAD, _LN2_TAIL = 0.6931471803691238, 1.9082149292705877e-10
+_PI_HEAD, _PI_TAIL = 3.1415926534682512, 1.2154201013012384e-10
+
+
+@compiled
+def polynomial(coefficients: tuple[float, ...], x: Lanes) -> Lanes:
+    """Highest power first, and an even number of them. Two Horner chains halve the latency."""
+    odd, even, square = coefficients[0], coefficients[1], x * x
+    for n in range(2, len(coefficients), 2):
+        odd, even = fma(odd, square, coefficients[n]), fma(even, square, coefficients[n + 1])
+    return fma(odd, x, even)
+
+
+@compiled
+def exp(x: Lanes) -> Lanes:
+    """e^x within 2 ulp for x up to 709. It is 0 below -230 (1e-100), far from the denormals."""
+    bounded = where(x < -230.0, -230.0, x)
+    k = floor(fma(bounded, 1 / math.log(2.0), 0.5))
+    remainder = fma(k, -_LN2_TAIL, fma(k, -_LN2_HEAD, bounded))
+    return where(x < -230.0, 0.0, polynomial(_EXP_SERIES, remainder) * power_of_two(k))
+
+
+def polynomial_cos(x: Lanes) -> Lanes:
+    """cos x within 4e-16 for |x| up to 1e5."""
+    k = floor(fma(x, 1 / math.pi, 0.5))
+    remainder = fma(k, -_PI_TAIL, fma(k, -_PI_HEAD, x))
+    value = polynomial(_COS_SERIES, remainder * remainder)
+    return where(floor(k * 0.5) == k * 0.5, value, -value)

@@ -1,0 +1,70 @@
+"""Eligibility traces whose cost follows the rows that are alive, not the number of features."""
+
+import numpy as np
+
+from pipeline.kernels.compiled import Struct
+from pipeline.kernels.lanes import Lanes, Mask, Rows
+from pipeline.kernels.maths import any_lane, fma, where
+from pipeline.kernels.sparse import Binary
+
+NEGLIGIBLE = 2.0**-52
+"""A trace below this (2e-16, the rounding error of an entry near 1) becomes zero."""
+FOLD_EVERY = 8
+
+
+class Trace(Struct):
+    """A vector z = scale * rows, of `outputs` blocks of `size` entries.
+
+    Decay changes the scale alone. Now and then a lane's scale is folded into its rows, at steps
+    that depend on that lane only. `live[:count[0]]` lists the rows that are not zero in some
+    lane. It is kept sorted, so that a lane's sums run in the same order whatever the other lanes
+    keep alive.
+    """
+
+    def __init__(self, size: int, outputs: int, width: int) -> None:
+        self.size = size
+        self.rows = Rows(size * outputs, width)
+        self.scale = Rows(1, width)
+        self.scale[0] = 1.0
+        self.live = np.zeros(size * outputs, np.uint32)
+        self.is_live = np.zeros(size * outputs, bool)
+        self.count = np.zeros(1, np.uint32)
+        self.decays = np.zeros(1, np.int64)
+
+    def decay(self, factor: Lanes) -> None:
+        """z *= factor"""
+        self.decays[0] += 1
+        self.scale[0] *= factor
+        size = abs(self.scale[0])
+        due = (size < 1e-60) | (size > 1e60) | (self.decays[0] % FOLD_EVERY == 0)
+        if any_lane(due):
+            self.fold(due)
+
+    def fold(self, due: Mask) -> None:
+        factor, threshold = where(due, self.scale[0], 1.0), where(due, NEGLIGIBLE, 1e-300)
+        self.scale[0] = where(due, 1.0, self.scale[0])
+        kept = np.uint32(0)
+        for position in range(self.count[0]):
+            row = self.live[position]
+            value = self.rows[row] * factor
+            alive = abs(value) >= threshold
+            self.rows[row] = where(alive, value, 0.0)
+            self.live[kept] = row
+            self.is_live[row] = any_lane(alive)
+            kept = np.uint32(kept + any_lane(alive))
+        self.count[0] = kept
+
+    def add(self, step: Lanes, x: Binary, output: int = 0) -> None:
+        """z[output] += step x"""
+        step /= self.scale[0]
+        for entry in range(x.active):
+            row = np.uint32(output * self.size + x.indices[entry])
+            self.rows[row] = fma(step, x.value(entry), self.rows[row])
+            if not self.is_live[row]:
+                self.is_live[row] = True
+                position = self.count[0]
+                while position > 0 and self.live[np.uint32(position - 1)] > row:
+                    self.live[position] = self.live[np.uint32(position - 1)]
+                    position = np.uint32(position - 1)
+                self.live[position] = row
+                self.count[0] += 1

@@ -1,0 +1,1 @@
+"""Actor updates, one per file."""

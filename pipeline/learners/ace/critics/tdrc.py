@@ -1,0 +1,16 @@
+"""TD with regularized corrections (Ghiassian et al., 2020)."""
+
+from pipeline.features.base import Features
+from pipeline.learners.ace.critics.tdc import GradientCritic
+from pipeline.learners.base import Block
+from pipeline.policies.linear import LinearPolicy
+
+
+class Tdrc(GradientCritic):
+    """TDC with a single step size, whose correction weights are drawn toward zero (beta = 1)."""
+
+    name = "tdrc"
+    beta = 1.0
+
+    def setup(self, block: Block, features: Features, policy: LinearPolicy) -> None:
+        self.allocate(block, features, self.alpha_critic)

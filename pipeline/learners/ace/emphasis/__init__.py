@@ -1,0 +1,1 @@
+"""Estimates of the follow-on weighting F, one per file."""

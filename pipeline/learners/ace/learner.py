@@ -1,0 +1,66 @@
+"""ACE: one step of emphasis, critic and actor, in that order."""
+
+from typing import Any, Literal, cast
+
+from pipeline.component import Unit
+from pipeline.errors import UserError
+from pipeline.features.base import Features
+from pipeline.kernels.maths import where
+from pipeline.learners.ace.parts import Actor, Critic, Emphasis, Step
+from pipeline.learners.base import Block, Learner, Transition
+from pipeline.policies.linear import Softmax
+
+
+class Ace(Learner):
+    """Off-policy actor-critic whose actor is weighted by M = (1 - eta) i + eta F.
+
+    With eta = 0 it is OffPAC.
+    """
+
+    name = "ace"
+    needs_behaviour_probability = True
+
+    critic: Critic = cast(Any, "tdrc")
+    emphasis: Emphasis = cast(Any, "trace")
+    actor: Actor = cast(Any, "sampled")
+    interest: Literal["uniform", "episodic"] = "uniform"
+    normalize: bool = False
+    gamma: Unit
+    eta: Unit = 1.0
+    critic_features: Features | None = None
+
+    def setup(self, block: Block) -> None:
+        if self.actor.needs_action_values and not self.critic.has_action_values:
+            raise UserError(
+                f"actor {self.actor.name} needs action values, which critic {self.critic.name} "
+                "does not learn; use critic: gq"
+            )
+        self.weights = block.weights(self.features, block.actions)
+        self.policy = Softmax(self.features, self.weights, block.actions)
+        self.value_features = self.critic_features or self.features
+        self.shares_features = self.critic_features is None
+        self.x = self.policy.x if self.shares_features else self.value_features.vector()
+        self.next_x = self.value_features.vector()
+        self.always_interested = self.interest == "uniform"
+        for part in (self.emphasis, self.critic, self.actor):
+            part.setup(block, self.value_features, self.policy)
+
+    def update(self, transition: Transition) -> None:
+        observation, action, b, reward, next_observation, terminated, first, _ = transition
+        self.policy.at(observation)
+        if not self.shares_features:
+            self.value_features.encode(observation, self.x)
+        self.value_features.encode(next_observation, self.next_x)
+        g, next_g = where(first, 0.0, self.gamma), where(terminated, 0.0, self.gamma)
+        rho = self.policy.pi[action] / b
+        interest = 1.0 if self.always_interested or first else 0.0
+        weighted_interest = where(self.normalize, 1.0 - g, 1.0) * interest
+        step = Step(
+            self.x, self.next_x, observation, next_observation, action, b, reward, first,
+            g, next_g, rho, interest, weighted_interest,
+        )  # fmt: skip
+
+        followon = self.emphasis.update(step)
+        emphasis = (1.0 - self.eta) * interest + where(self.eta > 0.0, self.eta * followon, 0.0)
+        delta = self.critic.update(step, followon)
+        self.actor.update(step, self.policy, self.critic, emphasis, delta)

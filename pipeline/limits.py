@@ -1,0 +1,28 @@
+"""Sizes past which input is refused at once, well above what real studies bring."""
+
+from pipeline.errors import UserError
+
+LIMITS = {
+    "bytes in a config file": 1_000_000,
+    "levels of nesting in a config": 30,
+    "values in a config, with aliases expanded": 200_000,
+    "settings in an experiment": 1_000_000,
+    "combinations of names in a learner": 1_000,
+    "runs": 10_000,
+    "settings x runs in an experiment": 50_000_000,
+    "steps": 1_000_000_000,
+    "checkpoints": 10_001,
+    "features": 10_000_000,
+    "fine cells x tilings in one dimension": 20_000_000,
+    "bytes of weights for one setting and run": 2**29,
+    "bytes of returns for one setting": 2**30,
+    "evaluation episodes": 100_000,
+    "steps in an evaluation episode": 1_000_000,
+    "bytes in a log file": 2**32,
+}
+
+
+def check(what: str, amount: int) -> None:
+    if amount > LIMITS[what]:
+        shown = f"{amount:,}" if amount < 10**30 else "over 10^30"
+        raise UserError(f"too many {what}: {shown}; the limit is {LIMITS[what]:,}")

@@ -1,0 +1,1 @@
+"""Objectives: how a stored policy is scored. They never see the learner."""

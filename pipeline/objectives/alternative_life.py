@@ -1,0 +1,57 @@
+"""The alternative-life objective."""
+
+import numpy as np
+
+from pipeline.kernels.compiled import kernel
+from pipeline.kernels.lanes import Rows
+from pipeline.objectives.choosers import Chooser
+from pipeline.objectives.pool import Draws, Pool
+from pipeline.objectives.rollouts import Rollouts
+from pipeline.streams import spaced_steps
+
+
+class AlternativeLife(Rollouts):
+    """The return from states of the policy's own long-run distribution, with restarts."""
+
+    name = "alternative_life"
+
+    def starts(self, weights: np.ndarray, step: int) -> np.ndarray:
+        environment, (chooser, pool), found = self.trial.environment, self.machinery(1), []
+        for first in range(0, len(weights), chooser.width):
+            policies, rng = weights[first : first + chooser.width], self.stream("starts", step)
+            marks = spaced_steps(self.episodes, rng)
+            states = Rows(len(policies) * self.episodes, 1, environment.state_size)
+            ages = np.zeros(len(policies), np.int64)
+            _live(chooser, pool, Draws(environment, rng, 1, 1), policies, ages, marks, states)
+            found.append(states.array[..., 0].T.reshape(len(policies), self.episodes, -1))
+        return np.concatenate(found)
+
+
+@kernel
+def _live(
+    chooser: Chooser,
+    pool: Pool,
+    draws: Draws,
+    policies: np.ndarray,
+    ages: np.ndarray,
+    marks: np.ndarray,
+    states: Rows,
+) -> None:
+    """Follow each policy, and keep the states that it is in at the marked steps."""
+    environment, live, kept = pool.environment, len(policies), 0
+    chooser.load(policies)
+    for slot in range(live):
+        pool.policy[slot] = slot
+    for t in range(marks[-1] + 1):
+        # Drawn whether or not it is used, so that no policy's draws depend on another's.
+        start = environment.start(draws.rng)
+        for slot in range(live):
+            if t == 0 or pool.ending[0, slot] > 0.0 or ages[slot] >= environment.horizon:
+                pool.state[0, slot], ages[slot] = start, 0
+            ages[slot] += 1
+            if t == marks[kept]:
+                states[slot * len(marks) + kept] = pool.state[0, slot]
+        kept += t == marks[kept]
+        draws.draw(0)
+        chooser.act(pool, live, draws, 0)
+        pool.step(live, 0.0, False)

@@ -1,0 +1,25 @@
+"""The episodic objective."""
+
+import numpy as np
+
+from pipeline.environments.base import Environment
+from pipeline.kernels.compiled import kernel
+from pipeline.kernels.lanes import Rows
+from pipeline.objectives.rollouts import Rollouts
+
+
+class Episodic(Rollouts):
+    """The return from the environment's start distribution."""
+
+    name = "episodic"
+
+    def starts(self, weights: np.ndarray, step: int) -> np.ndarray:
+        states = Rows(self.episodes, 1, self.trial.environment.state_size)
+        _draw_starts(self.trial.environment, self.stream("starts", step), states, self.episodes)
+        return states.array[..., 0].T
+
+
+@kernel
+def _draw_starts(environment: Environment, rng: np.random.Generator, out: Rows, count: int) -> None:
+    for episode in range(count):
+        out[episode] = environment.start(rng)

@@ -1,0 +1,1 @@
+"""Figures and pages. Editing anything here redraws reports, and recomputes nothing."""

@@ -1,0 +1,1 @@
+"""The stages. They meet only in files, and `python -m pipeline.stages` runs one job."""

@@ -1,0 +1,44 @@
+"""One job of a frozen plan."""
+
+import contextlib
+import errno
+import importlib
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from pipeline import plugins
+from pipeline.errors import UserError
+from pipeline.grid.plan import FrozenPlan
+from pipeline.stages.context import Context
+
+
+def run_job(folder: Path, name: str, threads: int) -> None:
+    plan = FrozenPlan(folder)
+    job = plan.jobs[name]
+    context = Context(plan, job.experiment, threads)
+    importlib.import_module(f"pipeline.stages.{job.rule}").run(context, job)
+
+
+def explain(error: Exception) -> str | None:
+    """What to tell the user in the place of a traceback. None for a fault of our own."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return (
+            f"the disk is full ({error.strerror}). Finished work is kept: make room "
+            "(`offtrace clean`), and run snakemake again"
+        )
+    if isinstance(error, PermissionError):
+        return f"{error.filename}: {error.strerror}"
+    mistake = error if isinstance(error, UserError) else plugins.blame(error)
+    return str(mistake) if mistake else None
+
+
+@contextlib.contextmanager
+def reporting_mistakes() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if (message := explain(error)) is None:
+            raise
+        print(f"offtrace: {message}", file=sys.stderr, flush=True)
+        raise SystemExit(1) from None

@@ -1,0 +1,40 @@
+"""Progress as whole lines, which stay readable when jobs share a terminal or write to a log."""
+
+import datetime
+import sys
+import time
+from collections.abc import Sequence
+
+from pipeline.grid.work import Task
+
+EVERY_SECONDS = 5.0
+
+
+class Progress:
+    def __init__(self, title: str, tasks: Sequence[Task]) -> None:
+        self.title = f"{title}, runs {tasks[0].run} to {tasks[-1].run}"
+        self.cost = sum(task.seconds for task in tasks)
+        self.tasks_left, self.cost_done = len(tasks), 0.0
+        self.began = self.told = time.monotonic()
+        self.first: tuple[float, float] | None = None
+        self._say("started")
+
+    def count(self, task: Task) -> None:
+        now = time.monotonic()
+        self.tasks_left -= 1
+        self.cost_done += task.seconds
+        # The rate is taken from the end of the first task, which also pays for compiling.
+        self.first = since, before = self.first or (now, self.cost_done)
+        if not self.tasks_left:
+            self._say(f"done in {duration(now - self.began)}")
+        elif now - max(self.told, since - EVERY_SECONDS / 2) > EVERY_SECONDS:
+            left = (now - since) * (self.cost - self.cost_done) / (self.cost_done - before)
+            self._say(f"{self.cost_done / self.cost:.0%}, about {duration(left)} left")
+            self.told = now
+
+    def _say(self, news: str) -> None:
+        sys.stderr.write(f"{self.title}: {news}\n")
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds < 100 else str(datetime.timedelta(seconds=round(seconds)))

@@ -1,0 +1,1 @@
+"""Statistics. The run is always the unit."""

@@ -1,0 +1,1 @@
+"""The results folder: paths, dtypes, atomic files, and the reader for notebooks."""

@@ -1,0 +1,120 @@
+"""Files that appear whole or not at all, and carry their checksum in their name."""
+
+import contextlib
+import io
+import itertools
+import json
+import mmap
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from pipeline.errors import UserError
+
+CHECKSUMMED = re.compile(r".+-([0-9a-f]{16})\.npy")
+TEMPORARY = re.compile(r"\.[0-9a-f]{32}\.partial")
+
+
+class DamagedFile(UserError):
+    def __init__(self, path: Path, state: str = "damaged") -> None:
+        super().__init__(f"{path} is {state}; run snakemake to compute it again")
+        self.path = path
+
+
+@contextlib.contextmanager
+def temporary(folder: Path) -> Iterator[Path]:
+    """A name to write under before renaming. Whatever is left under it is removed."""
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f".{uuid.uuid4().hex}.partial"
+    try:
+        yield path
+    finally:
+        remove(path)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def write_json(path: Path, data: Any, indent: int | None = None) -> None:
+    with temporary(path.parent) as partial:
+        partial.write_text(json.dumps(data, indent=indent), encoding="utf-8")
+        partial.replace(path)
+
+
+def write_array(folder: Path, stem: str, count: int, chunks: Iterable[np.ndarray]) -> Path:
+    """Stream `count` rows into `<stem>-<checksum>.npy`.
+
+    Plain writes, not a memmap: a full disk is then an OSError rather than SIGBUS. There is no
+    fsync, since the checksum exposes a file that a power cut left incomplete.
+    """
+    chunks, header, state = iter(chunks), io.BytesIO(), xxhash.xxh3_64()
+    first = next(chunks)
+    description = np.lib.format.header_data_from_array_1_0(first) | {"shape": (count,)}
+    np.lib.format.write_array_header_1_0(header, description)
+    with temporary(folder) as partial:
+        with open(partial, "wb") as file:
+            pieces = (np.frombuffer(chunk, np.uint8) for chunk in itertools.chain([first], chunks))
+            for piece in itertools.chain([header.getbuffer()], (piece.data for piece in pieces)):
+                state.update(piece)
+                file.write(piece)
+            if file.tell() != header.tell() + count * first.dtype.itemsize:
+                raise UserError(f"{folder / stem} did not get the {count} rows that were planned")
+        return partial.replace(folder / f"{stem}-{state.hexdigest()}.npy")
+
+
+def link(source: Path, target: Path) -> None:
+    """Give a file a second name, or copy it where the file system has no hard links."""
+    with temporary(target.parent) as partial:
+        try:
+            os.link(source, partial)
+        except OSError:
+            shutil.copyfile(source, partial)
+        partial.replace(target)
+
+
+def checksum(path: Path) -> str | None:
+    """None if the file is missing."""
+    try:
+        with open(path, "rb") as file:
+            if os.fstat(file.fileno()).st_size == 0:
+                return xxhash.xxh3_64_hexdigest(b"")
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+                return xxhash.xxh3_64_hexdigest(content)  # type: ignore[arg-type]
+    except FileNotFoundError:
+        return None
+
+
+def promised_checksum(path: Path) -> str:
+    return path.stem[-16:]
+
+
+def stamp(path: Path) -> list[int] | None:
+    """Changes whenever the file does."""
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None
+    return [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+
+def verify(path: Path) -> None:
+    found = checksum(path)
+    if found != promised_checksum(path):
+        raise DamagedFile(path, "damaged" if found else "missing")
+
+
+def open_array(path: Path) -> np.ndarray:
+    """A read-only memmap of a file whose checksum is right."""
+    verify(path)
+    return np.load(path, mmap_mode="r")

@@ -1,0 +1,61 @@
+"""Where things lie in an experiment's folder, and the fields of each kind of file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+FORMAT = 1
+
+
+class Layout:
+    def __init__(self, root: str | Path) -> None:
+        self.root = Path(root)
+        self.experience = self.root / "experience"
+        self.tables = self.root / "tables"
+        self.report = self.root / "report"
+        self.superseded = self.root / "superseded"
+        self.manifest = self.root / "manifest.json"
+
+    def policies(self, learner: str) -> Path:
+        return self.root / "policies" / learner
+
+    def evaluations(self, learner: str) -> Path:
+        return self.root / "evaluations" / learner
+
+    def performance(self, learner: str) -> Path:
+        return self.root / "performance" / f"{learner}.npy"
+
+    def performance_files(self) -> list[Path]:
+        return sorted(self.root.glob("performance/*.npy"))
+
+    def shard_folders(self) -> list[Path]:
+        """Every folder of shards that exists, for present and past learners alike."""
+        found = [self.experience, *self.root.glob("policies/*"), *self.root.glob("evaluations/*")]
+        return sorted(folder for folder in found if folder.is_dir())
+
+
+def record_dtype(parameters: Mapping[str, np.ndarray], **fields: Any) -> np.dtype:
+    """Parameter columns, then `fields`, each given as (type, shape)."""
+    named = {name: (column.dtype, column.shape[1:]) for name, column in parameters.items()}
+    return np.dtype([(name, *form) for name, form in (named | fields).items()], align=True)
+
+
+def records(parameters: Mapping[str, np.ndarray], **fields: Any) -> np.ndarray:
+    """One row per setting, with the parameters filled in and zeros in `fields`."""
+    rows = np.zeros(len(parameters["name"]), record_dtype(parameters, **fields))
+    for name, column in parameters.items():
+        rows[name] = column
+    return rows
+
+
+def cell_records(
+    parameters: Mapping[str, np.ndarray], run: int, steps: np.ndarray, **fields: Any
+) -> np.ndarray:
+    """Rows of a policy or evaluation shard."""
+    rows = records(
+        parameters, run=("<i8", ()), diverged_at=("<i8", ()), steps=("<i8", steps.shape), **fields
+    )
+    rows["run"], rows["steps"] = run, steps
+    return rows

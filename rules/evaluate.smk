@@ -1,0 +1,14 @@
+rule evaluate:
+    """Score every checkpoint."""
+    input:
+        runner.goal("evaluate"),
+
+
+use rule generate_runs as evaluate_cells with:
+    output:
+        touch(runner.marker("evaluate")),
+
+
+use rule generate_runs as keep_best with:
+    output:
+        touch(runner.marker("keep")),
