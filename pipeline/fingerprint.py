@@ -62,7 +62,7 @@ def _scan(path: str, *_version: int) -> tuple[str, list[str]]:
         parent, members, plain = (group.decode(errors="replace") for group in match)
         modules += re.findall(r"[\w.]+", plain) + [parent] * bool(parent)
         modules += [f"{parent}.{member}" for member in re.findall(r"\w+", members)]
-    files = []
+    files: list[str] = []
     for module in modules:
         ours = module.startswith("pipeline.")
         if ours or not path.startswith(PACKAGE + os.sep):

@@ -12,6 +12,7 @@ LIMITS = {
     "settings x runs in an experiment": 50_000_000,
     "steps": 1_000_000_000,
     "checkpoints": 10_001,
+    "actions": 100_000,
     "features": 10_000_000,
     "fine cells x tilings in one dimension": 20_000_000,
     "bytes of weights for one setting and run": 2**29,

@@ -13,6 +13,12 @@ class Space:
     discrete: bool = False
     """Whether every entry is a whole number."""
     names: tuple[str, ...] = ()
+    shape: tuple[int, ...] = ()
+    """What an observation was flattened from, if it is more than a vector."""
+
+    def part(self, dimensions: slice) -> "Space":
+        low, high, names = self.low[dimensions], self.high[dimensions], self.names[dimensions]
+        return Space(low, high, self.discrete, names)
 
     @property
     def dimensions(self) -> int:

@@ -9,6 +9,11 @@ use rule generate_runs as evaluate_cells with:
         touch(runner.marker("evaluate")),
 
 
+use rule generate_runs as race with:
+    output:
+        touch(runner.marker("race")),
+
+
 use rule generate_runs as keep_best with:
     output:
         touch(runner.marker("keep")),

@@ -1,7 +1,7 @@
 """What an environment provides."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -30,16 +30,29 @@ class Environment(Component):
 
     branch_free: ClassVar[bool] = False
     """Set this if `step` and `observe` work on lanes: evaluation then runs episodes in SIMD."""
+    explicit_state: ClassVar[bool] = True
+    """False where the real state lies in a Python object, which plays one episode at a time."""
+    simulated: ClassVar[bool] = True
+    """False where only logs exist, and nothing can be stepped."""
+
+    action_parts = tuple[int, ...]()
+    """Where each of several agents picks a part of the action: the sizes, last one fastest."""
+    outside_code = list[str]()
+    """Digests or versions of what it runs on, beyond its own file and what that imports."""
 
     @classmethod
-    def create(cls, spec: Spec) -> Self:
-        environment = super().create(spec)
+    def create(cls, spec: Spec) -> "Environment":
+        environment = super().create(spec).specialised()
         environment.setup()
         environment.horizon = environment.time_limit or 2**62
         probe = np.random.default_rng(0)
         environment.state_size = len(environment.start(probe))
         environment.noise_size = len(environment.noise(probe))
         return environment
+
+    def specialised(self) -> "Environment":
+        """For a name whose class depends on its parameters."""
+        return self
 
     def setup(self) -> None:
         """Check the parameters (raise UserError) and derive what the compiled methods need."""
@@ -51,6 +64,12 @@ class Environment(Component):
 
     def start(self, rng: np.random.Generator) -> State:
         raise NotImplementedError
+
+    def enter(self, state: State, afresh: bool) -> None:
+        """Begin an episode at a state from `start`. Needed only without `explicit_state`.
+
+        Unless `afresh`, the object's own random stream may go on from the episode before.
+        """
 
     def noise(self, rng: np.random.Generator) -> tuple[float, ...]:
         """All the randomness of one step. Drawn apart, it can be shared between settings."""
@@ -73,7 +92,14 @@ class Environment(Component):
     @property
     def restorable(self) -> bool:
         own = type(self)
-        return own.observe is Environment.observe or own.restore is not Environment.restore
+        known = own.observe is Environment.observe or own.restore is not Environment.restore
+        return known and self.explicit_state
+
+    def gymnasium_action(self, action: int) -> Any:
+        """The action as the Gymnasium form of this environment takes it."""
+        return (
+            np.array(np.unravel_index(action, self.action_parts)) if self.action_parts else action
+        )
 
     def draw(self, axes: "Axes", state: Any = None) -> None:
         """Draw the scene, and the agent if a state is given."""

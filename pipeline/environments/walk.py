@@ -6,7 +6,6 @@ from pipeline.environments.base import Environment
 from pipeline.kernels.compiled import Struct
 from pipeline.kernels.lanes import Rows
 
-
 Result = tuple[float, bool, bool]
 """The reward, terminated and truncated."""
 
@@ -20,12 +19,15 @@ class Walk(Struct):
         self.observation = np.zeros(environment.space.dimensions)
         self.next_observation = np.zeros(environment.space.dimensions)
         self.elapsed = np.zeros(1, np.int64)
+        self.afresh = np.ones(1, bool)
 
     def look(self) -> bool:
         """Set `observation`, and return whether it is the first of its episode."""
         first = self.elapsed[0] == 0
         if first:
             self.state[0] = self.environment.start(self.rng)
+            self.environment.enter(self.state[0], self.afresh[0])
+            self.afresh[0] = False
             self.observe()
         for d in range(len(self.observation)):
             self.observation[d] = self.next_observation[d]

@@ -5,15 +5,23 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from pipeline.component import Component
+from pipeline.component import Component, Spec
 from pipeline.environments.base import Environment
+from pipeline.errors import UserError, choices
 from pipeline.experience.behaviours.base import Behaviour
 
 
 class Source(Component):
     package = "pipeline.experience"
 
-    has_behaviour_probability: ClassVar[bool] = True
+    online: ClassVar[bool] = False
+    """Whether nothing is stored, and learners act for themselves."""
+    uses_workers: ClassVar[bool] = False
+    """Whether one run can use the `workers` processes that the stage grants it."""
+    keeps_notes: ClassVar[bool] = False
+
+    has_behaviour_probability = True
+    workers = 1
 
     @classmethod
     def expand(cls, written: Any) -> Any:
@@ -21,6 +29,12 @@ class Source(Component):
         if isinstance(written, list) or str(written).lower() in Behaviour.registered():
             return {"name": "behaviour", "policy": written}
         return super().expand(written)
+
+    def implied_environment(self) -> Spec:
+        """For a config that names none."""
+        raise UserError(
+            f"the key 'environment' is missing. {choices('', Environment.registered())}"
+        )
 
     def setup(self, environment: Environment) -> None:
         """Check the parameters against the environment (raise UserError)."""
@@ -30,13 +44,25 @@ class Source(Component):
         """For recorded experience: check it, and count each run's rows. `memo` saves repeats."""
         return None
 
-    def identity(self, spec: dict[str, Any], seed: int, run: int) -> Any:
+    def identity(self, spec: Spec, seed: int, run: int) -> Any:
         """All that a run's rows depend on, beside the environment, the steps and the code."""
         return [spec, seed]
 
     def rows(self, seed: int, run: int, steps: int) -> Iterator[np.ndarray]:
         """The run's transitions, a bounded number at a time."""
         raise NotImplementedError
+
+    def notes(self) -> np.ndarray:
+        """With `keeps_notes`: a structured array about the rows just made, stored beside them."""
+        raise NotImplementedError
+
+    def behaviour(self, observations: np.ndarray) -> np.ndarray | None:
+        """The probabilities (observations, actions) of the policy that acts, if it is known."""
+        return None
+
+    def why_no_probability(self) -> str:
+        """Without `has_behaviour_probability`: the end of the refusal of a learner that needs it."""
+        return f"experience {self.name} does not have; q_learning and cloning can learn from it"
 
     def why_no_states(self) -> str | None:
         """Why `states` cannot be had, if so."""

@@ -33,8 +33,11 @@ class Behaving(Source):
     def rows(self, seed: int, run: int, steps: int) -> Iterator[np.ndarray]:
         return (rows for rows, _ in self.trajectory(stream(seed, run, "experience"), steps))
 
+    def behaviour(self, observations: np.ndarray) -> np.ndarray:
+        return self.policy.table(observations, self.environment.actions)
+
     def why_no_states(self) -> str | None:
-        return None
+        return None if self.environment.explicit_state else "this environment's state cannot be set"
 
     def states(
         self, count: int, rng: np.random.Generator, logged: Callable[[], np.ndarray]

@@ -18,8 +18,7 @@ from pipeline.grid.experiment import Experiment
 from pipeline.grid.sections import ExperimentSection, Top
 from pipeline.grid.sweeps import check_sweep
 from pipeline.grid.yaml_file import Document, Path
-from pipeline.learners.base import Block
-from pipeline.objectives.base import Objective, Trial
+from pipeline.objectives.base import Objective
 
 Memo = MutableMapping[str, Any]
 
@@ -55,10 +54,21 @@ def read_config(
 def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experiment:
     path = ("experiments", name)
     config = checking.fields(parameters_of(ExperimentSection), written, path)
+    source = Source.create(config["experience"])
     with at(*path, "environment"):
+        if config["environment"] is None:
+            config["environment"] = checking.component(
+                Environment, source.implied_environment(), path
+            )
         environment = Environment.create(config["environment"])
+    if config["features"] is None and environment.space.discrete:
+        config["features"] = {"name": "one_hot"}
+    if config["episodes"] and not source.online:
+        raise ConfigError(
+            (*path, "episodes"),
+            "this stops online runs only; the episodes of evaluation go under `evaluation:`",
+        )
     with at(*path, "experience"):
-        source = Source.create(config["experience"])
         source.setup(environment)
         lengths = source.lengths(memo)
     _check_sizes(config, lengths, path)
@@ -69,11 +79,14 @@ def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experime
     }
     with at(*path, "learners"):
         experiment = Experiment(name, seed, config)
+        experiment.source = source
         settings = sum(grid.count for grid in experiment.grids.values())
         limits.check("settings in an experiment", settings)
         limits.check("settings x runs in an experiment", settings * experiment.runs)
     for label in experiment.grids:
-        _check_pairings(experiment, source, label, path)
+        _check_pairings(experiment, label, path)
+    with at(*path):
+        _ = experiment.inputs
     return experiment
 
 
@@ -129,6 +142,8 @@ def _check_sizes(config: Spec, lengths: list[int] | None, path: Path) -> None:
             f"found {config['selection_runs']}, which leaves none of the {config['runs']} runs "
             "to report on; it should be less",
         )
+    if config["search"] == "race" and config["runs"] < 2:
+        raise ConfigError((*path, "search"), "a race needs 2 runs or more, to hold some out")
     config["selection_runs"] = config["selection_runs"] or config["runs"] // 2 or None
 
 
@@ -152,32 +167,30 @@ def _objectives(written: Any, path: Path) -> list[Spec]:
     return list(objectives.values())
 
 
-def _check_pairings(experiment: Experiment, source: Source, label: str, path: Path) -> None:
-    """Set up every variant of a learner, and every objective on it, with one lane."""
-    environment, place = source.environment, (*path, "learners", label)
+def _check_pairings(experiment: Experiment, label: str, path: Path) -> None:
+    """Set up every variant of a learner, and every objective on it."""
+    source, place, checkpoints = (
+        experiment.source,
+        (*path, "learners", label),
+        len(experiment.checkpoints),
+    )
     for variant in experiment.grids[label].variants:
-        inherited = variant.fixed["features"] == experiment.config["features"]
-        with at(*(path if inherited else place), "features"):
-            features = variant.features(environment.space)
-            size = 8 * math.prod(experiment.weights_shape(variant))
+        learner = variant.learner
+        inherited = variant.fixed.get("features", {}) == experiment.config["features"]
+        with at(*((*path, "features") if inherited and not variant.fixed.get("agents") else place)):
+            size = 8 * checkpoints * math.prod(variant.family(source.environment).shape)
             limits.check("bytes of weights for one setting and run", size)
         with at(*place):
-            if variant.learner.needs_behaviour_probability and not source.has_behaviour_probability:
+            if learner.needs_behaviour_probability and not source.has_behaviour_probability:
                 raise UserError(
-                    f"{variant.learner.name} needs the behaviour's probability of each action, "
-                    f"which experience {source.name} does not have"
+                    f"{learner.name} needs the behaviour's probability of each action, which "
+                    f"{source.why_no_probability()}"
                 )
-            block = Block(1, environment.actions, environment.space.dimensions, steps=1)
-            variant.build(variant.values[:1], environment.space, block)
-        trial = Trial(environment, source, features, variant.learner.policy_kind, 0, 0, _no_rows)
+            learner.check(variant.recipe, variant.values, source)
         with at(*path, "evaluation"):
-            objectives = [Objective.create(spec) for spec in experiment.objectives.values()]
-            for objective in objectives:
-                objective.setup(trial)
-            samples = sum(objective.samples for objective in objectives)
-            size = 8 * samples * experiment.runs * len(experiment.checkpoints)
-            limits.check("bytes of returns for one setting", size)
-
-
-def _no_rows() -> Any:
-    raise UserError("an objective cannot read experience in `setup`; do so in `evaluate`")
+            samples = sum(
+                o.samples for o in experiment.objectives_for(variant, source=source).values()
+            )
+            limits.check(
+                "bytes of returns for one setting", 8 * samples * experiment.runs * checkpoints
+            )

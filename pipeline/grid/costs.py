@@ -1,61 +1,47 @@
-"""Rough time, and exact size, of a variant's cells. They shape shards and jobs, never results."""
+"""Rough time, and size, of an experiment's work. They shape shards and jobs, never results."""
 
 import math
 
 from pipeline.experience.transitions import transition_dtype
-from pipeline.grid.experiment import Experiment
+from pipeline.grid.experiment import Depth, Experiment
 from pipeline.grid.settings import Variant
-from pipeline.objectives.base import Objective
 
-BUFFER_BYTES = 2**27
-"""The most that one thread holds in weights or returns at a time, unless one cell is larger."""
+BUFFER_BYTES = 2**25
+"""The most that one thread holds of weights, and of returns, unless one cell is larger."""
 
 
 def experience_seconds(experiment: Experiment) -> float:
-    slowness = experiment.source().slowness * experiment.environment.slowness
-    return experiment.steps * 50e-9 * slowness
+    source = experiment.source
+    return experiment.steps * 50e-9 * source.slowness * source.environment.slowness
 
 
 def experience_bytes(experiment: Experiment) -> int:
-    return experiment.steps * transition_dtype(experiment.environment.space.dimensions).itemsize
+    dimensions = experiment.source.environment.space.dimensions
+    return experiment.steps * transition_dtype(dimensions).itemsize
 
 
 class Costs:
-    """Seconds and bytes are per cell."""
+    """Seconds and bytes are for one cell of a variant."""
 
     def __init__(self, experiment: Experiment, variant: Variant) -> None:
-        environment = experiment.environment
-        features = variant.features(environment.space)
-        checkpoints, *shape = experiment.weights_shape(variant)
-        samples = sum(Objective.create(spec).samples for spec in experiment.objectives.values())
-        parameters = sum(column.nbytes for column in variant.columns(variant.values[:1]).values())
-        overhead = parameters + 8 * (checkpoints + 4)
-        self.weights_bytes = 8 * checkpoints * math.prod(shape) + overhead
-        self.returns_bytes = 8 * checkpoints * samples
-        self.returns_bytes += len(experiment.objectives) * (overhead + 8 * checkpoints)
+        source, checkpoints = experiment.source, experiment.checkpoints
+        self.profile = variant.learner.profile(variant.recipe, variant.count, source, checkpoints)
+        self.objectives = experiment.objectives_for(variant, source=source).values()
+        self.parameter_bytes = sum(c.nbytes for c in variant.columns(variant.values[:1]).values())
+        weights = math.prod(variant.family(source.environment).shape)
+        self.weights_bytes = self.parameter_bytes + 8 * (len(checkpoints) * (weights + 1) + 3)
 
-        # A lane needs its checkpoints, and about five vectors the size of the actor's.
-        lane_bytes = self.weights_bytes + 5 * 8 * math.prod(shape)
-        fitting = [n for n in (16, 4) if variant.count > 1 and n * lane_bytes <= BUFFER_BYTES]
-        self.width = max(fitting, default=1)
-        self.memory = self.width * lane_bytes
+    def returns_bytes(self, depth: Depth) -> int:
+        each = (min(o.samples, depth.samples) + len(o.diagnostics) + 1 for o in self.objectives)
+        return sum(self.parameter_bytes + 8 * (len(depth.checkpoints) * n + 3) for n in each)
 
-        slowness = math.prod(owner.slowness for owner in variant.classes.values())
-        block_step = 70e-9 + 3.3e-9 * features.active * (environment.actions + 3)
-        self.learn_seconds = (
-            experiment.steps * block_step * slowness / min(self.width, variant.count)
-        )
-        steps = sum(
-            spec.get("episodes", 1) * min(spec.get("max_steps", 1), environment.horizon)
-            for spec in experiment.objectives.values()
-        )
-        tabulated = 0 < features.cells < 50_000
-        step = 2e-9 if tabulated else 20e-9 + 2e-9 * features.active * environment.actions
-        self.evaluate_seconds = checkpoints * steps * step * environment.slowness
+    def evaluate_seconds(self, depth: Depth) -> float:
+        each = (o.seconds() * min(1, depth.samples / o.samples) for o in self.objectives)
+        return len(depth.checkpoints) * sum(each)
 
-    def settings_per_shard(self, seconds: float) -> int:
+    def settings_per_shard(self, seconds: float, depth: Depth) -> int:
         """Whole blocks of lanes, for about a second's work at `seconds` a cell."""
         most = min(
-            512, 1 / seconds, 2**30 / self.weights_bytes, BUFFER_BYTES / 2 / self.returns_bytes
+            1 / seconds, 2**30 / self.weights_bytes, BUFFER_BYTES / self.returns_bytes(depth)
         )
-        return max(int(most) // self.width, 1) * self.width
+        return max(int(min(most, 512)) // self.profile.settings, 1) * self.profile.settings

@@ -1,19 +1,32 @@
 """A checked experiment: its components, its cells, and the keys that results are stored under."""
 
 import functools
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pipeline.component import Spec
 from pipeline.environments.base import Environment
+from pipeline.errors import UserError
 from pipeline.experience.base import Source
-from pipeline.fingerprint import PACKAGE, digest, source_digest
+from pipeline.fingerprint import digest
 from pipeline.grid.settings import Grid, Variant
-from pipeline.objectives.base import Objective
+from pipeline.learners.base import Training
+from pipeline.objectives.base import Objective, Trial
+from pipeline.stats import racing
 
-# Code that results depend on, although no component imports it.
-_LOOPS = source_digest(f"{PACKAGE}/learners/replay.py")
+
+class Depth(NamedTuple):
+    """How thoroughly a cell is evaluated."""
+
+    checkpoints: list[int]
+    samples: int
+    """At most."""
+
+
+def _unavailable(run: int) -> np.ndarray:
+    raise UserError("experience cannot be read while planning; read it when the work is done")
 
 
 class Experiment:
@@ -27,52 +40,97 @@ class Experiment:
         self.name, self.seed, self.config = name, seed, config
         self.runs: int = config["runs"]
         self.steps: int = config["steps"]
+        self.keeps_all: bool = config["keep_policies"] == "all"
         self.checkpoints = np.r_[np.arange(0, self.steps, config["checkpoint_every"]), self.steps]
         self.grids = {label: Grid(sweep) for label, sweep in config["learners"].items()}
         self.objectives: dict[str, Spec] = {
             spec["name"]: spec for spec in config["evaluation"]["objectives"]
         }
+        count = len(self.checkpoints)
+        self.full = Depth(list(range(count)), 2**62)
+        self.light = Depth(racing.light_checkpoints(count).tolist(), racing.LIGHT_SAMPLES)
 
-    def source(self) -> Source:
-        """A new source on a new environment, since neither may be shared between threads."""
+    def races(self, label: str) -> bool:
+        return self.config["search"] == "race" and self.grids[label].count > 1
+
+    def new_source(self) -> Source:
+        """On a new environment, since neither may be shared between threads."""
         source = Source.create(self.config["experience"])
         source.setup(Environment.create(self.config["environment"]))
         return source
 
     @functools.cached_property
-    def environment(self) -> Environment:
-        """For looking up sizes."""
-        return Environment.create(self.config["environment"])
+    def source(self) -> Source:
+        """For looking things up."""
+        return self.new_source()
+
+    @functools.cached_property
+    def scorers(self) -> dict[str, Objective]:
+        """For looking things up."""
+        return {name: Objective.create(spec) for name, spec in self.objectives.items()}
+
+    def training(
+        self,
+        variant: Variant,
+        values: np.ndarray,
+        runs: Sequence[int],
+        experience: Callable[[int], np.ndarray],
+    ) -> Training:
+        return Training(
+            variant.recipe, values, runs, Environment.create(self.config["environment"]), self.seed,
+            self.checkpoints, self.config["episodes"], None if self.source.online else experience,
+        )  # fmt: skip
+
+    def objectives_for(
+        self,
+        variant: Variant,
+        run: int = 0,
+        experience: Callable[[int], np.ndarray] = _unavailable,
+        source: Source | None = None,
+    ) -> dict[str, Objective]:
+        """Set up for one run of a variant."""
+        source = source or self.new_source()
+        family = variant.family(source.environment)
+        trial = Trial(source, family, self.seed, run, functools.partial(experience, run))
+        objectives = {name: Objective.create(spec) for name, spec in self.objectives.items()}
+        for objective in objectives.values():
+            objective.setup(trial)
+        return objectives
 
     @functools.cached_property
     def code(self) -> dict[str, Any]:
+        environment = self.source.environment
         return {
-            "experience": Environment.code_of(self.config["environment"])
+            "experience": [environment.code, environment.outside_code]
             + Source.code_of(self.config["experience"]),
-            "loops": _LOOPS,
             "learners": [v.identity for grid in self.grids.values() for v in grid.variants],
             "objectives": {name: Objective.code_of(spec) for name, spec in self.objectives.items()},
         }
 
-    def experience_key(self, source: Source, run: int) -> str:
-        identity = source.identity(self.config["experience"], self.seed, run)
-        return digest(
-            self.config["environment"], identity, run, self.steps, self.code["experience"]
-        )
+    def experience_key(self, run: int) -> str:
+        identity = self.source.identity(self.config["experience"], self.seed, run)
+        sizes = [run, self.steps, self.config["episodes"]]
+        return digest(self.config["environment"], identity, sizes, self.code["experience"])
 
     @functools.cached_property
-    def experience_keys(self) -> list[str]:
-        source = self.source()
-        return [self.experience_key(source, run) for run in range(self.runs)]
+    def inputs(self) -> dict[str, Any]:
+        """For each run, the digests that take reading the user's files. Jobs get them frozen."""
+        runs = range(self.runs)
+        return {
+            "experience": [self.experience_key(run) for run in runs],
+            "objectives": {
+                name: [objective.identity(self.source, run) for run in runs]
+                for name, objective in self.scorers.items()
+            },
+        }
 
     def policy_key(self, variant: Variant, run: int) -> str:
         every = min(self.config["checkpoint_every"], self.steps)
-        return digest(self.experience_keys[run], variant.identity, every, _LOOPS)
+        seed = self.seed if variant.learner.random else None
+        return digest(self.inputs["experience"][run], variant.identity, every, seed)
 
-    def returns_key(self, variant: Variant, run: int, objective: Spec) -> str:
-        code = self.code["objectives"][objective["name"]]
-        return digest(self.policy_key(variant, run), self.seed, objective, code)
-
-    def weights_shape(self, variant: Variant) -> tuple[int, int, int]:
-        features = variant.features(self.environment.space)
-        return len(self.checkpoints), self.environment.actions, features.size
+    def returns_key(self, variant: Variant, run: int, objective: str, depth: Depth) -> str:
+        own = [self.objectives[objective], self.inputs["objectives"][objective][run]]
+        sizes = [len(depth.checkpoints), min(depth.samples, self.scorers[objective].samples)]
+        code = self.code["objectives"][objective]
+        return digest(self.policy_key(variant, run), self.seed, own, sizes, code)

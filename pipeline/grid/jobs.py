@@ -9,11 +9,11 @@ from pipeline.grid.costs import BUFFER_BYTES
 from pipeline.grid.work import Task, Work
 
 STAGES = ("generate", "learn", "evaluate", "aggregate")
-MOST_JOBS = 400
-"""Of one study's learning and evaluation together."""
+MOST_JOBS = 450
+"""Over the three stages of all experiments."""
 BASE_BYTES = 350 * 2**20
 """Python, Numba and the compiler."""
-JOB_BYTES = 2**30
+JOB_BYTES = 10**9
 
 
 @dataclass
@@ -40,7 +40,7 @@ class Schedule:
         self.cores = cores
         self.jobs: dict[str, Job] = {}
         self.goals: dict[str, list[str]] = {stage: [] for stage in STAGES}
-        self.most = max(MOST_JOBS // (2 * len(works)), 1)
+        self.most = max(MOST_JOBS // (3 * len(works)), 1)
         for work in works:
             self._add_experiment(work)
 
@@ -50,45 +50,60 @@ class Schedule:
         return name
 
     def _add_experiment(self, work: Work) -> None:
-        name, done, ends = work.experiment.name, [], {}
-        for stage, tasks in work.tasks.items():
-            done += self._add_stage(work, stage, tasks, done)
-            ends[stage] = list(done)
-        if not work.keeps_all:
-            # Which weights to keep is known only after evaluation.
-            if done or not work.kept:
-                done = [self._add(Job("keep", name, done, seconds=work.keep_seconds))]
-            ends["learn"] = ends["evaluate"] = done
-        for stage, last in ends.items():
+        experiment, name = work.experiment, work.experiment.name
+        generated = self._add_stage(work, "generate", [])
+        learned = generated + self._add_stage(work, "learn", generated)
+        done = learned + self._add_stage(work, "evaluate", learned)
+        done += self._add_stage(work, "race", generated)
+        if not experiment.keeps_all and (done or not work.kept):
+            profiles = [price.profile for prices in work.prices.values() for price in prices]
+            seconds = experiment.runs * sum(p.seconds * p.settings for p in profiles)
+            done = [self._add(Job("keep", name, done, seconds=seconds))]
+        # What to learn in a race, and which weights to keep, is known only by evaluating.
+        if not experiment.keeps_all or experiment.config["search"] == "race":
+            learned = done
+        for stage, last in dict(generate=generated, learn=learned, evaluate=done).items():
             if last or not work.published:
                 self.goals[stage].append(self._add(Job("publish", name, last)))
         if done or not work.reported:
             self.goals["aggregate"].append(self._add(Job("aggregate", name, done, memory=2**31)))
 
-    def _add_stage(
-        self, work: Work, stage: str, tasks: list[Task], earlier: list[str]
-    ) -> list[str]:
+    def _add_stage(self, work: Work, stage: str, earlier: list[str]) -> list[str]:
         """Jobs of equal cost. Their number and their length both grow as the root of the work."""
+        tasks, source = work.tasks[stage], work.experiment.source
         if not tasks:
             return []
         seconds = np.array([task.seconds for task in tasks])
-        thread_bytes = work.memory + BUFFER_BYTES // 2 + (stage == "evaluate") * BUFFER_BYTES // 2
+        thread_bytes = 2 * BUFFER_BYTES
+        if stage != "generate":
+            thread_bytes += max(p.profile.memory for prices in work.prices.values() for p in prices)
         most_threads = max((JOB_BYTES - BASE_BYTES) // thread_bytes, 1)
+        in_python = not source.environment.explicit_state and (stage != "learn" or source.online)
+        own_workers = stage == "generate" and source.uses_workers
+        if in_python and not own_workers:
+            most_threads = 1  # its steps hold the GIL, so it takes processes to use more cores
         count = 2 ** max(int(math.log2(seconds.sum()) / 2), 0)
-        if count > 1:
+        if count > 1 or in_python:
             count = max(count, -(-self.cores // most_threads))
+        if own_workers:
+            count = max(count, self.cores)
         count = min(count, self.most, len(tasks))
         shares = ((seconds.cumsum() - seconds / 2) * count / seconds.sum()).astype(int)
+        shares = np.arange(count) if count == len(tasks) else shares
 
-        names, runs = [], {name: {task.run for task in self.jobs[name].tasks} for name in earlier}
+        names = []
+        runs = {
+            name: {run for task in self.jobs[name].tasks for run in task.runs} for name in earlier
+        }
         for share in np.unique(shares):
             own = [tasks[index] for index in np.flatnonzero(shares == share)]
-            needed = {task.run for task in own}
+            needed = {run for task in own for run in task.runs}
             after = [name for name in earlier if not runs[name].isdisjoint(needed)]
-            threads = min(-(-self.cores // count), most_threads, len(own))
-            memory = BASE_BYTES + threads * thread_bytes
-            total = sum(task.seconds for task in own)
-            names.append(
-                self._add(Job(stage, work.experiment.name, after, own, threads, memory, total))
-            )
+            # Races differ too much in length to share the cores evenly as processes.
+            threads = min(self.cores if stage == "race" else -(-self.cores // count), most_threads)
+            if stage != "race" and not own_workers:
+                threads = min(threads, len(own))
+            memory, total = BASE_BYTES + threads * thread_bytes, sum(task.seconds for task in own)
+            job = Job(stage, work.experiment.name, after, own, threads, memory, total)
+            names.append(self._add(job))
         return names

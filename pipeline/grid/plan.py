@@ -81,7 +81,7 @@ class Plan:
     def freeze(self, folder: Path) -> None:
         """Write all that jobs need, so that none of them reads the config again."""
         experiments = {
-            name: [experiment.seed, experiment.config, experiment.experience_keys, experiment.code]
+            name: [experiment.seed, experiment.config, experiment.inputs, experiment.code]
             for name, experiment in self.config.experiments.items()
         }
         jobs = {name: vars(job) for name, job in self.schedule.jobs.items()}
@@ -109,9 +109,9 @@ class FrozenPlan:
 
     def experiment(self, name: str) -> Experiment:
         plugins.load(self.plugins)
-        seed, config, keys, code = self._experiments[name]
+        seed, config, inputs, code = self._experiments[name]
         experiment = Experiment(name, seed, config)
-        experiment.experience_keys = keys
+        experiment.inputs = inputs
         if experiment.code != code:
             raise UserError("the code has changed since this run was planned; run snakemake again")
         return experiment

@@ -18,14 +18,16 @@ class Top:
 
 
 class ExperimentSection:
-    environment: Environment
+    environment: Environment | None = None
     features: Features | None = None
     experience: Source = Source.expand("uniform")
     runs: Count | None = None
     steps: Count | None = None
+    episodes: Count | None = None
     checkpoint_every: Count | None = None
     evaluation: Any = None
     learners: Any
+    search: Literal["grid", "race"] = "grid"
     keep_policies: Literal["all", "best"] = "all"
     selection_runs: Count | None = None
     rank_by: Literal["mean", "final", "last_sixth"] = "mean"

@@ -5,18 +5,18 @@ import itertools
 import json
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from pipeline import limits
 from pipeline.component import Component, Parameter, Spec
+from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.features.base import Features
 from pipeline.fingerprint import digest
-from pipeline.kernels.lanes import lanes
-from pipeline.learners.base import Block, Learner
-from pipeline.spaces import Space
+from pipeline.learners.base import Learner, Recipe
+from pipeline.policies.family import Family
 
 Sweep = dict[str, list[Any]]
 Owned = dict[str, tuple[type[Component], Parameter]]
@@ -60,17 +60,18 @@ class Variant:
     """
 
     def __init__(self, classes: dict[str, type[Component]], fixed: Spec, real: Sweep) -> None:
-        self.classes, self.fixed = classes, fixed
+        self.fixed = fixed
         self.names = sorted(real, key=lambda name: (name != "lambda", name))
         self.axes = [sorted(real[name]) for name in self.names]
         self.count = math.prod(map(len, self.axes))
-        self.learner: Any = classes["name"]
+        self.recipe = Recipe(classes, fixed, self.names)
+        self.learner = cast(type[Learner], classes["name"])
         self.feature_specs = {
             key: fixed[key]
             for key, parameter in self.learner.parameters().items()
             if parameter.kind is Features and fixed[key]
         }
-        code = [owner.code for owner in classes.values()]
+        code: list[Any] = [owner.code for owner in classes.values()]
         code += [Features.code_of(spec) for _, spec in sorted(self.feature_specs.items())]
         self.identity = digest(fixed, self.names, sorted(map(str, code)))
 
@@ -79,18 +80,8 @@ class Variant:
         grids = np.meshgrid(*self.axes, indexing="ij")
         return np.array(grids, np.float64).reshape(len(self.names), self.count).T.copy()
 
-    def features(self, space: Space) -> Features:
-        return Features.over(space, self.fixed["features"])
-
-    def build(self, values: np.ndarray, space: Space, block: Block) -> Learner:
-        """A learner with a lane for each row of `values`. Spare lanes repeat the last row."""
-        padded = values[np.minimum(np.arange(block.width), len(values) - 1)]
-        given = self.fixed | dict(zip(self.names, map(lanes, padded.T), strict=True))
-        given |= {key: Features.over(space, spec) for key, spec in self.feature_specs.items()}
-        parts = {role: part(**given) for role, part in self.classes.items() if role != "name"}
-        learner: Learner = self.learner(**given | parts)
-        learner.setup(block)
-        return learner
+    def family(self, environment: Environment) -> Family:
+        return self.learner.family(self.recipe, environment)
 
     def columns(self, values: np.ndarray) -> dict[str, Any]:
         """Every parameter of these settings, the features' included, as results name them."""
@@ -155,7 +146,9 @@ class Grid:
 
     def locate(self, setting: int) -> tuple[int, int]:
         """A setting's variant, and its row in that variant's values."""
-        places = (np.flatnonzero(positions == setting) for positions in self.positions)
+        places = (
+            np.flatnonzero(positions == range(self.count)[setting]) for positions in self.positions
+        )
         return next((variant, int(rows[0])) for variant, rows in enumerate(places) if len(rows))
 
     def columns(self) -> dict[str, np.ndarray]:
@@ -182,4 +175,4 @@ class Grid:
         return columns
 
 
-RESERVED = {"run", "ran", "diverged_at", "steps", "weights", "returns", "cut_off", "shard", "row"}
+RESERVED = {"run", "ran", "diverged_at", "steps", "weights", "returns", "cut_off", "setting"}

@@ -1,6 +1,6 @@
 """Which of an experiment's cells are on disk, and where."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,33 +30,53 @@ class Survey:
         self.experiment = experiment
         self.layout = layout = Layout(results / experiment.name)
         kinds = (layout.policies, layout.evaluations)
-        own = [layout.experience, *(kind(label) for label in experiment.grids for kind in kinds)]
-        self.shelf = shelf or Shelf(own)
+        own = [kind(label) for label in experiment.grids for kind in kinds]
+        self.shelf = shelf or Shelf([layout.experience, layout.notes, *own])
 
     def experience(self, run: int) -> Path | None:
-        return self.shelf.first(self.experiment.experience_keys[run], self.layout.experience)
+        return self.shelf.first(self.experiment.inputs["experience"][run], self.layout.experience)
+
+    def notes(self, run: int) -> Path | None:
+        return self.shelf.first(notes_key(self.experiment, run), self.layout.notes)
+
+    def generated(self, run: int) -> bool:
+        source = self.experiment.source
+        return source.online or bool(
+            self.experience(run) and (not source.keeps_notes or self.notes(run))
+        )
 
     def cells(
-        self, label: str, variant: Variant, values: np.ndarray, runs: range
+        self,
+        label: str,
+        variant: Variant,
+        values: np.ndarray,
+        runs: Iterable[int],
+        light: bool = False,
     ) -> Iterator[Cells]:
+        """A full evaluation also serves for a light one."""
         experiment = self.experiment
         policies = self.shelf.finder(variant.names, values, self.layout.policies(label))
         returns = self.shelf.finder(variant.names, values, self.layout.evaluations(label))
+        depths = [experiment.light, experiment.full] if light else [experiment.full]
         for run in runs:
             yield Cells(
-                policies(experiment.policy_key(variant, run)),
+                policies([experiment.policy_key(variant, run)]),
                 {
-                    name: returns(experiment.returns_key(variant, run, spec))
-                    for name, spec in experiment.objectives.items()
+                    name: returns([experiment.returns_key(variant, run, name, d) for d in depths])
+                    for name in experiment.objectives
                 },
             )
 
-    def everything(self, label: str) -> Iterator[tuple[int, int, Cells]]:
+    def everything(self, label: str, light: bool = False) -> Iterator[tuple[int, int, Cells]]:
         """For each variant (by its number) and each run of a learner."""
         runs = range(self.experiment.runs)
         for number, variant in enumerate(self.experiment.grids[label].variants):
-            for run, cells in enumerate(self.cells(label, variant, variant.values, runs)):
+            for run, cells in enumerate(self.cells(label, variant, variant.values, runs, light)):
                 yield number, run, cells
+
+
+def notes_key(experiment: Experiment, run: int) -> str:
+    return digest(experiment.inputs["experience"][run], "notes")
 
 
 class State:
@@ -64,10 +84,11 @@ class State:
 
     def __init__(self, survey: Survey) -> None:
         experiment = self.experiment = survey.experiment
-        self.counts = [sum(bool(survey.experience(run)) for run in range(experiment.runs)), 0, 0]
+        self.counts = [sum(map(survey.generated, range(experiment.runs))), 0, 0]
 
     def add(self, cells: Cells) -> None:
-        if self.experiment.config["keep_policies"] == "all":
+        """Count the cells of a learner that is not raced."""
+        if self.experiment.keeps_all:
             self.counts[1] += int(np.count_nonzero(~cells.policies.missing))
         self.counts[2] += int(np.count_nonzero(~cells.unevaluated))
 
@@ -75,10 +96,8 @@ class State:
         experiment = self.experiment
         order = [[label, *grid.sweep] for label, grid in experiment.grids.items()]
         code = [experiment.code, source_digest(f"{PACKAGE}/stages/publish.py")]
-        return digest(
-            experiment.name, experiment.seed, experiment.config, order, code,
-            experiment.experience_keys, self.counts,
-        )  # fmt: skip
+        given = [experiment.name, experiment.seed, experiment.config, experiment.inputs]
+        return digest(given, order, code, self.counts)
 
 
 def report_digest(state: str) -> str:

@@ -17,12 +17,12 @@ _EXPONENTS = Parameter("powers_of_two", tuple[int, int], REQUIRED)
 def check_sweep(written: Any, path: Path, features: Spec | None) -> Sweep:
     """Every parameter with its distinct values, in the order written, then the defaults."""
     section = checking.mapping(written, path)
-    if features and "features" not in section:
-        section["features"] = features
     if "name" not in section:
         raise ConfigError(path, f"the key 'name' is missing. {choices('', Learner.registered())}")
     names = {"name": _names(Learner, section["name"], (*path, "name"))}
     for learner in map(Learner.named, names["name"]):
+        if features and "features" in learner.parameters():
+            section.setdefault("features", features)
         for key, parameter in learner.parameters().items():
             if parameter.kind and is_part(parameter) and key in section:
                 names[key] = _names(parameter.kind, section[key], (*path, key))

@@ -1,6 +1,7 @@
 """Marks for code that runs compiled. All of it is also plain Python, and none may allocate."""
 
 import functools
+import threading
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar, cast
 
@@ -30,6 +31,12 @@ class Constant(int):
     """A struct's attribute that is compiled in, so loops over it unroll. Each value recompiles."""
 
 
+class CallbackFailed(Exception):
+    """Carries no detail out of compiled code; the cause waits in `causes`, by thread."""
+
+    causes: ClassVar[dict[int, BaseException]] = {}
+
+
 def compiled(function: Function) -> Function:
     """Make a function callable from compiled code."""
     UNREGISTERED.append(function)
@@ -44,6 +51,9 @@ def kernel(function: Function) -> Function:
     def call(*arguments: Any) -> Any:
         from pipeline.kernels.backend import cache
 
-        return cache.entry_point(function, code, arguments)(*arguments)
+        try:
+            return cache.entry_point(function, code, arguments)(*arguments)
+        except CallbackFailed:
+            raise CallbackFailed.causes.pop(threading.get_ident()) from None
 
     return cast(Function, call)

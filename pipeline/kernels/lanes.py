@@ -42,8 +42,8 @@ class Rows:
         self.address = raw.ctypes.data + start
         self.array = raw[start : start + 8 * math.prod(shape)].view(np.float64).reshape(shape)
 
-    def __getitem__(self, index: int | tuple[int, int]) -> Any:
+    def __getitem__(self, index: Any) -> Any:
         return self.array[index]
 
-    def __setitem__(self, index: int | tuple[int, int], value: Any) -> None:
+    def __setitem__(self, index: Any, value: Any) -> None:
         self.array[index] = value

@@ -45,6 +45,11 @@ def cos(x: Lanes) -> Lanes:
     return math.cos(x)
 
 
+def sin(x: Lanes) -> Lanes:
+    """The C library's sine for a float, and `polynomial_sin` for lanes."""
+    return math.sin(x)
+
+
 def whole(x: Lanes) -> int:
     """A float as an integer, fit for indexing. Lanes stay as they are."""
     return int(x)
@@ -74,6 +79,7 @@ def flush(x: Lanes, tiny: float) -> Lanes:
 
 _EXP_SERIES = tuple(1 / math.factorial(n) for n in range(13, -1, -1))
 _COS_SERIES = tuple((-1) ** n / math.factorial(2 * n) for n in range(11, -1, -1))
+_SIN_SERIES = tuple((-1) ** n / math.factorial(2 * n + 1) for n in range(11, -1, -1))
 # Each constant is split so that a whole multiple of its head is exact.
 _LN2_HEAD, _LN2_TAIL = 0.6931471803691238, 1.9082149292705877e-10
 _PI_HEAD, _PI_TAIL = 3.1415926534682512, 1.2154201013012384e-10
@@ -97,9 +103,22 @@ def exp(x: Lanes) -> Lanes:
     return where(x < -230.0, 0.0, polynomial(_EXP_SERIES, remainder) * power_of_two(k))
 
 
-def polynomial_cos(x: Lanes) -> Lanes:
-    """cos x within 4e-16 for |x| up to 1e5."""
+@compiled
+def _half_turns(x: Lanes) -> tuple[Lanes, Mask]:
+    """What is left of x after the nearest multiple of pi, and whether that multiple is even."""
     k = floor(fma(x, 1 / math.pi, 0.5))
-    remainder = fma(k, -_PI_TAIL, fma(k, -_PI_HEAD, x))
+    return fma(k, -_PI_TAIL, fma(k, -_PI_HEAD, x)), floor(k * 0.5) == k * 0.5
+
+
+def polynomial_cos(x: Lanes) -> Lanes:
+    """cos x within 5e-16 for |x| up to 1e5."""
+    remainder, even = _half_turns(x)
     value = polynomial(_COS_SERIES, remainder * remainder)
-    return where(floor(k * 0.5) == k * 0.5, value, -value)
+    return where(even, value, -value)
+
+
+def polynomial_sin(x: Lanes) -> Lanes:
+    """sin x within 5e-16 for |x| up to 1e5."""
+    remainder, even = _half_turns(x)
+    value = remainder * polynomial(_SIN_SERIES, remainder * remainder)
+    return where(even, value, -value)

@@ -1,63 +1,94 @@
-"""What a learner provides, and what it is given."""
+"""What every learner provides, and what it is given."""
 
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from pipeline.component import Component
-from pipeline.features.base import Features, Observation
-from pipeline.kernels.lanes import Rows
-from pipeline.kernels.trace import Trace
-from pipeline.kernels.weights import Weights
+from pipeline.component import Component, Spec
+from pipeline.environments.base import Environment
+from pipeline.experience.base import Source
+from pipeline.learners.observer import Observer
+from pipeline.policies.family import Family
 
 
-class Transition(NamedTuple):
-    observation: Observation
-    action: int
-    behaviour_probability: float
-    reward: float
-    next_observation: Observation
-    terminated: bool
-    first: bool
-    """Whether this is the first step of an episode."""
-    next_action: int
-    """-1 where the episode or the experience ends here."""
+@dataclass(frozen=True)
+class Recipe:
+    """A learner, with every parameter fixed but the real ones."""
+
+    classes: dict[str, type[Component]]
+    """The learner under "name", and each of its parts under its role."""
+    fixed: Spec
+    names: list[str]
+    """The real parameters."""
 
 
-class Block:
-    """Settings that learn side by side. Parts of a learner get their storage from it."""
+@dataclass(frozen=True)
+class Training:
+    """Some runs of some settings."""
 
-    def __init__(self, width: int, actions: int, dimensions: int, steps: int) -> None:
-        self.width, self.actions, self.dimensions, self.steps = width, actions, dimensions, steps
-        self.alarm = Rows(1, width)
+    recipe: Recipe
+    values: np.ndarray
+    """(settings, real parameters)"""
+    runs: Sequence[int]
+    environment: Environment
+    seed: int
+    checkpoints: np.ndarray
+    episodes: int | None
+    """Online, a run stops after this many, and later checkpoints repeat its last weights."""
+    experience: Callable[[int], np.ndarray] | None
+    """Opens a run's transitions. None where the learner acts for itself."""
+    observer: Observer | None = None
 
-    def weights(self, features: Features, outputs: int = 1) -> Weights:
-        return Weights(features.size, outputs, self.alarm)
 
-    def trace(self, features: Features, outputs: int = 1) -> Trace:
-        return Trace(features.size, outputs, self.width)
+class Learned(NamedTuple):
+    """One run of the next few settings."""
 
-    def rows(self, count: int = 1) -> Rows:
-        return Rows(count, self.width)
+    run: int
+    weights: np.ndarray
+    """(settings, checkpoints, *the family's shape), NaN from a divergence on."""
+    diverged_at: np.ndarray
+    series: dict[str, np.ndarray]
+    """Curves of the training itself, each (settings, length), and NaN where it is shorter."""
+
+
+class Profile(NamedTuple):
+    """A rough cost. It shapes shards and jobs, never results."""
+
+    seconds: float
+    """For one setting and run."""
+    memory: int
+    """Bytes that `train` holds at a time."""
+    settings: int = 1
+    """How many are computed side by side."""
+    runs: int = 1
 
 
 class Learner(Component):
-    """An update rule. Its real parameters hold lanes, so `update` must not branch on them."""
+    """Most learners update after each step: those derive from `StepLearner`."""
 
     package = "pipeline.learners"
 
-    features: Features
-
-    policy_kind: ClassVar[str] = "softmax"
-    """How `weights` act when evaluated: a key of `pipeline.policies.linear.POLICIES`."""
     needs_behaviour_probability: ClassVar[bool] = False
+    random: ClassVar[bool] = True
+    """Whether learning from stored experience uses the seed."""
 
-    def setup(self, block: Block) -> None:
-        """Check the parameters (raise UserError) and allocate. `weights` is what gets stored."""
-        self.weights: Weights
+    @classmethod
+    def check(cls, recipe: Recipe, values: np.ndarray, source: Source) -> None:
+        """Refuse what cannot work (raise UserError). Planning calls this, so keep it quick."""
 
-    def update(self, transition: Transition) -> None:
+    @classmethod
+    def family(cls, recipe: Recipe, environment: Environment) -> Family:
         raise NotImplementedError
 
-    def save(self, lane: int, out: np.ndarray) -> None:
-        self.weights.save(lane, out)
+    @classmethod
+    def profile(
+        cls, recipe: Recipe, settings: int, source: Source, checkpoints: np.ndarray
+    ) -> Profile:
+        raise NotImplementedError
+
+    @classmethod
+    def train(cls, training: Training) -> Iterator[Learned]:
+        """Run by run, and within a run in the order of the settings."""
+        raise NotImplementedError

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from pipeline.errors import UserError
 from pipeline.kernels.compiled import kernel
 from pipeline.kernels.lanes import Rows
+from pipeline.objectives.base import Trial
 from pipeline.objectives.choosers import Chooser
 from pipeline.objectives.pool import Draws, Pool
 from pipeline.objectives.rollouts import Rollouts
@@ -15,31 +17,36 @@ class AlternativeLife(Rollouts):
 
     name = "alternative_life"
 
+    def setup(self, trial: Trial) -> None:
+        super().setup(trial)
+        if not trial.environment.explicit_state:
+            raise UserError(
+                "alternative_life starts from the policy's own states, but this environment's "
+                "state cannot be set"
+            )
+
+    def seconds(self) -> float:
+        return super().seconds() * (1 + 3000 / self.horizon)
+
     def starts(self, weights: np.ndarray, step: int) -> np.ndarray:
         environment, (chooser, pool), found = self.trial.environment, self.machinery(1), []
         for first in range(0, len(weights), chooser.width):
             policies, rng = weights[first : first + chooser.width], self.stream("starts", step)
-            marks = spaced_steps(self.episodes, rng)
+            chooser.give(policies)
+            marks, ages = spaced_steps(self.episodes, rng), np.zeros(len(policies), np.int64)
             states = Rows(len(policies) * self.episodes, 1, environment.state_size)
-            ages = np.zeros(len(policies), np.int64)
-            _live(chooser, pool, Draws(environment, rng, 1, 1), policies, ages, marks, states)
+            _live(chooser, pool, Draws(environment, rng, 1, 1), ages, marks, states)
             found.append(states.array[..., 0].T.reshape(len(policies), self.episodes, -1))
         return np.concatenate(found)
 
 
 @kernel
 def _live(
-    chooser: Chooser,
-    pool: Pool,
-    draws: Draws,
-    policies: np.ndarray,
-    ages: np.ndarray,
-    marks: np.ndarray,
-    states: Rows,
+    chooser: Chooser, pool: Pool, draws: Draws, ages: np.ndarray, marks: np.ndarray, states: Rows
 ) -> None:
     """Follow each policy, and keep the states that it is in at the marked steps."""
-    environment, live, kept = pool.environment, len(policies), 0
-    chooser.load(policies)
+    environment, live, kept = pool.environment, len(ages), 0
+    chooser.select(0, live)
     for slot in range(live):
         pool.policy[slot] = slot
     for t in range(marks[-1] + 1):

@@ -2,52 +2,66 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from pipeline.component import Component
 from pipeline.environments.base import Environment
 from pipeline.experience.base import Source
-from pipeline.features.base import Features
+from pipeline.policies.family import Family
 
 
 @dataclass(frozen=True)
 class Trial:
     """One run's policies, and the world that they are judged in."""
 
-    environment: Environment
     source: Source
-    features: Features
-    policy_kind: str
+    family: Family
     seed: int
     run: int
     experience: Callable[[], np.ndarray]
     """Opens the transitions that the run learned from."""
 
+    @property
+    def environment(self) -> Environment:
+        return self.source.environment
+
 
 class Scores(NamedTuple):
     returns: np.ndarray
     """(policies, samples)"""
-    cut_off: np.ndarray
-    """(policies,): the share of episodes that had not terminated when they were stopped."""
+    diagnostics: dict[str, np.ndarray]
+    """(policies,) for each of the objective's `diagnostics`."""
 
 
 class Objective(Component):
     package = "pipeline.objectives"
+
+    diagnostics: ClassVar[tuple[str, ...]] = ()
+    """What is stored beside each checkpoint's returns."""
 
     @property
     def samples(self) -> int:
         """How many returns each policy gets."""
         return 1
 
+    def identity(self, source: Source, run: int) -> Any:
+        """What a run's scores depend on, beside the parameters, the seed, the code and the policy."""
+        return None
+
     def setup(self, trial: Trial) -> None:
         """Refuse what cannot work (raise UserError). Planning calls this, so keep it quick."""
         self.trial = trial
 
-    def evaluate(self, weights: np.ndarray, step: int) -> Scores:
-        """Score finite weights (policies, actions, features) from the checkpoint at `step`.
+    def seconds(self) -> float:
+        """The rough cost of one policy. It shapes shards and jobs, never results."""
+        return 1e-3
 
-        A policy's score must not depend on the other policies.
+    def evaluate(self, weights: np.ndarray, step: int, samples: int) -> Scores:
+        """Score finite weights (policies, ...) from the checkpoint at `step`.
+
+        A race may ask for the first few `samples` only. A return must depend neither on that
+        nor on the other policies.
         """
         raise NotImplementedError

@@ -1,33 +1,28 @@
-"""Two ways to draw a pool's actions from linear policies. They choose alike, bit for bit."""
+"""Ways to draw a pool's actions from stored policies."""
 
 import numpy as np
 
-from pipeline.features.base import Features
+from pipeline.environments.base import Environment
+from pipeline.kernels.callback import Callback
 from pipeline.kernels.compiled import Struct
 from pipeline.kernels.lanes import Rows
-from pipeline.kernels.weights import Weights
 from pipeline.objectives.pool import WIDTH, Draws, Pool
-from pipeline.policies.linear import LinearPolicy, sample
+from pipeline.policies.family import Family
+from pipeline.policies.linear import LinearFamily, LinearPolicy, sample
 
 TABLE_BYTES = 2**25
 
 
 class Chooser(Struct):
-    """Holds up to `width` policies, and works out their probabilities at every step."""
+    """Acts for up to `width` of the policies that it was last given."""
 
     width = 1
 
-    def __init__(self, kind: type[LinearPolicy], features: Features, actions: int) -> None:
-        self.policy = kind(features, Weights(features.size, actions, Rows(1, self.width)), actions)
+    def give(self, weights: np.ndarray) -> None:
+        self.weights = np.require(weights, requirements=["C", "W"])
 
-    def load(self, weights: np.ndarray) -> None:
-        """Take policies (at most `width`, actions, features)."""
-        for lane in range(len(weights)):
-            self.policy.weights.load(lane, weights[lane])
-        self.prepare()
-
-    def prepare(self) -> None:
-        pass
+    def select(self, first: int, count: int) -> None:
+        raise NotImplementedError
 
     def act(self, pool: Pool, live: int, draws: Draws, t: int) -> None:
         """Set the action and the noise of every live slot."""
@@ -38,6 +33,24 @@ class Chooser(Struct):
             pool.noise[0, slot] = draws.noise[draw]
 
     def locate(self, pool: Pool, live: int) -> None:
+        """What is better done for all slots at once."""
+
+    def choose(self, pool: Pool, slot: int, uniform: float) -> int:
+        raise NotImplementedError
+
+
+class DirectChooser(Chooser):
+    """Works out a linear policy's probabilities at every step."""
+
+    def __init__(self, policy: LinearPolicy) -> None:
+        self.policy = policy
+
+    def select(self, first: int, count: int) -> None:
+        for lane in range(count):
+            self.policy.weights.load(lane, self.weights[first + lane])
+        self.prepare()
+
+    def prepare(self) -> None:
         pass
 
     def choose(self, pool: Pool, slot: int, uniform: float) -> int:
@@ -45,22 +58,15 @@ class Chooser(Struct):
         return sample(self.policy.pi, self.policy.actions, uniform)
 
 
-class TableChooser(Chooser):
-    """Works out each policy's cumulative probabilities once for every cell of the features."""
+class TableChooser(DirectChooser):
+    """Works them out once for every cell of the features. It chooses alike, bit for bit."""
 
     width = WIDTH
 
-    def __init__(
-        self, kind: type[LinearPolicy], features: Features, actions: int, pool: Pool
-    ) -> None:
-        super().__init__(kind, features, actions)
-        self.table = Rows(features.cells * (actions - 1), self.width)
+    def __init__(self, policy: LinearPolicy, pool: Pool) -> None:
+        super().__init__(policy)
+        self.table = Rows(policy.features.cells * (policy.actions - 1), self.width)
         self.cell = Rows(pool.total.count, pool.width)
-
-    @classmethod
-    def pays(cls, features: Features, actions: int, steps: int) -> bool:
-        """Whether a table is cheaper than about `steps` steps of each policy, and fits."""
-        return 0 < features.cells <= min(4 * steps, TABLE_BYTES // (8 * cls.width * actions))
 
     def prepare(self) -> None:
         policy = self.policy
@@ -81,3 +87,54 @@ class TableChooser(Chooser):
         for action in range(self.policy.actions - 1):
             chosen += uniform >= self.table[first + action, pool.policy[slot]]
         return chosen
+
+
+class AskingChooser(Chooser):
+    """Asks any family of policies in Python, once a step for all episodes together."""
+
+    def __init__(self, family: Family, greedy: bool, dimensions: int, episodes: int) -> None:
+        self.family, self.greedy, self.actions = family, greedy, family.actions
+        self.observations = np.zeros((episodes, dimensions))
+        self.answers, self.pi = np.zeros((episodes, self.actions)), Rows(self.actions, 1)
+        self.selected = np.zeros(1, np.int64)
+        self.ask = Callback(self._answer)
+
+    def _answer(self, _: int) -> int:
+        # Finished episodes are asked about too, so that a compiled net sees one shape only.
+        weights = self.weights[self.selected[0]]
+        self.answers[:] = self.family.probabilities(weights, self.observations, self.greedy)
+        return 0
+
+    def select(self, first: int, count: int) -> None:
+        self.selected[0] = first
+
+    def locate(self, pool: Pool, live: int) -> None:
+        for slot in range(live):
+            seen = pool.environment.observe(pool.state[0, slot])
+            for d in range(self.observations.shape[1]):
+                self.observations[pool.episode[slot], d] = seen[d]
+        self.ask.call(0)
+
+    def choose(self, pool: Pool, slot: int, uniform: float) -> int:
+        for action in range(self.actions):
+            self.pi[action] = self.answers[pool.episode[slot], action]
+        return sample(self.pi, self.actions, uniform)
+
+
+def tabulates(family: Family, environment: Environment, steps: int) -> bool:
+    """Whether a table is cheaper than about `steps` steps of each policy, and fits."""
+    if not isinstance(family, LinearFamily) or not environment.explicit_state:
+        return False
+    return 0 < family.features.cells <= min(4 * steps, TABLE_BYTES // (8 * WIDTH * family.actions))
+
+
+def machinery(
+    family: Family, greedy: bool, environment: Environment, episodes: int, table: bool
+) -> tuple[Chooser, Pool]:
+    """For this many episodes of each policy at a time."""
+    pool = Pool(environment, episodes * (WIDTH if table else 1))
+    if not isinstance(family, LinearFamily):
+        return AskingChooser(family, greedy, environment.space.dimensions, episodes), pool
+    if table:
+        return TableChooser(family.policy(WIDTH, greedy), pool), pool
+    return DirectChooser(family.policy(1, greedy)), pool

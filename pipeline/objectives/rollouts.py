@@ -1,15 +1,20 @@
 """Objectives that average the returns of episodes. They differ only in where episodes start."""
 
+import functools
+import math
+
 import numpy as np
 
 from pipeline import limits
 from pipeline.component import Count, Unit
+from pipeline.errors import UserError
 from pipeline.kernels.compiled import kernel
 from pipeline.kernels.lanes import Rows
+from pipeline.objectives import choosers
 from pipeline.objectives.base import Objective, Scores, Trial
-from pipeline.objectives.choosers import Chooser, TableChooser
+from pipeline.objectives.choosers import Chooser
 from pipeline.objectives.pool import Draws, Pool
-from pipeline.policies.linear import POLICIES
+from pipeline.policies.linear import LinearFamily
 from pipeline.streams import stream
 
 TYPICAL_STEPS = 250
@@ -26,10 +31,13 @@ class ReturnObjective(Objective):
         super().setup(trial)
         limits.check("steps in an evaluation episode", self.max_steps)
         self.horizon = min(self.max_steps, trial.environment.horizon)
-        self.kind = POLICIES["greedy" if self.greedy else trial.policy_kind]
 
 
 class Rollouts(ReturnObjective):
+    """`cut_off` is the share of episodes that had not terminated when they were stopped."""
+
+    diagnostics = ("cut_off",)
+
     episodes: Count = 20
 
     @property
@@ -39,8 +47,24 @@ class Rollouts(ReturnObjective):
     def setup(self, trial: Trial) -> None:
         super().setup(trial)
         limits.check("evaluation episodes", self.episodes)
+        if not trial.environment.simulated:
+            raise UserError(
+                f"{self.name} needs an environment to act in; name one, or estimate returns from "
+                "the logs with the objectives weighted_is and fqe"
+            )
         # Few enough episodes at a time that a pool stays in the cache and their draws in 50 MB.
-        self.batch = max(1, min(self.episodes, 64, 2_000_000 // self.horizon))
+        most = 64 if trial.environment.explicit_state else 1
+        self.batch = max(1, min(self.episodes, most, 2_000_000 // self.horizon))
+        steps = self.batch * min(self.horizon, TYPICAL_STEPS)
+        self.table = choosers.tabulates(trial.family, trial.environment, steps)
+
+    def seconds(self) -> float:
+        family = self.trial.family
+        if isinstance(family, LinearFamily):
+            choice = 0 if self.table else 20e-9 + 2e-9 * family.features.active * family.actions
+        else:
+            choice = 100e-6 / self.batch + 2e-10 * math.prod(family.shape)
+        return self.episodes * self.horizon * (choice + 2e-9 * self.trial.environment.slowness)
 
     def starts(self, weights: np.ndarray, step: int) -> np.ndarray:
         """States (episodes, state size), or such an array for each policy."""
@@ -50,29 +74,31 @@ class Rollouts(ReturnObjective):
         return stream(self.trial.seed, self.trial.run, f"{self.name} {purpose}", *position)
 
     def machinery(self, episodes: int) -> tuple[Chooser, Pool]:
-        """For this many episodes of each policy at a time."""
-        environment, features = self.trial.environment, self.trial.features
-        steps = self.batch * min(self.horizon, TYPICAL_STEPS)
-        if TableChooser.pays(features, environment.actions, steps):
-            pool = Pool(environment, TableChooser.width * episodes)
-            return TableChooser(self.kind, features, environment.actions, pool), pool
-        return Chooser(self.kind, features, environment.actions), Pool(environment, episodes)
+        trial = self.trial
+        return choosers.machinery(
+            trial.family, self.greedy, trial.environment, episodes, self.table
+        )
 
-    def evaluate(self, weights: np.ndarray, step: int) -> Scores:
-        environment, shape = self.trial.environment, (len(weights), self.episodes)
-        starts = np.broadcast_to(self.starts(weights, step), (*shape, environment.state_size))
-        returns, terminated = np.zeros(shape), np.zeros(len(weights))
-        chooser, pool = self.machinery(self.batch)
-        for first in range(0, self.episodes, self.batch):
+    @functools.cached_property
+    def _machinery(self) -> tuple[Chooser, Pool]:
+        return self.machinery(self.batch)
+
+    def evaluate(self, weights: np.ndarray, step: int, samples: int) -> Scores:
+        environment, count = self.trial.environment, len(weights)
+        shape = (count, self.episodes, environment.state_size)
+        starts = np.broadcast_to(self.starts(weights, step), shape)[:, :samples]
+        returns, terminated = np.zeros((count, samples)), np.zeros(count)
+        chooser, pool = self._machinery
+        chooser.give(weights)
+        for first in range(0, samples, self.batch):
             chosen = starts[:, first : first + self.batch]
-            states = Rows(len(weights) * chosen.shape[1], 1, environment.state_size)
+            states = Rows(count * chosen.shape[1], 1, environment.state_size)
             states.array[..., 0] = chosen.reshape(states.count, -1).T
-            rng = self.stream("steps", step, first)
-            draws = Draws(environment, rng, chosen.shape[1], self.horizon)
+            draws = Draws(environment, self.stream("steps", step, first), self.batch, self.horizon)
             totals = np.zeros(chosen.shape[:2])
-            _roll_out(chooser, pool, draws, weights, states, self.discount, totals, terminated)
+            _roll_out(chooser, pool, draws, states, self.discount, totals, terminated)
             returns[:, first : first + self.batch] = totals
-        return Scores(returns, 1 - terminated / self.episodes)
+        return Scores(returns, {"cut_off": 1 - terminated / samples})
 
 
 @kernel
@@ -80,19 +106,20 @@ def _roll_out(
     chooser: Chooser,
     pool: Pool,
     draws: Draws,
-    weights: np.ndarray,
     starts: Rows,
     discount: float,
     returns: np.ndarray,
     terminated: np.ndarray,
 ) -> None:
-    for first in range(0, len(weights), chooser.width):
-        policies = weights[first : first + chooser.width]
-        chooser.load(policies)
-        live, weight, t = len(policies) * draws.episodes, 1.0, 0
+    policies, episodes = returns.shape
+    for first in range(0, policies, chooser.width):
+        count = min(chooser.width, policies - first)
+        chooser.select(first, count)
+        live, weight, t = count * episodes, 1.0, 0
         for slot in range(live):
-            pool.policy[slot], pool.episode[slot] = divmod(slot, draws.episodes)
-            pool.state[0, slot], pool.total[0, slot] = starts[first * draws.episodes + slot], 0.0
+            pool.policy[slot], pool.episode[slot] = divmod(slot, episodes)
+            pool.state[0, slot], pool.total[0, slot] = starts[first * episodes + slot], 0.0
+            pool.environment.enter(pool.state[0, slot], True)
         while live > 0:
             draws.reach(t)
             chooser.act(pool, live, draws, t)

@@ -6,10 +6,11 @@ from typing import Self
 import numpy as np
 
 from pipeline.features.base import Features, Observation
-from pipeline.kernels.compiled import Constant, Struct, compiled
-from pipeline.kernels.lanes import Rows
+from pipeline.kernels.compiled import Constant, Struct, compiled, kernel
+from pipeline.kernels.lanes import Lanes, Rows
 from pipeline.kernels.maths import exp, maximum, where
 from pipeline.kernels.weights import Weights
+from pipeline.policies.family import Family
 
 
 class LinearPolicy(Struct):
@@ -30,12 +31,16 @@ class LinearPolicy(Struct):
         self.features.encode(observation, self.x)
         self.at_x()
 
-    def at_x(self) -> None:
+    def preferences(self) -> Lanes:
+        """Leave each action's preference at `x` in `pi`, and return the greatest."""
         top = -np.inf
         for action in range(self.actions):
             self.pi[action] = self.weights.dot(self.x, action)
             top = maximum(top, self.pi[action])
-        total = 0.0
+        return top
+
+    def at_x(self) -> None:
+        top, total = self.preferences(), 0.0
         for action in range(self.actions):
             self.pi[action] = self.odds(self.pi[action] - top)
             total += self.pi[action]
@@ -60,7 +65,33 @@ class Greedy(LinearPolicy):
         return where(shortfall < 0.0, 0.0, 1.0)
 
 
-POLICIES: dict[str, type[LinearPolicy]] = {"softmax": Softmax, "greedy": Greedy}
+class LinearFamily(Family):
+    """Weights are (actions, features)."""
+
+    def __init__(self, kind: type[LinearPolicy], features: Features, actions: int) -> None:
+        self.kind, self.features, self.actions = kind, features, actions
+        self.shape = (actions, features.size)
+
+    def policy(self, width: int, greedy: bool) -> LinearPolicy:
+        """With room for `width` sets of weights."""
+        weights = Weights(self.features.size, self.actions, Rows(1, width))
+        return (Greedy if greedy else self.kind)(self.features, weights, self.actions)
+
+    def probabilities(
+        self, weights: np.ndarray, observations: np.ndarray, greedy: bool = False
+    ) -> np.ndarray:
+        policy, out = self.policy(1, greedy), np.zeros((len(observations), self.actions))
+        policy.weights.rows.array[:, 0] = weights.ravel()
+        _probabilities(policy, np.array(observations, np.float64, order="C"), out)
+        return out
+
+
+@kernel
+def _probabilities(policy: LinearPolicy, observations: np.ndarray, out: np.ndarray) -> None:
+    for row in range(len(observations)):
+        policy.at(observations[row])
+        for action in range(policy.actions):
+            out[row, action] = policy.pi[action]
 
 
 @compiled

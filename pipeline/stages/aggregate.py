@@ -7,9 +7,9 @@ from pipeline.grid.survey import report_digest
 from pipeline.report.page import write_report
 from pipeline.stages.context import Context
 from pipeline.stages.publish import publish, supersede, turn
+from pipeline.stats.findings import Findings
 from pipeline.store import files
 from pipeline.store import manifest as manifests
-from pipeline.stats.findings import Findings
 
 
 def run(context: Context, job: Job) -> None:

@@ -1,7 +1,9 @@
 """What every stage works with: the experiment, its folder, and the threads that it was granted."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,7 +13,21 @@ from pipeline.grid.settings import Variant
 from pipeline.grid.survey import Cells, Survey
 from pipeline.grid.work import Task
 from pipeline.stages.progress import Progress
-from pipeline.store import files
+from pipeline.store import files, shards
+
+
+class Batch(NamedTuple):
+    """Some runs of some settings of a variant: a shard's worth for each run."""
+
+    label: str
+    variant: Variant
+    values: np.ndarray
+    runs: range
+    seconds: float
+    light: bool = False
+
+
+Piece = TypeVar("Piece", Task, Batch)
 
 
 class Context:
@@ -23,32 +39,57 @@ class Context:
         # Tasks come in order of run, so a few open files are enough to check each only once.
         self.open = functools.lru_cache(maxsize=4 * threads)(files.open_array)
 
+    def refresh(self) -> None:
+        """See the shards that other jobs have written since this one began."""
+        self.survey = Survey(self.experiment, self.plan.results)
+
     def experience(self, run: int) -> np.ndarray:
         path = self.survey.experience(run)
         if path is None:
             raise UserError(f"the experience of run {run} has gone; run snakemake again")
         return self.open(path)
 
-    def cells(self, task: Task) -> tuple[Variant, np.ndarray, Cells]:
-        """The task's variant, its settings, and what is stored of them."""
+    def batch(self, task: Task) -> Batch:
         variant = self.experiment.grids[task.label].variants[task.variant]
-        values, runs = variant.values[task.start : task.stop], range(task.run, task.run + 1)
-        return variant, values, next(self.survey.cells(task.label, variant, values, runs))
+        values = variant.values[task.start : task.stop]
+        return Batch(task.label, variant, values, task.runs, task.seconds)
+
+    def cells(self, batch: Batch) -> dict[int, Cells]:
+        """What is stored of each run."""
+        found = self.survey.cells(batch.label, batch.variant, batch.values, batch.runs, batch.light)
+        return dict(zip(batch.runs, found, strict=True))
+
+    def write(
+        self,
+        folder: Path,
+        run: int,
+        key: str,
+        values: np.ndarray,
+        count: int,
+        chunks: Iterable[np.ndarray],
+    ) -> None:
+        self.survey.shelf.add(shards.write(folder, run, key, values, count, chunks))
 
     def each(
-        self, stage: str, perform: Callable[["Context", Task], None], tasks: Sequence[Task]
+        self,
+        title: str,
+        perform: Callable[["Context", Piece], None],
+        pieces: Sequence[Piece],
+        threads: int | None = None,
     ) -> None:
-        """Perform the tasks in parallel, with a line of progress every few seconds."""
+        """Perform the pieces in parallel, with a line of progress every few seconds."""
         import joblib
 
-        def counted(task: Task) -> Task:
+        def counted(piece: Piece) -> float:
             self.plan.check_current()
-            perform(self, task)
-            return task
+            perform(self, piece)
+            return piece.seconds
 
-        parallel = joblib.Parallel(
-            self.threads, backend="threading", return_as="generator_unordered"
-        )
-        progress = Progress(f"{self.experiment.name}: {stage}", tasks)
-        for task in parallel(map(joblib.delayed(counted), tasks)):
-            progress.count(task)
+        if pieces:
+            runs = f"runs {min(p.runs[0] for p in pieces)} to {max(p.runs[-1] for p in pieces)}"
+            progress = Progress(
+                f"{self.experiment.name}: {title}, {runs}", [p.seconds for p in pieces]
+            )
+            parallel = joblib.Parallel(threads or self.threads, "threading", "generator_unordered")
+            for seconds in parallel(map(joblib.delayed(counted), pieces)):
+                progress.count(seconds)

@@ -1,102 +1,81 @@
 """Stage three: every checkpoint's returns under each objective."""
 
-import functools
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
+from pipeline.errors import UserError
 from pipeline.grid.costs import BUFFER_BYTES
 from pipeline.grid.jobs import Job
-from pipeline.grid.settings import Variant
-from pipeline.grid.work import Task
-from pipeline.objectives.base import Objective, Trial
-from pipeline.stages.context import Context
-from pipeline.stages.learn import learn
-from pipeline.store import shards
-from pipeline.store.layout import cell_records
-from pipeline.store.shards import Found
+from pipeline.grid.survey import Cells
+from pipeline.stages.context import Batch, Context
+from pipeline.stages.scoring import Policies, Scorecard
 
 
 def run(context: Context, job: Job) -> None:
-    context.each("evaluate", store_returns, job.tasks)
+    context.each("evaluate", store_returns, list(map(context.batch, job.tasks)))
 
 
-def store_returns(context: Context, task: Task) -> None:
-    experiment, run, steps = context.experiment, task.run, context.experiment.checkpoints
-    variant, values, cells = context.cells(task)
-    source = experiment.source()
-    trial = Trial(
-        source.environment, source, variant.features(source.environment.space),
-        variant.learner.policy_kind, experiment.seed, run, functools.partial(context.experience, run),
-    )  # fmt: skip
-
-    pending = []
-    for name, spec in experiment.objectives.items():
-        if (missing := cells.returns[name].missing).any():
-            objective = Objective.create(spec)
-            objective.setup(trial)
-            returns, cut_off = ("<f8", (len(steps), objective.samples)), ("<f8", steps.shape)
-            rows = cell_records(
-                variant.columns(values), run, steps, returns=returns, cut_off=cut_off
-            )
-            rows["returns"] = rows["cut_off"] = np.nan
-            pending.append((spec, objective, missing, rows))
-
-    for settings, policies, at in _policies(
-        context, variant, values, run, cells.policies, cells.unevaluated
-    ):
-        diverged_at = policies["diverged_at"][at]
-        for _, objective, missing, rows in pending:
-            rows["diverged_at"][settings] = diverged_at
-            for checkpoint, step in enumerate(steps.tolist()):
-                sound = missing[settings] & ((diverged_at < 0) | (diverged_at > step))
-                if sound.any():
-                    scores = objective.evaluate(policies["weights"][at[sound], checkpoint], step)
-                    rows["returns"][settings[sound], checkpoint] = scores.returns
-                    rows["cut_off"][settings[sound], checkpoint] = scores.cut_off
-
-    for spec, _, missing, rows in pending:
-        folder, key = (
-            context.layout.evaluations(task.label),
-            experiment.returns_key(variant, run, spec),
-        )
-        shards.write(folder, run, key, values[missing], int(missing.sum()), [_only(rows, missing)])
-
-
-def _only(rows: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """Selects whole rows as bytes, so that their padding stays zero and files repeat exactly."""
-    return rows.view(f"V{rows.dtype.itemsize}")[chosen].view(rows.dtype)
-
-
-def _policies(
-    context: Context,
-    variant: Variant,
-    values: np.ndarray,
-    run: int,
-    stored: Found,
-    wanted: np.ndarray,
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Batches of wanted settings, each with rows of policies and its places among them.
-
-    Weights that are not on disk are learned, and then dropped.
-    """
-    checkpoints, actions, size = context.experiment.weights_shape(variant)
-    batch = max(BUFFER_BYTES // 4 // (8 * actions * size), 1)
-    for path, settings, at in stored.groups():
-        settings, at = settings[wanted[settings]], at[wanted[settings]]
-        for first in range(0, len(settings), batch):
-            yield settings[first : first + batch], context.open(path), at[first : first + batch]
-
-    unlearned, batch = (
-        np.flatnonzero(wanted & stored.missing),
-        max(batch // checkpoints // 16 * 16, 1),
+def store_returns(context: Context, batch: Batch) -> None:
+    experiment, variant = context.experiment, batch.variant
+    depth, folder = (
+        experiment.light if batch.light else experiment.full,
+        context.layout.evaluations(batch.label),
     )
+    for run, cells in context.cells(batch).items():
+        if not cells.unevaluated.any():
+            continue
+        objectives = experiment.objectives_for(variant, run, context.experience)
+        cards = {
+            name: Scorecard(
+                experiment, variant, batch.values, found.missing, objectives[name], depth
+            )
+            for name, found in cells.returns.items()
+            if found.missing.any()
+        }
+        for policies in _policies(context, batch, run, cells):
+            for card in cards.values():
+                card.score(policies)
+        for name, card in cards.items():
+            if (
+                card.objective.identity(experiment.source, run)
+                != experiment.inputs["objectives"][name][run]
+            ):
+                raise UserError(
+                    f"a file that {name} reads changed during this run; run snakemake again"
+                )
+            key, values = (
+                experiment.returns_key(variant, run, name, depth),
+                batch.values[card.wanted],
+            )
+            context.write(folder, run, key, values, len(values), [card.rows])
+
+
+def _policies(context: Context, batch: Batch, run: int, cells: Cells) -> Iterator[Policies]:
+    """A bounded number at a time. Weights that are not on disk are learned, and then dropped."""
+    experiment, variant, wanted = context.experiment, batch.variant, cells.unevaluated
+    for path, settings, rows in cells.policies.groups():
+        settings, rows = settings[wanted[settings]], rows[wanted[settings]]
+        if len(settings):
+            shard = context.open(path)
+            most = max(BUFFER_BYTES // (8 * math.prod(shard["weights"].shape[2:])), 1)
+            for first in range(0, len(settings), most):
+                part = slice(first, first + most)
+                yield Policies(settings[part], shard["weights"], shard["diverged_at"], rows[part])
+
+    unlearned = np.flatnonzero(wanted & cells.policies.missing)
     if len(unlearned):
-        blocks = learn(context.experiment, variant, values[unlearned], run, context.experience(run))
-        held: list[np.ndarray] = []
-        for block in blocks:
+        training, held = (
+            experiment.training(variant, batch.values[unlearned], [run], context.experience),
+            [],
+        )
+        for block in variant.learner.train(training):
             held.append(block)
-            if (count := sum(map(len, held))) >= min(batch, len(unlearned)):
-                policies, held = np.concatenate(held), []
-                yield unlearned[:count], policies, np.arange(count)
+            count = sum(len(block.weights) for block in held)
+            if count == len(unlearned) or count * block.weights[0].nbytes >= BUFFER_BYTES // 2:
+                weights = np.concatenate([block.weights for block in held])
+                diverged_at = np.concatenate([block.diverged_at for block in held])
+                held.clear()
+                yield Policies(unlearned[:count], weights, diverged_at, np.arange(count))
                 unlearned = unlearned[count:]

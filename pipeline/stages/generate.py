@@ -6,24 +6,29 @@ import numpy as np
 
 from pipeline.errors import UserError
 from pipeline.grid.jobs import Job
+from pipeline.grid.survey import notes_key
 from pipeline.grid.work import Task
 from pipeline.stages.context import Context
-from pipeline.store import shards
+from pipeline.store.shards import NO_PARAMETERS
 
 
 def run(context: Context, job: Job) -> None:
-    context.each("generate", generate, job.tasks)
+    threads = 1 if context.experiment.source.uses_workers else context.threads
+    context.each("generate", generate, job.tasks, threads)
 
 
 def generate(context: Context, task: Task) -> None:
-    experiment, run = context.experiment, task.run
-    source, key = experiment.source(), experiment.experience_keys[run]
+    experiment, layout, run = context.experiment, context.layout, task.run
+    source, key = experiment.new_source(), experiment.inputs["experience"][run]
+    source.workers = context.threads
 
     def chunks() -> Iterator[np.ndarray]:
         yield from source.rows(experiment.seed, run, experiment.steps)
-        if experiment.experience_key(source, run) != key:
+        if experiment.experience_key(run) != key:
             raise UserError(f"the log of run {run} changed during this run; run snakemake again")
 
-    if context.survey.experience(run) is None:
-        folder = context.layout.experience
-        shards.write(folder, run, key, shards.NO_PARAMETERS, experiment.steps, chunks())
+    if not context.survey.generated(run):
+        context.write(layout.experience, run, key, NO_PARAMETERS, experiment.steps, chunks())
+        if source.keeps_notes:
+            notes, key = source.notes(), notes_key(experiment, run)
+            context.write(layout.notes, run, key, NO_PARAMETERS, len(notes), [notes])

@@ -1,47 +1,52 @@
 """Stage two: checkpoints of every setting's weights."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from pipeline.experience.transitions import Transitions
-from pipeline.grid.costs import Costs
-from pipeline.grid.experiment import Experiment
 from pipeline.grid.jobs import Job
 from pipeline.grid.settings import Variant
-from pipeline.grid.work import Task
-from pipeline.learners.base import Block
-from pipeline.learners.checkpoints import Checkpoints
-from pipeline.learners.replay import replay
-from pipeline.stages.context import Context
-from pipeline.store import shards
-from pipeline.store.layout import cell_records
+from pipeline.learners.base import Learned
+from pipeline.stages.context import Batch, Context
+from pipeline.store.layout import SERIES, cell_records
 
 
 def run(context: Context, job: Job) -> None:
-    context.each("learn", store_policies, job.tasks)
+    context.each("learn", store_policies, list(map(context.batch, job.tasks)))
 
 
-def store_policies(context: Context, task: Task) -> None:
-    variant, values, cells = context.cells(task)
-    values, experiment = values[cells.policies.missing], context.experiment
-    if len(values):
-        folder, key = context.layout.policies(task.label), experiment.policy_key(variant, task.run)
-        blocks = learn(experiment, variant, values, task.run, context.experience(task.run))
-        shards.write(folder, task.run, key, values, len(values), blocks)
+def store_policies(context: Context, batch: Batch) -> None:
+    experiment, variant = context.experiment, batch.variant
+    missing = {run: cells.policies.missing for run, cells in context.cells(batch).items()}
+    runs = [run for run in batch.runs if missing[run].any()]
+    values = batch.values[np.any(list(missing.values()), axis=0)]
+    if runs:
+        training = experiment.training(variant, values, runs, context.experience)
+        for run, blocks in itertools.groupby(variant.learner.train(training), lambda b: b.run):
+            rows = policy_rows(variant, values, experiment.checkpoints, blocks)
+            folder, key = context.layout.policies(batch.label), experiment.policy_key(variant, run)
+            context.write(folder, run, key, values, len(values), rows)
 
 
-def learn(
-    experiment: Experiment, variant: Variant, values: np.ndarray, run: int, experience: np.ndarray
+def policy_rows(
+    variant: Variant, values: np.ndarray, steps: np.ndarray, blocks: Iterable[Learned]
 ) -> Iterator[np.ndarray]:
-    """Rows of a policy shard, one block of lanes at a time."""
-    environment, steps = experiment.environment, experiment.checkpoints
-    width, shape = Costs(experiment, variant).width, experiment.weights_shape(variant)
-    for first in range(0, len(values), width):
-        settings = values[first : first + width]
-        block = Block(width, environment.actions, environment.space.dimensions, experiment.steps)
-        learner = variant.build(settings, environment.space, block)
-        rows = cell_records(variant.columns(settings), run, steps, weights=("<f8", shape))
-        checkpoints = Checkpoints(block, steps, rows["weights"], rows["diverged_at"])
-        replay(learner, Transitions(experience), checkpoints)
+    """One run's blocks as rows of a shard. They stream through, unless series must be padded."""
+    blocks = iter(blocks)
+    held = [next(blocks)]
+    if held[0].series:
+        held += blocks
+    lengths = {name: max(block.series[name].shape[1] for block in held) for name in held[0].series}
+    fields = {SERIES + name: ("<f8", (length,)) for name, length in lengths.items()}
+    first = 0
+    for block in itertools.chain(held, blocks):
+        columns = variant.columns(values[first : first + len(block.weights)])
+        weights = (block.weights.dtype, block.weights.shape[1:])
+        rows = cell_records(columns, block.run, steps, weights=weights, **fields)
+        rows["weights"], rows["diverged_at"] = block.weights, block.diverged_at
+        for name, series in block.series.items():
+            rows[SERIES + name] = np.nan
+            rows[SERIES + name][:, : series.shape[1]] = series
+        first += len(rows)
         yield rows

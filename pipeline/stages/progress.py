@@ -5,24 +5,22 @@ import sys
 import time
 from collections.abc import Sequence
 
-from pipeline.grid.work import Task
-
 EVERY_SECONDS = 5.0
 
 
 class Progress:
-    def __init__(self, title: str, tasks: Sequence[Task]) -> None:
-        self.title = f"{title}, runs {tasks[0].run} to {tasks[-1].run}"
-        self.cost = sum(task.seconds for task in tasks)
-        self.tasks_left, self.cost_done = len(tasks), 0.0
+    def __init__(self, title: str, costs: Sequence[float]) -> None:
+        self.title = title
+        self.cost = sum(costs)
+        self.tasks_left, self.cost_done = len(costs), 0.0
         self.began = self.told = time.monotonic()
         self.first: tuple[float, float] | None = None
         self._say("started")
 
-    def count(self, task: Task) -> None:
+    def count(self, cost: float) -> None:
         now = time.monotonic()
         self.tasks_left -= 1
-        self.cost_done += task.seconds
+        self.cost_done += cost
         # The rate is taken from the end of the first task, which also pays for compiling.
         self.first = since, before = self.first or (now, self.cost_done)
         if not self.tasks_left:

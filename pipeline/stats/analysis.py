@@ -19,16 +19,25 @@ class Analysis:
             self.config["runs"], self.config["selection_runs"], len(self.settings)
         )
         self.runs = self.reporting.stop - self.reporting.start
-        sweep = self.config["learners"][learner.label]
-        self.swept = [name for name, values in sweep.items() if len(values) > 1]
+        self.swept = selection.swept_in(self.config["learners"][learner.label])
 
     def curves(self, settings: Any, runs: slice) -> np.ndarray:
-        """(settings, runs, checkpoints), with diverged checkpoints scored."""
+        """(settings, runs, checkpoints), with diverged checkpoints scored.
+
+        After a race, ask only for `reportable` settings on the reporting runs.
+        """
         return selection.run_curves(self.learner.returns(self.objective)[settings, runs])
 
     @functools.cached_property
+    def reportable(self) -> np.ndarray:
+        """The settings that have the reporting runs: all of a grid, the finalists of a race."""
+        return np.flatnonzero(self.learner.ran[:, self.reporting].all(axis=1))
+
+    @functools.cached_property
     def selection_scores(self) -> np.ndarray:
-        """(settings, selection runs)"""
+        """(settings, selection runs). After a race: lightly evaluated, and NaN once out of it."""
+        if self.learner.raced:
+            return self.learner.standing(self.objective, "scores")
         batch = max(CHUNK_BYTES // self.learner.returns(self.objective)[0].nbytes, 1)
         chunks = (slice(first, first + batch) for first in range(0, len(self.settings), batch))
         curves = (self.curves(chunk, self.selecting) for chunk in chunks)
@@ -36,6 +45,9 @@ class Analysis:
 
     @functools.cached_property
     def ranking(self) -> np.ndarray:
+        """Settings from best to worst, by the selection runs alone."""
+        if self.learner.raced:
+            return np.argsort(self.learner.standing(self.objective, "rank"))
         diverged = (self.learner.diverged_at[:, self.selecting] >= 0).sum(axis=1)
         order = selection.parameter_order(self.settings)
         return selection.ranking(diverged, self.selection_scores.mean(axis=1), order)
@@ -63,16 +75,9 @@ class Analysis:
             text += "; chosen and reported on the same run, which flatters it"
         return text
 
-    def best_of_each(self, parameter: str, among: np.ndarray) -> np.ndarray:
-        """For each value of the parameter, in order, the best-ranked of these settings."""
-        ranked = self.ranking[np.isin(self.ranking, among)]
-        ranked = ranked[selection.applies(self.settings[parameter][ranked])]
-        return ranked[np.unique(self.settings[parameter][ranked], return_index=True)[1]]
-
     def slice(self, parameter: str) -> np.ndarray:
-        """A setting for each value of the parameter, with the others as in the chosen setting."""
-        among = selection.slice_through(self.settings, self.chosen, parameter, self.swept)
-        return self.best_of_each(parameter, among)
+        """A reportable setting for each value of the parameter, with the others as chosen."""
+        return selection.sensitivity_slice(self.settings, self.ranking, parameter, self.swept)
 
     def parameters(self, setting: int) -> dict[str, Any]:
         """Those that apply, under their names in the config."""

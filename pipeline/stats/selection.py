@@ -52,3 +52,21 @@ def slice_through(settings: np.ndarray, chosen: int, varied: str, swept: list[st
         if name != varied and applies(column[[chosen]])[0]:
             inside &= (column == column[chosen]) | ~applies(column)
     return np.flatnonzero(inside)
+
+
+def best_of_each(column: np.ndarray, ranked: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """For each value in a parameter's column, in order, the best-ranked of these settings."""
+    ranked = ranked[np.isin(ranked, among)]
+    ranked = ranked[applies(column[ranked])]
+    return ranked[np.unique(column[ranked], return_index=True)[1]]
+
+
+def sensitivity_slice(
+    settings: np.ndarray, ranked: np.ndarray, varied: str, swept: list[str]
+) -> np.ndarray:
+    """A setting for each value of one parameter, with the others as in the best setting."""
+    return best_of_each(settings[varied], ranked, slice_through(settings, ranked[0], varied, swept))
+
+
+def swept_in(sweep: dict[str, list[object]]) -> list[str]:
+    return [name for name, values in sweep.items() if len(values) > 1]

@@ -90,7 +90,7 @@ def checksum(path: Path) -> str | None:
             if os.fstat(file.fileno()).st_size == 0:
                 return xxhash.xxh3_64_hexdigest(b"")
             with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-                return xxhash.xxh3_64_hexdigest(content)  # type: ignore[arg-type]
+                return xxhash.xxh3_64_hexdigest(content)
     except FileNotFoundError:
         return None
 

@@ -8,15 +8,22 @@ import numpy as np
 
 FORMAT = 1
 
+# Prefixes of fields: a training curve in a policy shard, and a race's result in a table of settings.
+SERIES, STANDING = "series.", "race."
+
 
 class Layout:
     def __init__(self, root: str | Path) -> None:
         self.root = Path(root)
         self.experience = self.root / "experience"
+        self.notes = self.root / "notes"
         self.tables = self.root / "tables"
         self.report = self.root / "report"
         self.superseded = self.root / "superseded"
         self.manifest = self.root / "manifest.json"
+
+    def relative(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
 
     def policies(self, learner: str) -> Path:
         return self.root / "policies" / learner
@@ -32,7 +39,12 @@ class Layout:
 
     def shard_folders(self) -> list[Path]:
         """Every folder of shards that exists, for present and past learners alike."""
-        found = [self.experience, *self.root.glob("policies/*"), *self.root.glob("evaluations/*")]
+        found = [
+            self.experience,
+            self.notes,
+            *self.root.glob("policies/*"),
+            *self.root.glob("evaluations/*"),
+        ]
         return sorted(folder for folder in found if folder.is_dir())
 
 

@@ -29,14 +29,10 @@ def write(layout: Layout, manifest: Manifest) -> None:
     files.write_json(layout.manifest, {"format": FORMAT} | manifest, indent=1)
 
 
-def tables(manifest: Manifest) -> list[str]:
-    """The index and performance tables, relative to the experiment's folder."""
-    entries = manifest["learners"].values()
-    return [entry[key] for entry in entries for key in ("index", "performance") if entry[key]]
-
-
 def listed(manifest: Manifest) -> list[str]:
-    """Every shard and table that the manifest refers to."""
-    entries = manifest["learners"].values()
-    shards = [name for entry in entries for name in entry["policies"] + entry["evaluations"]]
-    return [*filter(None, manifest["experience"]), *shards, *tables(manifest)]
+    """Every shard and table that the manifest refers to, relative to the experiment's folder."""
+    names = manifest["experience"] + manifest["notes"]
+    for entry in manifest["learners"].values():
+        names += [entry["settings"], entry["cells"], entry["performance"]]
+        names += entry["policies"] + entry["evaluations"]
+    return list(filter(None, names))

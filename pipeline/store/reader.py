@@ -1,6 +1,7 @@
 """Results for notebooks: lazy, read-only, and checked before they are read."""
 
 import functools
+import math
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -11,9 +12,10 @@ import numpy as np
 from pipeline.errors import UserError, choices
 from pipeline.store import files
 from pipeline.store import manifest as manifests
-from pipeline.store.layout import Layout
+from pipeline.store.cells import Gathered
+from pipeline.store.layout import STANDING, Layout
 
-INDEX_FIELDS = ("ran", "diverged_at", "shard", "row")
+EAGER_BYTES = 2**27
 
 
 class UnknownName(UserError, KeyError):
@@ -38,19 +40,23 @@ class Store(Mapping[str, "LearnerStore"]):
         self.config: dict[str, Any] = manifest["config"]
         self.runs: int = self.config["runs"]
         self.steps = np.array(manifest["checkpoints"])
-        self.objectives = [spec["name"] for spec in self.config["evaluation"]["objectives"]]
+        self.objectives = list(manifest["objectives"])
+        self._learners = {label: self.learner(label) for label in manifest["learners"]}
         self._stamps: dict[str, Any] = {}
 
-    def __getitem__(self, label: str) -> "LearnerStore":
-        if label not in self.manifest["learners"]:
-            raise UnknownName(f"no learner {label!r}. {choices(label, self)}")
+    def learner(self, label: str) -> "LearnerStore":
         return LearnerStore(self, label)
 
+    def __getitem__(self, label: str) -> Any:
+        if label not in self._learners:
+            raise UnknownName(f"no learner {label!r}. {choices(label, self)}")
+        return self._learners[label]
+
     def __iter__(self) -> Iterator[str]:
-        return iter(self.manifest["learners"])
+        return iter(self._learners)
 
     def __len__(self) -> int:
-        return len(self.manifest["learners"])
+        return len(self._learners)
 
     def open(self, name: str) -> np.ndarray:
         """One of the listed files. It is checked on first use, and again if it has changed."""
@@ -61,64 +67,119 @@ class Store(Mapping[str, "LearnerStore"]):
             self._stamps[name] = stamp
         return np.load(path, mmap_mode="r")
 
+    @property
+    def online(self) -> bool:
+        return not self.manifest["experience"]
+
     def experience(self, run: int) -> np.ndarray:
         """The run's transitions: a structured memmap (steps,)."""
-        name = self.manifest["experience"][run]
+        if self.online:
+            raise UserError("online learners share no experience; see study[label].experience()")
+        return self._finished(self.manifest["experience"][run], "generate")
+
+    def notes(self, run: int) -> np.ndarray | None:
+        """What the source of experience recorded of its own work, if it keeps notes."""
+        notes = self.manifest["notes"]
+        return self._finished(notes[run], "generate") if notes else None
+
+    def _finished(self, name: str | None, stage: str) -> np.ndarray:
         if name is None:
-            raise UserError(f"run {run} has no stored experience")
+            raise UserError(f"this is not computed yet; run `snakemake {stage}`")
         return self.open(name)
 
 
 class LearnerStore:
     def __init__(self, store: Store, label: str) -> None:
-        self.store, self.label = store, label
+        self.store, self.label, self.steps = store, label, store.steps
         self.entry: dict[str, Any] = store.manifest["learners"][label]
-        self.steps = store.steps
-
-    @functools.cached_property
-    def index(self) -> np.ndarray:
-        return self.store.open(self.entry["index"])
+        self.raced: bool = self.entry["raced"]
+        self._gathered: dict[tuple[str, str], Any] = {}
 
     @functools.cached_property
     def settings(self) -> np.ndarray:
         """Structured (settings,), with a field for each parameter; NaN where it does not apply."""
-        names = [name for name in self.index.dtype.names or () if name not in INDEX_FIELDS]
-        settings = np.empty(len(self.index), [(name, self.index.dtype[name]) for name in names])
+        table = self.store.open(self.entry["settings"])
+        names = [name for name in table.dtype.names or () if not name.startswith(STANDING)]
+        settings = np.empty(len(table), [(name, table.dtype[name]) for name in names])
         for name in names:
-            settings[name] = self.index[name]
+            settings[name] = table[name]
         settings.flags.writeable = False
         return settings
 
-    @property
+    def standing(self, objective: str, field: str) -> np.ndarray:
+        """After a race: each setting's "rank", or its "scores" on the selection runs."""
+        return self.store.open(self.entry["settings"])[f"{STANDING}{objective}.{field}"]
+
+    @functools.cached_property
+    def cells(self) -> np.ndarray:
+        return self.store.open(self.entry["cells"])
+
+    def _spread(self, values: Any, otherwise: Any) -> np.ndarray:
+        dense = np.full((len(self.settings), self.store.runs), otherwise)
+        dense[self.cells["setting"], self.cells["run"]] = values
+        dense.flags.writeable = False
+        return dense
+
+    @functools.cached_property
     def ran(self) -> np.ndarray:
         """(settings, runs): whether the cell was computed."""
-        return self.index["ran"]
+        return self._spread(True, False)
 
-    @property
+    @functools.cached_property
     def diverged_at(self) -> np.ndarray:
         """(settings, runs): the first step that left a value not finite, or -1."""
-        return self.index["diverged_at"]
+        return self._spread(self.cells["diverged_at"], -1)
 
-    def stored_weights(self, setting: int, run: int) -> np.ndarray | None:
-        shard = self.index["shard"][setting, run]
-        if shard < 0:
-            return None
-        rows = self.store.open(self.entry["policies"][shard])
-        return rows["weights"][self.index["row"][setting, run]]
+    @functools.cached_property
+    def _numbers(self) -> np.ndarray:
+        return self._spread(np.arange(len(self.cells)), -1)
+
+    def stored_policy(self, setting: int, run: int) -> np.void | None:
+        """The cell's row in its policy shard, or None if its weights are not on disk."""
+        number = self._numbers[setting, run]
+        shard, row = self.cells["weights"][number].tolist() if number >= 0 else (-1, 0)
+        return self.store.open(self.entry["policies"][shard])[row] if shard >= 0 else None
 
     def returns(self, objective: str) -> np.ndarray:
-        """(settings, runs, checkpoints, episodes), NaN from a divergence on."""
-        return self._performance(objective)[objective]
+        """(settings, runs, checkpoints, episodes), NaN from a divergence on.
 
-    def cut_off(self, objective: str) -> np.ndarray:
-        """(settings, runs, checkpoints): the share of episodes stopped before they terminated."""
-        return self._performance(objective)[f"{objective}.cut_off"]
+        After a race it is also NaN for what was not evaluated, and a large one is read only as
+        it is indexed.
+        """
+        return self._evaluated(objective, "returns")
 
-    def _performance(self, objective: str) -> np.ndarray:
-        if objective not in self.store.objectives:
+    def diagnostic(self, objective: str, name: str) -> np.ndarray:
+        """(settings, runs, checkpoints), for a name in `diagnostics(objective)`."""
+        if name not in self.diagnostics(objective):
             raise UnknownName(
-                f"no objective {objective!r}. {choices(objective, self.store.objectives)}"
+                f"no diagnostic {name!r}. {choices(name, self.diagnostics(objective))}"
             )
-        if self.entry["performance"] is None:
-            raise UserError(f"{self.label} is not evaluated yet; run `snakemake evaluate`")
-        return self.store.open(self.entry["performance"])
+        return self._evaluated(objective, name)
+
+    def diagnostics(self, objective: str) -> list[str]:
+        return list(self._objective(objective)["diagnostics"])
+
+    def _objective(self, name: str) -> dict[str, Any]:
+        if name not in self.store.objectives:
+            raise UnknownName(f"no objective {name!r}. {choices(name, self.store.objectives)}")
+        return dict(self.store.manifest["objectives"][name])
+
+    def _evaluated(self, objective: str, field: str) -> Any:
+        samples = self._objective(objective)["samples"]
+        table = self.store._finished(self.entry["performance"], "evaluate")
+        if not self.raced:
+            return table[objective if field == "returns" else f"{objective}.{field}"]
+        if (objective, field) not in self._gathered:
+            shape = (*self.ran.shape, len(self.steps), *[samples] * (field == "returns"))
+            gathered: Any = Gathered(
+                self.cells, shape, objective, field, self._evaluation, self.steps,
+                self.store.manifest["light"],
+            )  # fmt: skip
+            if 8 * math.prod(shape) <= EAGER_BYTES:
+                gathered = gathered[:]
+                gathered.flags.writeable = False
+            self._gathered[objective, field] = gathered
+        return self._gathered[objective, field]
+
+    def _evaluation(self, number: int) -> np.ndarray:
+        return self.store.open(self.entry["evaluations"][number])

@@ -48,7 +48,7 @@ class Found(NamedTuple):
 
 
 class Shelf:
-    """The shards that some folders held when it was made.
+    """The shards that some folders held when it was made, and those added since.
 
     `sound` says whether a file may be used. Files in `own` are preferred to those elsewhere.
     """
@@ -61,11 +61,17 @@ class Shelf:
         self._settings: dict[str, list[bytes]] = {}
         for folder in folders:
             for name in sorted(os.listdir(folder)) if folder.is_dir() else []:
-                if match := SHARD.fullmatch(name):
-                    self._by_key[match[1]].append((folder, name, match[2]))
+                self._add(folder, name)
+
+    def _add(self, folder: Path, name: str) -> None:
+        if match := SHARD.fullmatch(name):
+            self._by_key[match[1]].append((folder, name, match[2]))
+
+    def add(self, path: Path) -> None:
+        self._add(path.parent, path.name)
 
     def shards(self, key: str, own: Path | None = None) -> Iterator[tuple[Path, str]]:
-        for folder, name, settings in sorted(self._by_key[key], key=lambda entry: entry[0] != own):
+        for folder, name, settings in sorted(self._by_key[key], key=lambda e: (e[0] != own, e[1])):
             if self._sound is None or self._sound(folder / name):
                 yield folder / name, settings
 
@@ -74,15 +80,15 @@ class Shelf:
 
     def finder(
         self, names: Sequence[str], values: np.ndarray, own: Path | None = None
-    ) -> Callable[[str], Found]:
-        """A function from a key to the places of these settings (settings, real parameters)."""
+    ) -> Callable[[list[str]], Found]:
+        """A function from keys, best first, to the places of these settings (settings, real parameters)."""
         numbers: dict[bytes, int] = {}
         matches: dict[str, tuple[np.ndarray, np.ndarray]] = {}
 
-        def find(key: str) -> Found:
+        def find(keys: list[str]) -> Found:
             found = Found([], np.full(len(values), -1, np.int32), np.zeros(len(values), np.int32))
             left = len(values)
-            for path, settings in self.shards(key, own):
+            for path, settings in (shard for key in keys for shard in self.shards(key, own)):
                 if not numbers:
                     numbers.update({row.tobytes(): number for number, row in enumerate(values)})
                 if settings not in matches:

@@ -10,9 +10,9 @@ from numba import types
 from numba.core import cgutils
 from numba.core.typing import signature
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import lower_builtin, overload
+from numba.extending import lower_builtin, overload, type_callable
 
-from pipeline.kernels import maths
+from pipeline.kernels import callback, maths
 from pipeline.kernels.backend.lane_types import INDEX, LanesType, MaskType, VectorType
 from pipeline.kernels.backend.options import INLINED
 
@@ -110,6 +110,22 @@ _define(maths.watch, "LL>L", _watch)
 @overload(maths.cos, jit_options=INLINED, strict=False)
 def _cos(x: Any) -> Any:
     return maths.polynomial_cos if isinstance(x, LanesType) else lambda x: math.cos(x)
+
+
+@overload(maths.sin, jit_options=INLINED, strict=False)
+def _sin(x: Any) -> Any:
+    return maths.polynomial_sin if isinstance(x, LanesType) else lambda x: math.sin(x)
+
+
+@type_callable(callback.invoke)
+def _type_invoke(context: Any) -> Any:
+    return lambda address, argument: signature(types.int64, types.int64, types.int64)
+
+
+@lower_builtin(callback.invoke, types.int64, types.int64)
+def _invoke(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    function = builder.inttoptr(args[0], ir.FunctionType(INDEX, [INDEX]).as_pointer())
+    return builder.call(function, [args[1]])
 
 
 @overload(maths.whole, jit_options=INLINED, strict=False)

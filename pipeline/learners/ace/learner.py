@@ -4,14 +4,16 @@ from typing import Any, Literal, cast
 
 from pipeline.component import Unit
 from pipeline.errors import UserError
-from pipeline.features.base import Features
+from pipeline.features.base import Features, Observation
+from pipeline.kernels.lanes import Rows
 from pipeline.kernels.maths import where
 from pipeline.learners.ace.parts import Actor, Critic, Emphasis, Step
-from pipeline.learners.base import Block, Learner, Transition
+from pipeline.learners.block import Block, Transition
+from pipeline.learners.stepwise import StepLearner
 from pipeline.policies.linear import Softmax
 
 
-class Ace(Learner):
+class Ace(StepLearner):
     """Off-policy actor-critic whose actor is weighted by M = (1 - eta) i + eta F.
 
     With eta = 0 it is OffPAC.
@@ -44,6 +46,10 @@ class Ace(Learner):
         self.always_interested = self.interest == "uniform"
         for part in (self.emphasis, self.critic, self.actor):
             part.setup(block, self.value_features, self.policy)
+
+    def behave(self, observation: Observation) -> Rows:
+        self.policy.at(observation)
+        return self.policy.pi
 
     def update(self, transition: Transition) -> None:
         observation, action, b, reward, next_observation, terminated, first, _ = transition

@@ -6,7 +6,7 @@ from pipeline.component import Component
 from pipeline.features.base import Features, Observation
 from pipeline.kernels.lanes import Lanes
 from pipeline.kernels.sparse import Binary
-from pipeline.learners.base import Block
+from pipeline.learners.block import Block
 from pipeline.policies.linear import LinearPolicy
 
 

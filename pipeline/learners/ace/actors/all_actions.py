@@ -4,7 +4,7 @@ from pipeline.component import NonNegative
 from pipeline.features.base import Features
 from pipeline.kernels.lanes import Lanes
 from pipeline.learners.ace.parts import Actor, Critic, Step
-from pipeline.learners.base import Block
+from pipeline.learners.block import Block
 from pipeline.policies.linear import LinearPolicy
 
 

@@ -6,7 +6,7 @@ from pipeline.kernels.lanes import Lanes
 from pipeline.kernels.sparse import Binary
 from pipeline.learners.ace.critics.tdc import GradientCritic
 from pipeline.learners.ace.parts import Step
-from pipeline.learners.base import Block
+from pipeline.learners.block import Block
 from pipeline.policies.linear import LinearPolicy
 
 

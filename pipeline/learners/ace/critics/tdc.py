@@ -5,7 +5,7 @@ from pipeline.features.base import Features
 from pipeline.kernels.lanes import Lanes
 from pipeline.kernels.weights import ShrinkingWeights
 from pipeline.learners.ace.parts import Critic, Step
-from pipeline.learners.base import Block
+from pipeline.learners.block import Block
 from pipeline.policies.linear import LinearPolicy
 
 

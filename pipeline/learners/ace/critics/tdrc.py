@@ -2,7 +2,7 @@
 
 from pipeline.features.base import Features
 from pipeline.learners.ace.critics.tdc import GradientCritic
-from pipeline.learners.base import Block
+from pipeline.learners.block import Block
 from pipeline.policies.linear import LinearPolicy
 
 

@@ -6,7 +6,7 @@ from pipeline.features.base import Features
 from pipeline.kernels.lanes import Lanes
 from pipeline.learners.ace.emphasis.trace import followon_target
 from pipeline.learners.ace.parts import Emphasis, Step
-from pipeline.learners.base import Block
+from pipeline.learners.block import Block
 from pipeline.policies.linear import LinearPolicy
 
 

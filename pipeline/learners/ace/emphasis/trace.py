@@ -5,7 +5,7 @@ from pipeline.kernels.compiled import compiled
 from pipeline.kernels.lanes import Lanes
 from pipeline.kernels.maths import flush
 from pipeline.learners.ace.parts import Emphasis, Step
-from pipeline.learners.base import Block
+from pipeline.learners.block import Block
 from pipeline.policies.linear import LinearPolicy
 
 

@@ -1,0 +1,56 @@
+"""Environments given by a table of transitions."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from pipeline.environments.base import Environment, Outcome, State
+from pipeline.kernels.compiled import compiled
+from pipeline.kernels.lanes import Lanes
+from pipeline.spaces import Space
+
+Outcomes = Sequence[tuple[float, int, float, bool]]
+"""Probability, next state, reward and terminated, as in Gymnasium's toy-text environments."""
+
+
+@compiled
+def _first_above(thresholds: np.ndarray, draw: float) -> int:
+    index = 0
+    while draw >= thresholds[index]:
+        index += 1
+    return index
+
+
+class FiniteMdp(Environment):
+    """A subclass calls `tabulate` in its `setup`. The observation is the state's number."""
+
+    def tabulate(
+        self, table: Mapping[int, Mapping[int, Outcomes]], start: Sequence[float] | np.ndarray
+    ) -> None:
+        states, self.actions = len(table), len(table[0])
+        self.space = Space((0,), (states - 1,), discrete=True, names=("state",))
+        most = max(len(outcomes) for row in table.values() for outcomes in row.values())
+        entries = np.zeros((4, states, self.actions, most))
+        for state, row in table.items():
+            for action, outcomes in row.items():
+                possible = [outcome for outcome in outcomes if outcome[0] > 0]
+                entries[:, state, action, : len(possible)] = np.array(possible, float).T
+        self.chance, self.reward = entries[0], entries[2]
+        self.next_state, self.terminal = entries[1].astype(np.int64), entries[3].astype(bool)
+        self.start_chance = np.array(start, float)
+        # Dividing by the total makes the last threshold exactly 1, which no draw reaches.
+        self.thresholds = self.chance.cumsum(axis=2) / self.chance.cumsum(axis=2)[..., -1:]
+        self.start_states = np.flatnonzero(self.start_chance)
+        self.start_thresholds = self.start_chance[self.start_states].cumsum()
+        self.start_thresholds /= self.start_thresholds[-1]
+
+    def start(self, rng: np.random.Generator) -> State:
+        return (float(self.start_states[_first_above(self.start_thresholds, rng.random())]),)
+
+    def noise(self, rng: np.random.Generator) -> tuple[float, ...]:
+        return (rng.random(),)
+
+    def step(self, state: State, action: int, noise: tuple[Lanes, ...]) -> Outcome:
+        now = int(state[0])
+        entry = now, action, _first_above(self.thresholds[now, action], noise[0])
+        return (float(self.next_state[entry]),), self.reward[entry], self.terminal[entry]

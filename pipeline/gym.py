@@ -1,0 +1,81 @@
+"""Importing this registers each environment with Gymnasium, as `offtrace/MountainCar-v0` and so on.
+
+It also has `encode` and `decode`, between elements of discrete spaces and integers.
+"""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from pipeline.environments.base import Environment
+from pipeline.environments.frames import frame
+from pipeline.environments.gym_spaces import decode, encode
+from pipeline.grid.checking import component
+
+__all__ = ["OfftraceEnv", "decode", "encode", "register"]
+
+
+class OfftraceEnv(gymnasium.Env[Any, Any]):
+    """Runs an environment's own methods as plain Python. `state` can be read and set."""
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 30}
+
+    def __init__(self, name: str, render_mode: str | None = None, **parameters: Any) -> None:
+        self.dynamics = Environment.create(component(Environment, {"name": name, **parameters}, ()))
+        self.render_mode, space, parts = (
+            render_mode,
+            self.dynamics.space,
+            self.dynamics.action_parts,
+        )
+        self.action_space = (
+            spaces.MultiDiscrete(list(parts)) if parts else spaces.Discrete(self.dynamics.actions)
+        )
+        if not space.discrete or len(space.shape) > 1:
+            low, high = (
+                np.array(bound, np.float32).reshape(space.shape or -1)
+                for bound in (space.low, space.high)
+            )
+            self.observation_space = spaces.Box(low, high)
+        elif space.dimensions == 1:
+            self.observation_space = spaces.Discrete(space.states, start=int(space.low[0]))
+        else:
+            self.observation_space = spaces.MultiDiscrete(
+                list(space.sizes), start=list(map(int, space.low))
+            )
+        self.state: Any = None
+        self.elapsed = 0
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.state, self.elapsed = self.dynamics.start(self.np_random), 0
+        return self._observation(), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        dynamics, index = self.dynamics, encode(self.action_space, action)
+        self.state, reward, terminated = dynamics.step(
+            tuple(self.state), index, dynamics.noise(self.np_random)
+        )
+        self.elapsed += 1
+        truncated = self.elapsed >= dynamics.horizon or dynamics.truncates(self.state)
+        return self._observation(), float(reward), bool(terminated), bool(truncated), {}
+
+    def render(self) -> Any:
+        return frame(self.dynamics, self.state) if self.render_mode else None
+
+    def _observation(self) -> Any:
+        space = self.observation_space
+        seen = np.array(self.dynamics.observe(self.state), space.dtype).reshape(space.shape or ())
+        return seen if space.shape else int(seen)
+
+
+def register() -> None:
+    """Call this again after loading plugins, to register their environments too."""
+    for name in Environment.registered().keys() - {"gymnasium", "unknown"}:
+        id = f"offtrace/{name.title().replace('_', '')}-v0"
+        if id not in gymnasium.registry:
+            gymnasium.register(id, "pipeline.gym:OfftraceEnv", kwargs={"name": name})
+
+
+register()

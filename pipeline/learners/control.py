@@ -1,0 +1,84 @@
+"""Q-learning and SARSA, linear in their features and so tabular with `one_hot`."""
+
+from pipeline.component import NonNegative, Unit
+from pipeline.features.base import Observation
+from pipeline.kernels.lanes import Lanes, Rows
+from pipeline.kernels.maths import where
+from pipeline.learners.block import Block, Transition
+from pipeline.learners.stepwise import StepLearner
+from pipeline.policies.linear import Greedy
+
+
+class Control(StepLearner):
+    """Acts epsilon-greedily, breaks ties at random, and is evaluated greedily.
+
+    delta = r + g' (value of the next state) - q(s, a)
+    z = g lambda z + x in a's block
+    w += alpha delta z
+    """
+
+    evaluated_as = Greedy
+
+    alpha: NonNegative
+    gamma: Unit
+    epsilon: Unit = 0.1
+    lambda_: Unit = 0.0
+
+    def setup(self, block: Block) -> None:
+        self.step_size = self.features.per_feature(self.alpha)
+        self.weights = block.weights(self.features, block.actions)
+        self.z = block.trace(self.features, block.actions)
+        self.now = Greedy(self.features, self.weights, block.actions)
+        self.ahead = self.now.twin()
+
+    def behave(self, observation: Observation) -> Rows:
+        self.ahead.at(observation)
+        pi, actions = self.ahead.pi, self.ahead.actions
+        for action in range(actions):
+            pi[action] = (1.0 - self.epsilon) * pi[action] + self.epsilon / actions
+        return pi
+
+    def update(self, transition: Transition) -> None:
+        self.features.encode(transition.observation, self.now.x)
+        g = where(transition.first, 0.0, self.gamma)
+        next_g = where(transition.terminated, 0.0, self.gamma)
+        q = self.weights.dot(self.now.x, transition.action)
+        delta = transition.reward + next_g * self.next_value(transition) - q
+        self.z.decay(g * self.lambda_ * self.trace_survives(q))
+        self.z.add(1.0, self.now.x, transition.action)
+        self.weights.add_trace(self.step_size * delta, self.z)
+
+    def next_value(self, transition: Transition) -> Lanes:
+        raise NotImplementedError
+
+    def trace_survives(self, q: Lanes) -> Lanes:
+        return 1.0
+
+
+class QLearning(Control):
+    """Watkins's Q(lambda): the next value is the greatest, and exploring cuts the trace."""
+
+    name = "q_learning"
+
+    def next_value(self, transition: Transition) -> Lanes:
+        self.features.encode(transition.next_observation, self.ahead.x)
+        return self.ahead.preferences()
+
+    def trace_survives(self, q: Lanes) -> Lanes:
+        return where(q >= self.now.preferences(), 1.0, 0.0)
+
+
+class Sarsa(Control):
+    """SARSA(lambda): the next action's value, or the expected value where there is none."""
+
+    name = "sarsa"
+    looks_ahead = True
+
+    def next_value(self, transition: Transition) -> Lanes:
+        if transition.next_action >= 0:
+            self.features.encode(transition.next_observation, self.ahead.x)
+            return self.weights.dot(self.ahead.x, transition.next_action)
+        pi, expected = self.behave(transition.next_observation), 0.0
+        for action in range(self.ahead.actions):
+            expected += pi[action] * self.weights.dot(self.ahead.x, action)
+        return expected

@@ -1,0 +1,34 @@
+"""Watching a run from Python while it trains."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Event:
+    """The run so far, after `step` transitions."""
+
+    run: int
+    step: int
+    episode: int
+    """How many episodes have ended."""
+    episode_reward: float
+    """The total of the episode that is running, or has just ended."""
+    episode_length: int
+    transition: np.void | None
+    """The last one."""
+    weights: np.ndarray | None
+    """At a checkpoint."""
+
+
+@dataclass(frozen=True)
+class Observer:
+    """For one setting at a time. `on_step` makes training about a hundred times slower."""
+
+    on_step: Callable[[Event], object] | None = None
+    on_episode: Callable[[Event], object] | None = None
+    on_checkpoint: Callable[[Event], object] | None = None
+    record: Callable[[int, np.ndarray], object] | None = None
+    """Is given each online run's number and transitions."""

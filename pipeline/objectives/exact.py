@@ -1,0 +1,100 @@
+"""The exact objective of a finite MDP."""
+
+import functools
+
+import numpy as np
+
+from pipeline.environments.finite import FiniteMdp
+from pipeline.errors import UserError
+from pipeline.kernels.compiled import kernel
+from pipeline.objectives.base import Scores, Trial
+from pipeline.objectives.rollouts import ReturnObjective
+
+
+class Exact(ReturnObjective):
+    """The sum over states of d(s) v(s), with d the behaviour's distribution, restarts included.
+
+    v is the expected return, by backward induction. For a log, d is the share of its rows.
+    """
+
+    name = "exact"
+
+    def setup(self, trial: Trial) -> None:
+        super().setup(trial)
+        if not isinstance(trial.environment, FiniteMdp):
+            raise UserError(
+                f"exact needs a table of transitions, which {trial.environment.name} does not "
+                "have; use excursions"
+            )
+        if reason := trial.source.why_no_states():
+            raise UserError(f"exact weights states by the behaviour's distribution, but {reason}")
+        self.mdp = trial.environment
+        self.states = np.arange(self.mdp.space.states, dtype=np.float64)[:, None]
+
+    @functools.cached_property
+    def distribution(self) -> np.ndarray:
+        behaviour = self.trial.source.behaviour(self.states)
+        if behaviour is None:
+            visited = self.trial.experience()["observation"][:, 0].astype(np.int64)
+            return np.bincount(visited, minlength=len(self.states)) / len(visited)
+        return stationary_distribution(self.mdp, behaviour)
+
+    def evaluate(self, weights: np.ndarray, step: int, samples: int) -> Scores:
+        returns, values = np.zeros((len(weights), 1)), np.zeros((2, len(self.states)))
+        for policy, row in zip(weights, returns, strict=True):
+            pi = self.trial.family.probabilities(policy, self.states, self.greedy)
+            values[:] = 0
+            _induct(self.mdp, pi, self.horizon, self.discount, values)
+            row[0] = (self.distribution * values[0]).sum()
+        return Scores(returns, {})
+
+
+def stationary_distribution(mdp: FiniteMdp, behaviour: np.ndarray) -> np.ndarray:
+    """The long-run share of steps that start in each state."""
+    from scipy import sparse
+    from scipy.sparse import linalg
+
+    start, chance = mdp.start_chance, behaviour[..., None] * mdp.chance
+    origin = np.indices(chance.shape)[0].ravel()
+    going_on = (chance * ~mdp.terminal).ravel()
+    inflow = sparse.csc_array((going_on, (mdp.next_state.ravel(), origin)), shape=(len(start),) * 2)
+    if mdp.time_limit:
+        visits, alive = np.zeros_like(start), start
+        for _ in range(mdp.time_limit):
+            visits, alive = visits + alive, inflow @ alive
+            if alive.sum() < 1e-17:
+                break
+        return visits / visits.sum()
+
+    # Inverse iteration on the chain with restarts, which also settles where that is periodic or
+    # falls into parts. The restart is a last, extra state.
+    endings = sparse.csc_array((chance * mdp.terminal).sum(axis=(1, 2))[None])
+    chain = sparse.block_array([[inflow, sparse.csc_array(start[:, None])], [endings, None]])
+    solve = linalg.splu((sparse.eye_array(len(start) + 1) - (1 - 1e-9) * chain).tocsc()).solve
+    share = np.r_[start, 0]
+    for _ in range(8):
+        share = solve(share / share.sum())
+    return share[:-1] / share[:-1].sum()
+
+
+@kernel
+def _induct(
+    mdp: FiniteMdp, pi: np.ndarray, steps: int, discount: float, values: np.ndarray
+) -> None:
+    """Leaves the values in `values[0]`; the other row is scratch."""
+    for _ in range(steps):
+        for state in range(len(pi)):
+            total = 0.0
+            for action in range(pi.shape[1]):
+                for outcome in range(mdp.chance.shape[2]):
+                    entry = state, action, outcome
+                    later = 0.0 if mdp.terminal[entry] else values[0, mdp.next_state[entry]]
+                    gain = mdp.reward[entry] + discount * later
+                    total += pi[state, action] * mdp.chance[entry] * gain
+            values[1, state] = total
+        changed = False
+        for state in range(len(pi)):
+            changed |= values[0, state] != values[1, state]
+            values[0, state] = values[1, state]
+        if not changed:
+            return
