@@ -1,24 +1,24 @@
 """offtrace: batch evaluation for reinforcement-learning research.
 
-`pipeline.load(path)` opens an experiment's results.
+`pipeline.load(path)` opens an experiment's results, `pipeline.run(...)` trains in memory, and
+`pipeline.load_plugins(paths)` registers users' components. Each is imported on first use.
 """
 
-import os
-from typing import TYPE_CHECKING
+import importlib
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pipeline.study import Study
+    from pipeline.notebook import run
+    from pipeline.plugins import load as load_plugins
+    from pipeline.study import Study as load
+
+__all__ = ["load", "load_plugins", "run"]
+
+_HOMES = {"load": ("study", "Study"), "load_plugins": ("plugins", "load"), "run": ("notebook", "run")}
 
 
-def load(path: str | os.PathLike[str]) -> "Study":
-    """Open `results/<experiment>`: lazily, read-only, and without the config."""
-    from pipeline.study import Study
-
-    return Study(path)
-
-
-def load_plugins(paths: list[str]) -> None:
-    """Register the components in these files, as `plugins:` does in a config."""
-    from pipeline import plugins
-
-    plugins.load(paths)
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'pipeline' has no attribute {name!r}")
+    module, member = _HOMES[name]
+    return getattr(importlib.import_module(f"pipeline.{module}"), member)

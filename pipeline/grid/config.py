@@ -51,6 +51,12 @@ def read_config(
     return Config(top["results"], top["plugins"] or [], experiments)
 
 
+def read_plugins(path: str) -> list[str]:
+    """The plugins of a config whose other parts may still be wrong."""
+    written = checking.mapping(Document(path).data, ()).get("plugins")
+    return checking.value(parameters_of(Top)["plugins"], written, ("plugins",)) or []
+
+
 def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experiment:
     path = ("experiments", name)
     config = checking.fields(parameters_of(ExperimentSection), written, path)

@@ -25,6 +25,7 @@ class Costs:
 
     def __init__(self, experiment: Experiment, variant: Variant) -> None:
         source, checkpoints = experiment.source, experiment.checkpoints
+        self.settings = variant.count
         self.profile = variant.learner.profile(variant.recipe, variant.count, source, checkpoints)
         self.objectives = experiment.objectives_for(variant, source=source).values()
         self.parameter_bytes = sum(c.nbytes for c in variant.columns(variant.values[:1]).values())

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from annotated_types import Ge, Gt, Lt
 
-from pipeline.component import Count
+from pipeline.component import Count, parameters_of
 from pipeline.environments.base import Environment
 from pipeline.experience.base import Source
 from pipeline.features.base import Features
@@ -33,3 +33,6 @@ class ExperimentSection:
     rank_by: Literal["mean", "final", "last_sixth"] = "mean"
     interval: Literal["t", "bootstrap"] = "t"
     confidence: Annotated[float, Gt(0), Lt(1)] = 0.95
+
+
+SEED = parameters_of(Top)["seed"]

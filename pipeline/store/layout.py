@@ -71,3 +71,8 @@ def cell_records(
     )
     rows["run"], rows["steps"] = run, steps
     return rows
+
+
+def trimmed(series: np.ndarray) -> np.ndarray:
+    """Without the NaN that pads it to the length of others."""
+    return series[: np.flatnonzero(~np.isnan(series)).max(initial=-1) + 1]

@@ -1,0 +1,36 @@
+"""Every kind of component, with those of a config's plugins."""
+
+import os
+
+from pipeline import plugins
+from pipeline.component import Component
+from pipeline.environments.base import Environment
+from pipeline.experience.base import Source
+from pipeline.features.base import Features
+from pipeline.grid.config import read_plugins
+from pipeline.learners.base import Learner
+from pipeline.objectives.base import Objective
+from pipeline.workflow import DEFAULT_CONFIG
+
+
+def load_plugins(config: str | None) -> None:
+    if config or os.path.exists(DEFAULT_CONFIG):
+        plugins.load(read_plugins(config or DEFAULT_CONFIG))
+
+
+def kinds() -> dict[str, type[Component]]:
+    """Under the key that asks for each in a config."""
+    found: dict[str, type[Component]] = {}
+
+    def add(key: str, kind: type[Component]) -> None:
+        if kind not in found.values():
+            found[key] = kind
+            for component in kind.registered().values():
+                for name, parameter in component.parameters().items():
+                    if parameter.kind:
+                        add(name, parameter.kind)
+
+    roots = [("environment", Environment), ("features", Features), ("experience", Source)]
+    for key, kind in [*roots, ("learner", Learner), ("objective", Objective)]:
+        add(key, kind)
+    return found

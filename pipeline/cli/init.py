@@ -1,0 +1,28 @@
+"""offtrace init"""
+
+import shlex
+import shutil
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from pipeline.errors import UserError
+from pipeline.workflow import FILES
+
+
+def main(options: Namespace) -> None:
+    folder = Path(options.folder)
+    sources = [FILES / "Snakefile", *FILES.glob("config/*.*"), *FILES.glob("profiles/*/*.yaml")]
+    copies = {source: folder / source.relative_to(FILES) for source in sorted(sources)}
+    if folder.is_file():
+        raise UserError(f"{folder} is a file; name a folder")
+    for source, target in copies.items():
+        if target.exists() and target.read_bytes() != source.read_bytes():
+            raise UserError(f"{target} exists already, so nothing was written; name a new folder")
+    for source, target in copies.items():
+        if not target.exists():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, target)
+    snakemake = shlex.quote(str(Path(sys.executable).with_name("snakemake")))
+    print(f"Edit {folder / 'config/grid.yaml'}, then:\n  cd {shlex.quote(str(folder))}")
+    print(f"  {snakemake} --cores 2")

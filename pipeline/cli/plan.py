@@ -1,0 +1,52 @@
+"""offtrace plan"""
+
+import shutil
+from argparse import Namespace
+
+from pipeline.grid.plan import Plan
+from pipeline.grid.work import Work
+from pipeline.stages.pilot import cpu_seconds
+from pipeline.stages.progress import duration
+from pipeline.workflow import DEFAULT_CONFIG
+
+SNAKEMAKE_SECONDS, JOB_SECONDS, REPORT_SECONDS = 1.5, 1.0, 8.0
+
+
+def main(options: Namespace) -> None:
+    plan = Plan(options.config or DEFAULT_CONFIG)
+    for shard in sorted(plan.damaged):
+        print(f"{shard} is damaged, and will be computed again")
+    for work in plan.works:
+        _show(work)
+    jobs = [job for job in plan.schedule.jobs.values() if job.rule != "publish"]
+    if not jobs:
+        print("Nothing is left to do.")
+        return
+    seconds = SNAKEMAKE_SECONDS + sum(map(cpu_seconds, plan.works))
+    seconds += sum(REPORT_SECONDS if job.rule == "aggregate" else JOB_SECONDS for job in jobs)
+    folder = next(path for path in [plan.results, *plan.results.absolute().parents] if path.exists())
+    needed = sum(task.bytes for job in jobs for task in job.tasks)
+    print(f"Estimated CPU time: {duration(seconds)}, from timing a sample of the work")
+    print(f"Estimated disk:     {size(needed)} more, with {size(shutil.disk_usage(folder).free)} free")
+
+
+def _show(work: Work) -> None:
+    experiment, tasks = work.experiment, work.tasks
+    settings = sum(grid.count for grid in experiment.grids.values())
+    print(
+        f"{experiment.name}: {settings:,} settings x {experiment.runs} runs of {experiment.steps:,} "
+        f"steps; {len(tasks['generate'])} runs left to generate"
+    )
+    width = max(len("learner"), *map(len, experiment.grids))
+    print(f"  {'learner':<{width}}  settings  cells left to learn  cells left to evaluate")
+    for label, grid in experiment.grids.items():
+        left = {stage: sum(t.cells for t in tasks[stage] if t.label == label) for stage in tasks}
+        evaluate = left["evaluate"] + left["race"]
+        learn = left["learn"] + left["race"] if experiment.keeps_all else evaluate
+        note = " (about, in a race)" * bool(left["race"])
+        print(f"  {label:<{width}}  {grid.count:>8,}  {learn:>19,}  {evaluate:>22,}{note}")
+    print(flush=True)
+
+
+def size(count: float) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:.1f} MB"
