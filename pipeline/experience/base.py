@@ -9,6 +9,7 @@ from pipeline.component import Component, Spec
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError, choices
 from pipeline.experience.behaviours.base import Behaviour
+from pipeline.streams import stream
 
 
 class Source(Component):
@@ -19,6 +20,8 @@ class Source(Component):
     uses_workers: ClassVar[bool] = False
     """Whether one run can use the `workers` processes that the stage grants it."""
     keeps_notes: ClassVar[bool] = False
+    recorded: ClassVar[bool] = False
+    """Whether the rows exist already, so that the environment is never stepped."""
 
     has_behaviour_probability = True
     workers = 1
@@ -30,14 +33,19 @@ class Source(Component):
             return {"name": "behaviour", "policy": written}
         return super().expand(written)
 
-    def implied_environment(self) -> Spec:
-        """For a config that names none."""
+    def implied_environment(self, memo: MutableMapping[str, Any] | None = None) -> Spec:
+        """For a config that names none. `memo` saves repeats."""
         raise UserError(
             f"the key 'environment' is missing. {choices('', Environment.registered())}"
         )
 
     def setup(self, environment: Environment) -> None:
         """Check the parameters against the environment (raise UserError)."""
+        if not (environment.simulated or self.recorded):
+            raise UserError(
+                f"experience {self.name} acts in the environment, and {environment.name} only "
+                "describes logs; name another environment, or use {name: log, files: [...]}"
+            )
         self.environment = environment
 
     def lengths(self, memo: MutableMapping[str, Any]) -> list[int] | None:
@@ -63,6 +71,30 @@ class Source(Component):
     def why_no_probability(self) -> str:
         """Without `has_behaviour_probability`: the end of the refusal of a learner that needs it."""
         return f"experience {self.name} does not have; q_learning and cloning can learn from it"
+
+    def why_no_held_out(self, needs_probability: bool) -> str | None:
+        """Why `held_out` cannot be had, if so."""
+        if self.online:
+            return "online learners have none; use episodic"
+        if self.has_behaviour_probability:
+            return None
+        if needs_probability:
+            return (
+                f"it also needs their behaviour probabilities, which experience {self.name} lacks"
+            )
+        return self.why_no_states()
+
+    def held_out(self, seed: int, run: int, steps: int) -> Iterator[np.ndarray]:
+        """At most `steps` transitions like the run's own, that nothing learns from."""
+        return self.rows(int(stream(seed, run, "held out").integers(2**63)), run, steps)
+
+    def held_out_run(self, run: int) -> int:
+        """The first run that has the same held-out transitions."""
+        return run
+
+    def held_out_identity(self, run: int) -> Any:
+        """What they depend on, beside the seed and the run's own rows."""
+        return None
 
     def why_no_states(self) -> str | None:
         """Why `states` cannot be had, if so."""

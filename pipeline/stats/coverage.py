@@ -86,9 +86,9 @@ def _data(values: Values, analysis: Analysis) -> Iterator[str]:
             f"up to {breaks:,.0f} held-out rows do not lead on to the next row, yet are neither "
             "terminated nor truncated. Episodes are misread unless rows are in order and ends marked."
         )
-    # Runs take the test logs in turn, so one that has a lower number's log shares it.
-    own = analysis.learner.diagnostic(analysis.objective, "test_run")[analysis.chosen, -1, 0]
-    if own < analysis.config["runs"] - 1:
+    owners = analysis.learner.diagnostic(analysis.objective, "test_run")
+    runs = np.arange(analysis.config["runs"])[analysis.reporting]
+    if (owners[analysis.chosen, analysis.reporting, 0] < runs).any():
         yield (
             "runs share test logs, so the interval leaves out their sampling error, and the choice "
             "of setting may fit it. Give each run a test file of its own."

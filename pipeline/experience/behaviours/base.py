@@ -1,5 +1,6 @@
 """What a behaviour provides."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,24 @@ class Behaviour(Component):
         out = np.zeros((len(observations), actions))
         _tabulate(self, np.array(observations, np.float64, order="C"), Rows(actions, 1), out)
         return out
+
+    def of(self, observations: np.ndarray, taken: np.ndarray, actions: int) -> np.ndarray:
+        """The probability of the action taken at each observation."""
+        return of_taken(lambda some: self.table(some, actions), observations, taken, actions)
+
+
+def of_taken(
+    table: Callable[[np.ndarray], np.ndarray],
+    observations: np.ndarray,
+    taken: np.ndarray,
+    actions: int,
+) -> np.ndarray:
+    """table(observations)[row, taken[row]], without ever holding all of the table."""
+    out, size = np.zeros(len(taken)), 2**20 // actions + 1
+    for first in range(0, len(taken), size):
+        rows = slice(first, first + size)
+        out[rows] = np.take_along_axis(table(observations[rows]), taken[rows, None], axis=1)[:, 0]
+    return out
 
 
 @kernel

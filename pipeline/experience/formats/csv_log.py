@@ -2,124 +2,95 @@
 
 import csv
 import itertools
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TextIO
 
 import numpy as np
 
 from pipeline.errors import UserError
+from pipeline.experience.formats import columns
+from pipeline.experience.formats.columns import CHUNK_CELLS, FLAGS, SCALARS, VECTORS, Chunk
+from pipeline.experience.formats.csv_numbers import Numbers
 
-CHUNK_CELLS = 200_000
 TITLE_LINES = 100
-
-_SEPARATORS = ",;\t| "
-_SCALARS = ("action", "behaviour_probability", "reward", "terminated", "truncated")
-_FLAGS = dict.fromkeys(("true", "yes", "t", "y"), 1.0) | dict.fromkeys(
-    ("false", "no", "f", "n"), 0.0
-)
-_NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)")
-# A comma that cannot be a thousands separator.
-_DECIMAL_COMMA = re.compile(r"(?![-+]?[1-9]\d{0,2},\d{3}$)[-+]?\d*,\d+([eE][-+]?\d+)?$")
+LONGEST_LINE = 2**22
+SEPARATORS = ",;\t| "
 
 
-def read(path: str, dimensions: int) -> Iterator[tuple[dict[str, np.ndarray], list[int]]]:
-    """Chunks of columns, with the line that each row came from."""
+def read(path: str) -> Iterator[Chunk]:
     with open(path, encoding="utf-8-sig", errors="replace", newline="") as file:
         header, separator, skipped = _find_header(file, path)
-        positions = _positions(header, dimensions, f"{path}, line {skipped}")
-        records, comma = _records(file, path, header, separator, skipped), None
-        while chunk := list(itertools.islice(records, CHUNK_CELLS // len(header) + 1)):
-            lines = [line for line, _ in chunk]
-            transposed = list(zip(*(record for _, record in chunk), strict=True))
-            cells = {name: transposed[position] for name, position in positions.items()}
-            if comma is None:
-                texts = itertools.chain(*cells.values())
-                comma = any(_DECIMAL_COMMA.match(text.strip()) for text in texts if "," in text)
-            numbers = {name: _numbers(cells[name], name, comma, path, lines) for name in cells}
-            for name in ("observation", "next_observation"):
-                numbers[name] = np.stack([numbers[f"{name}_{d}"] for d in range(dimensions)], -1)
-            yield numbers, lines
-    if comma is None:
-        raise UserError(f"{path} has a header but no rows; give it one row per transition")
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\s\-_]+", "_", name.strip(" \t\xa0#").lower()).replace("behavior", "behaviour")
+        fields, place = columns.locate(header, f"{path}, line {skipped}"), f"{path}, line"
+        flags = [position for flag in FLAGS for position in fields[flag]]
+        others = [p for field, found in fields.items() if field not in FLAGS for p in found]
+        numbers = Numbers(header, place)
+        for cells, lines in _records(file, path, len(header), separator, skipped):
+            table = np.zeros((len(lines), len(header)))
+            table[:, others] = numbers.reals(cells, others, lines)
+            table[:, flags] = numbers.truths(cells, flags, lines)
+            found = {f: table[:, at if f in VECTORS else at[0]] for f, at in fields.items()}
+            yield Chunk(found, place, lines)
 
 
 def _find_header(file: TextIO, path: str) -> tuple[list[str], str, int]:
     """The first line that names at least two of the columns: its names, separator and number."""
-    for number in range(1, TITLE_LINES + 1):
-        line = file.readline(100_000)
-        for separator in _SEPARATORS:
-            fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            names = [_plain(field) for field in fields]
-            if len(set(names) & set(_SCALARS)) >= 2 and (
-                separator != " " or "observation_0" in names
-            ):
-                return names, separator, number
+    for number, line in enumerate(itertools.islice(_lines(file), TITLE_LINES), 1):
+        for separator in SEPARATORS:
+            try:
+                names = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            except csv.Error:
+                continue
+            plain = set(map(columns.plain, names))
+            if len(plain & set(SCALARS)) >= 2 and (separator != " " or "observation_0" in plain):
+                while not names[-1].strip():
+                    names.pop()
+                # numpy.savetxt writes "# " before the header.
+                names = names[1:] if separator == " " and names[0] == "#" else names
+                return [name.strip() for name in names], separator, number
     raise UserError(
-        f"{path}: found no header in the first {TITLE_LINES} lines. A log is UTF-8 CSV with the "
-        f"columns observation_0.., next_observation_0.., {', '.join(_SCALARS)}"
+        f"{path}: found no header in the first {TITLE_LINES} lines. Save the log as UTF-8 CSV with "
+        f"the columns observation_0.., next_observation_0.., {', '.join(SCALARS)}"
     )
 
 
-def _positions(header: list[str], dimensions: int, place: str) -> dict[str, int]:
-    wanted = [f"{side}observation_{d}" for side in ("", "next_") for d in range(dimensions)]
-    for name in header:
-        if re.fullmatch(r"(next_)?observation_\d+", name) and name not in wanted:
-            raise UserError(
-                f"{place}: there is a column {name}, but the environment's observations have "
-                f"{dimensions} dimensions, numbered from 0"
-            )
-    for name in (*wanted, *_SCALARS):
-        if header.count(name) != 1:
-            raise UserError(
-                f"{place}: the header needs one column {name}, and has {header.count(name)}. "
-                f"It reads: {', '.join(header)}"
-            )
-    return {name: header.index(name) for name in (*wanted, *_SCALARS)}
+def _lines(file: TextIO) -> Iterator[str]:
+    while line := file.readline(LONGEST_LINE):
+        if len(line) == LONGEST_LINE:
+            raise UserError(f"{file.name} has a line past the limit of {LONGEST_LINE:,} characters")
+        yield line
 
 
 def _records(
-    file: TextIO, path: str, header: list[str], separator: str, skipped: int
-) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
-    width = max(position for position, name in enumerate(header) if name) + 1
+    file: TextIO, path: str, width: int, separator: str, skipped: int
+) -> Iterator[tuple[list[str], list[int]]]:
+    """The cells of a bounded number of rows, row after row, and the line that each row ends on."""
+    # Without `strict`, a quote that is never closed would swallow the rows after it.
+    reader = csv.reader(_lines(file), delimiter=separator, skipinitialspace=True, strict=True)
+    cells: list[str] = []
+    lines: list[int] = []
     try:
         for record in reader:
-            if not "".join(record).strip() or record[0].startswith("#"):
+            if not (record and record[0].strip()) and not "".join(record).strip():
                 continue
-            if len(record) < width or "".join(record[width:]).strip():
-                raise UserError(
-                    f"{path}, line {skipped + reader.line_num}: {len(record)} values "
-                    f"({separator.join(record)[:120]}), but the header has {width} columns"
-                )
-            yield skipped + reader.line_num, record[:width]
+            if record[0].startswith(("# ", "##", "```")) or (
+                record[0].startswith("#") and len(record) < width
+            ):
+                continue
+            if len(record) != width:
+                if len(record) < width or "".join(record[width:]).strip():
+                    raise UserError(
+                        f"{path}, line {skipped + reader.line_num}: {len(record)} values "
+                        f"({separator.join(record)[:120]}), but the header has {width} columns"
+                    )
+                del record[width:]
+            cells += record
+            lines.append(skipped + reader.line_num)
+            if len(cells) >= CHUNK_CELLS:
+                yield cells, lines
+                cells, lines = [], []
     except csv.Error as error:
-        raise UserError(f"{path}, line {skipped + reader.line_num}: {error}") from None
-
-
-def _numbers(
-    cells: Sequence[str], name: str, comma: bool, path: str, lines: list[int]
-) -> np.ndarray:
-    if not comma:
-        try:
-            return np.array(cells, np.float64)
-        except ValueError:
-            pass
-    values = np.empty(len(cells))
-    for row, cell in enumerate(cells):
-        text = cell.strip().lower().replace("\N{MINUS SIGN}", "-")
-        number = text.replace(".", "?").replace(",", ".") if comma else text
-        if name in ("terminated", "truncated") and text in _FLAGS:
-            values[row] = _FLAGS[text]
-        elif _NUMBER.fullmatch(number):
-            values[row] = float(number)
-        else:
-            raise UserError(
-                f"{path}, line {lines[row]}: {name} is {cell!r}; it must be a number, with "
-                f"a decimal {'comma like the others' if comma else 'point'} and no thousands separator"
-            )
-    return values
+        raise UserError(
+            f"{path}, line {skipped + reader.line_num}: {error}; check the quotes on and above it"
+        ) from None
+    if lines:
+        yield cells, lines

@@ -1,0 +1,69 @@
+"""Experience as a Minari dataset."""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from pipeline.environments.base import Environment
+from pipeline.errors import UserError
+from pipeline.experience.formats.columns import PROBABILITY
+from pipeline.experience.formats.minari_log import require_minari
+
+
+def to_minari(rows: np.ndarray, environment: Environment, dataset_id: str, **details: Any) -> Any:
+    """Add the transitions to Minari's local datasets, and return the new one.
+
+    Observations stay float64, and probabilities go into each episode's infos. `details`, such as
+    `author` and `description`, go to `minari.create_dataset_from_buffers`.
+    """
+    require_minari()
+    import minari
+    from gymnasium import spaces
+    from minari.dataset.minari_dataset import parse_dataset_id
+    from minari.storage import get_dataset_path
+
+    try:
+        parse_dataset_id(dataset_id)
+    except (ValueError, TypeError):
+        raise UserError(f"{dataset_id!r} is no dataset id; write one like puddle/run0-v0") from None
+    if get_dataset_path(dataset_id).exists():
+        raise UserError(f"the dataset {dataset_id} exists; delete it, or give another version")
+    space = environment.space
+    low, high = (np.reshape(bound, space.shape or -1) for bound in (space.low, space.high))
+    seen: Any
+    if space.discrete and space.dimensions == 1:
+        seen = spaces.Discrete(space.states, start=int(space.low[0]))
+    else:
+        seen = spaces.Box(low, high, dtype=np.int64 if space.discrete else np.float64)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*None", UserWarning)  # details that were not given
+        return minari.create_dataset_from_buffers(
+            dataset_id,
+            _episodes(np.asarray(rows), seen),
+            observation_space=seen,
+            action_space=spaces.Discrete(environment.actions),
+            **details,
+        )
+
+
+def _episodes(rows: np.ndarray, seen: Any) -> Iterator[Any]:
+    """Minari keeps an observation once, so a row that does not lead to the next ends an episode."""
+    from minari.data_collector import EpisodeBuffer
+
+    breaks = (rows["next_observation"][:-1] != rows["observation"][1:]).any(axis=1)
+    ends = (rows["terminated"] | rows["truncated"])[:-1] | breaks
+    for episode in np.split(rows, np.flatnonzero(ends) + 1):
+        observations = np.concatenate([episode["observation"], episode["next_observation"][-1:]])
+        truncated = episode["truncated"].copy()
+        truncated[-1] |= not episode["terminated"][-1]
+        known = not np.isnan(episode[PROBABILITY]).any()
+        yield EpisodeBuffer(
+            observations=observations.astype(seen.dtype).reshape(-1, *seen.shape),
+            actions=episode["action"],
+            rewards=episode["reward"],
+            terminations=episode["terminated"],
+            truncations=truncated,
+            infos={PROBABILITY: np.r_[np.nan, episode[PROBABILITY]]} if known else {},
+        )
