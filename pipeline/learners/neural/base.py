@@ -1,0 +1,84 @@
+"""What the neural learners share."""
+
+import importlib.util
+import itertools
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from pipeline.environments.base import Environment
+from pipeline.errors import UserError
+from pipeline.learners.base import Learned, Learner, Profile, Recipe, Training
+from pipeline.learners.neural.cohort import Cohort
+from pipeline.learners.neural.nets.base import Net
+from pipeline.policies.neural import NeuralFamily
+
+if TYPE_CHECKING:
+    from pipeline.learners.neural.programs.network import Network
+
+MOST_LANES = 16
+COHORT_BYTES = 2**27
+JAX_BYTES = 200 * 2**20
+
+
+class NeuralLearner(Learner):
+    """A subclass writes `learn`, `lane_bytes` and `seconds`."""
+
+    net: Net = cast(Any, "auto")
+
+    @classmethod
+    def network(cls, recipe: Recipe, environment: Environment, outputs: int = 0) -> "Network":
+        """By default with an output for each action."""
+        if not all(map(importlib.util.find_spec, ("jax", "optax", "equinox"))):
+            raise UserError(
+                f"{cls.name} needs JAX, Optax and Equinox; install them with "
+                "`pip install 'offtrace[deep]'`"
+            )
+        from pipeline.learners.neural.programs.network import network
+
+        net = cast(Net, recipe.classes["net"](**recipe.fixed))
+        return network(net, environment.space, outputs or environment.actions)
+
+    @classmethod
+    def family(cls, recipe: Recipe, environment: Environment) -> NeuralFamily:
+        network = cls.network(recipe, environment)
+        return NeuralFamily(network, network.size, environment.actions)
+
+    @classmethod
+    def profile(
+        cls, recipe: Recipe, settings: int, source: Any, checkpoints: np.ndarray
+    ) -> Profile:
+        lanes = cls._lanes(recipe, source.environment, checkpoints)
+        memory = JAX_BYTES + lanes * cls.lane_bytes(recipe, source.environment, checkpoints)
+        seconds = cls.seconds(recipe, source.environment, int(checkpoints[-1]))
+        return Profile(seconds, memory, min(settings, lanes), max(lanes // settings, 1))
+
+    @classmethod
+    def train(cls, training: Training) -> Iterator[Learned]:
+        width = cls._lanes(training.recipe, training.environment, training.checkpoints)
+        network = cls.network(training.recipe, training.environment)
+        cells = itertools.product(training.runs, training.values)
+        while chosen := list(itertools.islice(cells, width)):
+            cohort = Cohort(training, chosen, width, network)
+            cls.learn(cohort)
+            yield from cohort.results()
+
+    @classmethod
+    def _lanes(cls, recipe: Recipe, environment: Environment, checkpoints: np.ndarray) -> int:
+        fitting = COHORT_BYTES // cls.lane_bytes(recipe, environment, checkpoints)
+        return min(max(fitting, 1), MOST_LANES)
+
+    @classmethod
+    def learn(cls, cohort: Cohort) -> None:
+        """Fill in the cohort's checkpoints, divergence and series."""
+        raise NotImplementedError
+
+    @classmethod
+    def lane_bytes(cls, recipe: Recipe, environment: Environment, checkpoints: np.ndarray) -> int:
+        raise NotImplementedError
+
+    @classmethod
+    def seconds(cls, recipe: Recipe, environment: Environment, steps: int) -> float:
+        """The rough cost of one setting and run."""
+        raise NotImplementedError

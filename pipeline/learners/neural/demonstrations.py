@@ -1,0 +1,74 @@
+"""One run's transitions as examples to imitate, split by episode."""
+
+import numpy as np
+
+from pipeline.experience.expert import PROBABILITIES
+from pipeline.learners.observer import Event
+
+FOLDS = 10
+SPLITS = {"training": range(8), "validation": [8], "test": [9]}
+"""Which of every ten episodes each split gets."""
+
+
+class Split:
+    """The rows of some episodes, numbered from 0 as if no others lay between them."""
+
+    def __init__(self, starts: np.ndarray, stops: np.ndarray) -> None:
+        self.starts, self.stops = starts, stops
+        self.ahead = np.r_[0, np.cumsum(stops - starts)]
+        self.count = int(self.ahead[-1])
+
+    def rows(self, numbers: np.ndarray) -> np.ndarray:
+        episodes = np.searchsorted(self.ahead, numbers, "right") - 1
+        return self.starts[episodes] + numbers - self.ahead[episodes]
+
+    def before(self, steps: np.ndarray) -> np.ndarray:
+        """How many of its rows are among the run's first `steps`. It must hold the first row."""
+        episodes = np.searchsorted(self.starts, steps) - 1
+        return (
+            self.ahead[episodes] + np.minimum(steps, self.stops[episodes]) - self.starts[episodes]
+        )
+
+    def spread(self, most: int) -> np.ndarray:
+        """All of its rows, or `most` evenly spaced ones."""
+        count = min(self.count, most)
+        return self.rows(np.arange(count) * self.count // max(count, 1))
+
+
+class Demonstrations:
+    def __init__(self, rows: np.ndarray, actions: int, targets: str) -> None:
+        self.rows, self.actions = rows, actions
+        self.soft = targets != "actions" and PROBABILITIES in (rows.dtype.names or ())
+        ends = np.flatnonzero(rows["terminated"][:-1] | rows["truncated"][:-1]) + 1
+        starts, stops = np.r_[0, ends], np.r_[ends, len(rows)]
+        self.starts = starts
+        fold = np.arange(len(starts)) % FOLDS
+        self.splits = {
+            name: Split(starts[np.isin(fold, own)], stops[np.isin(fold, own)])
+            for name, own in SPLITS.items()
+        }
+
+    def examples(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The observations before the actions, and the distributions to fit."""
+        if self.soft:
+            targets = self.rows[PROBABILITIES][rows]
+        else:
+            targets = self.rows["action"][rows][..., None] == np.arange(self.actions)
+        return self.rows["observation"][rows].astype(np.float32), targets.astype(np.float32)
+
+    def batches(
+        self, steps: np.ndarray, size: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For each of `steps`, a batch drawn from the training rows that came before it."""
+        training = self.splits["training"]
+        numbers = rng.random((len(steps), size)) * training.before(steps)[:, None]
+        return self.examples(training.rows(numbers.astype(np.int64)))
+
+    def event(self, run: int, step: int, weights: np.ndarray) -> Event:
+        """The run after `step` rows, for an observer."""
+        if step == 0:
+            return Event(run, 0, 0, 0.0, 0, None, weights)
+        last, episode = self.rows[step - 1], int(np.searchsorted(self.starts, step)) - 1
+        rewards = self.rows["reward"][self.starts[episode] : step]
+        ended = episode + int(last["terminated"] | last["truncated"])
+        return Event(run, step, ended, float(rewards.sum()), len(rewards), last, weights)

@@ -1,0 +1,1 @@
+"""The nets that a neural learner can have."""
