@@ -82,7 +82,8 @@ def padded_length(rows: int) -> int:
 
 def network(net: Net, space: Space, outputs: int) -> Network:
     """The same object for the same arguments, so that its compiled programs are found again."""
-    return _network(type(net), json.dumps(vars(net)), space, outputs)
+    kind: Any = type(net)
+    return _network(kind, json.dumps(vars(net)), space, outputs)
 
 
 @functools.lru_cache(maxsize=64)
