@@ -84,6 +84,9 @@ class Acrobot(Environment):
         speeds = clip(c, -FASTEST[0], FASTEST[0]), clip(d, -FASTEST[1], FASTEST[1])
         return (a, b, speeds[0], speeds[1]), where(above, 0.0, -1.0), above
 
+    def wins(self, state: State, reward: float) -> bool:
+        return True
+
     def observe(self, state: State) -> Sequence[Lanes]:
         return cos(state[0]), sin(state[0]), cos(state[1]), sin(state[1]), state[2], state[3]
 

@@ -1,7 +1,7 @@
 """What an environment provides."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -42,13 +42,15 @@ class Environment(Component):
 
     @classmethod
     def create(cls, spec: Spec) -> "Environment":
-        environment = super().create(spec).specialised()
-        environment.setup()
-        environment.horizon = environment.time_limit or 2**62
+        return super().create(spec).specialised().prepared()
+
+    def prepared(self) -> Self:
+        self.setup()
+        self.horizon = self.time_limit or 2**62
         probe = np.random.default_rng(0)
-        environment.state_size = len(environment.start(probe))
-        environment.noise_size = len(environment.noise(probe))
-        return environment
+        self.state_size = len(self.start(probe))
+        self.noise_size = len(self.noise(probe))
+        return self
 
     def specialised(self) -> "Environment":
         """For a name whose class depends on its parameters."""
@@ -58,9 +60,6 @@ class Environment(Component):
         """Check the parameters (raise UserError) and derive what the compiled methods need."""
         self.actions: int
         self.space: Space
-        self.horizon: int
-        self.state_size: int
-        self.noise_size: int
 
     def start(self, rng: np.random.Generator) -> State:
         raise NotImplementedError
@@ -81,6 +80,14 @@ class Environment(Component):
     def truncates(self, state: State) -> Mask:
         """Whether the episode is cut off here, for a reason other than `time_limit`."""
         return False
+
+    def wins(self, state: State, reward: float) -> bool:
+        """For planners: whether a step that terminated here reached the goal, rather than failed."""
+        return reward > 0
+
+    def allows(self, state: State, action: int) -> bool:
+        """The action mask. Planners keep within it; `step` must take any action from the rest."""
+        return True
 
     def observe(self, state: State) -> Sequence[Lanes]:
         return state

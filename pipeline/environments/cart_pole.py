@@ -48,6 +48,9 @@ class CartPole(Environment):
         following = position, velocity + DT * acceleration, angle, spin + DT * torque
         return following, 1.0, (abs(position) > EDGE) | (abs(angle) > FALLEN)
 
+    def wins(self, state: State, reward: float) -> bool:
+        return False
+
     def draw(self, axes: "Axes", state: Any = None) -> None:
         axes.plot([-EDGE, EDGE], [0, 0], color="0.6")
         if state is not None:

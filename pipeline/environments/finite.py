@@ -37,6 +37,7 @@ class FiniteMdp(Environment):
                 entries[:, state, action, : len(possible)] = np.array(possible, float).T
         self.chance, self.reward = entries[0], entries[2]
         self.next_state, self.terminal = entries[1].astype(np.int64), entries[3].astype(bool)
+        self.top_reward = self.reward[self.chance > 0].max()
         self.start_chance = np.array(start, float)
         # Dividing by the total makes the last threshold exactly 1, which no draw reaches.
         self.thresholds = self.chance.cumsum(axis=2) / self.chance.cumsum(axis=2)[..., -1:]
@@ -54,3 +55,7 @@ class FiniteMdp(Environment):
         now = int(state[0])
         entry = now, action, _first_above(self.thresholds[now, action], noise[0])
         return (float(self.next_state[entry]),), self.reward[entry], self.terminal[entry]
+
+    def wins(self, state: State, reward: float) -> bool:
+        """Where every step costs, as on the cliff, the cheapest ending is the goal."""
+        return reward > 0 or reward == self.top_reward

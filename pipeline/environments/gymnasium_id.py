@@ -1,13 +1,15 @@
 """Any Gymnasium environment with discrete actions, inside the same compiled loops."""
 
+import importlib.metadata
 import inspect
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from pipeline import limits
+from pipeline.environments import atari
 from pipeline.environments.base import Environment, Outcome, State
 from pipeline.environments.finite import FiniteMdp
 from pipeline.environments.gym_spaces import decode, flat_space, flattener
@@ -33,6 +35,7 @@ class GymnasiumId(Environment):
     def make(self, **more: Any) -> Any:
         import gymnasium
 
+        atari.register(self.id)
         limit: Any = {"max_episode_steps": self.time_limit} if self.time_limit else {}
         try:
             return gymnasium.make(
@@ -47,12 +50,14 @@ class GymnasiumId(Environment):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)
             inner = self.make()
-        kind = GymnasiumTable if _is_table(inner) else GymnasiumObject
+        stepped = AtariGame if atari.is_game(inner) else GymnasiumObject
+        kind = GymnasiumTable if _is_table(inner) else stepped
         environment = kind(id=self.id, kwargs=self.kwargs, time_limit=inner.spec.max_episode_steps)
         environment.inner = inner
         sources = {inspect.getsourcefile(owner) for owner in type(inner.unwrapped).__mro__[:1]}
         environment.outside_code = [
             gymnasium.__version__,
+            *([importlib.metadata.version("ale-py")] if kind is AtariGame else []),
             *(file_digest(path) for path in sources if path),
         ]
         return environment
@@ -99,7 +104,7 @@ class GymnasiumObject(GymnasiumId):
         self.space, self.actions = flat_space(inner.observation_space), actions.states
         self.action_parts = actions.sizes
         self.seen, self.outcome = seen, outcome = np.zeros(self.space.dimensions), np.zeros(2)
-        flat, step_inner = flattener(inner.observation_space), inner.step
+        flat, (reset_inner, step_inner) = flattener(inner.observation_space), self.controls()
         decoded = [decode(inner.action_space, index) for index in range(self.actions)]
         rewards: Any = outcome.data
         plain = inner.observation_space.shape == ()
@@ -107,7 +112,7 @@ class GymnasiumObject(GymnasiumId):
         everything = 0 if plain else slice(None)
 
         def reset(seed: int) -> int:
-            target[everything] = flat(inner.reset(seed=None if seed < 0 else seed)[0])
+            target[everything] = flat(reset_inner(seed=None if seed < 0 else seed)[0])
             return 0
 
         def step(action: int) -> int:
@@ -116,6 +121,10 @@ class GymnasiumObject(GymnasiumId):
             return (TERMINATED if terminated else 0) | (TRUNCATED if truncated else 0)
 
         self.reset_inner, self.step_inner = Callback(reset), Callback(step)
+
+    def controls(self) -> tuple[Callable[..., Any], Callable[..., Any]]:
+        """What is called as Gymnasium's `reset` and `step`."""
+        return self.inner.reset, self.inner.step
 
     def start(self, rng: np.random.Generator) -> State:
         return (np.floor(rng.random() * 2.0**52),)
@@ -136,3 +145,7 @@ class GymnasiumObject(GymnasiumId):
 
     def gymnasium_action(self, action: int) -> Any:
         return decode(self.inner.action_space, action)
+
+
+class AtariGame(GymnasiumObject):
+    slowness = 5000.0

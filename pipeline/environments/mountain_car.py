@@ -35,6 +35,9 @@ class MountainCar(Environment):
         velocity = where((position == LEFT) & (velocity < 0), 0.0, velocity)
         return (position, velocity), -1.0, (position >= GOAL) & (velocity >= 0)
 
+    def wins(self, state: State, reward: float) -> bool:
+        return True
+
     def draw(self, axes: "Axes", state: Any = None) -> None:
         road = np.linspace(LEFT, RIGHT, 100)
         axes.fill_between(road, np.sin(3 * road), -1.2, color="0.85")

@@ -48,6 +48,9 @@ class PuddleWorld(Environment):
         reward = -1.0 - PENALTY * (depth(x, y, PUDDLES[0]) + depth(x, y, PUDDLES[1]))
         return (x, y), reward, (x >= GOAL) & (y >= GOAL)
 
+    def wins(self, state: State, reward: float) -> bool:
+        return True
+
     def draw(self, axes: "Axes", state: Any = None) -> None:
         grid = np.linspace(0, 1, 81)
         water = [[sum(depth(x, y, puddle) for puddle in PUDDLES) for x in grid] for y in grid]

@@ -42,6 +42,9 @@ class Rendezvous(Environment):
         met = (first == self.middle) & (second == self.middle)
         return (first, second), where(met, 0.0, -1.0), met
 
+    def wins(self, state: State, reward: float) -> bool:
+        return True
+
     def draw(self, axes: "Axes", state: Any = None) -> None:
         axes.plot(range(self.length), [0] * self.length, "s", color="0.9", markersize=24)
         axes.plot(self.middle, 0, "s", color="C2", alpha=0.4, markersize=24)

@@ -35,7 +35,9 @@ class Walk(Struct):
 
     def step(self, action: int) -> Result:
         """Set `next_observation` and take the step."""
-        noise = self.environment.noise(self.rng)
+        return self.step_with(action, self.environment.noise(self.rng))
+
+    def step_with(self, action: int, noise: tuple[float, ...]) -> Result:
         state, reward, terminated = self.environment.step(self.state[0], action, noise)
         self.state[0] = state
         self.observe()
