@@ -1,0 +1,132 @@
+"""Runs searches, and reads their trees as experience."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from pipeline.environments.gymnasium_id import GymnasiumObject
+from pipeline.environments.saveable import Saveable
+from pipeline.errors import UserError
+from pipeline.experience.swarm import search as searches
+from pipeline.experience.swarm.search import BEST, CURVES, DEEPEST, ENDING, EPOCHS, Search
+from pipeline.experience.swarm.simulator import ObjectSimulator, Simulator, replay
+from pipeline.experience.swarm.tree import ROOT
+from pipeline.experience.swarm.walkers import Walkers
+from pipeline.experience.swarm.workers import Workers
+from pipeline.experience.transitions import Transitions, transition_dtype
+from pipeline.streams import stream
+
+if TYPE_CHECKING:
+    from pipeline.experience.swarm.source import SwarmSource
+
+Mode = Literal["best_state", "best_leaf", "branches", "random_nodes"]
+NO_END = 2**62
+MOVES_PER_CALL = 2**20
+"""Compiled code cannot be interrupted, so it returns this often."""
+
+
+class Planner:
+    """Call `begin`, `advance` and `read` for each episode, and `close` at the end."""
+
+    def __init__(self, settings: "SwarmSource") -> None:
+        self.settings, environment = settings, settings.environment
+        self.walkers = Walkers(
+            settings.walkers, environment.space.dimensions, settings.distance,
+            settings.reward_scale, settings.distance_scale,
+        )  # fmt: skip
+        if isinstance(environment, GymnasiumObject):
+            own = Saveable(**{name: getattr(environment, name) for name in Saveable.parameters()})
+            self.simulator: Simulator = ObjectSimulator(own.prepared())
+        else:
+            self.simulator = Simulator(environment)
+        self.workers: Workers | None = None
+
+    def begin(self, seed: int, run: int, episode: int, wanted: int = NO_END) -> None:
+        """Start a search, of whose experience only the first `wanted` rows will be used."""
+        settings, rng = self.settings, stream(seed, run, "swarm", episode)
+        seed = int(rng.integers(2**52))
+        if not self.simulator.begin(seed):
+            raise UserError(f"the action mask allows nothing at the start of episode seed {seed}")
+        reward = np.inf if settings.reward_limit is None else settings.reward_limit
+        steps = wanted if settings.mode == "best_state" else NO_END
+        limits = searches.Limits(settings.max_epochs, reward, steps)
+        self.search = Search(self.walkers, settings.repeats, limits, rng)
+        self.curves: list[np.ndarray] = []
+
+    @property
+    def epochs(self) -> int:
+        return int(self.search.count[EPOCHS])
+
+    @property
+    def done(self) -> bool:
+        return bool(self.search.count[ENDING] != searches.SEARCHING)
+
+    def advance(self, epochs: int = NO_END) -> None:
+        """Run this many more epochs, or until the search ends."""
+        search, walkers = self.search, self.walkers.count
+        while epochs > 0 and not self.done:
+            search.tree.reserve(max(2 * walkers, 1024))
+            longest = 2 * int(search.count[DEEPEST] + search.repeats.high) + 1024
+            self.simulator.reserve(search.tree.capacity, longest)
+            most = max(min(MOVES_PER_CALL // int(walkers * search.repeats.mean), 1024), 1)
+            curves = np.zeros((min(epochs, most), len(CURVES)))
+            ran = searches.advance(search, self._mover(), longest, curves)
+            self.curves.append(curves[:ran].copy())
+            epochs -= ran
+        if search.count[ENDING] == searches.NOT_FINITE:
+            finite = np.isfinite(self.walkers.reward).all()
+            culprit = f"distance {self.settings.distance.name}" if finite else "the reward"
+            raise UserError(f"swarm: {culprit} was not a finite number in epoch {self.epochs}")
+
+    def _mover(self) -> Any:
+        count = min(self.settings.workers, self.walkers.count)
+        if not self.workers and count > 1 and isinstance(self.simulator, ObjectSimulator):
+            self.workers = Workers(self.simulator, self.walkers.moves, count)
+        return self.workers or self.simulator
+
+    def close(self) -> None:
+        if self.workers:
+            self.workers.close()
+        self.workers = None
+
+    @property
+    def best(self) -> int:
+        """The best node ever; or the best leaf, if nothing has been better than the root."""
+        best, tree = int(self.search.count[BEST]), self.search.tree
+        return best if best != ROOT or tree.size == 1 else int(tree.leaves()[0])
+
+    def read(self, mode: Mode, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        """Stretches of consecutive transitions. Each ends as terminated or as truncated."""
+        tree = self.search.tree
+        if mode in ("best_state", "best_leaf"):
+            nodes = tree.path(self.best if mode == "best_state" else int(tree.leaves()[0]))
+            yield end_stretch(self._replay(nodes)[0])
+            return
+        nodes = tree.nodes()
+        rows, ends = self._replay(nodes)
+        for node in tree.leaves() if mode == "branches" else rng.permutation(nodes):
+            stretch = tree.path(node) if mode == "branches" else np.array([node])
+            steps = tree.steps(stretch)
+            offsets = np.repeat(ends[stretch] - steps.cumsum(), steps)
+            yield end_stretch(rows[offsets + np.arange(len(offsets))])
+
+    def _replay(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The nodes' transitions, and where those of each node end."""
+        tree, environment = self.search.tree, self.settings.environment
+        ends = np.zeros(tree.capacity, np.int64)
+        ends[nodes] = tree.steps(nodes).cumsum()
+        rows = np.zeros(ends.max(), transition_dtype(environment.space.dimensions))
+        if not replay(self.simulator, tree, nodes, ends, Transitions(rows)):
+            raise UserError(
+                f"swarm: {getattr(environment, 'id', environment.name)} paid other rewards when "
+                "the same actions were played again; its saved state must hold all that steps "
+                "depend on"
+            )
+        return rows, ends
+
+
+def end_stretch(rows: np.ndarray) -> np.ndarray:
+    """Mark, in place, that the next row will not follow on from these."""
+    rows["truncated"][-1] |= ~rows["terminated"][-1]
+    return rows

@@ -1,0 +1,190 @@
+"""Moves walkers through an environment, from one saved state to the next."""
+
+import numpy as np
+
+from pipeline.environments.base import Environment
+from pipeline.environments.saveable import Saveable
+from pipeline.environments.walk import Result, Walk
+from pipeline.experience.swarm.tree import CUT_OFF, DEAD, MOVING, ROOT, WON, Tree
+from pipeline.experience.transitions import Transitions
+from pipeline.kernels.callback import Callback
+from pipeline.kernels.compiled import Struct, kernel
+from pipeline.kernels.lanes import Rows
+
+
+def move_dtype(dimensions: int) -> np.dtype:
+    whole = ["origin", "target", "repeats", "depth", "action", "fate"]
+    real = [("draw", "f8"), ("total", "f8"), ("observation", "f8", (dimensions,))]
+    return np.dtype([(name, "i8") for name in whole] + real)
+
+
+class Moves(Struct):
+    """Each walker's move in this epoch, as columns of an array that can be sent to a worker.
+
+    Given: the nodes `origin` and `target`, `repeats` (0 to stay), and the `draw` that picks the
+    action. `depth` and `total` go from the origin's to the target's. The rest are results.
+    """
+
+    def __init__(self, array: np.ndarray) -> None:
+        self.array = array
+        self.origin, self.target, self.repeats = array["origin"], array["target"], array["repeats"]
+        self.draw, self.depth, self.total = array["draw"], array["depth"], array["total"]
+        self.action, self.fate = array["action"], array["fate"]
+        self.observation = array["observation"]
+
+
+class Simulator(Struct):
+    """For an environment with an explicit state. Each node's state is kept in `states`.
+
+    A step's randomness depends only on the episode's seed and the step's number, as if the
+    environment's generator were part of its state. So every branch is a true episode of that seed.
+    """
+
+    def __init__(self, environment: Environment) -> None:
+        self.environment = environment
+        self.walk = Walk(environment, np.random.default_rng(0))
+        self.states = Rows(1, 1, environment.state_size)
+        self.noise = Rows(0, 1, environment.noise_size)
+        self.seed, self.drawn = -1, np.zeros(1, np.int64)
+        self.first_observation = np.zeros(environment.space.dimensions)
+
+    def begin(self, seed: int) -> bool:
+        """Start an episode at the root. Returns whether any action is allowed there."""
+        self.seed, self.walk.rng, self.drawn[0] = seed, np.random.default_rng(seed), 0
+        return _begin(self)
+
+    def reserve(self, nodes: int, steps: int) -> None:
+        """Make room for this many nodes, in episodes of this length."""
+        self.states, self.noise = _at_least(self.states, nodes), _at_least(self.noise, steps)
+
+    def start(self) -> None:
+        self.walk.state[0] = self.environment.start(self.walk.rng)
+
+    def save(self, node: int) -> None:
+        self.states[node] = self.walk.state[0]
+
+    def load(self, node: int) -> None:
+        self.walk.state[0] = self.states[node]
+
+    def step(self, action: int, depth: int) -> Result:
+        while self.drawn[0] <= depth:
+            self.noise[self.drawn[0]] = self.environment.noise(self.walk.rng)
+            self.drawn[0] += 1
+        self.walk.elapsed[0] = depth
+        return self.walk.step_with(action, self.noise[depth])
+
+    def allowed(self) -> int:
+        count = 0
+        for action in range(self.environment.actions):
+            count += self.environment.allows(self.walk.state[0], action)
+        return count
+
+    def pick(self, draw: float) -> int:
+        """Uniformly among the allowed actions."""
+        action, left = -1, int(draw * self.allowed())
+        while left >= 0:
+            action += 1
+            left -= self.environment.allows(self.walk.state[0], action)
+        return action
+
+    def move(self, moves: Moves) -> None:
+        for walker in range(len(moves.origin)):
+            if moves.repeats[walker]:
+                self.move_one(moves, walker)
+
+    def move_one(self, moves: Moves, walker: int) -> None:
+        environment, walk = self.environment, self.walk
+        self.load(moves.origin[walker])
+        action, fate = self.pick(moves.draw[walker]), MOVING
+        for _ in range(moves.repeats[walker]):
+            reward, terminated, truncated = self.step(action, moves.depth[walker])
+            moves.total[walker] += reward
+            moves.depth[walker] += 1
+            if terminated:
+                fate = WON if environment.wins(walk.state[0], reward) else DEAD
+            elif truncated:
+                fate = CUT_OFF
+            if fate != MOVING or not environment.allows(walk.state[0], action):
+                break
+        moves.action[walker] = action
+        moves.fate[walker] = DEAD if fate == MOVING and not self.allowed() else fate
+        for d in range(len(walk.next_observation)):
+            moves.observation[walker, d] = walk.next_observation[d]
+        self.save(moves.target[walker])
+
+
+class ObjectSimulator(Simulator):
+    """For a Python object. Each node's state is kept in `saved`, as bytes."""
+
+    def __init__(self, environment: Saveable) -> None:
+        super().__init__(environment)
+        saved: dict[int, bytes] = {}
+
+        def save(node: int) -> int:
+            saved[node] = environment.save()
+            return 0
+
+        def load(node: int) -> int:
+            environment.load(saved[node])
+            return 0
+
+        self.saved, self.saver, self.loader = saved, Callback(save), Callback(load)
+
+    def start(self) -> None:
+        self.environment.enter((float(self.seed),), True)
+
+    def save(self, node: int) -> None:
+        self.saver.call(node)
+
+    def load(self, node: int) -> None:
+        self.loader.call(node)
+
+    def step(self, action: int, depth: int) -> Result:
+        self.walk.elapsed[0] = depth
+        return self.walk.step(action)
+
+
+def _at_least(rows: Rows, count: int) -> Rows:
+    if rows.count >= count:
+        return rows
+    larger = Rows(max(count, 2 * rows.count), 1, rows.fields)
+    larger.array[:, : rows.count] = rows.array
+    return larger
+
+
+@kernel
+def _begin(simulator: Simulator) -> bool:
+    simulator.start()
+    simulator.save(ROOT)
+    simulator.walk.observe()
+    for d in range(len(simulator.first_observation)):
+        simulator.first_observation[d] = simulator.walk.next_observation[d]
+    return simulator.allowed() > 0
+
+
+@kernel
+def replay(
+    simulator: Simulator, tree: Tree, nodes: np.ndarray, ends: np.ndarray, rows: Transitions
+) -> bool:
+    """Play the nodes again, parents first, into the rows that come before `ends[node]`.
+
+    Returns whether each came to the reward that the search had found.
+    """
+    walk, last = simulator.walk, -1
+    for index in range(len(nodes)):
+        node: int = nodes[index]
+        parent: int = tree.parent[node]
+        if parent != last:
+            simulator.load(parent)
+        action, total, last = tree.action[node], tree.total[parent], node
+        before = ends[parent] - 1
+        for depth in range(tree.depth[parent], tree.depth[node]):
+            t = ends[node] - (tree.depth[node] - depth)
+            for d in range(len(walk.observation)):
+                seen = rows.next_observation[before, d] if depth else simulator.first_observation[d]
+                walk.observation[d] = seen
+            rows.put(t, walk, action, np.nan, simulator.step(action, depth))
+            total, before = total + rows.reward[t], t
+        if total != tree.total[node]:
+            return False
+    return True

@@ -1,0 +1,102 @@
+"""Shares each epoch's moves between processes.
+
+A move depends only on its saved state and its draws, so results do not depend on who makes it.
+"""
+
+import functools
+import pickle
+import sys
+from typing import Any
+
+import numpy as np
+
+from pipeline import plugins
+from pipeline.environments import atari
+from pipeline.environments.saveable import Saveable
+from pipeline.experience.swarm.simulator import Moves, ObjectSimulator, Simulator
+from pipeline.kernels.callback import Callback
+from pipeline.kernels.compiled import Struct, kernel
+
+IDLE_SECONDS = 20
+"""An idle worker exits, so that none outlives a killed job for long. It comes back when needed."""
+
+
+class Workers(Struct):
+    """Stands in for `simulator` in a search. This process is one of the `count`."""
+
+    def __init__(self, simulator: ObjectSimulator, moves: Moves, count: int) -> None:
+        import cloudpickle  # type: ignore[import-untyped]
+        from joblib.externals import loky
+
+        self.simulator, self.moves, self.count = simulator, moves, count
+        environment: Any = simulator.environment
+        files = [m.__file__ for name, m in sys.modules.items() if name.startswith(plugins.PREFIX)]
+        # Unpickled only after the plugins are loaded, since it may name their classes.
+        recipe = environment.inner.spec, environment.kwargs, environment.time_limit
+        self.recipe = cloudpickle.dumps(recipe)
+        self.pool = loky.ProcessPoolExecutor(
+            count - 1, timeout=IDLE_SECONDS, initializer=plugins.load, initargs=(files,)
+        )
+        self.sharer = Callback(self._share)
+
+    def move(self, moves: Moves) -> None:
+        self.sharer.call(0)
+
+    def close(self) -> None:
+        self.pool.shutdown()
+
+    def _share(self, _: int) -> int:
+        moves, saved = self.moves.array, self.simulator.saved
+        own, *shares = _even_shares(moves["repeats"], self.count)
+        futures = []
+        for share in shares:
+            origins = {node: saved[node] for node in moves["origin"][share].tolist()}
+            work = self.recipe, self.simulator.seed, moves[share], origins
+            futures.append(self.pool.submit(_work, *work))
+        moves[own] = _moved(self.simulator, moves[own])
+        for share, future in zip(shares, futures, strict=True):
+            moves[share], targets = future.result()
+            saved.update(targets)
+        return 0
+
+
+def _even_shares(repeats: np.ndarray, count: int) -> list[np.ndarray]:
+    """The walkers that move, dealt out from the longest move to the shortest."""
+    order = np.argsort(-repeats)[: np.count_nonzero(repeats)]
+    return [order[first::count] for first in range(min(count, len(order)))]
+
+
+@functools.cache
+def _simulator(recipe: bytes) -> ObjectSimulator:
+    import gymnasium
+
+    spec, kwargs, time_limit = pickle.loads(recipe)
+    atari.register(spec.id)
+    gymnasium.registry.setdefault(spec.id, spec)  # an id that was registered in a notebook
+    return ObjectSimulator(Saveable(id=spec.id, kwargs=kwargs, time_limit=time_limit).prepared())
+
+
+def _work(
+    recipe: bytes, seed: int, moves: np.ndarray, origins: dict[int, bytes]
+) -> tuple[np.ndarray, dict[int, bytes]]:
+    try:
+        simulator = _simulator(recipe)
+        if simulator.seed != seed:
+            simulator.begin(seed)
+        simulator.saved.clear()
+        simulator.saved.update(origins)
+        moves = _moved(simulator, moves)
+    except Exception as error:
+        # The traceback that points at a plugin's line does not survive the way back.
+        raise plugins.blame(error) or error from None
+    return moves, {node: simulator.saved[node] for node in moves["target"].tolist()}
+
+
+def _moved(simulator: Simulator, moves: np.ndarray) -> np.ndarray:
+    _move(simulator, Moves(moves))
+    return moves
+
+
+@kernel
+def _move(simulator: Simulator, moves: Moves) -> None:
+    simulator.move(moves)
