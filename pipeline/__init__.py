@@ -14,7 +14,11 @@ if TYPE_CHECKING:
 
 __all__ = ["load", "load_plugins", "run"]
 
-_HOMES = {"load": ("study", "Study"), "load_plugins": ("plugins", "load"), "run": ("notebook", "run")}
+_HOMES = {
+    "load": ("study", "Study"),
+    "load_plugins": ("plugins", "load"),
+    "run": ("notebook", "run"),
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -56,7 +56,9 @@ def run(
         raise UserError(f"callbacks follow one setting, and this learner has {len(runs.settings)}")
 
     per_run = len(runs.settings) * len(runs.steps)
-    with tqdm(total=runs.experiment.runs * per_run, unit=" checkpoints", disable=not progress) as bar:
+    with tqdm(
+        total=runs.experiment.runs * per_run, unit=" checkpoints", disable=not progress
+    ) as bar:
 
         def reached(event: Event) -> None:
             bar.update()
@@ -102,19 +104,25 @@ class Runs:
         """Yields the number of cells done, as it grows."""
         experiment, variants, done = self.experiment, self.grid.variants, 0
         together = max(
-            variant.learner.profile(variant.recipe, variant.count, experiment.source, self.steps).runs
+            variant.learner.profile(
+                variant.recipe, variant.count, experiment.source, self.steps
+            ).runs
             for variant in variants
         )
         transitions: list[np.ndarray] = []
         if record:
-            observer = dataclasses.replace(observer, record=lambda _, rows: transitions.append(rows))
+            observer = dataclasses.replace(
+                observer, record=lambda _, rows: transitions.append(rows)
+            )
         for first in range(0, experiment.runs, together):
             runs = range(first, min(first + together, experiment.runs))
             cells: dict[int, dict[int, tuple[Learned, int]]] = {run: {} for run in runs}
             for variant, positions in zip(variants, self.grid.positions, strict=True):
                 training = experiment.training(variant, variant.values, runs, self._generated)
                 waiting = {run: iter(positions.tolist()) for run in runs}
-                for block in variant.learner.train(dataclasses.replace(training, observer=observer)):
+                for block in variant.learner.train(
+                    dataclasses.replace(training, observer=observer)
+                ):
                     for lane in range(len(block.weights)):
                         setting = next(waiting[block.run])
                         cells[block.run][setting] = block, lane
@@ -127,7 +135,9 @@ class Runs:
 
     def _generate(self, run: int) -> np.ndarray:
         experiment = self.experiment
-        rows = np.concatenate(list(experiment.new_source().rows(experiment.seed, run, experiment.steps)))
+        rows = np.concatenate(
+            list(experiment.new_source().rows(experiment.seed, run, experiment.steps))
+        )
         rows.flags.writeable = False
         return rows
 
@@ -161,7 +171,12 @@ class Runs:
         return self._recorded[cell]
 
     def policy(
-        self, setting: int = 0, run: int = 0, checkpoint: int = -1, greedy: bool = False, seed: int | None = None
+        self,
+        setting: int = 0,
+        run: int = 0,
+        checkpoint: int = -1,
+        greedy: bool = False,
+        seed: int | None = None,
     ) -> Policy:
         """A checkpoint as a function from a Gymnasium observation to an action."""
         environment = self.experiment.new_source().environment
@@ -173,14 +188,20 @@ class Runs:
         experiment = self.experiment
         objective = objective or next(iter(experiment.objectives))
         if objective not in experiment.objectives:
-            raise UserError(f"pass evaluation={{'objectives': [{objective!r}]}} to pipeline.run first")
-        out = np.zeros((len(self.settings), len(self), len(self.steps), experiment.scorers[objective].samples))
+            raise UserError(
+                f"pass evaluation={{'objectives': [{objective!r}]}} to pipeline.run first"
+            )
+        out = np.zeros(
+            (len(self.settings), len(self), len(self.steps), experiment.scorers[objective].samples)
+        )
         diverged_at = self.diverged_at
         for run in range(len(self)):
             for variant, positions in zip(self.grid.variants, self.grid.positions, strict=True):
                 scorer = experiment.objectives_for(variant, run, self._generated)[objective]
                 everyone = np.arange(variant.count)
-                card = Scorecard(experiment, variant, variant.values, everyone >= 0, scorer, experiment.full)
+                card = Scorecard(
+                    experiment, variant, variant.values, everyone >= 0, scorer, experiment.full
+                )
                 weights = np.stack([self.weights(setting, run) for setting in positions])
                 card.score(Policies(everyone, weights, diverged_at[positions, run], everyone))
                 out[positions, run] = card.rows["returns"]

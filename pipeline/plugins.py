@@ -29,6 +29,7 @@ def load(paths: Iterable[str | os.PathLike[str]]) -> None:
             sys.path.append(os.path.dirname(full))
         module = sys.modules[name] = importlib.util.module_from_spec(spec)
         try:
+            linecache.checkcache(full)
             # Compiled from source, since Python's bytecode cache can miss a quick edit.
             with open(full, "rb") as file:
                 exec(compile(file.read(), full, "exec"), vars(module))
@@ -81,6 +82,11 @@ def _compile_error(report: str, files: set[str]) -> UserError | None:
     if "Lanes" in report or "Mask" in report:
         cause += " (Real parameters and weights are lanes: use pipeline.kernels.maths on them.)"
     places = re.findall(r'File "(.+)", line (\d+)|During: .* at (.+) \((\d+)\)', report)
+    if unknown := re.search(r"NameError: name '(\w+)' is not defined", report):
+        for path in files:
+            for number, text in enumerate(linecache.getlines(path), 1):
+                if re.search(rf"\b{unknown[1]}\b", text):
+                    return _mistake(path, number, unknown[0])
     for path, line in ((a or c, b or d) for a, b, c, d in places):
         if os.path.abspath(path) in files:
             return _mistake(os.path.abspath(path), int(line), cause)

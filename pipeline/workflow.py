@@ -40,9 +40,10 @@ class Runner:
             if len(configs) > 1:
                 raise UserError(f"give one config file, not {len(configs)}; they are never merged")
             self.config = configs[0] if configs else DEFAULT_CONFIG
-            local = not workflow.remote_exec and not workflow.non_local_exec
-            cores = workflow.resource_settings.cores if local else 1
+            cores = 1 if workflow.non_local_exec else workflow.resource_settings.cores
             self.plan = Plan(self.config, cores or 1, workflow.config_settings.config)
+        # Snakemake would hand the file to every queued job, which an edit could then break.
+        workflow.config_settings.configfiles = []
         for shard in sorted(self.plan.damaged):
             print(f"offtrace: {shard} is damaged, and will be computed again", file=sys.stderr)
         self.folder = SCRATCH / digest(str(self.plan.results.resolve())) / uuid.uuid4().hex[:8]
@@ -62,7 +63,7 @@ class Runner:
     def goal(self, stage: str) -> Callable[[Any], list[str]]:
         """With no input at all, a rule would run in the place of "Nothing to be done"."""
         return lambda _: [
-            self.workflow.main_snakefile,
+            os.curdir,
             *(str(self.folder / name) for name in self.plan.schedule.goals[stage]),
         ]
 

@@ -102,3 +102,37 @@ def assert_same_results(ours, theirs):
         for setting, number in np.argwhere(one.ran):
             weights = one.weights(setting, number)
             np.testing.assert_array_equal(weights, other.weights(setting, number))
+
+
+def train(environment, learner, **keys):
+    """`pipeline.run`, without the progress bar."""
+    return pipeline.run(environment, learner, progress=False, **keys)
+
+
+def write_log(rows, path):
+    """Transitions as a CSV log, in the experience section that reads it."""
+    columns = {}
+    for name in rows.dtype.names:
+        if rows[name].ndim == 1:
+            columns[name] = rows[name]
+        else:
+            columns |= {f"{name}_{d}": column for d, column in enumerate(rows[name].T)}
+    np.savetxt(
+        path,
+        np.transpose(list(columns.values())),
+        "%.17g",
+        ",",
+        header=",".join(columns),
+        comments="",
+    )
+    return {"name": "log", "files": [str(path)]}
+
+
+def shard_stamps(results="results", kinds=("experience", "policies", "evaluations")):
+    """Tells whether any shard was written again. A shard that was only linked keeps its stamp."""
+    paths = (path for kind in kinds for path in Path(results).glob(f"*/{kind}/**/run*.npy"))
+    return {(path.stat().st_ino, path.stat().st_mtime_ns): path for path in paths}
+
+
+def cells_computed(jobs, rule):
+    return sum(task.cells for job in jobs if job.rule == rule for task in job.tasks)

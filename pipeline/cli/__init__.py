@@ -7,7 +7,8 @@ import signal
 
 def main() -> None:
     parser = argparse.ArgumentParser(
-        prog="offtrace", description="Set up and look after studies. `snakemake --cores N` runs them."
+        prog="offtrace",
+        description="Set up and look after studies. `snakemake --cores N` runs them.",
     )
     commands = parser.add_subparsers(dest="command", required=True)
     init = commands.add_parser("init", help="make a folder in which snakemake runs a study")
@@ -15,11 +16,15 @@ def main() -> None:
     plan = commands.add_parser("plan", help="show the settings, and the time and disk still needed")
     listing = commands.add_parser("list", help="show the components and their parameters")
     clean = commands.add_parser("clean", help="delete the files that the config has superseded")
-    clean.add_argument("-n", "--dry-run", action="store_true", help="only say what would be deleted")
+    clean.add_argument(
+        "-n", "--dry-run", action="store_true", help="only say what would be deleted"
+    )
     schema = commands.add_parser("schema", help="print the JSON Schema of a config, for editors")
     for command in (plan, listing, clean, schema):
         command.add_argument("config", nargs="?", help="default: config/grid.yaml")
-        command.add_argument("--configfile", metavar="CONFIG", help="the same, as snakemake spells it")
+        command.add_argument(
+            "--configfile", metavar="CONFIG", help="the same, as snakemake spells it"
+        )
     options = parser.parse_args()
     for ending in (signal.SIGINT, signal.SIGPIPE):
         signal.signal(ending, signal.SIG_DFL)

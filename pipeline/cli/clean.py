@@ -42,11 +42,15 @@ def main(options: Namespace) -> None:
 def superseded(work: Work) -> Iterator[Path]:
     """Our own files that neither the manifest lists nor the config still needs."""
     layout = work.layout
-    kept = {layout.root / name for name in manifests.listed(work.manifest)} if work.manifest else set()
+    kept = (
+        {layout.root / name for name in manifests.listed(work.manifest)} if work.manifest else set()
+    )
     if not (work.published and work.kept) or any(work.tasks.values()):
         kept.update(path for shard, home in work.homes for path in (shard, home / shard.name))
     for folder in layout.shard_folders():
-        yield from (p for p in sorted(folder.iterdir()) if SHARD.fullmatch(p.name) and p not in kept)
+        yield from (
+            p for p in sorted(folder.iterdir()) if SHARD.fullmatch(p.name) and p not in kept
+        )
     for path in sorted(layout.tables.glob("*.npy")):
         if files.CHECKSUMMED.fullmatch(path.name) and path not in kept:
             yield path

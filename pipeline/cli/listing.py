@@ -11,7 +11,12 @@ from pipeline.component import REQUIRED, Parameter
 from pipeline.grid.checking import adapter
 
 _BOUNDS = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<=", "exclusiveMaximum": "<"}
-_TYPES = {"integer": "whole number", "boolean": "true or false", "string": "text", "object": "mapping"}
+_TYPES = {
+    "integer": "whole number",
+    "boolean": "true or false",
+    "string": "text",
+    "object": "mapping",
+}
 
 
 def main(options: Namespace) -> None:

@@ -24,10 +24,14 @@ def main(options: Namespace) -> None:
         return
     seconds = SNAKEMAKE_SECONDS + sum(map(cpu_seconds, plan.works))
     seconds += sum(REPORT_SECONDS if job.rule == "aggregate" else JOB_SECONDS for job in jobs)
-    folder = next(path for path in [plan.results, *plan.results.absolute().parents] if path.exists())
+    folder = next(
+        path for path in [plan.results, *plan.results.absolute().parents] if path.exists()
+    )
     needed = sum(task.bytes for job in jobs for task in job.tasks)
     print(f"Estimated CPU time: {duration(seconds)}, from timing a sample of the work")
-    print(f"Estimated disk:     {size(needed)} more, with {size(shutil.disk_usage(folder).free)} free")
+    print(
+        f"Estimated disk:     {size(needed)} more, with {size(shutil.disk_usage(folder).free)} free"
+    )
 
 
 def _show(work: Work) -> None:

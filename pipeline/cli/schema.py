@@ -25,17 +25,23 @@ def main(options: Namespace) -> None:
 
 
 def schema() -> Schema:
-    parameters = {key: p for kind in Objective.registered().values() for key, p in kind.parameters().items()}
+    parameters = {
+        key: p for kind in Objective.registered().values() for key, p in kind.parameters().items()
+    }
     evaluation = _section(parameters, objectives=_listed(_reference(Objective)))
     experiment = _section(
         parameters_of(ExperimentSection),
         evaluation=evaluation | {"required": []},
         learners={"type": "object", "additionalProperties": _learner()},
     )
-    top = _section(parameters_of(Top), experiments={"type": "object", "additionalProperties": experiment})
+    top = _section(
+        parameters_of(Top), experiments={"type": "object", "additionalProperties": experiment}
+    )
     kinds = {_reference(kind)["$ref"]: kind for kind in catalogue.kinds().values()}
     used = json.dumps([top, *map(_component, kinds.values())])
-    definitions = {kind.__name__: _component(kind) for ref, kind in kinds.items() if f'"{ref}"' in used}
+    definitions = {
+        kind.__name__: _component(kind) for ref, kind in kinds.items() if f'"{ref}"' in used
+    }
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **top, "$defs": definitions}
 
 
@@ -44,15 +50,23 @@ def _reference(kind: type[Component]) -> Schema:
 
 
 def _value(parameter: Parameter) -> Schema:
-    accepted = _reference(parameter.kind) if parameter.kind else adapter(parameter.annotation).json_schema()
-    return accepted | ({} if parameter.default in (REQUIRED, None) else {"default": parameter.default})
+    accepted = (
+        _reference(parameter.kind)
+        if parameter.kind
+        else adapter(parameter.annotation).json_schema()
+    )
+    return accepted | (
+        {} if parameter.default in (REQUIRED, None) else {"default": parameter.default}
+    )
 
 
 def _section(parameters: Mapping[str, Parameter], **special: Schema) -> Schema:
     return {
         "type": "object",
         "properties": {name: _value(parameter) for name, parameter in parameters.items()} | special,
-        "required": [name for name, parameter in parameters.items() if parameter.default is REQUIRED],
+        "required": [
+            name for name, parameter in parameters.items() if parameter.default is REQUIRED
+        ],
         "additionalProperties": False,
     }
 
@@ -65,7 +79,9 @@ def _component(kind: type[Component]) -> Schema:
     forms: list[Schema] = [{"enum": sorted(kind.registered())}]
     for name, component in sorted(kind.registered().items()):
         summary = " ".join(inspect.cleandoc(component.__doc__ or "").split("\n\n")[0].split())
-        forms.append(_section(component.parameters(), name={"const": name}) | {"description": summary})
+        forms.append(
+            _section(component.parameters(), name={"const": name}) | {"description": summary}
+        )
     if kind is Behaviour:
         forms.append({"type": "array", "items": {"type": "number"}})
     if kind is Source:
@@ -75,7 +91,11 @@ def _component(kind: type[Component]) -> Schema:
 
 def _learner() -> Schema:
     exponents = {"type": "array", "items": {"type": "integer"}, "minItems": 2, "maxItems": 2}
-    powers = {"type": "object", "properties": {"powers_of_two": exponents}, "additionalProperties": False}
+    powers = {
+        "type": "object",
+        "properties": {"powers_of_two": exponents},
+        "additionalProperties": False,
+    }
     forms: dict[str, list[Schema]] = {"name": [{"enum": sorted(Learner.registered())}]}
     for _, learner in sorted(Learner.registered().items()):
         for parameters in [learner.parameters(), *part_parameters(learner).values()]:

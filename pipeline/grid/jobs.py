@@ -11,6 +11,8 @@ from pipeline.grid.work import Task, Work
 STAGES = ("generate", "learn", "evaluate", "aggregate")
 MOST_JOBS = 450
 """Over the three stages of all experiments."""
+LONGEST_SECONDS = 120
+"""Of a job, while there are fewer than the most."""
 BASE_BYTES = 350 * 2**20
 """Python, Numba and the compiler."""
 JOB_BYTES = 10**9
@@ -83,6 +85,7 @@ class Schedule:
         if in_python and not own_workers:
             most_threads = 1  # its steps hold the GIL, so it takes processes to use more cores
         count = 2 ** max(int(math.log2(seconds.sum()) / 2), 0)
+        count = max(count, int(seconds.sum() / LONGEST_SECONDS))
         if count > 1 or in_python:
             count = max(count, -(-self.cores // most_threads))
         if own_workers:

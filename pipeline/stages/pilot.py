@@ -41,7 +41,9 @@ def cpu_seconds(work: Work) -> float:
     for task in tasks:
         for number in _variants(work, task):
             shares[task.label, number] += int(1e6 * task.seconds)
-    slowest = max(price.profile.seconds * price.profile.settings for p in work.prices.values() for price in p)
+    slowest = max(
+        price.profile.seconds * price.profile.settings for p in work.prices.values() for price in p
+    )
     share = PIECE_SECONDS / max(slowest, costs.experience_seconds(experiment))
     pilot = _Pilot(experiment, max(min(int(experiment.steps * share), experiment.steps), 1))
     rates = {
@@ -61,7 +63,9 @@ def cpu_seconds(work: Work) -> float:
                 learn = price.profile.seconds * (stage != "evaluate" or not experiment.keeps_all)
                 evaluate = price.evaluate_seconds(depth) * (stage != "learn")
                 idle = 1.0 if stage == "race" else _padding(price, task.cells // task.span)
-                factors.append((rate.learn * learn * idle + rate.evaluate * evaluate) / (learn + evaluate))
+                factors.append(
+                    (rate.learn * learn * idle + rate.evaluate * evaluate) / (learn + evaluate)
+                )
             total += task.seconds * float(np.mean(factors))
     return total
 
@@ -104,7 +108,9 @@ class _Pilot:
     def rates(self, variant: Variant) -> Rates:
         experiment, price = self.experiment, Costs(self.experiment, variant)
         width, runs = price.profile.settings, range(min(price.profile.runs, experiment.runs))
-        most = min(PIECE_SECONDS / price.profile.seconds, 64, costs.BUFFER_BYTES / price.weights_bytes)
+        most = min(
+            PIECE_SECONDS / price.profile.seconds, 64, costs.BUFFER_BYTES / price.weights_bytes
+        )
         count = min(max(int(most) // width, 1) * width, variant.count)
         picked = np.sort(np.random.default_rng(0).choice(variant.count, count, replace=False))
         values = variant.values[picked]
@@ -120,7 +126,9 @@ class _Pilot:
         depth = Depth(middles, experiment.full.samples)
         if price.evaluate_seconds(depth) > 4 * PIECE_SECONDS:
             depth = Depth(middles, 3)
-        scored = np.arange(count)[:: max(int(count * price.evaluate_seconds(depth) / PIECE_SECONDS), 1)]
+        scored = np.arange(count)[
+            :: max(int(count * price.evaluate_seconds(depth) / PIECE_SECONDS), 1)
+        ]
         policies, seconds = Policies(scored, weights, diverged_at, scored), 0.0
         for objective in experiment.objectives_for(variant, 0, lambda _: self.rows).values():
             card = Scorecard(experiment, variant, values, np.ones(count, bool), objective, depth)

@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from pipeline.stats import intervals, racing, selection
+
+
+@given(st.lists(st.floats(-1e3, 1e3), min_size=2, max_size=30, unique=True), st.floats(0.5, 0.999))
+def test_the_t_interval_is_scipys(samples, confidence):
+    ours = intervals.estimate(np.array(samples), "t", confidence)
+    half = stats.t.ppf((1 + confidence) / 2, len(samples) - 1) * stats.sem(samples)
+    np.testing.assert_allclose([ours.high - ours.mean, ours.mean - ours.low], half, atol=1e-9)
+
+
+def test_the_run_is_the_unit():
+    means = np.array([0, 0, 0, 100, 100.0])[None, :, None, None]
+    spread = np.r_[np.full(75, -30.0), np.full(75, 30.0)]
+    one, many = (
+        intervals.estimate(selection.run_curves(r)[0, :, 0]) for r in (means, means + spread)
+    )
+    assert one == many and one.high - one.low == pytest.approx(136.017, abs=1e-3)
+
+
+def test_one_run_has_no_interval_and_says_why():
+    assert np.isnan(intervals.estimate(np.ones(1)).low)
+    assert "no interval: 1 reporting run" in intervals.describe(1, "t", 0.95)
+
+
+def test_diverged_runs_lose_and_are_never_dropped():
+    returns = np.array([[-100, np.nan, np.nan], [-150, -150, -150]])[:, :, None, None]
+    scores = selection.score(selection.run_curves(returns))
+    np.testing.assert_array_equal(scores[0], [-100, -100, -100])
+    assert selection.ranking(np.array([2, 0]), scores.mean(axis=1), np.arange(2)).tolist() == [1, 0]
+    returns = np.array([[[[-9, -1], [-2, -4]], [[-5, -7], [np.nan, np.nan]]]])
+    np.testing.assert_array_equal(selection.run_curves(returns), [[[-5, -3], [-6, -9]]])
+
+
+def test_scores_and_splits():
+    curve = np.arange(12.0)
+    assert [selection.score(curve, by) for by in ("mean", "final", "last_sixth")] == [5.5, 11, 10.5]
+    assert selection.split_runs(7, None, 2) == (slice(0, 3), slice(3, 7))
+    assert selection.split_runs(7, 5, 1)[1] == slice(0, 7)
+
+
+def noise_race(noise):
+    def measure(field, runs):
+        return {"return": noise[field, : runs.stop, None, None]}, np.zeros(
+            (len(field), runs.stop), bool
+        )
+
+    return racing.race(measure, ["return"], np.arange(len(noise)), 15, "mean")
+
+
+@pytest.mark.parametrize("search", ["grid", "race"])
+def test_on_pure_noise_the_interval_covers_zero_95_times_in_100(search):
+    rng, covered, naive = np.random.default_rng(0), [], []
+    choosing, reporting = selection.split_runs(30, None, 200)
+    for _ in range(3000):
+        noise = rng.normal(size=(200, 30))
+        if search == "race":
+            chosen = noise_race(noise).ranking["return"][0]
+        else:
+            chosen = selection.ranking(
+                np.zeros(200), noise[:, choosing].mean(axis=1), np.arange(200)
+            )[0]
+        reported = intervals.estimate(noise[chosen, reporting])
+        covered.append(reported.low <= 0 <= reported.high)
+        naive.append(noise.mean(axis=1).max())
+    assert 0.93 <= np.mean(covered) <= 0.97
+    assert np.mean(naive) == pytest.approx(0.5, abs=0.03)
+
+
+@given(st.integers(2, 900), st.integers(0, 1000))
+def test_a_race_finds_a_clear_winner_at_a_fraction_of_the_cost(settings, seed):
+    rng = np.random.default_rng(seed)
+    truth = rng.permutation(settings)
+    standings = noise_race(truth[:, None] + rng.uniform(-0.4, 0.4, (settings, 30)))
+    winner = standings.ranking["return"][0]
+    assert winner == truth.argmax() and standings.depth[winner] == 15
+    assert standings.depth.min() >= 1 and standings.depth.sum() <= 2 * settings + 60
+    assert sorted(standings.ranking["return"]) == list(range(settings))

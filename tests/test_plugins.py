@@ -1,0 +1,178 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pipeline
+from pipeline.cli import catalogue
+from pipeline.errors import UserError
+from pipeline.stages.job import explain
+from tests import studies
+from tests.studies import ACE, cells_computed, execute, small, write_config
+
+EXAMPLES = studies.ROOT / "examples"
+RIVER = {"name": "tile_coding", "tiles": [4], "tilings": 2}
+
+
+@pytest.fixture(autouse=True)
+def forget_plugins():
+    before = {kind: dict(kind.registered()) for kind in catalogue.kinds().values()}
+    yield
+    for kind, registered in before.items():
+        kind.registered().clear()
+        kind.registered().update(registered)
+
+
+def test_the_examples_run_through_snakemake_and_are_swept():
+    learner = ACE | {"critic": "retrace", "alpha_actor": 0.002, "ceiling": [1, 2], "lambda": 0.5}
+    section = small(environment="river", features=RIVER, steps=100_000, learners={"mine": learner})
+    plugins = [str(EXAMPLES / "river.py"), str(EXAMPLES / "retrace.py")]
+    studies.snakemake(
+        "--configfile", write_config(section | {"checkpoint_every": 50_000}, plugins=plugins)
+    )
+    mine = pipeline.load("results/study")["mine"]
+    assert mine.settings["ceiling"].tolist() == [1, 2]
+    first, last = mine.returns("episodic")[:, :, [0, -1]].mean(axis=(0, 1, 3))
+    assert first < -60 and last > -30
+    assert len((EXAMPLES / "retrace.py").read_text().splitlines()) < 40
+
+
+def test_the_example_critic_reduces_to_td_and_an_edit_redoes_only_its_settings():
+    shutil.copy(EXAMPLES / "retrace.py", ".")
+    learner = ACE | {
+        "critic": ["tdc", "retrace"],
+        "alpha_correction": 0,
+        "ceiling": 99,
+        "lambda": 0.5,
+    }
+    section = small(learners={"ace": learner})
+    ace = studies.run(section, plugins=["retrace.py"])["ace"]
+    assert ace.settings["critic"].tolist() == ["tdc", "retrace"] * 2
+    np.testing.assert_allclose(ace.weights(2, 0), ace.weights(3, 0), rtol=1e-9, atol=1e-15)
+    Path("retrace.py").write_text(
+        Path("retrace.py").read_text().replace("return delta", "return -delta")
+    )
+    assert cells_computed(execute("grid.yaml"), "learn") == 8
+    assert (pipeline.load("results/study")["ace"].weights(3, 0) * ace.weights(3, 0)).sum() < 0
+
+
+EVERY_KIND = """
+import numpy as np
+from shared_constants import SCALE
+
+from pipeline.component import Unit
+from pipeline.environments.base import Environment
+from pipeline.experience.behaviours.base import Behaviour
+from pipeline.features.base import Features
+from pipeline.learners.ace.parts import Emphasis
+from pipeline.learners.stepwise import StepLearner
+from pipeline.objectives.base import Objective, Scores
+from pipeline.spaces import Space
+
+class Flip(Environment):
+    name, actions, space = "flip", 2, Space((0,), (1,), discrete=True)
+    def start(self, rng):
+        return (0,)
+    def step(self, state, action, noise):
+        if state[0] == 0:
+            return (1,), 0, False
+        return (0,), action, False
+
+class Opposite(Behaviour):
+    name = "opposite"
+    def fill(self, observation, probabilities):
+        probabilities[0] = 0.9 if observation[0] == 0 else 0.1
+        probabilities[1] = 1 - probabilities[0]
+
+class Scaled(Features):
+    name, binary = "scaled", False
+    def setup(self, space):
+        self.size, self.active = 2, 1
+    def encode(self, observation, x):
+        x.indices[0], x.values[0] = observation[0], SCALE
+
+class Flat(Emphasis):
+    name = "flat"
+    def update(self, step):
+        return step.interest
+
+class Tally(StepLearner):
+    name = "tally"
+    share: Unit
+    def setup(self, block):
+        self.weights, self.x = block.weights(self.features, block.actions), self.features.vector()
+    def update(self, transition):
+        self.features.encode(transition.observation, self.x)
+        self.weights.add(self.share, self.x, transition.action)
+
+class Total(Objective):
+    name = "total"
+    def evaluate(self, weights, step, samples):
+        return Scores(weights.sum(axis=(1, 2))[:, None], {})
+"""
+USES_EVERY_KIND = {
+    "environment": "flip",
+    "features": "scaled",
+    "experience": {"name": "behaviour", "policy": "opposite"},
+    "runs": 1,
+    "steps": 20_000,
+    "evaluation": {"objectives": ["total", "episodic"], "max_steps": 10},
+    "learners": {
+        "tally": {"name": "tally", "share": [0.5, 1]},
+        "flat": ACE | {"emphasis": "flat"},
+        "offpac": ACE | {"eta": 0},
+    },
+}
+
+
+def test_one_file_adds_every_kind_of_component():
+    Path("mine.py").write_text(EVERY_KIND)
+    Path("shared_constants.py").write_text("SCALE = 2.0")
+    study = studies.run(USES_EVERY_KIND, plugins=["mine.py"])
+    rows = study.experience(0)
+    for state, chance in ((0, 0.9), (1, 0.1)):
+        here = rows[rows["observation"][:, 0] == state]
+        assert np.mean(here["action"] == 0) == pytest.approx(chance, abs=0.01)
+        np.testing.assert_allclose(
+            here["behaviour_probability"], np.where(here["action"], 1 - chance, chance)
+        )
+    np.testing.assert_array_equal(
+        study["tally"].returns("total")[:, 0, :, 0], np.outer([1, 2], study.steps)
+    )
+    np.testing.assert_array_equal(study["flat"].weights(1, 0), study["offpac"].weights(1, 0))
+    assert study["flat"].returns("episodic")[1, 0, -1].mean() > 4.5
+
+    Path("shared_constants.py").write_text("SCALE = 3.0")
+    studies.snakemake("evaluate", "--configfile", "grid.yaml")
+    assert pipeline.load("results/study")["tally"].returns("total")[1, 0, -1] == 60_000
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("return delta", "return delta +", "invalid syntax"),
+        ("import minimum", "import minimun", "ImportError"),
+        ('name = "retrace"', 'name = "etd"', None),
+        ("block.trace(features)", "block.traces(features)", "AttributeError"),
+        ("step.next_x", "step.nxt", "Unknown attribute 'nxt'"),
+        ("minimum(step.rho, self.ceiling)", "step.rho if step.rho < 1 else 1.0", "lanes"),
+        ("self.z.add(ratio, step.x)", "self.z.add(ratio, undefined)", "undefined"),
+    ],
+)
+def test_a_mistake_points_at_the_users_line(old, new, message):
+    source = (EXAMPLES / "retrace.py").read_text()
+    Path("retrace.py").write_text(source.replace(old, new))
+    line = source[: source.index(old if message else "class Retrace")].count("\n") + 1
+    with pytest.raises(Exception) as caught:  # noqa: B017, PT011
+        studies.run(small(learners={"ace": ACE | {"critic": "retrace"}}), plugins=["retrace.py"])
+    told = explain(caught.value)
+    assert told and f"retrace.py, line {line}: " in told and (message or "is taken") in told
+    assert len(told) < 600
+
+
+def test_a_behaviour_must_give_a_distribution():
+    Path("mine.py").write_text(EVERY_KIND.replace("1 - probabilities[0]", "0.5"))
+    Path("shared_constants.py").write_text("SCALE = 2.0")
+    with pytest.raises(UserError, match=r"opposite gave \[0.9, 0.5\]"):
+        studies.run(USES_EVERY_KIND, plugins=["mine.py"])

@@ -1,0 +1,86 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from pipeline.store import reader
+from tests import studies
+from tests.studies import ACE, shard_stamps, small
+
+SWEEP = {
+    "alpha_actor": {"powers_of_two": [-8, 0]},
+    "alpha_critic": [0.05, 0.2, 900],
+    "lambda": [0, 0.5],
+}
+GRID = small(
+    experience="energy_pumping",
+    runs=10,
+    steps=1500,
+    checkpoint_every=75,
+    evaluation={"objectives": ["episodic", "excursions"], "episodes": 12, "max_steps": 300},
+    learners={"ace": ACE | SWEEP, "single": ACE | {"alpha_actor": 0.1}},
+)
+RACE = GRID | {"search": "race"}
+
+
+def test_a_race_holds_a_part_of_the_grids_numbers_and_marks_the_rest():
+    grid, race = studies.run(GRID, results="grid"), studies.run(RACE)
+    ran = race["ace"].ran
+    assert ran[:, 0].all() and 0.15 < ran.mean() < 0.5 and race["single"].ran.all()
+    np.testing.assert_array_equal(
+        race["ace"].diverged_at, np.where(ran, grid["ace"].diverged_at, -1)
+    )
+    stored = sum(
+        len(np.load(path, mmap_mode="r")) for path in Path("results/study/policies/ace").iterdir()
+    )
+    assert stored == ran.sum()
+    for objective in race.objectives:
+        ours, theirs = race["ace"].returns(objective), grid["ace"].returns(objective)
+        assert np.isnan(ours[~ran]).all() and np.isfinite(ours[ran][:, 0, :10]).all()
+        np.testing.assert_array_equal(ours[np.isfinite(ours)], theirs[np.isfinite(ours)])
+        analysis = race.analysis("ace", objective)
+        np.testing.assert_array_equal(ours[analysis.chosen], theirs[analysis.chosen])
+        for name, count in (("alpha_actor", 9), ("alpha_critic", 3), ("lambda", 2)):
+            members = analysis.slice(name)
+            assert len(members) == count and analysis.chosen in members
+            np.testing.assert_array_equal(ours[members, 5:], theirs[members, 5:])
+        assert grid.analysis("ace", objective).ranking.tolist().index(analysis.chosen) < 8
+
+    table = np.load("results/study/performance/ace.npy", mmap_mode="r")
+    assert len(table) < 30 and np.isnan(table["episodic"][~table["ran"]]).all()
+    np.testing.assert_array_equal(
+        table["episodic"][:, 5:], race["ace"].returns("episodic")[table["setting"], 5:]
+    )
+
+
+def test_switching_reuses_cells_but_changes_no_decision():
+    alone, grid = studies.run(RACE, results="alone"), studies.run(GRID)
+    before = shard_stamps()
+    studies.assert_same_results(studies.run(RACE), alone)
+    assert shard_stamps() == before
+    jobs = studies.execute(studies.write_config(GRID, results="alone"))
+    assert studies.cells_computed(jobs, "learn") == np.count_nonzero(~alone["ace"].ran)
+    studies.assert_same_results(studies.run(GRID, results="alone"), grid)
+
+
+def test_another_objective_leaves_a_winner_alone():
+    one = RACE | {"evaluation": RACE["evaluation"] | {"objectives": ["episodic"]}}
+    first, second = (
+        studies.run(section).analysis("ace", "episodic").ranking for section in (one, RACE)
+    )
+    np.testing.assert_array_equal(first, second)
+
+
+@pytest.mark.parametrize(
+    "index",
+    [3, (3, 0), (slice(None), 0, -1), ([1, 5], slice(0, 2)), ([1, 5], [0, 9]), (-1, 0, 2, 1)],
+)
+def test_large_returns_are_read_as_they_are_indexed(index, monkeypatch):
+    eager = studies.run(RACE)["ace"].returns("episodic")
+    monkeypatch.setattr(reader, "EAGER_BYTES", 0)
+    ace = studies.run(RACE)["ace"]
+    lazy = ace.returns("episodic")
+    assert not isinstance(lazy, np.ndarray) and lazy.shape == eager.shape
+    np.testing.assert_array_equal(lazy[index], eager[index])
+    np.testing.assert_array_equal(lazy[ace.ran], eager[ace.ran])
+    np.testing.assert_array_equal(np.asarray(lazy), eager)
