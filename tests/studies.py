@@ -13,6 +13,7 @@ from pipeline.grid.plan import SCRATCH, Plan
 from pipeline.stages.job import run_job
 
 ROOT = Path(__file__).parent.parent
+ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT)}
 TILES = {"name": "tile_coding", "tiles": [4, 4], "tilings": 8}
 ACE = {"name": "ace", "gamma": 0.95, "alpha_actor": [0.01, 0.1], "alpha_critic": 0.1}
 
@@ -66,7 +67,7 @@ def command(*arguments, module="snakemake", root=ROOT, **options):
         arguments = ("--snakefile", root / "Snakefile", *arguments)
     return subprocess.Popen(
         [sys.executable, "-P", "-m", module, *map(str, arguments)],
-        env=os.environ | {"PYTHONPATH": str(root)},
+        env=ENVIRONMENT | {"PYTHONPATH": str(root)},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

@@ -74,7 +74,9 @@ def named(kind: type[Component], written: Any, path: Path) -> type[Component]:
             path, f"expected a name, and found {found}. {choices('', kind.registered())}"
         )
     with at(*path):
-        return kind.named(written if written in kind.registered() else plain_key(written))
+        return kind.named(
+            plain_key(written) if plain_key(written) in kind.registered() else written
+        )
 
 
 def component(

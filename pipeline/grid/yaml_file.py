@@ -1,7 +1,9 @@
 """Reads YAML 1.2 as plain data, remembering the line of every key."""
 
 import os
+import itertools
 import re
+import unicodedata
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
@@ -17,7 +19,7 @@ _CORE = "tag:yaml.org,2002:"
 
 def plain_key(key: object) -> str:
     """Keys and names may be typed in any letter case, with hyphens or spaces for underscores."""
-    return re.sub(r"[\s\-]+", "_", str(key).strip().lower())
+    return re.sub(r"[\s\-]+", "_", unicodedata.normalize("NFKC", str(key)).strip().lower())
 
 
 class Document:
@@ -30,7 +32,8 @@ class Document:
         try:
             limits.check("bytes in a config file", os.path.getsize(path))
             with open(path, "rb") as file:
-                root = self._yaml.compose(file)
+                source = file.read()
+            root = self._yaml.compose(source)
             self.data = {} if root is None else self._convert(root, ())
         except OSError as error:
             raise UserError(f"{path}: {error.strerror}") from None
@@ -38,6 +41,7 @@ class Document:
             mark = getattr(error, "problem_mark", None)
             problem = getattr(error, "problem", None) or str(error)
             hint = " (indent with spaces, not tabs)" if "'\\t'" in problem else ""
+            hint += " (replace the file's no-break spaces)" * ("\xa0".encode() in source)
             line = f", line {mark.line + 1}" if mark else ""
             raise UserError(f"{path}{line}: this is not valid YAML: {problem}{hint}") from None
         except UserError as error:
@@ -64,6 +68,7 @@ class Document:
         if isinstance(node, MappingNode):
             return self._mapping(node, path)
         if not isinstance(node, ScalarNode):
+            _refuse_decimal_commas(node)
             items = []
             for index, item in enumerate(node.value):
                 self._lines[(*path, str(index))] = item.start_mark.line + 1
@@ -95,3 +100,15 @@ class Document:
                 self._lines[(*path, plain_key(key.value))] = line
                 own[key.value] = self._convert(value, (*path, plain_key(key.value)))
         return merged | own
+
+
+def _refuse_decimal_commas(node: Node) -> None:
+    """`[0,1, 0,5]` is valid YAML for four numbers, but was likely meant as two."""
+    pairs = list(itertools.pairwise(node.value))
+    joined = [(a, b) for a, b in pairs if b.start_mark.index == a.end_mark.index + 1]
+    for a, b in joined if len(joined) < len(pairs) else ():
+        if a.value == "0" and str(b.value).isdigit():
+            raise UserError(
+                f"line {a.start_mark.line + 1}: 0,{b.value} is ambiguous; write 0.{b.value} for one "
+                "number, or a space after the comma for two"
+            )

@@ -18,9 +18,16 @@ def slurm(*arguments):
 
 @pytest.mark.slow
 def test_a_cluster_gives_the_local_results_whatever_happens_to_the_config():
-    if not shutil.which("scontrol") or not re.search(r"ClusterName += offtrace", slurm("scontrol", "show", "config")):
+    if not shutil.which("scontrol") or not re.search(
+        r"ClusterName += offtrace", slurm("scontrol", "show", "config")
+    ):
         pytest.skip("needs the test cluster of with_slurm.sh")
-    section = small(runs=8, steps=100_000, checkpoint_every=20_000, learners={"ace": ACE | {"lambda": [n / 250 for n in range(200)]}})
+    section = small(
+        runs=8,
+        steps=100_000,
+        checkpoint_every=20_000,
+        learners={"ace": ACE | {"lambda": [n / 250 for n in range(200)]}},
+    )
     local = studies.run(section, results="local")
     studies.offtrace("init", ".")
     config = studies.write_config(section)

@@ -110,6 +110,8 @@ def test_other_spellings_mean_the_same(old, new):
         ("0.95", ".nan", "line 15, .*finite"),
         ("0.95", "", "line 15, .*found None"),
         ("0.2]", "-0.2]", r"line 16, .*alpha_actor\[1\]: found -0.2"),
+        ("[0.1, 0.2]", "[0,1, 0,2]", "line 16: 0,1 is ambiguous"),
+        ("seed: ", "seed:\xa0", "no-break spaces"),
         ("[0.1, 0.2]", "[]", "line 16, .*empty"),
         ("[0.1, 0.2]", "{powers_of_two: [-9999, 0]}", "line 16, .*exponents"),
         ("1000", "10.5", "line 8, .*found 10.5; it should be a whole number"),

@@ -51,7 +51,7 @@ def test_reading_imports_no_numba():
         "study['ace'].weights(0, 0); study.experience(0); assert 'numba' not in sys.modules"
     )
     subprocess.run(
-        [sys.executable, "-c", script], env={"PYTHONPATH": str(studies.ROOT)}, check=True
+        [sys.executable, "-c", script], env=studies.ENVIRONMENT, check=True
     )
 
 

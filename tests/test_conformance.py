@@ -1,0 +1,118 @@
+"""Every registered component, through the interface that users call."""
+
+import warnings
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+
+import pipeline.gym  # noqa: F401
+from pipeline.cli.catalogue import kinds
+from pipeline.component import REQUIRED
+from pipeline.learners.stepwise import StepLearner
+from tests.studies import TILES, train, write_log
+
+BUILT_IN = {
+    (key, name): component
+    for key, kind in kinds().items()
+    for name, component in kind.registered().items()
+    if component.__module__.startswith("pipeline.")
+}
+WORLD = {"name": "gridworld", "time_limit": 9, "start_cell": [4, 3], "terminal_cells": [[4, 4]]}
+Q = {"name": "q_learning", "alpha": 0.1, "gamma": 0.9}
+ACE = {"name": "ace", "gamma": 0.9, "alpha_actor": 0.1, "alpha_critic": 0.1}
+WRITTEN = {
+    "gymnasium": {"id": "FrozenLake-v1"},
+    "tile_coding": {"tiles": [3], "tilings": 2},
+    "fixed": {"probabilities": [0.1, 0.2, 0.3, 0.4]},
+    "swarm": {"walkers": 8, "max_epochs": 10},
+}
+# What a component needs of the rest of its experiment.
+BESIDE = {
+    "energy_pumping": {"environment": "mountain_car", "features": TILES},
+    "expert": {"environment": "sandbox", "features": "identity"},
+    "a2c": {"experience": "online"},
+}
+
+
+def experiment(key, name):
+    component = BUILT_IN[key, name]
+    required = {
+        word: 0.1
+        for word, p in component.parameters().items()
+        if p.is_real and p.default is REQUIRED
+    }
+    written = {"name": name} | required | WRITTEN.get(name, {})
+    keys = {"environment": WORLD, "learner": Q, "experience": "uniform", "steps": 300}
+    keys |= {"checkpoint_every": 150, "evaluation": {"episodes": 2, "max_steps": 20}}
+    if name in ("log", "unknown"):
+        keys["experience"] = write_log(train(**keys).experience(), "log.csv")
+    match key:
+        case "environment" if name == "unknown":
+            del keys["evaluation"]["episodes"]
+            keys["experience"]["test_files"] = write_log(
+                train(WORLD, Q, experience="uniform", steps=300, seed=1).experience(), "test.csv"
+            )["files"]
+            keys |= {
+                "environment": None,
+                "features": "identity",
+                "evaluation": {"objectives": "weighted_is"},
+            }
+        case "environment":
+            keys |= {"environment": written, "features": "identity"}
+        case "learner":
+            keys["learner"] = written | (ACE if name == "ace" else {})
+        case "critic" | "emphasis" | "actor":
+            action_values = (
+                {"critic": "gq", "alpha_correction": 0.1} if name == "all_actions" else {}
+            )
+            keys["learner"] = ACE | required | {key: name} | action_values
+        case "objective":
+            keys["evaluation"]["objectives"] = [written]
+        case "policy" | "behaviour":
+            keys["experience"] = {"name": "behaviour", "policy": written}
+        case "experience" | "features":
+            keys[key] = keys[key] if name == "log" else written
+        case "distance":
+            keys["experience"] = {"name": "swarm", "distance": written} | WRITTEN["swarm"]
+        case "net":
+            keys |= {
+                "environment": {"name": "sandbox", "observation": "planes"},
+                "learner": {"name": "cloning", key: name},
+            }
+        case _:
+            pytest.fail(f"say here where a {key} goes in an experiment")
+    return keys | BESIDE.get(name, {})
+
+
+@pytest.mark.parametrize(("key", "name"), BUILT_IN)
+def test_a_component_is_documented_runs_and_repeats(key, name):
+    component = BUILT_IN[key, name]
+    assert component.__doc__
+    if key == "net" or (key == "learner" and not issubclass(component, StepLearner)):
+        pytest.importorskip("equinox")
+    first, second = (train(**experiment(key, name)) for _ in range(2))
+    assert first.diverged_at.tolist() == [[-1]] and len(first.weights()) == 3
+    assert np.isfinite(first.weights()).all() and np.isfinite(first.returns()).all()
+    np.testing.assert_array_equal(first.weights(), second.weights())
+    np.testing.assert_array_equal(first.returns(), second.returns())
+
+
+@pytest.mark.parametrize(
+    "id", sorted(id for id in gymnasium.registry if id.startswith("offtrace/"))
+)
+def test_an_environment_passes_gymnasiums_checks_and_renders(id):
+    environment = gymnasium.make(id, render_mode="rgb_array").unwrapped
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        warnings.filterwarnings("ignore", ".*infinity")  # as for Gymnasium's own cart-pole
+        check_env(environment)
+    environment.reset(seed=0)
+    environment.action_space.seed(0)
+    frames = [environment.render()]
+    for _ in range(6):
+        if any(environment.step(environment.action_space.sample())[2:4]):
+            environment.reset()
+        frames.append(environment.render())
+    assert frames[0].dtype == np.uint8 and any((frame != frames[0]).any() for frame in frames)

@@ -1,0 +1,94 @@
+"""Every shipped config and every example in the docs runs, at a small size."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pipeline
+from pipeline.errors import UserError
+from pipeline.grid.config import read_config
+from pipeline.grid.yaml_file import Document
+from tests import studies
+from tests.studies import ROOT
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def shrink(path, steps=200):
+    """Checks a config at its own size, then rewrites it with few runs, steps and settings."""
+    shutil.copytree(ROOT / "examples", "examples", dirs_exist_ok=True)
+    try:
+        resolved = read_config(str(path)).experiments
+    except UserError as error:
+        if "pip install" in str(error):
+            pytest.skip(str(error))
+        raise
+    data = Document(str(path)).data
+    for name, section in data["experiments"].items():
+        config = resolved[name].config
+        length = min(config["steps"], steps)
+        section |= {
+            "runs": min(config["runs"], 4),
+            "steps": length,
+            "checkpoint_every": length // 2,
+        }
+        section.pop("selection_runs", None)
+        small = {"episodes": 2, "max_steps": 20}
+        objectives = config["evaluation"]["objectives"]
+        section["evaluation"] = {
+            "objectives": [o | {k: v for k, v in small.items() if k in o} for o in objectives]
+        }
+        section["learners"] = {
+            label: {
+                key: values[:2] if isinstance(values[0], float) else values
+                for key, values in sweep.items()
+            }
+            for label, sweep in config["learners"].items()
+        }
+        if config["experience"]["name"] == "swarm":
+            section["experience"] = config["experience"] | {"walkers": 8, "max_epochs": 8}
+    Path("small.yaml").write_text(json.dumps(data))
+    return "small.yaml"
+
+
+def assert_runs(path, stage):
+    studies.execute(shrink(path), stage)
+    for name in Document("small.yaml").data["experiments"]:
+        assert np.isfinite(pipeline.load(f"results/{name}").summary()["mean"]).all()
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("config/*.yaml")), ids=lambda path: path.name)
+def test_a_shipped_config_runs(path):
+    assert_runs(path, "aggregate")
+    assert len(list(Path("results").glob("*/report/index.html"))) == len(
+        list(Path("results").glob("*/"))
+    )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+def test_a_pages_examples_run_and_its_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+        assert (page.parent / target).exists(), target
+    if code := blocks(page, "python"):
+        studies.execute(shrink(ROOT / "config/grid.yaml", steps=3000))
+        script = f"exec({chr(10).join(code)!r})"
+        environment = studies.ENVIRONMENT | {"MPLBACKEND": "agg"}
+        done = subprocess.run(
+            [sys.executable, "-c", script], env=environment, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr[-3000:]
+    for block in blocks(page, "yaml"):
+        Path("page.yaml").write_text(block)
+        Document("page.yaml")
+        if "experiments:" in block:
+            assert_runs("page.yaml", "evaluate")
