@@ -28,12 +28,14 @@ class Fqe(Estimator):
     Regions are the discrete states, or else about `regions` boxes; they owe nothing to the
     learner's features. pi(a | c) is the policy's mean over up to 16 of the region's observations.
     Where the policy takes an action that has no row, the logged actions stand in; `uncovered` is
-    the share of such steps. `effective_sample_size` is in transitions.
+    the share of such steps, and `thin` the share spent in boxes that are unusually wide for want
+    of rows. `effective_sample_size` is in transitions.
     """
 
     name = "fqe"
     diagnostics = (
-        "effective_sample_size", "uncovered", "cut_off", "terminations", *Estimator.diagnostics
+        "effective_sample_size", "uncovered", "thin", "cut_off", "terminations",
+        *Estimator.diagnostics
     )  # fmt: skip
 
     regions: Count | None = None
@@ -94,6 +96,7 @@ class Model:
         self.reward = np.bincount(pair, rows["reward"] / counts[pair], len(counts)).reshape(
             size, -1
         )
+        self.thin = regions.thin(rows["observation"], here, size)
         self.start = np.bincount(here[firsts], minlength=size) / len(firsts)
 
         # Edges between regions, sorted by where they lead, and each pair's chance of taking each.
@@ -134,6 +137,7 @@ class Model:
                     "return": (taken * self.reward).sum(),
                     "effective_sample_size": taken.sum() ** 2 / squares,
                     "uncovered": (time * moved).sum() / time.sum(),
+                    "thin": (time * self.thin).sum() / time.sum(),
                     "cut_off": now.array[:, lane].copy().sum(),
                     "terminations": self.terminations,
                 }

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+WIDE = 4
+
 
 def label(before: np.ndarray, after: np.ndarray, most: int, discrete: bool) -> np.ndarray:
     """The regions (2, rows) of each row's two observations, numbered from 0 without gaps.
@@ -15,13 +17,26 @@ def label(before: np.ndarray, after: np.ndarray, most: int, discrete: bool) -> n
     return labels.reshape(2, -1)
 
 
+def thin(points: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    """Which regions hold so few points for their size that they are far wider than the median."""
+    low, high = (np.full((count, points.shape[1]), bound) for bound in (np.inf, -np.inf))
+    np.minimum.at(low, labels, points)
+    np.maximum.at(high, labels, points)
+    widths = (np.maximum(high - low, 0) / _unit(points)).max(axis=1)
+    return widths > WIDE * np.median(widths)
+
+
+def _unit(points: np.ndarray) -> np.ndarray:
+    spread = points.std(axis=0)
+    return np.where(spread > 0, spread, 1)
+
+
 def _boxes(points: np.ndarray, fitted: int, most: int) -> np.ndarray:
     """A k-d tree whose boxes hold about equal numbers of the first `fitted` points.
 
     A box is cut where it is widest, in standard deviations of all the points.
     """
-    spread = points[:fitted].std(axis=0)
-    spread[spread == 0] = 1
+    spread = _unit(points[:fitted])
     labels, count, waiting = np.zeros(len(points), np.int64), 0, [(np.arange(len(points)), most)]
     while waiting:
         inside, boxes = waiting.pop()

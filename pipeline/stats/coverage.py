@@ -10,6 +10,7 @@ FEWEST_EPISODES = 30
 FEWEST_TRANSITIONS = 1000
 FEWEST_TERMINATIONS = 10
 TOLERATED_SHARE = 0.05
+TOLERATED_THIN = 0.25
 TOLERATED_RATIO = 0.1
 
 Values = Callable[[str], np.ndarray]
@@ -71,6 +72,11 @@ def _fqe(values: Values) -> Iterator[str]:
         yield (
             f"coverage is too poor to trust the estimate. At {often}, over {TOLERATED_SHARE:.0%} "
             "of the policy's steps take an action that no held-out transition shows in that state."
+        )
+    if often := _often(values("thin") > TOLERATED_THIN):
+        yield (
+            f"coverage is too poor to trust the estimate. At {often}, over {TOLERATED_THIN:.0%} "
+            "of the policy's steps are in states that the behaviour hardly visits."
         )
     ended = values("terminations")
     if _often((ended < FEWEST_TERMINATIONS) & (values("cut_off") > TOLERATED_SHARE)):

@@ -23,7 +23,7 @@ def read(path: str) -> Iterator[Chunk]:
         fields, place = columns.locate(header, f"{path}, line {skipped}"), f"{path}, line"
         flags = [position for flag in FLAGS for position in fields[flag]]
         others = [p for field, found in fields.items() if field not in FLAGS for p in found]
-        numbers = Numbers(header, place)
+        numbers = Numbers(header, separator, place)
         for cells, lines in _records(file, path, len(header), separator, skipped):
             table = np.zeros((len(lines), len(header)))
             table[:, others] = numbers.reals(cells, others, lines)
@@ -72,9 +72,8 @@ def _records(
         for record in reader:
             if not (record and record[0].strip()) and not "".join(record).strip():
                 continue
-            if record[0].startswith(("# ", "##", "```")) or (
-                record[0].startswith("#") and len(record) < width
-            ):
+            # A full row that begins with "#" is no comment: spreadsheets write #N/A and ####.
+            if record[0].startswith(("#", "```")) and (len(record) < width or not any(record[1:])):
                 continue
             if len(record) != width:
                 if len(record) < width or "".join(record[width:]).strip():

@@ -8,28 +8,31 @@ import pyarrow.compute as pc
 
 from pipeline.errors import UserError
 
+MARKS = {"": "point", ".": "point like the others", ",": "comma like the others"}
 TRUTHS = dict.fromkeys(("true", "yes", "t", "y"), "1") | dict.fromkeys(
     ("false", "no", "f", "n"), "0"
 )
-
-_DECIMAL_COMMA = r"^[-+]?\d*,\d+([eE][-+]?\d+)?$"
-_MAYBE_THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 
 
 class Numbers:
     """Reads one file's cells. The first rows with a decimal mark settle which mark it uses."""
 
-    def __init__(self, header: list[str], place: str) -> None:
-        self.header, self.place, self.mark = header, place, ""
+    def __init__(self, header: list[str], separator: str, place: str) -> None:
+        self.header, self.separator, self.place, self.mark = header, separator, place, ""
         self._converted: tuple[list[str], Any] = ([], None)
 
     def reals(self, cells: list[str], positions: list[int], lines: list[int]) -> np.ndarray:
         """(rows, positions), with NaN for an empty cell."""
         written = self._take(cells, positions)
         text = pc.replace_substring(written, "\N{MINUS SIGN}", "-")
-        self.mark = self.mark or _decimal_mark(text)
-        mark = "comma like the others" if self.mark == "," else "point"
-        right = f"a number, with a decimal {mark} and no thousands separator"
+        if not self.mark:
+            points, commas = (total - unsure for total, unsure in map(_count, [text] * 2, ".,"))
+            self.mark = "," if commas > points else "." if points else ""
+        right = f"a number, with a decimal {MARKS[self.mark]} and no thousands separator"
+        if not self.mark and self.separator == ";":
+            # Spreadsheets that separate by semicolons write a thousand as 1.000.
+            text = pc.replace_substring(text, ".", "?")
+            right = "a number that can be read one way only, such as 1250 or 1.25"
         return self._parse(text, written, positions, lines, right)
 
     def truths(self, cells: list[str], positions: list[int], lines: list[int]) -> np.ndarray:
@@ -71,10 +74,8 @@ def _floats(text: Any) -> np.ndarray | None:
         return None
 
 
-def _decimal_mark(text: Any) -> str:
-    """A comma counts only where it cannot be a thousands separator."""
-    commas = text.filter(pc.match_substring(text, ","))
-    commas = commas.filter(pc.match_substring_regex(commas, _DECIMAL_COMMA))
-    sure = pc.sum(pc.invert(pc.match_substring_regex(commas, _MAYBE_THOUSANDS))).as_py() or 0
-    points = pc.sum(pc.match_substring(text, ".")).as_py()
-    return "," if sure and len(commas) > points else "." if points else ""
+def _count(text: Any, mark: str) -> tuple[int, int]:
+    """How many cells have the mark, and in how many of them it could separate thousands."""
+    marked = text.filter(pc.match_substring(text, mark))
+    grouped = pc.match_substring_regex(marked, rf"^[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+$")
+    return len(marked), pc.sum(grouped, min_count=0).as_py()
