@@ -31,8 +31,8 @@ class Regions:
     """The leaves of a decision tree.
 
     Where observations repeat, as discrete states do, each gets a leaf. Otherwise a region is cut
-    where that raises the actions' likelihood most, while the gain beats the Bayesian information
-    criterion, so a behaviour that ignores the state keeps a single leaf.
+    where that raises the actions' likelihood most, while the gain is more than chance would
+    give, so a behaviour that ignores the state keeps a single leaf.
     """
 
     def __init__(self, observations: np.ndarray, actions: np.ndarray) -> None:
@@ -40,7 +40,7 @@ class Regions:
         waiting, nodes = [np.arange(len(actions))], []
         for node, inside in enumerate(waiting):
             points = observations[inside]
-            cut = _middle(points) if tabular else _likeliest(points, actions[inside], len(actions))
+            cut = _middle(points) if tabular else _likeliest(points, actions[inside])
             nodes.append((*cut, len(waiting)) if cut else (0, np.inf, node))
             if cut:
                 above = points[:, cut[0]] > cut[1]
@@ -62,9 +62,9 @@ def _middle(points: np.ndarray) -> tuple[int, float] | None:
     return (dimension, values[len(values) // 2 - 1]) if len(values) > 1 else None
 
 
-def _likeliest(points: np.ndarray, actions: np.ndarray, total: int) -> tuple[int, float] | None:
-    # A cut costs a probability for all actions but one, and the choice of where it lies.
-    best, cut = (len(np.unique(actions)) + 1) / 2 * np.log(total) + np.log(points.shape[1]), None
+def _likeliest(points: np.ndarray, actions: np.ndarray) -> tuple[int, float] | None:
+    # Akaike's price for the new probabilities, and the log of how many cuts there are to try.
+    best, cut = len(np.unique(actions)) - 1 + np.log(points.size), None
     for dimension in range(points.shape[1] if len(points) >= 2 * FEWEST_ROWS else 0):
         order = np.argsort(points[:, dimension], kind="stable")
         values, taken = points[order, dimension], actions[order]

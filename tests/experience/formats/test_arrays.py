@@ -1,0 +1,185 @@
+"""NPZ, NPY and Parquet."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pyarrow import parquet
+
+from pipeline.errors import UserError
+from pipeline.experience.formats import numpy_log, parquet_log
+from tests import logs
+
+ROWS = logs.random_rows()
+COLUMNS = {name: ROWS[name] for name in logs.FIELDS}
+AUTHORS = [
+    ("s_t", float, (2,)), ("a_t", int), ("r_tp1", float), ("s_tp1", float, (2,)), ("a_tp1", int),
+    ("terminal", bool),
+]  # fmt: skip
+
+
+@pytest.fixture(autouse=True)
+def small_chunks(monkeypatch):
+    for module in (numpy_log, parquet_log):
+        monkeypatch.setattr(module, "CHUNK_CELLS", 60)
+
+
+def sequences(rows):
+    """Each episode's observations, with the one that it ends on."""
+    seen = []
+    for row in rows:
+        seen += [row["observation"]] + [row["next_observation"]] * int(
+            row["terminated"] or row["truncated"]
+        )
+    return np.array(seen)
+
+
+@pytest.mark.parametrize("path", ["log.npz", "log.parquet"])
+@given(st.integers(1, 60), st.integers(1, 12))
+def test_round_trip(path, count, dimensions):
+    rows = logs.random_rows(count, count, dimensions)
+    logs.assert_same(logs.read(logs.write(path, rows)), rows)
+
+
+@pytest.mark.parametrize("path", ["log.npz", "log.parquet"])
+def test_a_nan_observation_is_named(path):
+    rows = ROWS.copy()
+    rows["observation"][37, 1] = np.nan
+    with pytest.raises(UserError, match=f"{path}, row 37: observation_1 is NaN"):
+        logs.read(logs.write(path, rows))
+
+
+@pytest.mark.parametrize("path", ["log.npz", "log.parquet", "log.npy"])
+@pytest.mark.parametrize("kept", [0, 0.5])
+def test_a_file_cut_short_is_named(path, kept):
+    np.save(path, ROWS) if path.endswith("npy") else logs.write(path, ROWS)
+    whole = Path(path).read_bytes()
+    Path(path).write_bytes(whole[: int(kept * len(whole))])
+    with pytest.raises(UserError, match=f"{path} cannot be read as"):
+        logs.read(path)
+
+
+def test_npz_with_plural_names_and_any_layout():
+    np.savez(
+        "log.npz", observations=np.asfortranarray(ROWS["observation"]),
+        next_observations=ROWS["next_observation"].reshape(-1, 1, 2).astype(">f8"),
+        actions=ROWS["action"].astype(np.uint8)[:, None], rewards=ROWS["reward"],
+        terminals=ROWS["terminated"].astype(np.float32), timeouts=ROWS["truncated"],
+        infos=np.array([{}], object),
+    )  # fmt: skip
+    found = logs.read("log.npz")
+    logs.assert_same(found, ROWS, without=["behaviour_probability"])
+    assert np.isnan(found["behaviour_probability"]).all()
+
+
+@given(st.integers(1, 60))
+def test_npz_of_episodes_with_one_more_observation(count):
+    rows = logs.random_rows(count, count)
+    columns = {name: rows[name] for name in logs.FIELDS if name != "next_observation"}
+    np.savez("log.npz", **columns | {"observation": sequences(rows)})
+    logs.assert_same(logs.read("log.npz"), rows)
+
+
+def test_an_episode_with_as_many_observations_as_actions_is_refused():
+    logs.write("log.npz", ROWS, without=["next_observation"])
+    steps = np.argmax(ROWS["terminated"] | ROWS["truncated"]) + 1
+    with pytest.raises(UserError, match=f"episode 0 has {steps} observations and {steps} actions"):
+        logs.read("log.npz")
+
+
+@pytest.mark.parametrize(
+    "change, message",
+    [
+        ({"reward": ROWS["reward"][1:]}, "reward has 49 rows, but action has 50"),
+        ({"action": np.eye(3)[ROWS["action"]]}, "action has 3 values in each row"),
+        ({"action": ROWS["action"].astype(str)}, "action is of type <U"),
+        ({"next_observation": ROWS["reward"]}, "next_observation has 1 dimensions"),
+        ({"next_observation": None, "observation": sequences(ROWS)[1:]}, "observations, and there"),
+        ({name: values[:0] for name, values in COLUMNS.items()}, "has no rows"),
+    ],
+)
+def test_npz_faults(change, message):
+    np.savez("log.npz", **{k: v for k, v in (COLUMNS | change).items() if v is not None})
+    with pytest.raises(UserError, match=message):
+        logs.read("log.npz")
+
+
+class Witness:
+    def __reduce__(self):
+        return Path("unpickled").touch, ()
+
+
+def test_pickles_stay_shut():
+    np.savez("log.npz", **COLUMNS | {"reward": np.array([Witness()] * 50)})
+    np.save("log.npy", np.array([(Witness(),)], [("s_t", object)]))
+    for path in ("log.npz", "log.npy"):
+        with pytest.raises(UserError, match="Python objects"):
+            logs.read(path)
+    assert not Path("unpickled").exists()
+
+
+def test_the_authors_file_holds_a_run_in_each_row():
+    runs = [logs.random_rows(seed=seed) for seed in range(3)]
+    table = [
+        [(*(row[n] for n in ("observation", "action", "reward", "next_observation")), 2,
+          row["terminated"]) for row in rows]
+        for rows in runs
+    ]  # fmt: skip
+    np.save("experience.npy", np.array(table, AUTHORS))
+    assert logs.source(["experience.npy"]).lengths({}) == [50] * 3
+    for run, rows in enumerate(runs):
+        rows["truncated"], rows["behaviour_probability"] = False, np.nan
+        logs.assert_same(logs.read("experience.npy", run=run), rows)
+
+
+def test_a_run_that_the_authors_script_never_finished_is_refused():
+    table = np.zeros((2, 1500), AUTHORS)
+    table["r_tp1"][0], table["r_tp1"][1, :400] = -1, -1
+    np.save("experience.npy", table)
+    with pytest.raises(UserError, match="run 1 ends in rows of zeros"):
+        logs.read("experience.npy")
+
+
+def test_stored_experience_is_a_log_and_a_plain_array_is_not():
+    np.save("log.npy", ROWS)
+    logs.assert_same(logs.read("log.npy"), ROWS)
+    np.save("log.npy", np.zeros((4, 9)))
+    with pytest.raises(UserError, match="is a structured array"):
+        logs.read("log.npy")
+
+
+def write_parquet(**changes):
+    columns = {name: values.tolist() for name, values in COLUMNS.items()} | changes
+    parquet.write_table(pa.table(columns), "log.parquet", row_group_size=17)
+    return "log.parquet"
+
+
+def test_parquet_observations_as_lists():
+    fixed = pa.array(ROWS["observation"].tolist(), pa.list_(pa.float64(), 2))
+    nested = ROWS["next_observation"][:, :, None].tolist()
+    path = write_parquet(observation=fixed, next_observation=nested, note=["x"] * 50)
+    logs.assert_same(logs.read(path), ROWS)
+
+
+@pytest.mark.parametrize(
+    "name, value, message",
+    [
+        ("observation", [1.0], "row 30: observation has 1 values; it must have 2"),
+        ("observation", None, "row 30: observation has 0 values"),
+        ("action", None, "row 30: action is NaN or empty"),
+        ("terminated", None, "row 30: terminated is NaN or empty"),
+    ],
+)
+def test_parquet_gaps_are_named(name, value, message):
+    values = COLUMNS[name].tolist()
+    values[30] = value
+    with pytest.raises(UserError, match=message):
+        logs.read(write_parquet(**{name: values}))
+
+
+def test_parquet_words_are_refused():
+    with pytest.raises(UserError, match="the column action must hold numbers.*left"):
+        logs.read(write_parquet(action=["left"] * 50))

@@ -1,0 +1,139 @@
+import json
+import sys
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+from pipeline.errors import UserError
+from pipeline.experience.formats.minari_export import to_minari
+from tests import logs
+
+minari = pytest.importorskip("minari")
+pytestmark = pytest.mark.filterwarnings("ignore:.*None:UserWarning")
+
+
+@pytest.fixture(autouse=True)
+def own_datasets(tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "datasets"))
+
+
+def create(episodes, observation_space=None, action_space=None, **options):
+    buffers = [
+        minari.data_collector.EpisodeBuffer(
+            observations=seen, actions=actions, rewards=[1.0] * steps,
+            terminations=[False] * steps, truncations=[False] * steps, infos={},
+        )
+        for seen, actions, steps in episodes
+    ]  # fmt: skip
+    minari.create_dataset_from_buffers(
+        "made-v0", buffers, observation_space=observation_space or spaces.Discrete(9),
+        action_space=action_space or spaces.Discrete(4), **options,
+    )  # fmt: skip
+    return "minari:made-v0"
+
+
+def test_a_collected_dataset_equals_the_steps_taken():
+    pytest.importorskip("jax")
+    env = minari.DataCollector(gymnasium.make("CartPole-v1", max_episode_steps=15))
+    rng, expected = np.random.default_rng(0), []
+    for seed in range(6):
+        observation, ended = env.reset(seed=seed)[0], False
+        while not ended:
+            action = int(rng.integers(2))
+            after, reward, terminated, truncated, _ = env.step(action)
+            expected.append((observation, action, np.nan, reward, after, terminated, truncated))
+            observation, ended = after, terminated or truncated
+    env.create_dataset("cart/random-v0")
+    for path in (
+        "minari:cart/random-v0",
+        "datasets/cart/random-v0",
+        "datasets/cart/random-v0/data",
+    ):
+        found = logs.read(path)
+        logs.assert_same(found, np.array(expected, found.dtype))
+    assert found["terminated"].any() and found["truncated"].any()
+    space = logs.source([path]).environment.space
+    assert space.high[0] == env.observation_space.high[0] and np.isfinite(space.high).all()
+
+
+@pytest.mark.parametrize("data_format", ["hdf5", "arrow"])
+def test_tuples_are_flattened_and_the_last_step_is_cut_off(data_format):
+    seen = (np.array([0, 1, 2]), np.array([[0.5, 1], [1.5, 2], [2.5, 3]], np.float32))
+    path = create(
+        [(seen, np.array([[1, 2, 3], [0, 0, 1]]), 2)],
+        spaces.Tuple([spaces.Discrete(3), spaces.Box(0, 5, (2,))]),
+        spaces.MultiDiscrete([2, 3, 4]),
+        data_format=data_format,
+    )
+    rows = logs.read(path)
+    assert rows["next_observation"].tolist() == [[1, 1.5, 2], [2, 2.5, 3]]
+    assert rows["action"].tolist() == [23, 1] and rows["truncated"].tolist() == [False, True]
+
+
+def test_declared_spaces_give_the_environment():
+    environment = logs.source([create([([0, 1], [0], 1)])]).environment
+    assert (environment.actions, environment.space.states) == (4, 9)
+
+
+def test_an_episode_with_as_many_observations_as_actions_is_refused():
+    path = create([([0, 1, 2], [0, 1], 2), ([0, 1, 2], [0, 1, 1], 3)])
+    with pytest.raises(UserError, match="episode 1 has 3 observations and 3 actions; it needs 4"):
+        logs.read(path)
+
+
+def test_a_nan_observation_is_named():
+    path = create([(np.array([[0], [0], [np.nan], [0]]), [0] * 3, 3)], spaces.Box(0, 1, (1,)))
+    with pytest.raises(UserError, match="episode 0, step 2: observation_0 is NaN"):
+        logs.read(path)
+
+
+def test_continuous_actions_are_refused():
+    with pytest.raises(UserError, match="continuous actions"):
+        logs.read(create([([0, 1], np.zeros((1, 1)), 1)], action_space=spaces.Box(0, 1, (1,))))
+
+
+def test_no_environment_is_made_for_a_dataset_without_spaces():
+    path, metadata = create([([0, 1], [0], 1)]), Path("datasets/made-v0/data/metadata.json")
+    kept = {k: v for k, v in json.loads(metadata.read_text()).items() if k != "action_space"}
+    metadata.write_text(json.dumps(kept))
+    with pytest.raises(UserError, match="does not record its spaces"):
+        logs.read(path)
+
+
+def test_what_is_missing_is_named(monkeypatch):
+    with pytest.raises(UserError, match="minari download absent-v0"):
+        logs.read("minari:absent-v0")
+    with pytest.raises(UserError, match="no Minari dataset"):
+        logs.read(".")
+    monkeypatch.setitem(sys.modules, "minari", None)
+    with pytest.raises(UserError, match=r"pip install 'offtrace\[minari\]'"):
+        logs.read("minari:absent-v0")
+
+
+@pytest.mark.parametrize("discrete", [False, True])
+@pytest.mark.parametrize("known", [False, True])
+def test_export_round_trips(discrete, known):
+    rows = logs.random_rows(dimensions=1 if discrete else 2)
+    for name in ("observation", "next_observation") * discrete:
+        rows[name] = np.floor(rows[name])
+    if not known:
+        rows["behaviour_probability"] = np.nan
+    environment = logs.source([logs.write("log.csv", rows)]).environment
+    to_minari(rows, environment, "ours/run0-v0")
+    dataset = minari.load_dataset("ours/run0-v0")
+    assert dataset.total_episodes == (rows["terminated"] | rows["truncated"]).sum()
+    assert all(seen in dataset.observation_space for seen in dataset[0].observations)
+    logs.assert_same(logs.read("minari:ours/run0-v0"), rows)
+    with pytest.raises(UserError, match="exists"):
+        to_minari(rows, environment, "ours/run0-v0")
+    with pytest.raises(UserError, match="no dataset id"):
+        to_minari(rows, environment, "ours")
+
+
+def test_export_keeps_rows_that_do_not_lead_to_the_next():
+    rows = logs.random_rows()[::2]
+    to_minari(rows, logs.source([logs.write("log.csv", rows)]).environment, "gaps-v0")
+    logs.assert_same(logs.read("minari:gaps-v0"), rows, without=["truncated"])

@@ -1,0 +1,65 @@
+"""Logs for tests: random transitions, and writers that owe nothing to the readers."""
+
+import numpy as np
+import pandas as pd
+
+from pipeline.environments.base import Environment
+from pipeline.experience.log import Log
+from pipeline.experience.transitions import transition_dtype
+from pipeline.grid.checking import component
+
+FIELDS = transition_dtype(1).names
+
+
+def random_rows(count=50, seed=0, dimensions=2, actions=3):
+    """Episodes that hang together, within mountain car's actions, of awkward floats."""
+    rng, rows = np.random.default_rng(seed), np.zeros(count, transition_dtype(dimensions))
+    rows["observation"], rows["next_observation"] = rng.normal(size=(2, count, dimensions))
+    rows["action"], rows["reward"] = rng.integers(actions, size=count), rng.normal(size=count)
+    rows["behaviour_probability"] = rng.uniform(0.1, 1, count)
+    ending = rng.random(count)
+    rows["terminated"], rows["truncated"] = ending < 0.1, ending > 0.9
+    rows["truncated"][-1] = not rows["terminated"][-1]
+    going = np.flatnonzero(~(rows["terminated"] | rows["truncated"]))
+    rows["next_observation"][going] = rows["observation"][going + 1]
+    return rows
+
+
+def frame(rows, without=()):
+    columns = {}
+    for name in FIELDS:
+        if rows[name].ndim == 2:
+            columns |= {f"{name}_{d}": column for d, column in enumerate(rows[name].T)}
+        elif name not in without:
+            columns[name] = rows[name]
+    return pd.DataFrame(columns)
+
+
+def write(path, rows, without=()):
+    if path.endswith(".csv"):
+        frame(rows, without).to_csv(path, index=False)
+    elif path.endswith(".parquet"):
+        frame(rows, without).to_parquet(path)
+    else:
+        np.savez_compressed(path, **{name: rows[name] for name in FIELDS if name not in without})
+    return path
+
+
+def source(files, environment=None, **parameters):
+    """A log as planning leaves it."""
+    log = Log.create(component(Log, {"name": "log", "files": files, **parameters}, ()))
+    log.setup(
+        Environment.create(component(Environment, environment or log.implied_environment(), ()))
+    )
+    log.lengths({})
+    return log
+
+
+def read(path, environment=None, run=0, **parameters):
+    return np.concatenate(list(source([path], environment, **parameters).rows(0, run, 10**9)))
+
+
+def assert_same(ours, theirs, without=()):
+    for name in FIELDS:
+        if name not in without:
+            assert ours[name].tobytes() == theirs[name].tobytes(), name

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+
+from pipeline.stats import coverage
+from tests import logs, studies
+from tests.objectives.test_estimators import ALIASED
+
+POOR = "coverage is too poor to trust"
+
+
+def warnings(objective, **changes):
+    learners = {"ace": ALIASED["learners"]["eta 1"]}
+    evaluation = {"objectives": [objective]} | changes.pop("evaluation", {})
+    section = ALIASED | {"steps": 2000, "learners": learners, "evaluation": evaluation} | changes
+    name = objective if isinstance(objective, str) else objective["name"]
+    return " ".join(coverage.warnings(studies.run(section).analysis("ace", name)))
+
+
+@pytest.mark.parametrize("objective", ["weighted_is", "fqe"])
+def test_too_few_transitions(objective):
+    found = warnings(objective, evaluation={"test_steps": 40})
+    assert found.startswith(f"ace, {objective}: {POOR}") and "effective sample size" in found
+
+
+@pytest.mark.parametrize(
+    "objective, expected", [("weighted_is", "should average 1"), ("fqe", "no held-out transition")]
+)
+def test_a_behaviour_that_never_takes_an_action(objective, expected):
+    found = warnings(objective, experience=[1, 0])
+    assert POOR in found and expected in found and "effective sample size" not in found
+
+
+def test_other_objectives_have_none():
+    assert warnings("episodic") == ""
+
+
+def from_logs(change, tests=2):
+    made = studies.run(ALIASED | {"runs": 4}, "generate", "made")
+    runs = [np.array(made.experience(run)) for run in range(4)]
+    names = [logs.write(f"{n}.npz", change(rows) if n > 1 else rows) for n, rows in enumerate(runs)]
+    return {"name": "log", "files": names[:2], "test_files": names[2 : 2 + tests]}
+
+
+def test_shared_test_logs():
+    assert warnings("fqe", experience=from_logs(np.copy)) == ""
+    assert "runs share test logs" in warnings("fqe", experience=from_logs(np.copy, tests=1))
+
+
+def test_episodes_that_were_all_cut_off():
+    def cut(rows):
+        rows["truncated"], rows["terminated"] = rows["terminated"].copy(), False
+        return rows
+
+    assert "cut off before max_steps" in warnings("weighted_is", experience=from_logs(cut))
+    assert "as few as 0 held-out episodes terminate" in warnings("fqe", experience=from_logs(cut))
+
+
+def test_rows_out_of_order():
+    log = from_logs(np.random.default_rng(0).permutation)
+    assert "do not lead on to the next row" in warnings("weighted_is", experience=log)
+
+
+def test_a_policy_that_lives_where_the_behaviour_hardly_goes():
+    # The uniform policy, which never learns, wanders over the square; the behaviour heads one way.
+    found = warnings(
+        "fqe", environment="puddle_world", features=studies.TILES, experience=[0.45, 0.05, 0.45, 0.05],
+        learners={"ace": studies.ACE | {"alpha_actor": 0}},
+    )  # fmt: skip
+    assert "states that the behaviour hardly visits" in found
