@@ -1,19 +1,71 @@
 """An environment's drawing as pixels."""
 
+import contextlib
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from pipeline.environments.base import Environment
+from pipeline.environments.base import Environment, State
+from pipeline.environments.gymnasium_id import GymnasiumId
+from pipeline.errors import UserError
+
+
+def draws(environment: Environment) -> bool:
+    return type(environment).draw is not Environment.draw
 
 
 def frame(environment: Environment, state: Any) -> np.ndarray:
     """RGB, (300, 400, 3)."""
+    return _drawn(environment, [state])[0]
+
+
+def episode_frames(
+    environment: Environment, states: Sequence[State], actions: np.ndarray, steps: Sequence[int]
+) -> list[np.ndarray]:
+    """RGB after each of these numbers of steps, which must rise."""
+    if draws(environment):
+        return _drawn(environment, [states[step] for step in steps])
+    if isinstance(environment, GymnasiumId):
+        return _rendered(environment, states, actions, steps)
+    raise UserError(f"{environment.name} has no `draw` method")
+
+
+def _drawn(environment: Environment, states: Iterable[Any]) -> list[np.ndarray]:
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 
-    canvas = FigureCanvasAgg(Figure(figsize=(4, 3), dpi=100))
-    axes = canvas.figure.add_axes((0.02, 0.02, 0.96, 0.96), xticks=[], yticks=[])
-    environment.draw(axes, state)
-    canvas.draw()
-    return np.array(canvas.buffer_rgba())[..., :3]
+    canvas, frames = FigureCanvasAgg(Figure(figsize=(4, 3), dpi=100)), []
+    for state in states:
+        axes = canvas.figure.add_axes((0.02, 0.02, 0.96, 0.96), xticks=[], yticks=[])
+        environment.draw(axes, state)
+        canvas.draw()
+        frames.append(np.array(canvas.buffer_rgba())[..., :3])
+        axes.remove()
+    return frames
+
+
+def _rendered(
+    environment: GymnasiumId, states: Sequence[State], actions: np.ndarray, steps: Sequence[int]
+) -> list[np.ndarray]:
+    """A table's state is set; any other id plays the episode again from its seed."""
+    import gymnasium
+
+    inner: Any = vars(environment)["inner"]
+    if "rgb_array" not in inner.metadata.get("render_modes", ()):
+        raise UserError(f"{environment.id} has no render mode rgb_array")
+    frames, done = [], 0
+    with contextlib.closing(environment.make(render_mode="rgb_array")) as shown:
+        try:
+            shown.reset(seed=int(states[0][0]))
+            for step in steps:
+                if environment.explicit_state:
+                    shown.unwrapped.s = int(states[step][0])
+                else:
+                    for action in actions[done:step]:
+                        shown.step(environment.gymnasium_action(int(action)))
+                frames.append(np.array(shown.render()))
+                done = step
+        except gymnasium.error.DependencyNotInstalled as error:
+            raise UserError(f"Gymnasium cannot draw {environment.id}: {error}") from None
+    return frames

@@ -1,9 +1,14 @@
 """An experiment's results with their statistics."""
 
+import functools
 import os
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from pipeline.stats import selection
 from pipeline.stats.analysis import Analysis
+from pipeline.stats.comparisons import Comparison, chance_of_choice, compare
 from pipeline.store.reader import Store
 
 if TYPE_CHECKING:
@@ -15,13 +20,21 @@ class Findings(Store):
         super().__init__(path)
         self._analyses: dict[tuple[str, str], Analysis] = {}
 
-    def analysis(self, label: str, objective: str) -> Analysis:
+    def analysis(self, label: str, objective: str | None = None) -> Analysis:
+        """Here and wherever an objective is optional, the default is the config's first."""
+        objective = objective or self.objectives[0]
         if (label, objective) not in self._analyses:
             self._analyses[label, objective] = Analysis(self[label], objective)
         return self._analyses[label, objective]
 
-    def analyses(self, objective: str) -> list[Analysis]:
+    def analyses(self, objective: str | None = None) -> list[Analysis]:
         return [self.analysis(label, objective) for label in self]
+
+    def ranked(self, objective: str | None = None) -> list[Analysis]:
+        """From the highest reported mean to the lowest."""
+        analyses = self.analyses(objective)
+        means = np.array([analysis.reported.mean() for analysis in analyses])
+        return [analyses[index] for index in np.argsort(-means, kind="stable")]
 
     def summary(self) -> "pd.DataFrame":
         """A row for each learner and objective: the chosen setting on the reporting runs."""
@@ -30,6 +43,43 @@ class Findings(Store):
         return pd.DataFrame(
             _row(self.analysis(label, objective)) for label in self for objective in self.objectives
         )
+
+    @functools.cached_property
+    def pairs(self) -> list[Comparison]:
+        """Every two learners under each objective, the higher mean first, tested as one family."""
+        scores: dict[str, dict[str, dict[int, float]]] = {name: {} for name in self.objectives}
+        for name in self.objectives:
+            for analysis in self.ranked(name):
+                runs, means = reporting_runs(analysis), analysis.reported.mean(axis=1)
+                scores[name][analysis.learner.label] = dict(zip(runs, means, strict=True))
+        return compare(scores, self.config["interval"], self.config["confidence"])
+
+    def comparisons(self) -> "pd.DataFrame":
+        """A row for each of `pairs`."""
+        import pandas as pd
+
+        return pd.DataFrame(self.pairs, columns=Comparison._fields)
+
+    def chances(self, label: str, objective: str | None = None) -> np.ndarray:
+        """(settings,): how often each would be chosen, were the selection runs drawn again.
+
+        After a race only the settings of its last round take part.
+        """
+        analysis = self.analysis(label, objective)
+        scores = analysis.selection_scores
+        field = np.flatnonzero(~np.isnan(scores).any(axis=1))
+        chances = np.zeros(len(scores))
+        if len(field) < 2:
+            chances[analysis.chosen] = 1
+            return chances
+        field = field[np.argsort(selection.parameter_order(analysis.settings[field]))]
+        diverged = analysis.learner.diverged_at[field, analysis.selecting] >= 0
+        chances[field] = chance_of_choice(scores[field], diverged)
+        return chances
+
+
+def reporting_runs(analysis: Analysis) -> range:
+    return range(analysis.reporting.start, analysis.reporting.stop)
 
 
 def _row(analysis: Analysis) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Confidence intervals for a mean over runs."""
+"""Intervals over runs: for their mean, and for the runs themselves."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,8 @@ import numpy as np
 
 METHODS = {"t": "Student t", "bootstrap": "BCa bootstrap"}
 FEWEST_RUNS = {"t": 2, "bootstrap": 5}
+BATCH_VALUES = 2**22
+"""How many numbers a resampling method holds at a time."""
 
 
 class Estimate(NamedTuple):
@@ -24,19 +26,23 @@ def estimate(samples: np.ndarray, method: str = "t", confidence: float = 0.95) -
     if runs < FEWEST_RUNS[method]:
         return Estimate(mean, mean * np.nan, mean * np.nan)
     if method == "bootstrap":
-        return Estimate(mean, *np.apply_along_axis(_bootstrap, 0, samples, confidence))
+        return Estimate(mean, *_bootstrap(samples, confidence))
     half = special.stdtrit(runs - 1, (1 + confidence) / 2) * samples.std(axis=0, ddof=1) / runs**0.5
     return Estimate(mean, mean - half, mean + half)
 
 
-def _bootstrap(samples: np.ndarray, confidence: float) -> tuple[float, float]:
+def _bootstrap(samples: np.ndarray, confidence: float) -> np.ndarray:
     from scipy import stats
 
-    if not np.ptp(samples) > 1e-12 * np.abs(samples).max():
-        return samples.mean(), samples.mean()
-    rng = np.random.default_rng(0)
-    result = stats.bootstrap((samples,), np.mean, confidence_level=confidence, rng=rng)
-    return result.confidence_interval.low, result.confidence_interval.high
+    columns = samples.reshape(len(samples), -1).T
+    ends = np.tile(columns.mean(axis=1), (2, 1))
+    varies = np.ptp(columns, axis=1) > 1e-12 * np.abs(columns).max(axis=1)
+    if varies.any():
+        ends[:, varies] = stats.bootstrap(
+            (columns[varies],), np.mean, axis=1, confidence_level=confidence,
+            batch=max(BATCH_VALUES // columns.size, 1), rng=np.random.default_rng(0),
+        ).confidence_interval  # fmt: skip
+    return ends.reshape(2, *samples.shape[1:])
 
 
 def describe(runs: int, method: str, confidence: float) -> str:
@@ -47,3 +53,26 @@ def describe(runs: int, method: str, confidence: float) -> str:
             f"interval needs {FEWEST_RUNS[method]}"
         )
     return f"{100 * confidence:g}% {METHODS[method]} interval over {runs} runs"
+
+
+class Band(NamedTuple):
+    low: np.ndarray
+    high: np.ndarray
+    coverage: float
+    """The share of all possible runs that the band holds, with the confidence asked for."""
+
+
+def tolerance(samples: np.ndarray, coverage: float = 0.9, confidence: float = 0.95) -> Band:
+    """The narrowest band between order statistics of samples (runs, ...) that has this coverage.
+
+    Whatever the distribution, the share of it between the k-th lowest and the k-th highest of n
+    runs is at least Beta(n + 1 - 2k, 2k). With too few runs the band is their whole range, and
+    its `coverage` is lower than was asked for.
+    """
+    from scipy import special
+
+    runs, ordered = len(samples), np.sort(samples, axis=0)
+    k = np.arange(1, runs // 2 + 1)
+    covered = special.betaincinv(runs + 1 - 2 * k, 2 * k, 1 - confidence)
+    trimmed = max(np.count_nonzero(covered >= coverage) - 1, 0)
+    return Band(ordered[trimmed], ordered[-1 - trimmed], covered[trimmed] if runs > 1 else 0.0)

@@ -1,0 +1,92 @@
+"""A few episodes in plain Python, to look at. Evaluation has its own, compiled loop."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pipeline import limits
+from pipeline.environments.base import Environment, State
+from pipeline.environments.walk import Walk
+from pipeline.errors import UserError
+from pipeline.experience.transitions import Transitions, transition_dtype
+from pipeline.streams import stream
+
+Probabilities = Callable[[np.ndarray], Any]
+"""From observations (n, dimensions) to each action's probability (n, actions)."""
+
+
+class Played(NamedTuple):
+    transitions: np.ndarray
+    """One episode. Its last row is terminated or truncated."""
+    states: list[State]
+    """Before each transition, and after the last."""
+
+
+def play(
+    environment: Environment,
+    policy: Probabilities,
+    seed: int = 0,
+    episode: int = 0,
+    max_steps: int = 1000,
+) -> Played:
+    """The same seed and episode number give every policy the same start and noise."""
+    if max_steps < 1:
+        raise UserError(f"max_steps is {max_steps}; it must be at least 1")
+    limits.check("steps in an evaluation episode", max_steps)
+    walk, choices = _walk(environment, stream(seed, episode, "play")), stream(seed, episode, "act")
+    rows = np.zeros(min(max_steps, environment.horizon), _dtype(environment))
+    record = Transitions(rows)
+    walk.look()
+    states = [walk.state[0]]
+    for t in range(len(rows)):
+        chances = np.asarray(policy(walk.observation[None]))[0].astype(float)
+        action = int(choices.choice(len(chances), p=chances / chances.sum()))
+        record.put(t, walk, action, chances[action], result := walk.step(action))
+        states.append(walk.state[0])
+        if any(result[1:]):
+            break
+        walk.look()
+    else:
+        rows["truncated"][-1] = True
+    return Played(rows[: len(states) - 1], states)
+
+
+def sample(environment: Environment, observations: Any, actions: Any, seed: int = 0) -> np.ndarray:
+    """A transition from each observation (n, dimensions) with its action (n,)."""
+    if not environment.restorable:
+        raise UserError(f"{environment.name} cannot be set to an observation")
+    space, actions = environment.space, np.reshape(actions, -1)
+    observations = np.asarray(observations, float)
+    if observations.size != len(actions) * space.dimensions:
+        raise UserError(
+            f"{len(actions)} actions need observations of shape "
+            f"({len(actions)}, {space.dimensions}), not {observations.shape}"
+        )
+    walk = _walk(environment, stream(seed, 0, "sample"))
+    rows = np.zeros(len(actions), _dtype(environment))
+    record = Transitions(rows)
+    for t, seen in enumerate(observations.reshape(len(actions), space.dimensions)):
+        if actions[t] not in range(environment.actions):
+            raise UserError(
+                f"action {t} is {actions[t]}; it must be one of 0..{environment.actions - 1}"
+            )
+        if not ((space.low <= seen) & (seen <= space.high)).all():
+            raise UserError(
+                f"observation {t} is {seen.tolist()}; it must lie in {space.low} to {space.high}"
+            )
+        walk.state[0], walk.observation[:], walk.elapsed[0] = environment.restore(seen), seen, 0
+        record.put(t, walk, int(actions[t]), np.nan, walk.step(int(actions[t])))
+    return rows
+
+
+def _dtype(environment: Environment) -> np.dtype:
+    return transition_dtype(environment.space.dimensions)
+
+
+def _walk(environment: Environment, rng: np.random.Generator) -> Walk:
+    if not environment.simulated:
+        raise UserError("these results come from logs alone, so there is no environment to act in")
+    walk: Any = Walk(environment, rng)
+    walk.state = [()]  # Rows hold tuples in compiled code only.
+    return walk
