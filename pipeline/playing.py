@@ -52,6 +52,20 @@ def play(
     return Played(rows[: len(states) - 1], states)
 
 
+def play_many(
+    environment: Environment,
+    policy: Probabilities,
+    episodes: int = 10,
+    seed: int = 0,
+    max_steps: int = 1000,
+) -> np.ndarray:
+    """The transitions of several episodes, one after another."""
+    if episodes < 1:
+        raise UserError(f"episodes is {episodes}; it must be at least 1")
+    played = (play(environment, policy, seed, number, max_steps) for number in range(episodes))
+    return np.concatenate([episode.transitions for episode in played])
+
+
 def sample(environment: Environment, observations: Any, actions: Any, seed: int = 0) -> np.ndarray:
     """A transition from each observation (n, dimensions) with its action (n,)."""
     if not environment.restorable:

@@ -1,104 +1,175 @@
-"""What `pipeline.load` returns. Numba and the components load only for what must be computed."""
+"""What `pipeline.load` returns: results, with what notebooks need to explore them."""
 
-import dataclasses
-import functools
+import html
+import json
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pipeline.errors import UserError
-from pipeline.stats.findings import Findings
-from pipeline.store.layout import SERIES
-from pipeline.store.reader import LearnerStore
+from pipeline import labelled
+from pipeline.errors import UserError, choices
+from pipeline.results import LearnerResults, Results
+from pipeline.stats.visitation import Visits, bounded
 
 if TYPE_CHECKING:
-    from pipeline.grid.experiment import Experiment
-    from pipeline.learners.base import Learned
-    from pipeline.policies.acting import Policy
+    import pandas as pd
+    import xarray as xr
+
+    from pipeline.history import History
+    from pipeline.report.animation import Gif
 
 
-class Study(Findings):
+class Study(Results):
     """An experiment's results, by learner: `study["ace-direct"]`."""
 
-    def learner(self, label: str) -> "LearnerResults":
-        return LearnerResults(self, label)
+    def learner(self, label: str) -> "StudiedLearner":
+        return StudiedLearner(self, label)
 
-    @functools.cached_property
-    def experiment(self) -> "Experiment":
-        """The components that made these results."""
-        from pipeline.grid.stored import stored_experiment
+    def to_xarray(self) -> "xr.DataArray":
+        """(learner, objective, run, step): the reported curves, and NaN on the other runs."""
+        return labelled.chosen_array(self)
 
-        return stored_experiment(self)
+    def to_dataframe(self) -> "pd.DataFrame":
+        """Every learner's `to_dataframe`, one after another."""
+        import pandas as pd
+
+        return pd.concat([self[label].to_dataframe() for label in self], ignore_index=True)
+
+    def warnings(self) -> list[str]:
+        """Those of the report."""
+        from pipeline.report.cautions import warnings
+
+        return warnings(self)
+
+    def visits(self, transitions: np.ndarray | None = None, bins: int = 10) -> Visits:
+        """Of any transitions in this environment; by default, of the first run's experience."""
+        rows = self.experience(0) if transitions is None else transitions
+        space = bounded(self.environment.space, rows["observation"])
+        visits = Visits(space, self.environment.actions, bins)
+        return visits.add(rows["observation"], rows["action"])
+
+    def film(self, seed: int = 0, max_steps: int = 1000, frames: int = 200) -> "Gif":
+        """An episode of the expert, or of whichever behaviour made the experience."""
+        from pipeline.report.animation import film
+
+        return film(self.environment, self.behaviour(), seed, max_steps, frames)
 
     def __repr__(self) -> str:
         return f"<Study {self.name!r}: {self.runs} runs; learners {', '.join(self)}>"
 
+    def _repr_html_(self) -> str:
+        steps = f"{self.runs} runs of {self.steps[-1]:,} steps"
+        heading = f"<p><b>{html.escape(self.name)}</b>: {steps}</p>"
+        if not all(self[label].entry["performance"] for label in self):
+            learners = html.escape(", ".join(self))
+            return f"{heading}<p>Learners: {learners}. Run <code>snakemake evaluate</code>.</p>"
+        table = self.summary().drop(columns=["final_low", "final_high", "method"])
+        return heading + table.to_html(index=False, na_rep="", float_format="{:.5g}".format)
 
-class LearnerResults(LearnerStore):
+
+class StudiedLearner(LearnerResults):
     store: Study
 
-    def weights(self, setting: int, run: int) -> np.ndarray:
-        """(checkpoints, actions, features). Weights that were not kept are learned again."""
-        row = self.stored_policy(setting, run)
-        return self._learn(setting, run).weights[0] if row is None else row["weights"]
+    def where(self, **parameters: Any) -> np.ndarray:
+        """The numbers of the settings with these values. Write `lambda_` for `lambda`."""
+        names, matches = self.settings.dtype.names or (), np.ones(len(self.settings), bool)
+        for key, value in parameters.items():
+            name = key if key in names else key.removesuffix("_")
+            if name not in names:
+                raise UserError(f"{self.label} has no parameter {key!r}. {choices(key, names)}")
+            column = self.settings[name]
+            wanted = json.dumps(value, sort_keys=True) if isinstance(value, dict) else value
+            values, inverse = np.unique(column, axis=0, return_inverse=True)
+            equal = np.array([np.array_equal(known, wanted) for known in values])
+            if not equal.any():
+                raise UserError(f"{self.label} has no {name} {value!r}; it has {values.tolist()}")
+            matches &= equal[inverse]
+        return np.flatnonzero(matches)
 
-    def series(self, setting: int, run: int) -> dict[str, np.ndarray]:
-        """Curves of the training itself, such as `episode_reward` and `episode_length` online."""
-        row = self.stored_policy(setting, run)
-        if row is None:
-            return {name: series[0] for name, series in self._learn(setting, run).series.items()}
-        names = [name for name in row.dtype.names or () if name.startswith(SERIES)]
-        ends = {name: np.flatnonzero(~np.isnan(row[name])).max(initial=-1) + 1 for name in names}
-        return {name.removeprefix(SERIES): row[name][: ends[name]] for name in names}
+    def setting(self, **parameters: Any) -> int:
+        """The number of the one setting with these values."""
+        found = self.where(**parameters)
+        if not len(found):
+            raise UserError(f"no setting of {self.label} has all of {parameters}")
+        if len(found) > 1:
+            rows, swept = self.settings[found], self.store.analysis(self.label).swept
+            names = [name for name in swept if name in (rows.dtype.names or ())]
+            free = [name for name in names if len(np.unique(rows[name], axis=0)) > 1]
+            raise UserError(
+                f"{len(found)} settings of {self.label} have {parameters}; also give "
+                f"{' and '.join(free or swept)}"
+            )
+        return int(found[0])
 
-    def experience(self, setting: int, run: int) -> np.ndarray:
-        """The transitions that the cell learned from. An online run is played again to get them."""
-        if not self.store.online:
-            return self.store.experience(run)
-        from pipeline.learners.observer import Observer
+    def chosen(self, objective: str | None = None) -> int:
+        """The number of the setting that the report shows."""
+        return self.store.analysis(self.label, objective).chosen
 
-        recorded: dict[int, np.ndarray] = {}
-        self._learn(setting, run, observer=Observer(record=recorded.__setitem__))
-        if not recorded:
-            raise UserError(f"{self.label} does not record its transitions")
-        return recorded.popitem()[1]
+    def to_xarray(self, objective: str | None = None, settings: Any = None) -> "xr.DataArray":
+        """Returns (setting, run, step, episode), with the swept parameters indexing `setting`."""
+        return labelled.returns_array(self.store, self.label, objective, settings)
 
-    def policy(
+    def to_dataframe(self, settings: Any = None) -> "pd.DataFrame":
+        """A row for each checkpoint of each cell that ran, with each objective's mean return."""
+        return labelled.returns_frame(self.store, self.label, settings)
+
+    def play(
         self,
         setting: int,
         run: int,
         checkpoint: int = -1,
         greedy: bool = False,
-        seed: int | None = None,
-    ) -> "Policy":
-        """A checkpoint as a function from a Gymnasium observation to an action."""
-        from pipeline.policies.acting import Policy
+        episodes: int = 10,
+        seed: int = 0,
+        max_steps: int = 1000,
+    ) -> np.ndarray:
+        """The transitions of test episodes, in which nothing is learned."""
+        from pipeline.playing import play_many
 
-        experiment = self.store.experiment
-        grid, environment = experiment.grids[self.label], experiment.new_source().environment
-        family = grid.variants[grid.locate(setting)[0]].family(environment)
-        return Policy(family, self.weights(setting, run)[checkpoint], environment, greedy, seed)
+        policy = self.policy(setting, run, checkpoint, greedy).probabilities
+        return play_many(self.store.environment, policy, episodes, seed, max_steps)
 
-    def _learn(self, setting: int, run: int, **changes: Any) -> "Learned":
-        if not self.ran.any():
-            raise UserError(f"{self.label} has learned nothing yet; run `snakemake learn`")
-        experiment, then = self.store.experiment, self.store.manifest["code"]
-        number, row = experiment.grids[self.label].locate(setting)
-        variant = experiment.grids[self.label].variants[number]
-        if (
-            variant.identity not in then["learners"]
-            or then["experience"] != experiment.code["experience"]
-        ):
-            raise UserError(
-                "this has to be learned again, but the code has changed since these results were "
-                "made; run snakemake to bring them up to date"
-            )
-        runs = [range(experiment.runs)[run]]
-        training = experiment.training(variant, variant.values[[row]], runs, self.store.experience)
-        return next(variant.learner.train(dataclasses.replace(training, **changes)))
+    def history(self, setting: int, run: int) -> "History":
+        """The training episodes."""
+        from pipeline.history import History
+
+        return History.of(self.experience(setting, run), self.store.manifest["seed"])
+
+    def test_history(self, setting: int, run: int, **options: Any) -> "History":
+        """Test episodes, with the options of `play`. The seed defaults to the run's number."""
+        from pipeline.history import History
+
+        options = {"seed": range(self.store.runs)[run]} | options
+        return History.of(self.play(setting, run, **options), options["seed"], is_training=False)
+
+    def film(
+        self,
+        setting: int,
+        run: int,
+        checkpoint: int = -1,
+        greedy: bool = False,
+        seed: int = 0,
+        max_steps: int = 1000,
+        frames: int = 200,
+    ) -> "Gif":
+        """An episode of a checkpoint."""
+        from pipeline.report.animation import film
+
+        policy = self.policy(setting, run, checkpoint, greedy).probabilities
+        return film(self.store.environment, policy, seed, max_steps, frames)
 
     def __repr__(self) -> str:
         settings, runs = self.ran.shape
         return (
             f"<{self.label!r}: {settings} settings x {runs} runs x {len(self.steps)} checkpoints>"
         )
+
+    def _repr_html_(self) -> str:
+        import pandas as pd
+
+        sweep = self.store.config["learners"][self.label]
+        values = {name: ", ".join(map(str, values)) for name, values in sweep.items()}
+        table = pd.Series(values).to_frame().to_html(header=False)
+        diverged = np.count_nonzero(self.diverged_at >= 0)
+        cells = f"{np.count_nonzero(self.ran):,} cells ran, and {diverged:,} diverged"
+        return f"<p>{html.escape(repr(self)[1:-1])}; {cells}</p>{table}"

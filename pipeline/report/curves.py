@@ -1,24 +1,85 @@
-"""Learning curves."""
+"""The chosen settings' test episodes, checkpoint by checkpoint."""
 
+from typing import Any
+
+import numpy as np
 from matplotlib.axes import Axes
 
 from pipeline.report import style
-from pipeline.stats.findings import Findings
+from pipeline.results import Results
+from pipeline.stats import intervals
+from pipeline.stats.analysis import Analysis
+
+MOST_RUNS = 100
 
 
-def learning_curves(axes: Axes, study: Findings, objective: str = "episodic") -> None:
+def learning_curves(
+    axes: Axes, study: Results, objective: str | None = None, references: bool = True
+) -> None:
     """Each learner's chosen setting on the reporting runs, with its confidence band."""
     legend, means, analyses = [], [], study.analyses(objective)
     for analysis in analyses:
-        label, look = analysis.learner.label, style.line(study, analysis.learner.label)
-        mean, low, high = analysis.estimate(analysis.reported)
-        axes.fill_between(study.steps, low, high, color=look["color"], alpha=0.18, linewidth=0)
-        if diverged := analysis.diverged(analysis.chosen):
-            label += f" ({diverged} of {analysis.runs} runs diverged)"
-        legend.append((axes.plot(study.steps, mean, **look)[0], label))
-        means.append(mean)
-    axes.xaxis.set_major_formatter("{x:,.10g}")
-    axes.margins(x=0)
-    scale = style.fit_returns(axes, means)
+        estimate, look = analysis.estimate(analysis.reported), _look(study, analysis)
+        legend.append((style.band(axes, study.steps, estimate, look), style.named(analysis)))
+        means.append(estimate.mean)
+    objective = analyses[0].objective
+    for reference in study.references(objective) if references else []:
+        dashes = (1, 2) if "random" in reference.name else (6, 3)
+        line = axes.axhline(reference.mean, color="0.35", linewidth=1.2, dashes=dashes)
+        runs = f"{reference.runs} run{'s' * (reference.runs > 1)}"
+        legend.append((line, f"{reference.name}, {runs}"))
+        means.append(np.array(reference.mean))
+    y = f"{objective} return{style.fit_returns(axes, means)}"
     note = f"Each learner's chosen setting; {style.methods(analyses)}."
-    style.finish(axes, study.name, "step", f"{objective} return{scale}", note, legend)
+    _finish(axes, study.name, y, note, legend)
+
+
+def single_runs(axes: Axes, study: Results, label: str, objective: str | None = None) -> None:
+    """Each reporting run of a learner's chosen setting, and the band that most runs stay in."""
+    analysis = study.analysis(label, objective)
+    curves, confidence = analysis.reported, study.config["confidence"]
+    colour, shown = _look(study, analysis)["color"], curves[:MOST_RUNS]
+    low, high, coverage = intervals.tolerance(curves, 0.9, confidence)
+    band = axes.fill_between(study.steps, low, high, color=colour, alpha=0.15, linewidth=0)
+    lines = axes.plot(study.steps, shown.T, color=colour, alpha=0.45, linewidth=0.7)
+    mean = axes.plot(study.steps, curves.mean(axis=0), color="k", linewidth=1.8)[0]
+    runs = "one run" if len(shown) == len(curves) else f"one of the first {len(shown)} runs"
+    legend: list[tuple[Any, str]] = [(lines[0], runs), (mean, "mean")]
+    note = "One reporting run gives no tolerance band."
+    if analysis.runs > 1:
+        legend.append((band, "tolerance band"))
+        note = (
+            f"From {analysis.runs} reporting runs: at each step the band holds at least "
+            f"{int(100 * coverage)}% of all possible runs, with {100 * confidence:g}% confidence "
+            "(distribution-free)."
+        )
+    y = f"{analysis.objective} return{style.fit_returns(axes, [curves])}"
+    _finish(axes, f"{study.name}: {style.named(analysis)}", y, note, legend)
+
+
+def cut_off(axes: Axes, study: Results, objective: str | None = None) -> None:
+    """The share of test episodes that were stopped before they terminated."""
+    legend, analyses = [], study.analyses(objective)
+    for analysis in analyses:
+        estimate = analysis.estimate(100 * cut_off_shares(analysis))
+        line = style.band(axes, study.steps, estimate, _look(study, analysis))
+        legend.append((line, style.named(analysis)))
+    axes.set_ylim(-3, 103)
+    note = f"Each learner's chosen setting, until a run diverges; {style.methods(analyses)}."
+    _finish(axes, study.name, f"{analyses[0].objective} episodes cut off (%)", note, legend)
+
+
+def cut_off_shares(analysis: Analysis) -> np.ndarray:
+    """(reporting runs, checkpoints), NaN from a divergence on."""
+    shares = analysis.learner.diagnostic(analysis.objective, "cut_off")
+    return np.asarray(shares[analysis.chosen, analysis.reporting])
+
+
+def _look(study: Results, analysis: Analysis) -> dict[str, Any]:
+    return style.line(study, analysis.learner.label)
+
+
+def _finish(axes: Axes, title: str, y: str, note: str, legend: list[tuple[Any, str]]) -> None:
+    style.whole_numbers(axes.xaxis)
+    axes.margins(x=0)
+    style.finish(axes, title, "step", y, note, legend)

@@ -1,15 +1,24 @@
 """Saves figures into a report's folder."""
 
 import base64
+import contextlib
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from matplotlib import rc_context
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 # No dates, so that the same results give the same files.
-METADATA: dict[str, dict[str, Any]] = {"png": {}, "pdf": {"CreationDate": None}}
+METADATA: dict[str, dict[str, Any]] = {
+    "png": {},
+    "pdf": {"CreationDate": None},
+    "svg": {"Date": None},
+}
+WIDTH, HEIGHT, LINE = 7.2, 4.0, 0.21
+"""In inches; the last is for a line of a legend."""
 
 
 class Picture(NamedTuple):
@@ -25,14 +34,38 @@ def embedded(caption: str, paths: list[Path]) -> Picture:
     return Picture(caption, [path.name for path in paths], url)
 
 
-def save(folder: Path, stem: str, caption: str, draw: Callable[..., None], *given: Any) -> Picture:
+def save(
+    folder: Path,
+    stem: str,
+    caption: str,
+    draw: Callable[..., None],
+    *given: Any,
+    formats: Sequence[str] = ("png", "pdf"),
+) -> Picture:
     """`draw` takes an Axes, then the given arguments."""
-    figure = Figure(figsize=(7.2, 4.0), dpi=130, layout="constrained")
-    draw(figure.subplots(), *given)
-    paths = [folder / f"{stem}.{suffix}" for suffix in METADATA]
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+    paths = [folder / f"{stem}.{suffix}" for suffix in formats]
+    with _quietly():
+        figure = Figure(figsize=(WIDTH, HEIGHT), dpi=130, layout="constrained")
+        draw(axes := figure.subplots(), *given)
+        figure.set_figheight(max(HEIGHT, 1.4 + LINE * _lines(axes)))
+        # Laid out once, here: with a layout engine in place, each format would be drawn twice.
+        figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
+        figure.set_layout_engine(None)
         for path in paths:
             figure.savefig(path, metadata=METADATA[path.suffix[1:]])
-            figure.set_layout_engine("none")
     return embedded(caption, paths)
+
+
+def _lines(axes: Axes) -> int:
+    """How many lines of text stand above one another at the side."""
+    legend = axes.get_legend()
+    columns = [legend.get_texts() if legend else [], axes.get_yticklabels()]
+    return max(sum(text.get_text().count("\n") + 1 for text in texts) for texts in columns)
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """The salt makes an SVG's ids repeat."""
+    with warnings.catch_warnings(), rc_context({"svg.hashsalt": "offtrace"}):
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield

@@ -1,53 +1,155 @@
-"""How the return depends on a swept parameter."""
+"""How the return depends on the swept parameters."""
 
 import textwrap
 
 import numpy as np
+from matplotlib import colors
 from matplotlib.axes import Axes
 
 from pipeline.errors import UserError, choices
 from pipeline.report import style
-from pipeline.stats.findings import Findings
+from pipeline.stats import intervals, selection
+from pipeline.stats.analysis import Analysis
+from pipeline.stats.findings import Findings, swept
+
+RACED = "the race's own scores, which are light, from as few as one run, and flatter the best"
 
 
 def swept_parameters(study: Findings) -> list[str]:
-    analyses = study.analyses(study.objectives[0])
-    return list(dict.fromkeys(name for analysis in analyses for name in analysis.swept))
+    return list(dict.fromkeys(name for analysis in study.analyses() for name in swept(analysis)))
 
 
-def sensitivity(axes: Axes, study: Findings, parameter: str, objective: str = "episodic") -> None:
-    """The return averaged over checkpoints, with the other parameters at their chosen values."""
-    analyses = [analysis for analysis in study.analyses(objective) if parameter in analysis.swept]
+def sensitivity(
+    axes: Axes, study: Findings, parameter: str, objective: str | None = None, best: bool = False
+) -> None:
+    """The return averaged over checkpoints, against one parameter.
+
+    The other parameters keep their chosen values, or with `best` are chosen again for each value.
+    """
+    analyses = [analysis for analysis in study.analyses(objective) if parameter in swept(analysis)]
     if not analyses:
         raise UserError(
             f"{parameter!r} is not swept. {choices(parameter, swept_parameters(study))}"
         )
-    lines = [(analysis, analysis.slice(parameter)) for analysis in analyses]
+    lines = [(analysis, _line(analysis, parameter, best)) for analysis in analyses]
     values = np.unique(np.concatenate([a.settings[parameter][settings] for a, settings in lines]))
-    places = _place(axes, values)
+    places, raced = _place(axes, values), best and analyses[0].learner.raced
     legend, means, marks = [], [], {}
     for analysis, settings in lines:
         label, look = analysis.learner.label, style.line(study, analysis.learner.label)
         x = places[np.searchsorted(values, analysis.settings[parameter][settings])]
-        scores = np.array(
-            [analysis.curves([s], analysis.reporting)[0].mean(axis=1) for s in settings]
-        )
-        mean, low, high = analysis.estimate(scores.T)
+        scores = _scores(analysis, settings, raced)
+        mean, low, high = _race_means(scores) if raced else analysis.estimate(scores.T)
         axes.vlines(x, low, high, color=look["color"], alpha=0.6)
         if values.dtype.kind in "Ub":
             look["linestyle"] = ""
         legend.append((axes.plot(x, mean, marker="o", markersize=4, **look)[0], label))
         means.append(mean)
+        runs = analysis.selecting if raced else analysis.reporting
         for words, marker, where in (
             ("chosen", "o", settings == analysis.chosen),
-            ("some runs diverged", "x", analysis.diverged(settings) > 0),
+            ("some runs diverged", "x", (analysis.learner.diverged_at[settings, runs] >= 0).any(1)),
         ):
             if where.any():
                 marks[words] = axes.plot(x[where], mean[where], marker, c="k", ms=9, mfc="none")[0]
-    y = f"{objective} return, mean over checkpoints{style.fit_returns(axes, means)}"
-    note = f"The other parameters at their chosen values; {style.methods(analyses)}."
+    y = _quantity(analyses[0], raced) + style.fit_returns(axes, means)
+    others = "chosen again for each value" if best else "at their chosen values"
+    note = f"The other parameters {others}; {RACED if raced else style.methods(analyses)}."
     legend += [(handle, words) for words, handle in marks.items()]
     style.finish(axes, study.name, parameter, y, note, legend)
+
+
+def widest_pair(analysis: Analysis) -> list[str]:
+    """The two swept parameters with the most values, of those that apply to the chosen setting."""
+    sweep, applying = analysis.config["learners"][analysis.learner.label], swept(analysis)
+    applying = [name for name in applying if name in analysis.parameters(analysis.chosen)]
+    return sorted(applying, key=lambda name: -len(sweep[name]))[:2]
+
+
+def parameter_map(
+    axes: Axes,
+    study: Findings,
+    label: str,
+    objective: str | None = None,
+    parameters: tuple[str, str] | None = None,
+) -> None:
+    """The best setting for each pair of values, and where runs diverged."""
+    analysis = study.analysis(label, objective)
+    names, learner = list(parameters or widest_pair(analysis)), analysis.learner
+    if len(set(names) & set(swept(analysis))) != 2:
+        raise UserError(f"a map needs two swept parameters; {label} sweeps {swept(analysis)}")
+    inside = np.all([selection.applies(analysis.settings[name]) for name in names], axis=0)
+    if not inside.any():
+        raise UserError(f"no setting of {label} has both {names[0]} and {names[1]}")
+    ranked = analysis.ranking[inside[analysis.ranking]]
+    (xs, column), (ys, row) = (
+        np.unique(analysis.settings[name][ranked], return_inverse=True) for name in names
+    )
+    cell = row * len(xs) + column
+    filled, first = np.unique(cell, return_index=True)
+    means = _race_means(_scores(analysis, ranked[first], learner.raced)).mean
+    image = np.full((len(ys), len(xs)), np.nan)
+    image.flat[filled] = means
+    quantity = _quantity(analysis, learner.raced)
+    _colour(axes, image, quantity)
+
+    failed = np.bincount(cell, (learner.diverged_at >= 0).sum(axis=1)[ranked], image.size)
+    ran = np.bincount(cell, learner.ran.sum(axis=1)[ranked], image.size)
+    size, outline = min(12, 130 / max(image.shape)), dict(mec="w", mfc="k", mew=0.7, linestyle="")
+    for marker, scale, where in (
+        ("X", 0.6, np.flatnonzero((failed > 0) & (failed < ran))),
+        ("X", 1.3, np.flatnonzero((failed > 0) & (failed == ran))),
+        ("*", 1.3, cell[ranked == analysis.chosen]),
+    ):
+        axes.plot(where % len(xs), where // len(xs), marker=marker, ms=scale * size, **outline)
+    for axis, values in ((axes.xaxis, xs), (axes.yaxis, ys)):
+        shown = range(0, len(values), -(-len(values) // 10))
+        axis.set_ticks(shown, [_tick(values[index]) for index in shown], fontsize=9)
+    basis = RACED if learner.raced else f"mean of {analysis.runs} reporting runs"
+    note = (
+        f"The best setting in each cell; {basis}. Star: chosen. Small cross: some of the cell's "
+        "runs diverged, in any setting; large cross: all did."
+    )
+    style.finish(axes, f"{study.name}: {label}", names[0], names[1], note)
+
+
+def _colour(axes: Axes, image: np.ndarray, quantity: str) -> None:
+    values = image[np.isfinite(image)]
+    wide = style.wide_costs(values)
+    norm = colors.SymLogNorm(-values.max() / 4, vmin=values.min(), vmax=values.max()) if wide else None
+    edges = (np.arange(size + 1) - 0.5 for size in image.shape[::-1])
+    mesh = axes.pcolormesh(*edges, image, norm=norm, cmap="viridis")
+    bar = axes.figure.colorbar(mesh, ax=axes, label=style.text(quantity))
+    if wide:
+        style.cost_ticks(bar.long_axis, values)
+
+
+def _line(analysis: Analysis, parameter: str, best: bool) -> np.ndarray:
+    settings, ranking = analysis.settings, analysis.ranking
+    if best:
+        return selection.best_of_each(settings[parameter], ranking, ranking)
+    return selection.sensitivity_slice(settings, ranking, parameter, swept(analysis))
+
+
+def _scores(analysis: Analysis, settings: np.ndarray, raced: bool) -> np.ndarray:
+    """(settings, runs). Beyond the slices through its winner, a race has selection runs only."""
+    if raced:
+        return analysis.selection_scores[settings]
+    return np.array([analysis.curves([s], analysis.reporting)[0].mean(axis=1) for s in settings])
+
+
+def _race_means(scores: np.ndarray) -> intervals.Estimate:
+    """Over the runs that each setting has, with no interval."""
+    mean = np.ma.masked_invalid(scores).mean(axis=1).filled(np.nan)
+    return intervals.Estimate(mean, mean * np.nan, mean * np.nan)
+
+
+def _quantity(analysis: Analysis, raced: bool) -> str:
+    return f"{analysis.objective} {'score in the race' if raced else 'mean return'}"
+
+
+def _tick(value: np.generic) -> str:
+    return style.text(textwrap.fill(style.number(value.item()), 22))
 
 
 def _place(axes: Axes, values: np.ndarray) -> np.ndarray:
@@ -67,7 +169,6 @@ def _place(axes: Axes, values: np.ndarray) -> np.ndarray:
     for index in range(1, len(values)):
         if spread[index] - spread[shown[-1]] >= np.ptp(spread) / 10:
             shown.append(index)
-    labels = [textwrap.fill(style.number(values[index].item()), 22) for index in shown]
-    axes.set_xticks(places[shown], map(style.text, labels), fontsize=9)
+    axes.set_xticks(places[shown], map(_tick, values[shown]), fontsize=9)
     axes.margins(x=0.05 if numeric else 0.25)
     return places

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 
 from pipeline.stats.analysis import Analysis
+from pipeline.stats.intervals import Estimate
 
 # Okabe and Ito's palette for colour-blind readers, without its yellow.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -35,13 +37,30 @@ def number(value: Any) -> str:
     return repr(float(value)).removesuffix(".0")
 
 
+def amount(value: float) -> str:
+    """A return, or a difference of two."""
+    if np.isnan(value):
+        return "–"
+    written = f"{value:,.1f}" if abs(value) >= 100 else f"{value:#.4g}" if value else "0"
+    return written.replace("-", "\N{MINUS SIGN}")
+
+
+def named(analysis: Analysis) -> str:
+    """A learner's label, and how many reporting runs of its chosen setting diverged."""
+    label, diverged = analysis.learner.label, analysis.diverged(analysis.chosen)
+    return f"{label} ({diverged} of {analysis.runs} runs diverged)" if diverged else label
+
+
 def methods(analyses: Sequence[Analysis]) -> str:
     """The intervals' method and number of runs, by learner if they differ."""
     users: dict[str, list[str]] = {}
     for analysis in analyses:
         users.setdefault(analysis.method, []).append(analysis.learner.label)
+    if len(users) == 1:
+        return next(iter(users))
     return "; ".join(
-        method + f" ({', '.join(labels)})" * (len(users) > 1) for method, labels in users.items()
+        f"{method} ({', '.join(labels) if len(labels) <= 3 else f'{len(labels)} learners'})"
+        for method, labels in users.items()
     )
 
 
@@ -49,8 +68,9 @@ def finish(
     axes: Axes, title: str, x: str, y: str, note: str, legend: Sequence[tuple[Any, str]] = ()
 ) -> None:
     axes.set(xlabel=text(x), ylabel=text(y))
-    note = textwrap.fill(note, 105)
-    axes.set_title(text(title), loc="left", fontsize=11, pad=17 + 9 * note.count("\n"))
+    note, title = textwrap.fill(note, 95), text(textwrap.fill(title, 65))
+    # A fixed y spares Matplotlib a search for the title's place at every draw.
+    axes.set_title(title, loc="left", y=1, fontsize=11, pad=17 + 9 * note.count("\n"))
     axes.annotate(
         text(note), (0, 1), (0, 4), "axes fraction", "offset points", va="bottom", size=7.5, c="0.3"
     )
@@ -64,15 +84,38 @@ def finish(
         )  # fmt: skip
 
 
-def fit_returns(axes: Axes, means: Iterable[np.ndarray]) -> str:
+def band(axes: Axes, x: np.ndarray, estimate: Estimate, look: dict[str, Any]) -> Any:
+    """A mean with its interval around it. Returns the line, for a legend."""
+    axes.fill_between(x, estimate.low, estimate.high, color=look["color"], alpha=0.18, linewidth=0)
+    return axes.plot(x, estimate.mean, marker="o" if len(x) == 1 else "", **look)[0]
+
+
+def whole_numbers(axis: Axis) -> None:
+    axis.set_major_locator(ticker.MaxNLocator(6, integer=True, steps=[1, 2, 2.5, 5, 10]))
+    axis.set_major_formatter("{x:,.10g}")
+
+
+def wide_costs(values: np.ndarray) -> bool:
+    """Whether these finite returns are all costs, and span orders of magnitude."""
+    return bool(len(values) and values.max() < 0 and values.min() <= 20 * values.max())
+
+
+def cost_ticks(axis: Axis, values: np.ndarray) -> None:
+    steps = [1, 2, 5] if values.min() > 2000 * values.max() else [1]
+    ticks = -np.outer(10.0 ** np.arange(-9, 16), steps).ravel()
+    inside = ticks[(ticks >= 2 * values.min()) & (ticks <= values.max() / 2)]
+    axis.set_major_locator(ticker.FixedLocator(inside.tolist()))
+    axis.set_minor_locator(ticker.NullLocator())
+    axis.set_major_formatter(lambda value, _: f"{value:,.10g}".replace("-", "\N{MINUS SIGN}"))
+
+
+def fit_returns(axes: Axes, means: Iterable[Any]) -> str:
     """Use a log scale where costs span orders of magnitude. Returns words for the axis label."""
     values = np.concatenate([np.ravel(mean) for mean in means])
     values = values[np.isfinite(values)]
-    if not len(values) or values.max() >= 0 or values.min() > 20 * values.max():
+    if not wide_costs(values):
         return ""
     axes.set_yscale("symlog", linthresh=-values.max() / 4)
     axes.set_ylim(values.min() * 2, values.max() / 2)
-    ticks = -np.outer(10.0 ** np.arange(-9, 12), [1, 2, 5]).ravel()
-    axes.yaxis.set_major_locator(ticker.FixedLocator(ticks.tolist()))
-    axes.yaxis.set_major_formatter(lambda value, _: f"{value:,.10g}".replace("-", "\N{MINUS SIGN}"))
+    cost_ticks(axes.yaxis, values)
     return " (log scale)"

@@ -1,20 +1,30 @@
 """The pages' HTML. It lives in a module so that editing it redraws reports, like any plotting code."""
 
+from typing import Any
+
+import jinja2
+
+from pipeline.report import conclusion, style
+
 BASE = """<!doctype html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
+<link rel="icon" href="data:,">
 <title>{% block title %}{% endblock %}</title>
 <style>
 body { font: 15px/1.5 system-ui, sans-serif; color: #222; max-width: 78rem; margin: 2rem auto;
-       padding: 0 1rem; overflow-wrap: break-word }
+       padding: 0 1rem; overflow-wrap: break-word; background: #fff }
 table { border-collapse: collapse; margin: 1rem 0; display: block; overflow-x: auto }
 th, td { padding: .3rem .8rem; border-bottom: 1px solid #ddd; text-align: left }
 td.n { text-align: right; font-variant-numeric: tabular-nums; white-space: nowrap }
 .figures { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(32rem, 100%), 1fr)) }
 figure { margin: .6rem } img { max-width: 100% }
 figcaption, .aside { color: #555; font-size: 13px }
+tr.rival { color: #666 } h2 { margin-top: 2.5rem } li { margin: .3rem 0 }
+.conclusion { border-left: 4px solid #0072b2; background: #f2f7fb; padding: .2rem 1rem }
+.warning { color: #9a4400 }
 pre { background: #f5f5f5; padding: 1rem; overflow-x: auto }
 </style>
 </head>
@@ -22,43 +32,142 @@ pre { background: #f5f5f5; padding: 1rem; overflow-x: auto }
 </html>
 """
 
-EXPERIMENT = """{% extends "base" %}
-{% block title %}{{ study.name }}{% endblock %}
-{% block body %}
-<h1>{{ study.name }}</h1>
-<h2>Summary</h2>
-<table>
-<tr><th>Objective<th>Learner<th>Mean return<th>Interval<th>Final return<th>Runs<th>Diverged
-<th>Settings<th>Chosen</tr>
-{% for row in rows | sort(attribute="objective") %}
-<tr><td>{{ row.objective }}<td>{{ row.learner }}<td class="n">{{ row.mean | figure }}
-<td class="n">{% if row.low == row.low %}{{ row.low | figure }} to {{ row.high | figure }}
-{% else %}none{% endif %}
-<td class="n">{{ row.final | figure }}<td class="n">{{ row.runs }}<td class="n">{{ row.diverged }}
-<td class="n">{{ row.settings }}
-<td>{% for name, value in row.chosen.items() %}{{ name }}&nbsp;{{ value }}{{ ", " if not loop.last }}
-{% endfor %}</tr>
+PARTS = """{% macro interval(low, high) %}
+<td class="n">{% if low == low %}{{ low | amount }} to {{ high | amount }}{% else %}none{% endif %}
+{% endmacro %}
+{% macro setting(parameters) %}
+{% for name, value in parameters.items() %}{{ name }}&nbsp;{{ value }}{{ ", " if not loop.last }}
+{% endfor %}{% endmacro %}
+{% macro conclusions(sentences, warnings, page="") %}
+<div class="conclusion">
+{% for objective, sentence in sentences.items() %}<p><b>{{ objective }}:</b> {{ sentence }}</p>
 {% endfor %}
-</table>
-<p class="aside">Each learner's setting is chosen on the first runs and reported on the rest.
-The mean is over checkpoints; {{ rows | map(attribute="method") | unique | join("; ") }}.
-Also as <a href="summary.csv">CSV</a>.</p>
-{% for heading, group in pictures.items() %}
-<h2>{{ heading }}</h2>
+{% if warnings %}<p><a class="warning" href="{{ page }}#warnings">{{ warnings | length }}
+warning{{ "s" if warnings[1:] else "" }}</a></p>{% endif %}
+</div>
+{% endmacro %}
+{% macro figures(pictures) %}
 <div class="figures">
-{% for picture in group %}
+{% for picture in pictures %}
 <figure><img src="{{ picture.data }}" alt="{{ picture.caption }}">
-<figcaption>{{ picture.caption }}:
-{% for file in picture.files %}<a href="{{ file | urlencode }}">{{ file[-3:] | upper }}</a>
+<figcaption>{{ picture.caption }}.
+{% for file in picture.files %}<a href="./{{ file | urlencode }}">{{ file[-3:] | upper }}</a>
 {% endfor %}</figcaption></figure>
 {% endfor %}
 </div>
+{% endmacro %}
+"""
+
+EXPERIMENT = """{% extends "base" %}{% import "parts" as parts %}
+{% block title %}{{ study.name }}{% endblock %}
+{% block body %}
+<p class="aside"><a href="../../index.html">All experiments</a></p>
+<h1>{{ study.name }}</h1>
+{{ parts.conclusions(conclusions, warnings) }}
+
+<h2 id="summary">Summary</h2>
+<table>
+<tr><th>Objective<th>Learner<th>Mean return<th>Interval<th>Final return<th>Runs<th>Diverged
+<th>Settings<th>Chosen</tr>
+{% for row in rows %}
+<tr><td>{{ row.objective }}<td>{{ row.learner }}<td class="n">{{ row.mean | amount }}
+{{ parts.interval(row.low, row.high) }}
+<td class="n">{{ row.final | amount }}<td class="n">{{ row.runs }}<td class="n">{{ row.diverged }}
+<td class="n">{{ "{:,}".format(study[row.learner].settings | length) }}
+<td>{{ parts.setting(row.choices[0].parameters) }}</tr>
 {% endfor %}
-<h2>To reproduce</h2>
+</table>
+<p class="aside">Where a learner has several settings, one is chosen on the first runs and reported
+on the rest. The mean is over checkpoints; {{ rows | map(attribute="method") | unique | join("; ") }}.
+Also as <a href="summary.csv">CSV</a> and <a href="summary.tex">LaTeX</a>.</p>
+
+{% if study.pairs %}
+<h2 id="comparisons">Comparisons</h2>
+<details {{ "open" if study.pairs | length <= 20 }}><summary>Every pair of learners</summary>
+<table>
+<tr><th>Objective<th>First<th>Second<th>Difference<th>Interval<th>Runs<th>Adjusted p
+<th>P(improvement)<th>Verdict</tr>
+{% for pair in study.pairs %}
+<tr><td>{{ pair.objective }}<td>{{ pair.first }}<td>{{ pair.second }}
+<td class="n">{{ pair.difference | amount }}{{ parts.interval(pair.low, pair.high) }}
+<td class="n">{{ pair.runs }}<td class="n">{{ "%.2g" | format(pair.p_holm) }}
+<td class="n">{{ "%.2f" | format(pair.improvement) }}<td>{{ pair | verdict }}</tr>
+{% endfor %}
+</table></details>
+<p class="aside">Differences in mean return are paired by run. Each interval is for its pair alone; p is
+from a sign-flip permutation test, with Holm's adjustment over the whole table, and decides at
+{{ "%g" | format(1 - study.config.confidence) }}. "More runs" would find a difference of the size
+seen four times in five; fix <code>selection_runs</code> so that they are all reported.
+Also as <a href="comparisons.csv">CSV</a>.</p>
+{% endif %}
+
+{% set swept = rows | selectattr("choices.0.parameters") | list %}
+{% if swept %}
+<h2 id="choice">How sure the choice is</h2>
+<details><summary>Each chosen setting and its likeliest rivals</summary>
+<table>
+<tr><th>Objective<th>Learner<th>Setting<th>Chance of being chosen<th>Parameters</tr>
+{% for row in swept %}{% for choice in row.choices %}
+<tr class="{{ "rival" if not loop.first }}"><td>{{ row.objective if loop.first }}
+<td>{{ row.learner if loop.first }}<td class="n">{{ choice.setting }}
+<td class="n">{{ "{:.0%}".format(choice.chance) }}<td>{{ parts.setting(choice.parameters) }}</tr>
+{% endfor %}{% endfor %}
+</table></details>
+<p class="aside">From resampling the selection runs{% if study.config.search == "race" %}, among the
+settings of the race's last round{% endif %}. With few such runs it overstates the certainty.</p>
+{% endif %}
+
+{% for section in sections %}
+<h2>{{ section.heading }}</h2>
+{{ parts.figures(section.pictures) }}
+{% for note in section.notes %}<p class="aside">{{ note }}</p>{% endfor %}
+{% endfor %}
+
+<h2 id="warnings">Warnings</h2>
+{% if warnings %}<ul class="warning">{% for warning in warnings %}<li>{{ warning }}</li>{% endfor %}</ul>
+{% else %}<p>None.</p>{% endif %}
+
+<h2 id="reproduce">To reproduce</h2>
+<p>Save this as <code>grid.yaml</code>, and run <code>snakemake --cores 2 --configfile grid.yaml</code>.</p>
 <pre>{{ config }}</pre>
 <p class="aside">{% for package, version in study.manifest.versions.items() %}
 {{ package }} {{ version }}{{ "," if not loop.last }}{% endfor %}</p>
 {% endblock %}
 """
 
-TEMPLATES = {"base": BASE, "experiment": EXPERIMENT}
+OVERVIEW = """{% extends "base" %}{% import "parts" as parts %}
+{% block title %}Experiments{% endblock %}
+{% block body %}
+<h1>Experiments</h1>
+{% for name, report in reports.items() %}
+{% set page = "./" ~ name | urlencode ~ "/report/index.html" %}
+<h2><a href="{{ page }}">{{ name }}</a></h2>
+{{ parts.conclusions(report.conclusions, report.warnings, page) }}
+{% endfor %}
+{% if unreported %}<p class="aside">No current report: {{ unreported | join(", ") }}.</p>{% endif %}
+{% for shown in pools %}
+<h2>{{ shown.pool.objective }}, across {{ shown.pool.experiments | join(", ") }}</h2>
+<table>
+<tr><th>Learner<th>Interquartile mean<th>95% interval</tr>
+{% for label, (mean, low, high) in shown.means.items() %}
+<tr><td>{{ label }}<td class="n">{{ mean | amount }}{{ parts.interval(low, high) }}</tr>
+{% endfor %}
+</table>
+<p class="aside">Learners are matched by label. In each experiment the worst of their reporting runs
+scores 0 and the best 1, and each gives its last {{ shown.pool.runs }}.</p>
+{{ parts.figures(shown.pictures) }}
+{% endfor %}
+{% if more %}<p class="aside">{{ more }} smaller groups of experiments also share learners;
+pipeline.plots draws any of them.</p>{% endif %}
+{% endblock %}
+"""
+
+TEMPLATES = {"base": BASE, "parts": PARTS, "experiment": EXPERIMENT, "overview": OVERVIEW}
+
+
+def render(template: str, **values: Any) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.DictLoader(TEMPLATES), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters |= {"amount": style.amount, "verdict": conclusion.verdict}
+    return environment.get_template(template).render(values)

@@ -1,0 +1,18 @@
+"""Every figure of the report, and more, as functions that draw on a Matplotlib Axes."""
+
+from pipeline.report.animation import Gif, animate, film
+from pipeline.report.conduct import coverage, policy_map, winner_film, winner_trajectories
+from pipeline.report.contrasts import differences, interquartile_means, performance_profiles
+from pipeline.report.curves import cut_off, learning_curves, single_runs
+from pipeline.report.plane import plane
+from pipeline.report.sensitivity import parameter_map, sensitivity
+from pipeline.report.training import episode_curves, time_profile, training_curves
+from pipeline.report.visits import heat_map, trajectories, visit_map
+from pipeline.stats.pooled import pool
+
+__all__ = [
+    "Gif", "animate", "coverage", "cut_off", "differences", "episode_curves", "film", "heat_map",
+    "interquartile_means", "learning_curves", "parameter_map", "performance_profiles", "plane",
+    "policy_map", "pool", "sensitivity", "single_runs", "time_profile", "training_curves",
+    "trajectories", "visit_map", "winner_film", "winner_trajectories",
+]  # fmt: skip
