@@ -33,13 +33,13 @@ class History:
     episodes: list[Episode]
 
     @classmethod
-    def of(
-        cls, transitions: np.ndarray, seed: int | None = None, is_training: bool = True
-    ) -> Self:
+    def of(cls, transitions: np.ndarray, seed: int | None = None, is_training: bool = True) -> Self:
         """Rows after the last episode's end are left out."""
         ends = np.flatnonzero(transitions["terminated"] | transitions["truncated"]) + 1
         episodes = [
-            Episode(rows["observation"], rows["action"], rows["reward"], rows["next_observation"][-1])
+            Episode(
+                rows["observation"], rows["action"], rows["reward"], rows["next_observation"][-1]
+            )
             for rows in np.split(np.asarray(transitions), ends)[:-1]
         ]
         return cls(seed, is_training, episodes)

@@ -17,7 +17,9 @@ MOST_BYTES = 2**31
 CHUNK_BYTES = 2**26
 
 
-def returns_array(study: Findings, label: str, objective: str | None, settings: Any) -> "xr.DataArray":
+def returns_array(
+    study: Findings, label: str, objective: str | None, settings: Any
+) -> "xr.DataArray":
     import pandas as pd
     import xarray as xr
 
@@ -67,7 +69,9 @@ def returns_frame(study: Findings, label: str, settings: Any) -> "pd.DataFrame":
     at, runs = np.nonzero(learner.ran[numbers])
     cells, written = numbers[at], study.config["learners"][label]
     columns = [name for name in written if name in (learner.settings.dtype.names or ())]
-    _check_size(label, 8 * len(cells) * len(study.steps) * (len(columns) + len(study.objectives) + 6))
+    _check_size(
+        label, 8 * len(cells) * len(study.steps) * (len(columns) + len(study.objectives) + 6)
+    )
     table = pd.DataFrame({"learner": label, "setting": cells})
     for name in columns:
         table[name] = learner.settings[name][cells].tolist()

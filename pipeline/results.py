@@ -9,7 +9,7 @@ import numpy as np
 
 from pipeline.errors import UserError
 from pipeline.stats.findings import Findings
-from pipeline.store.layout import SERIES
+from pipeline.store.layout import SERIES, trimmed
 from pipeline.store.reader import LearnerStore
 
 if TYPE_CHECKING:
@@ -68,10 +68,12 @@ class LearnerResults(LearnerStore):
         """Curves of the training itself, such as `episode_reward` and `episode_length` online."""
         row = self.stored_policy(setting, run)
         if row is None:
-            return {name: series[0] for name, series in self._learn(setting, run).series.items()}
+            return {
+                name: trimmed(series[0])
+                for name, series in self._learn(setting, run).series.items()
+            }
         names = [name for name in row.dtype.names or () if name.startswith(SERIES)]
-        ends = {name: np.flatnonzero(~np.isnan(row[name])).max(initial=-1) + 1 for name in names}
-        return {name.removeprefix(SERIES): row[name][: ends[name]] for name in names}
+        return {name.removeprefix(SERIES): trimmed(row[name]) for name in names}
 
     def experience(self, setting: int, run: int) -> np.ndarray:
         """The transitions that the cell learned from. An online run is played again to get them."""

@@ -1,5 +1,6 @@
 """What a reader should know before quoting a result."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -28,19 +29,24 @@ def warnings(study: Results) -> list[str]:
 
 
 def beyond(values: list[float], upwards: bool) -> list[float]:
-    """Two more values in the pattern of the sorted ones: a constant ratio, or a constant step."""
-    outward = values if upwards else values[::-1]
-    (inner, edge), steps = outward[-2:], np.diff(outward[-3:])
-    even = len(steps) == 2 and bool(np.isclose(*steps, atol=0))
-    if upwards and edge < 1 and len(steps) == 2 and steps[1] < 0.99 * steps[0]:
-        more = [1 - (1 - edge) * ((1 - edge) / (1 - inner)) ** k for k in (1, 2)]
-    elif inner > 0 and edge > 0 and not (even and edge + steps[0] > 0):
+    """Two more values in the pattern of the sorted ones: nearing 1, multiplying or adding."""
+    outward = (values if upwards else values[::-1])[-3:]
+    (inner, edge), steps = outward[-2:], np.diff(outward)
+    ratios = np.divide(outward[1:], outward[:-1]) if min(inner, edge, outward[0]) > 0 else []
+    multiplies = _constant(ratios) or min(inner, edge) * 1.9 <= max(inner, edge)
+    if upwards and 0.5 < edge < 1 and steps[-1] < 0.99 * steps[0]:
+        more = [round(1 - (1 - edge) * ((1 - edge) / (1 - inner)) ** k, 10) for k in (1, 2)]
+    elif min(inner, edge) > 0 and multiplies and not (_constant(steps) and edge + steps[0] > 0):
         more = [edge * (edge / inner) ** k for k in (1, 2)]
+        more = [value if np.frexp(value)[0] == 0.5 else float(f"{value:.3g}") for value in more]
     else:
-        more = [edge + (edge - inner) * k for k in (1, 2)]
-    if isinstance(edge, int):
-        return [round(value) for value in more]
-    return [value if np.frexp(value)[0] == 0.5 else float(f"{value:.8g}") for value in more]
+        digits = 8 - math.floor(math.log10(abs(edge - inner)))
+        more = [round(edge + (edge - inner) * k, digits) + 0.0 for k in (1, 2)]
+    return list(map(round, more)) if isinstance(edge, int) else more
+
+
+def _constant(steps: Any) -> bool:
+    return len(steps) == 2 and bool(np.isclose(steps[0], steps[1], atol=0))
 
 
 def _runs(analysis: Analysis) -> Iterator[str]:
@@ -87,7 +93,9 @@ def _edges(analysis: Analysis) -> Iterator[str]:
             )
 
 
-def _allowed(sweep: dict[str, Any], name: str, more: list[float], tried: list[float]) -> list[float]:
+def _allowed(
+    sweep: dict[str, Any], name: str, more: list[float], tried: list[float]
+) -> list[float]:
     """Those that the config would take. One past the parameter's bound becomes that bound."""
     annotation = next(own[name][1].annotation for _, own in combinations(sweep) if name in own)
     adapter, allowed = pydantic.TypeAdapter(annotation), []

@@ -32,7 +32,7 @@ def typical(study: Results, label: str | None = None, objective: str | None = No
     learner, chosen = study[analysis.learner.label], analysis.chosen
     order = np.argsort(analysis.reported[:, -1], kind="stable")
     run = analysis.reporting.start + int(order[len(order) // 2])
-    diverged_at = learner.diverged_at[chosen, run]
+    diverged_at = int(learner.diverged_at[chosen, run])
     checkpoint = -1 if diverged_at < 0 else int(np.searchsorted(study.steps, diverged_at)) - 1
     spec = study.experiment.objectives[analysis.objective]
     greedy = spec.get("greedy", False)
@@ -82,7 +82,7 @@ def policy_map(
     areas = np.clip((160 / across) ** 2, 16, 200) * likeliest
     legend = visits.action_dots(axes, view, points[decided], actions[decided], areas[decided])
     if not decided.all():
-        legend.append((axes.scatter(*points[~decided].T, s=5, c="0.6", lw=0), "no preference"))
+        legend.append((axes.plot(*points[~decided].T, ".", color="0.6", ms=3)[0], "no preference"))
     view.frame(axes)
     note += ". The likeliest action; its area is its probability."
     style.finish(axes, shown.title, view.space.names[0], view.space.names[1], note, legend)

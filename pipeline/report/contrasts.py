@@ -38,7 +38,9 @@ def differences(axes: Axes, study: Findings, objective: str | None = None) -> No
 def interquartile_means(axes: Axes, pool: pooled.Pool) -> None:
     """The mean of the middle half of all experiments' runs."""
     rows = {label: pooled.interquartile_mean(scores) for label, scores in pool.scores.items()}
-    _dots(axes, list(rows), {label: np.array(row) for label, row in rows.items()}, [True] * len(rows))
+    _dots(
+        axes, list(rows), {label: np.array(row) for label, row in rows.items()}, [True] * len(rows)
+    )
     style.finish(axes, f"Interquartile mean, {pool.objective}", SCALE, "", _note(pool))
 
 

@@ -32,7 +32,10 @@ def _objective(study: Results, folder: Path, objective: str) -> Section:
     pictures, notes = [], []
 
     def add(stem: str, caption: str, draw: Callable[..., None], *given: str) -> None:
-        name, bound = "-".join([stem, objective, *given]), functools.partial(draw, objective=objective)
+        name, bound = (
+            "-".join([stem, objective, *given]),
+            functools.partial(draw, objective=objective),
+        )
         pictures.append(save(folder, name, caption, bound, study, *given))
 
     ranked = study.ranked(objective)
@@ -79,7 +82,9 @@ def _training(study: Results, folder: Path) -> Iterator[Picture]:
 def _conduct(study: Results, folder: Path) -> Section:
     pictures, notes, acts = [], [], study.environment.simulated
     if not study.online:
-        pictures.append(save(folder, "coverage", "What the experience covers", conduct.coverage, study))
+        pictures.append(
+            save(folder, "coverage", "What the experience covers", conduct.coverage, study)
+        )
     if acts:
         caption = "The winner's test episodes"
         pictures.append(save(folder, "trajectories", caption, conduct.winner_trajectories, study))
@@ -87,7 +92,9 @@ def _conduct(study: Results, folder: Path) -> Section:
     try:
         films = {"episode": conduct.winner_film(study)} if acts else {}
         if study.config["experience"]["name"] == "expert":
-            films["expert"] = animation.film(study.environment, study.behaviour(), frames=conduct.FRAMES)
+            films["expert"] = animation.film(
+                study.environment, study.behaviour(), frames=conduct.FRAMES
+            )
             films["expert"].note = f"The expert: {films['expert'].note}"
     except UserError as error:
         films = {}

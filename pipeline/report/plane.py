@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -67,6 +67,17 @@ def extent(space: Space) -> tuple[float, float, float, float]:
     return left - across, right + across, bottom - up, top + up
 
 
+def names(space: Space) -> tuple[str, ...]:
+    return space.names or tuple(f"observation {d}" for d in range(space.dimensions))
+
+
+def pair_of(space: Space, dimensions: Sequence[int]) -> Space:
+    if not len(dimensions) == len(set(dimensions) & set(range(space.dimensions))) == 2:
+        raise UserError(f"dimensions is {dimensions}; give two of 0..{space.dimensions - 1}")
+    low, high = (tuple(bound[d] for d in dimensions) for bound in (space.low, space.high))
+    return Space(low, high, space.discrete, tuple(names(space)[d] for d in dimensions))
+
+
 def plane(
     environment: Environment,
     transitions: np.ndarray,
@@ -86,19 +97,15 @@ def plane(
     if dimensions is None and (grid := _grid(environment)):
         return grid
     if dimensions is None and space.dimensions > MANY_DIMENSIONS:
-        names = ("first principal component", "second principal component")
-        return _projected(environment, seen, _principal(seen), names)
+        labels = ("first principal component", "second principal component")
+        return _projected(environment, seen, _principal(seen), labels)
     space = bounded(space, seen)
-    labels = space.names or tuple(f"observation {d}" for d in range(space.dimensions))
     if dimensions is None and space.dimensions == 1:
         high = (*space.high, environment.actions - 1)
-        flat = Space((*space.low, 0), high, _countable(space), (*labels, "action"))
+        flat = Space((*space.low, 0), high, _countable(space), (names(space)[0], "action"))
         return Plane(environment, flat, None, faithful=True)
     pair = list(dimensions or (0, 1))
-    if len(pair) != 2 or not set(pair) <= set(range(space.dimensions)):
-        raise UserError(f"dimensions is {dimensions}; give two of 0..{space.dimensions - 1}")
-    low, high, named = (tuple(values[d] for d in pair) for values in (space.low, space.high, labels))
-    flat = Space(low, high, space.discrete, named)  # type: ignore[arg-type]
+    flat = pair_of(space, pair)
     flat = dataclasses.replace(flat, discrete=_countable(flat))
     whole = space.dimensions == 2
     scenic = whole and pair == [0, 1] and _maps_its_space(environment)
@@ -146,7 +153,8 @@ def _principal(seen: np.ndarray) -> Projection:
 
 def _grid(environment: Any) -> Plane | None:
     """For states that stand for the cells of a grid."""
-    space, core = environment.space, getattr(getattr(environment, "inner", None), "unwrapped", None)
+    space = environment.space
+    core: Any = environment.inner.unwrapped if hasattr(environment, "inner") else None
     shape: Any = (core.nrow, core.ncol) if hasattr(core, "ncol") else getattr(core, "shape", None)
     if isinstance(environment, Gridworld | Sandbox):
         shape = environment.rows, environment.columns

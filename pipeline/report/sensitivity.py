@@ -95,13 +95,14 @@ def parameter_map(
 
     failed = np.bincount(cell, (learner.diverged_at >= 0).sum(axis=1)[ranked], image.size)
     ran = np.bincount(cell, learner.ran.sum(axis=1)[ranked], image.size)
-    size, outline = min(12, 130 / max(image.shape)), dict(mec="w", mfc="k", mew=0.7, linestyle="")
+    size = min(12, 130 / max(image.shape))
     for marker, scale, where in (
         ("X", 0.6, np.flatnonzero((failed > 0) & (failed < ran))),
         ("X", 1.3, np.flatnonzero((failed > 0) & (failed == ran))),
         ("*", 1.3, cell[ranked == analysis.chosen]),
     ):
-        axes.plot(where % len(xs), where // len(xs), marker=marker, ms=scale * size, **outline)
+        y, x = np.divmod(where, len(xs))
+        axes.plot(x, y, marker, ms=scale * size, mec="w", mfc="k", mew=0.7)
     for axis, values in ((axes.xaxis, xs), (axes.yaxis, ys)):
         shown = range(0, len(values), -(-len(values) // 10))
         axis.set_ticks(shown, [_tick(values[index]) for index in shown], fontsize=9)
@@ -116,7 +117,9 @@ def parameter_map(
 def _colour(axes: Axes, image: np.ndarray, quantity: str) -> None:
     values = image[np.isfinite(image)]
     wide = style.wide_costs(values)
-    norm = colors.SymLogNorm(-values.max() / 4, vmin=values.min(), vmax=values.max()) if wide else None
+    norm = (
+        colors.SymLogNorm(-values.max() / 4, vmin=values.min(), vmax=values.max()) if wide else None
+    )
     edges = (np.arange(size + 1) - 0.5 for size in image.shape[::-1])
     mesh = axes.pcolormesh(*edges, image, norm=norm, cmap="viridis")
     bar = axes.figure.colorbar(mesh, ax=axes, label=style.text(quantity))

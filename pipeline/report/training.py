@@ -72,15 +72,19 @@ def episode_curves(
         raise UserError(f"no series {name!r}. {choices(name, WORDS)}")
     if not histories or not all(histories.values()):
         raise UserError("give at least one history for each learner, as {label: [history, ...]}")
-    legend, curves, methods = [], [], {}
+    legend, curves, methods = [], [], []
     for label, runs in histories.items():
         for kind, training, dashes in (("training", True, "-"), ("test", False, "--")):
             if own := [run.series()[name] for run in runs if run.is_training == training]:
                 curves.append(series.align(own.__getitem__, range(len(own))))
                 look = style.line(histories, label) | {"linestyle": dashes}
-                legend.append((_curve(axes, curves[-1], intervals.estimate, look), f"{label}, {kind}"))
-                methods[intervals.describe(len(own), "t", 0.95)] = None
-    _finish(axes, "Episodes", "episode", name, f"{'; '.join(methods)}.", curves, legend)
+                legend.append(
+                    (_curve(axes, curves[-1], intervals.estimate, look), f"{label}, {kind}")
+                )
+                methods.append(intervals.describe(len(own), "t", 0.95))
+    _finish(
+        axes, "Episodes", "episode", name, f"{'; '.join(dict.fromkeys(methods))}.", curves, legend
+    )
 
 
 def _stored(analysis: Analysis, run: int) -> dict[str, np.ndarray]:

@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection
 
 from pipeline.errors import UserError, choices
 from pipeline.report import style
-from pipeline.report.plane import Plane, action_names, extent
+from pipeline.report.plane import Plane, action_names, extent, names, pair_of
 from pipeline.spaces import Space
 from pipeline.stats.visitation import Visits
 
@@ -24,17 +24,14 @@ def heat_map(
     axes: Axes, visits: Visits, dimensions: tuple[int, int] = (0, 1), title: str = "Visits"
 ) -> None:
     """Counts summed over actions and the other dimensions. With one dimension: N(s, a) itself."""
-    space, every = visits.space, range(visits.space.dimensions)
-    names = space.names or tuple(f"observation {d}" for d in every)
+    space = visits.space
     if space.dimensions == 1:
-        counts, labels = visits.counts, [names[0], "action"]
-        box = (*extent(Space(space.low * 2, space.high * 2, space.discrete))[:2], -0.5, visits.actions - 0.5)
-    elif len(dimensions) == len(set(dimensions) & set(every)) == 2:
-        counts = np.moveaxis(visits.state_counts, dimensions, (0, 1)).sum(axis=tuple(every[2:]))
-        low, high = (tuple(bound[d] for d in dimensions) for bound in (space.low, space.high))
-        box, labels = extent(Space(low, high, space.discrete)), [names[d] for d in dimensions]
+        counts, shown = visits.counts, Space(space.low * 2, space.high * 2, space.discrete)
+        box, labels = (*extent(shown)[:2], -0.5, visits.actions - 0.5), (names(space)[0], "action")
     else:
-        raise UserError(f"dimensions is {dimensions}; give two of 0..{space.dimensions - 1}")
+        shown, others = pair_of(space, dimensions), tuple(range(2, space.dimensions))
+        counts = np.moveaxis(visits.state_counts, dimensions, (0, 1)).sum(axis=others)
+        box, labels = extent(shown), (shown.names[0], shown.names[1])
     image = axes.imshow(
         np.ma.masked_equal(counts.T, 0), "YlOrRd", colors.LogNorm(1, max(counts.max(), 10)),
         aspect="auto", interpolation="nearest", alpha=0.7, origin="lower", extent=box,
@@ -100,7 +97,16 @@ def trajectories(
     else:
         norm = colors.Normalize(episode[0] + 0.5, episode[-1] + 1.5)
         lines.set(array=episode + 1, norm=norm, cmap="plasma_r")
-        dots = axes.scatter(*points.T, s=areas, c=episode + 1, norm=norm, cmap="plasma_r", lw=0, zorder=3)
+        dots = axes.scatter(
+            points[:, 0],
+            points[:, 1],
+            s=areas,
+            c=episode + 1,
+            norm=norm,
+            cmap="plasma_r",
+            lw=0,
+            zorder=3,
+        )
         style.whole_numbers(axes.figure.colorbar(dots, ax=axes, label="episode").long_axis)
     plane.frame(axes)
     style.finish(axes, title, plane.space.names[0], plane.space.names[1], note, legend)
@@ -110,14 +116,17 @@ def action_dots(
     axes: Axes, plane: Plane, points: np.ndarray, actions: np.ndarray, areas: np.ndarray
 ) -> list[tuple[Any, str]]:
     """A colour and a shape for each action. Returns the legend."""
-    names, present, legend = action_names(plane.environment), np.unique(actions), []
+    called, present, legend = action_names(plane.environment), np.unique(actions), []
     if len(present) > MOST_NAMED:
-        dots = axes.scatter(*points.T, s=areas, c=actions, cmap="turbo", lw=0, zorder=3)
+        dots = axes.scatter(
+            points[:, 0], points[:, 1], s=areas, c=actions, cmap="turbo", lw=0, zorder=3
+        )
         axes.figure.colorbar(dots, ax=axes, label="action")
         return []
     for action in present:
-        marker = ARROWS.get(names[action].split()[-1], MARKERS[action % len(MARKERS)])
+        marker = ARROWS.get(called[action].split()[-1], MARKERS[action % len(MARKERS)])
         look: Any = dict(color=ACTION_COLOURS[action % len(ACTION_COLOURS)], marker=marker)
-        axes.scatter(*points[actions == action].T, s=areas[actions == action], lw=0, zorder=3, **look)
-        legend.append((axes.scatter([], [], s=30, lw=0, **look), names[action]))
+        x, y = points[actions == action].T
+        axes.scatter(x, y, s=areas[actions == action], lw=0, zorder=3, **look)
+        legend.append((axes.scatter([], [], s=30, lw=0, **look), called[action]))
     return legend

@@ -39,13 +39,14 @@ def compare(
     confidence: float = 0.95,
 ) -> list[Comparison]:
     """All pairs of learners from `scores[objective][learner][run]`, as one family of tests."""
-    names, samples = [], []
+    names: list[tuple[str, str, str]] = []
+    samples = []
     for objective, learners in scores.items():
         for labels in itertools.combinations(learners, 2):
             shared = sorted(learners[labels[0]].keys() & learners[labels[1]].keys())
             pair = np.array([[learners[label][run] for run in shared] for label in labels])
             order = -1 if (pair[0] - pair[1]).mean() < 0 else 1
-            names.append((objective, *labels[::order]))
+            names.append((objective, labels[::order][0], labels[::order][1]))
             samples.append(pair[::order])
     differences = [first - second for first, second in samples]
     p, ends = np.ones(len(names)), np.zeros((3, len(names)))
@@ -61,9 +62,10 @@ def compare(
     for index, values in enumerate(differences):
         decided = bool(adjusted[index] <= alpha)
         level = alpha / np.count_nonzero(adjusted > alpha) if not decided else alpha
+        mean, low, high = ends[:, index]
         found.append(
             Comparison(
-                *names[index], len(values), *ends[:, index].tolist(), p[index], adjusted[index],
+                *names[index], len(values), mean, low, high, p[index], adjusted[index],
                 decided, improvement(*samples[index]),
                 0 if decided else runs_needed(values, level) - len(values),
             )

@@ -81,7 +81,9 @@ class Findings(Store):
 def swept(analysis: Analysis) -> list[str]:
     """The swept parameters that have one number or name for each setting."""
     dtype = analysis.settings.dtype
-    return [name for name in analysis.swept if name in (dtype.names or ()) and not dtype[name].shape]
+    return [
+        name for name in analysis.swept if name in (dtype.names or ()) and not dtype[name].shape
+    ]
 
 
 def reporting_runs(analysis: Analysis) -> range:

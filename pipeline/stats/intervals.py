@@ -74,5 +74,5 @@ def tolerance(samples: np.ndarray, coverage: float = 0.9, confidence: float = 0.
     runs, ordered = len(samples), np.sort(samples, axis=0)
     k = np.arange(1, runs // 2 + 1)
     covered = special.betaincinv(runs + 1 - 2 * k, 2 * k, 1 - confidence)
-    trimmed = max(np.count_nonzero(covered >= coverage) - 1, 0)
+    trimmed = max(int(np.count_nonzero(covered >= coverage)) - 1, 0)
     return Band(ordered[trimmed], ordered[-1 - trimmed], covered[trimmed] if runs > 1 else 0.0)
