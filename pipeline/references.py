@@ -58,7 +58,7 @@ def references(
             return [Reference("behaviour (random)", *random)]
         found.append(Reference("random policy", *random))
     whole_episodes = not source.online and written.get("mode") not in ("branches", "random_nodes")
-    if acts and source.name != "log" and has_behaviour(source):
+    if acts and not source.recorded and has_behaviour(source):
         name = "expert" if source.name == "expert" else "behaviour"
         found.append(Reference(name, *evaluated(source.behaviour)))
     elif whole_episodes and objective in ("episodic", *FROM_LOGS):
@@ -93,9 +93,13 @@ def _evaluated(
 
 
 def _logged(transitions: np.ndarray, max_steps: int, discount: float) -> list[float]:
-    """An episode that the log's end cuts short counts only if it has `max_steps` rows."""
+    """An episode that the log's end cuts short counts only if it has `max_steps` rows.
+
+    A truncation in the very last row is taken for such an end.
+    """
     rows = transitions[: max(MOST_ROWS, max_steps)]
-    rewards = [episode.rewards for episode in History.of(rows).episodes]
+    ended = rows if rows["terminated"][-1] else rows[:-1]
+    rewards = [episode.rewards for episode in History.of(ended).episodes]
     rest = rows["reward"][sum(map(len, rewards)) :]
     rewards += [rest] * (len(rest) >= max_steps)
     kept = (episode[:max_steps] for episode in rewards)

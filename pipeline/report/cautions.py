@@ -9,6 +9,7 @@ import pydantic
 
 from pipeline.grid.settings import combinations
 from pipeline.report import curves
+from pipeline.report.conclusion import listed
 from pipeline.results import Results
 from pipeline.stats import coverage, intervals, selection
 from pipeline.stats.analysis import Analysis
@@ -23,7 +24,7 @@ def warnings(study: Results) -> list[str]:
         for analysis in analyses:
             for sentence in (*_runs(analysis), *_edges(analysis), *_cut_off(analysis)):
                 objectives.setdefault(sentence, []).append(analysis.objective)
-        found += [f"{label}, {' and '.join(names)}: {text}" for text, names in objectives.items()]
+        found += [f"{label}, {listed(names)}: {text}" for text, names in objectives.items()]
         found += [sentence for analysis in analyses for sentence in coverage.warnings(analysis)]
     return found
 

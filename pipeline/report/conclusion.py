@@ -22,12 +22,12 @@ def conclusion(study: Findings, objective: str) -> str:
     sentences = [f"{named(best)} has the highest mean return, {figure}."]
     if beaten:
         everyone = len(beaten) == len(others) > 1
-        sentences.append(f"It beats {'every other learner' if everyone else _listed(beaten)}.")
+        sentences.append(f"It beats {'every other learner' if everyone else listed(beaten)}.")
     if ahead:
-        sentences.append(f"On the runs that they share, it loses to {_listed(ahead)}.")
+        sentences.append(f"On the runs that they share, it loses to {listed(ahead)}.")
     if open_:
         rivals = [pair.second if pair.first == label else pair.first for pair in open_]
-        sentences.append(f"These runs cannot tell it from {_listed(rivals)}.")
+        sentences.append(f"These runs cannot tell it from {listed(rivals)}.")
     return " ".join(sentences)
 
 
@@ -41,7 +41,7 @@ def verdict(pair: Comparison) -> str:
     return f"undecided; about {pair.more_runs:,.0f} more run{'s' * (pair.more_runs > 1)}"
 
 
-def _listed(labels: list[str]) -> str:
+def listed(labels: list[str]) -> str:
     if len(labels) > 6:
         labels = [*labels[:5], f"{len(labels) - 5} others"]
     return " and ".join(filter(None, [", ".join(labels[:-1]), labels[-1]]))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
+from pipeline.environments.sandbox import Sandbox
 from pipeline.playing import play_many
 from pipeline.policies.acting import Policy
 from pipeline.report import animation, style, visits
@@ -68,7 +69,16 @@ def policy_map(
     shown = typical(study, label, objective)
     rows = _experience(study, 0) if not study.online else shown.transitions()
     view, note = plane(study.environment, rows), shown.note
-    if view.faithful:
+    if isinstance(sandbox := study.environment, Sandbox):
+        row, column = map(int, sandbox.restore(rows["observation"][0])[2:])
+        goal = row * sandbox.columns + column
+        states = [sandbox.state_of(cell, goal) for cell in range(sandbox.cells) if cell != goal]
+        observations = np.array(
+            [np.array(sandbox.observe(state)) for state in states[:: sandbox.cells // 500 + 1]]
+        )
+        axes.plot(column, row, "*", color="C2", markersize=14)
+        note += ", with the goal at the star"
+    elif view.faithful:
         observations = _lattice(view)
     else:
         observations = rows["observation"][:: -(-len(rows) // 1500)]

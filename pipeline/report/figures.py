@@ -47,7 +47,7 @@ def save(
     with _quietly():
         figure = Figure(figsize=(WIDTH, HEIGHT), dpi=130, layout="constrained")
         draw(axes := figure.subplots(), *given)
-        figure.set_figheight(max(HEIGHT, 1.4 + LINE * _lines(axes)))
+        figure.set_figheight(max(figure.get_figheight(), 1.4 + LINE * _lines(axes)))
         # Laid out once, here: with a layout engine in place, each format would be drawn twice.
         figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
         figure.set_layout_engine(None)

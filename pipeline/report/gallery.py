@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pipeline.errors import UserError
-from pipeline.report import animation, conduct, contrasts, curves, sensitivity, training
+from pipeline.report import animation, conduct, contrasts, curves, sensitivity, swarm, training
 from pipeline.report.figures import Picture, embedded, save
 from pipeline.results import Results
 from pipeline.stats.findings import swept
@@ -25,6 +25,8 @@ def sections(study: Results, folder: Path) -> list[Section]:
     found = [_objective(study, folder, objective) for objective in study.objectives]
     found.append(Section("Training", list(_training(study, folder)), []))
     found.append(_conduct(study, folder))
+    if study.config["experience"]["name"] == "swarm":
+        found.append(Section("The swarm", swarm.pictures(study, folder), []))
     return [section for section in found if section.pictures or section.notes]
 
 

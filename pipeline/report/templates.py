@@ -102,7 +102,7 @@ Also as <a href="comparisons.csv">CSV</a>.</p>
 {% endif %}
 
 {% set swept = rows | selectattr("choices.0.parameters") | list %}
-{% if swept %}
+{% if swept and (study.config.selection_runs or 0) > 1 %}
 <h2 id="choice">How sure the choice is</h2>
 <details><summary>Each chosen setting and its likeliest rivals</summary>
 <table>

@@ -36,21 +36,28 @@ def words(name: str) -> str:
 def training_curves(
     axes: Axes, study: Results, name: str = "episode_reward", objective: str | None = None
 ) -> None:
-    """One series of each learner's chosen setting, on the reporting runs."""
+    """One series of each learner's chosen setting, on the reporting runs.
+
+    It has a value for each episode; or, where none are played, for each checkpoint or epoch.
+    """
     analyses = [analysis for analysis in study.analyses(objective) if name in _names(analysis)]
     if not analyses:
         raise UserError(f"no series {name!r}. {choices(name, series_names(study, objective))}")
     curves = [series.align(_reader(a, name), reporting_runs(a)) for a in analyses]
-    if all(len(curve.x) == 1 for curve in curves):
+    if all(curve.length == 1 for curve in curves) and name not in WORDS:
         _bars(axes, study, analyses, [name], words(name))
         return
+    if any("episode_length" in _names(analysis) for analysis in analyses):
+        x = "training episode"
+    elif max(curve.length for curve in curves) == len(study.steps):
+        x, counted = "step", np.arange(1, len(study.steps) + 1)
+        curves = [curve._replace(x=np.interp(curve.x, counted, study.steps)) for curve in curves]
+    else:
+        x = "epoch"
     legend = [
         (_curve(axes, curve, a.estimate, style.line(study, a.learner.label)), style.named(a))
         for a, curve in zip(analyses, curves, strict=True)
     ]
-    # A learner that plays no episodes counts its training in passes over the data.
-    units = ("episode" if "episode_length" in _names(a) else "epoch" for a in analyses)
-    x = f"training {' or '.join(dict.fromkeys(units))}"
     note = f"Each learner's chosen setting; {style.methods(analyses)}."
     _finish(axes, study.name, x, name, note, curves, legend)
 
@@ -124,6 +131,8 @@ def _finish(
     curves: list[series.Aligned],
     legend: list[tuple[Any, str]],
 ) -> None:
+    if not any(curve.length for curve in curves):
+        note = "Nothing was recorded: no episode ended, or there was nothing to measure."
     if (window := max(curve.window for curve in curves)) > 1:
         note += f" Each point is a mean over up to {window:,}."
     if any(np.isnan(curve.values).any() for curve in curves):

@@ -14,6 +14,8 @@ class Aligned(NamedTuple):
     values: np.ndarray
     """(runs, windows): means, NaN where a run does not fill the window."""
     window: int
+    length: int
+    """Of the longest curve."""
 
 
 def align(curve: Callable[[int], np.ndarray], runs: range) -> Aligned:
@@ -31,7 +33,7 @@ def align(curve: Callable[[int], np.ndarray], runs: range) -> Aligned:
             totals = np.add.reduceat(np.where(known, own, 0.0), starts[:filled])
             counts = np.add.reduceat(known.astype(int), starts[:filled])
             np.divide(totals, counts, out=row[:filled], where=counts > 0)
-    return Aligned((starts + stops + 1) / 2, values, window)
+    return Aligned((starts + stops + 1) / 2, values, window, longest)
 
 
 def with_mean_reward(series: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
