@@ -18,7 +18,7 @@ MOST_NODES = 128
 class Simplify(gymnasium.Env):
     """The observation is the kind of each node of the expression, then each node's value."""
 
-    metadata = {"render_modes": ["ansi"]}
+    metadata = {"render_modes": ["ansi"], "render_fps": 1}
 
     def __init__(self, problem: str, max_moves: int = 40, render_mode: str | None = None) -> None:
         self.problem, self.max_moves, self.render_mode = problem, max_moves, render_mode

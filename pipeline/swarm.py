@@ -14,6 +14,7 @@ from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.experience.swarm import SwarmSource, notes
 from pipeline.experience.swarm.planner import NO_END, Planner
+from pipeline.experience.transitions import transition_dtype
 from pipeline.grid import checking
 from pipeline.grid.sections import SEED
 
@@ -100,8 +101,8 @@ class Swarm:
         chosen = checking.value(SwarmSource.parameters()["mode"], mode or self.settings.mode, ())
         # A copy, so that reading does not change how the search goes on.
         rng = copy.deepcopy(self.planner.search.rng)
-        stretches = list(self.planner.read(chosen, rng))
-        return np.concatenate(stretches, dtype=stretches[0].dtype)
+        none = np.zeros(0, transition_dtype(self.environment.space.dimensions))
+        return np.concatenate([none, *self.planner.read(chosen, rng)], dtype=none.dtype)
 
     def plot(self) -> "Figure":
         """All the swarm's pictures on one figure."""

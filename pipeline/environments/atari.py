@@ -1,6 +1,5 @@
 """Atari games through ale-py, which is optional."""
 
-import functools
 import importlib.util
 import sys
 from typing import Any
@@ -29,13 +28,6 @@ def is_game(inner: Any) -> bool:
     return ale_py is not None and isinstance(inner.unwrapped, ale_py.AtariEnv)
 
 
-@functools.lru_cache(maxsize=4)
-def _draws(seed: int, frames: int) -> np.ndarray:
-    """The emulator's draws for the first player. It takes two from MT19937 in each frame."""
-    raw = np.random.RandomState(seed % 2**32).randint(2**32, size=(frames, 2), dtype=np.uint32)
-    return raw[:, 0] / 2**32
-
-
 class Game:
     """A game whose saved states are complete.
 
@@ -48,21 +40,22 @@ class Game:
     def __init__(self, inner: Any) -> None:
         import ale_py
 
-        self.inner, self.ale, self.noop = inner, inner.unwrapped.ale, ale_py.Action.NOOP
+        self.inner, self.ale, self.noop = inner, inner.unwrapped.ale, ale_py.Action.NOOP.value
         self.actions = [
-            getattr(ale_py.Action, name) for name in inner.unwrapped.get_action_meanings()
+            getattr(ale_py.Action, name).value for name in inner.unwrapped.get_action_meanings()
         ]
         self.stickiness = self.ale.getFloat("repeat_action_probability")
 
     def reset(self, seed: int) -> Any:
         result = self.inner.reset(seed=seed)
-        self.held, self.seed = self.noop, self.ale.getInt("random_seed")
+        self.held, self.sticks = self.noop, list[bool]()
+        self.draws = np.random.RandomState(self.ale.getInt("random_seed") % 2**32)
         return result
 
     def step(self, action: int) -> Any:
         first = self.ale.getEpisodeFrameNumber()
         result = self.inner.step(action)
-        if not all(map(self._sticks, range(first, self.ale.getEpisodeFrameNumber()))):
+        if not all(self._sticking(first, self.ale.getEpisodeFrameNumber())):
             self.held = self.actions[action]
         return result
 
@@ -73,13 +66,17 @@ class Game:
         state, held = saved
         self.ale.restoreState(state)
         frame = self.ale.getEpisodeFrameNumber()
-        if held != self.held and self._sticks(frame):
+        if held != self.held and all(self._sticking(frame, frame + 1)):
             self.ale.act(held)
-            while self._sticks(frame):
+            while all(self._sticking(frame, frame + 1)):
                 self.ale.act(held)
                 frame += 1
             self.ale.restoreState(state)
         self.held = held
 
-    def _sticks(self, frame: int) -> bool:
-        return bool(_draws(self.seed, 2 ** max(frame.bit_length(), 14))[frame] < self.stickiness)
+    def _sticking(self, first: int, stop: int) -> list[bool]:
+        """Whether each of these frames sticks. ALE draws from MT19937 for each player in turn."""
+        while len(self.sticks) < stop:
+            raw = self.draws.randint(2**32, size=(4096, 2), dtype=np.uint32)
+            self.sticks += (raw[:, 0] / 2**32 < self.stickiness).tolist()
+        return self.sticks[first:stop]

@@ -54,10 +54,12 @@ def dashboard(notes: np.void, environment: Environment, figure: Figure | None = 
 
 def summary(notes: np.void) -> str:
     search, last = notes["searches"][0], notes["epochs"][-1]
+    cloned = np.r_[0, notes["epochs"]["cloned"]]
+    cloned = cloned[~np.isnan(cloned)][-1]  # nobody clones in a search's last epoch
     return (
         f"Epoch {search['epochs']:,}: best reward {search['best_reward']:,.6g} in "
         f"{search['best_steps']:,} steps{', a win' * bool(search['won'])}; "
-        f"{last['dead']:.0%} dead, {notes['epochs']['cloned'].mean():.0%} cloned per epoch; "
+        f"{last['dead']:.0%} dead, {cloned:.0%} cloned; "
         f"back-ups: {search['back_ups']}"
     )
 
@@ -146,23 +148,38 @@ def _show_frame(axes: Axes, frame: Any) -> None:
         axes.imshow(frame)
 
 
+def _span(values: np.ndarray) -> tuple[float, float]:
+    low, high = values.min(), values.max()
+    margin = 0 if high - low > 1e-9 * abs(high) else max(1, 1e-3 * abs(high))
+    return low - margin, high + margin
+
+
 def plot_histogram(axes: Axes, notes: np.void, score: str) -> None:
     values = notes["walkers"][score]
-    low, high = values.min(), values.max()
-    margin = 0 if high - low > 1e-9 * abs(high) else max(0.5, 1e-3 * abs(high))
-    axes.hist(values, 15, range=(low - margin, high + margin), color=BLUE)
+    axes.hist(values, 15, range=_span(values), color=BLUE)
     _label(axes, f"Walkers by {SCORES[score]}", SCORES[score], "walkers")
     axes.locator_params(axis="y", integer=True)
 
 
 def plot_landscape(axes: Axes, notes: np.void, score: str, names: tuple[str, ...] = ()) -> None:
-    """The walkers over the two dimensions in which they are most spread out."""
     walkers = notes["walkers"]
-    seen, values = walkers["observation"], walkers[score]
+    (x, y), labels = _plane(walkers["observation"], names)
+    values = walkers[score]
+    order, (low, high) = np.argsort(values, kind="stable"), _span(values)
+    dots = axes.scatter(x[order], y[order], 30, values[order], vmin=low, vmax=high)
+    dots.set(edgecolor="white", linewidth=0.4)
+    axes.figure.colorbar(dots, ax=axes, label=SCORES[score])
+    _label(axes, f"Landscape of {SCORES[score]}", *labels)
+
+
+def _plane(seen: np.ndarray, names: tuple[str, ...]) -> tuple[Any, list[str]]:
+    """The two dimensions in which the walkers are most spread out; of many, principal components."""
+    count, dimensions = seen.shape
+    if dimensions > 8:
+        left, sizes, _ = np.linalg.svd(seen - seen.mean(axis=0), full_matrices=False)
+        return (left * sizes)[:, :2].T, ["principal component 1", "principal component 2"]
     widest = np.sort(np.argsort(-seen.std(axis=0), kind="stable")[:2])
     labels = [names[d] if names else f"observation {d}" for d in widest]
-    x, y = seen[:, widest].T if len(widest) == 2 else (seen[:, 0], np.arange(len(seen)))
-    order = np.argsort(values, kind="stable")
-    dots = axes.scatter(x[order], y[order], 30, values[order], edgecolors="white", linewidths=0.4)
-    axes.figure.colorbar(dots, ax=axes, label=SCORES[score])
-    _label(axes, f"Landscape of {SCORES[score]}", *[*labels, "walker"][:2])
+    if dimensions == 1:
+        return (seen[:, 0], np.arange(count)), [*labels, "walker"]
+    return seen[:, widest].T, labels

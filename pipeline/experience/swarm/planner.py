@@ -99,6 +99,8 @@ class Planner:
     def read(self, mode: Mode, rng: np.random.Generator) -> Iterator[np.ndarray]:
         """Stretches of consecutive transitions. Each ends as terminated or as truncated."""
         tree = self.search.tree
+        if tree.size == 1:  # all walkers have just backed up to the root
+            return
         if mode in ("best_state", "best_leaf"):
             nodes = tree.path(self.best if mode == "best_state" else int(tree.leaves()[0]))
             yield end_stretch(self._replay(nodes)[0])

@@ -25,7 +25,7 @@ SEARCHING, MAX_EPOCHS, REWARD_LIMIT, ENOUGH_STEPS, FINISHED, NOT_FINITE = range(
 CURVES = ("best_reward", "mean_reward", "dead", "cloned", "nodes")
 SCORES = ("reward", "distance", "virtual_reward")
 FIRST_RETREAT = 24
-"""In steps. On cart-pole, 8 takes a quarter more epochs in the worst tenth of searches."""
+"""In steps."""
 MOST_REDONE = 3
 """Epochs that backing up undoes are granted again, up to this many times `max_epochs`."""
 
@@ -66,7 +66,7 @@ class Search(Struct):
             count[ENDING] = NOT_FINITE
         if unsettled:
             self.portray()
-        cloned = 0
+        cloned = 0 if going_on else np.nan
         if going_on and moving == 0:
             self.back_up()
         elif going_on:
@@ -138,14 +138,15 @@ class Search(Struct):
         return True
 
     def back_up(self) -> None:
-        """Take each walker back along its own branch: twice as far as last time, unless the swarm
-        has since come well past that place.
+        """Take each walker back along its own branch: twice as far as last time, if the swarm has
+        died near the same step again.
         """
         walkers, tree, count = self.walkers, self.tree, self.count
         frontier = 0
         for node in walkers.node:
             frontier = max(frontier, tree.depth[node])
-        stuck = frontier <= count[FRONTIER] + count[RETREAT] and count[RETREAT] < count[FRONTIER]
+        near = abs(frontier - count[FRONTIER]) <= FIRST_RETREAT + count[RETREAT] // 4
+        stuck = near and count[RETREAT] < count[FRONTIER]
         count[RETREAT] = 2 * count[RETREAT] if stuck else FIRST_RETREAT
         count[FRONTIER] = frontier
         count[BACK_UPS] += 1

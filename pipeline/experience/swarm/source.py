@@ -32,7 +32,7 @@ class SwarmSource(Source):
     has_behaviour_probability = False
 
     walkers: Annotated[int, Ge(2), Le(100_000)] = 50
-    max_epochs: Annotated[Count, Le(1_000_000)] = 5000
+    max_epochs: Annotated[Count, Le(1_000_000)] = 10_000
     reward_limit: float | None = None
     reward_scale: Annotated[NonNegative, Le(100)] = 1.0
     distance_scale: Annotated[NonNegative, Le(100)] = 1.0

@@ -63,7 +63,7 @@ class Workers(Struct):
 def _even_shares(repeats: np.ndarray, count: int) -> list[np.ndarray]:
     """The walkers that move, dealt out from the longest move to the shortest."""
     order = np.argsort(-repeats)[: np.count_nonzero(repeats)]
-    return [order[first::count] for first in range(min(count, len(order)))]
+    return [order[first::count] for first in range(max(min(count, len(order)), 1))]
 
 
 @functools.cache
