@@ -1,7 +1,7 @@
 """Reads YAML 1.2 as plain data, remembering the line of every key."""
 
-import os
 import itertools
+import os
 import re
 import unicodedata
 from typing import Any

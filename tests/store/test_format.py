@@ -50,9 +50,7 @@ def test_reading_imports_no_numba():
         "import pipeline, sys; study = pipeline.load('results/study'); study.summary(); "
         "study['ace'].weights(0, 0); study.experience(0); assert 'numba' not in sys.modules"
     )
-    subprocess.run(
-        [sys.executable, "-c", script], env=studies.ENVIRONMENT, check=True
-    )
+    subprocess.run([sys.executable, "-c", script], env=studies.ENVIRONMENT, check=True)
 
 
 def test_mistakes_in_a_notebook_say_what_exists():
