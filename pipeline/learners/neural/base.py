@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 MOST_LANES = 16
 COHORT_BYTES = 2**27
-JAX_BYTES = 200 * 2**20
+JAX_BYTES = 260 * 2**20
+"""This leaves room for one thread in a job, which suits XLA's one thread for each process."""
 
 
 class NeuralLearner(Learner):

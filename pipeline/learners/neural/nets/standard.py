@@ -22,27 +22,28 @@ class Mlp(Net):
         import jax
         from equinox import nn
 
-        widths = [math.prod(shape), *sizes(self.hidden), outputs]
-        layers = [nn.Lambda(jax.numpy.ravel)]
-        for number, pair in enumerate(itertools.pairwise(widths)):
-            layers += [
-                nn.Linear(*pair, key=jax.random.fold_in(key, number)),
-                nn.Lambda(jax.nn.relu),
-            ]
-        return nn.Sequential(layers[:-1])
+        from pipeline.learners.neural.programs.layers import rectified
+
+        widths, layers = [math.prod(shape), *sizes(self.hidden)], [nn.Lambda(jax.numpy.ravel)]
+        last, *keys = jax.random.split(key, len(widths))
+        for pair, own in zip(itertools.pairwise(widths), keys, strict=True):
+            layers += rectified(nn.Linear(*pair, key=own))
+        return nn.Sequential([*layers, nn.Linear(widths[-1], outputs, key=last)])
 
 
 class Conv(Mlp):
     """Unpadded 3 x 3 convolutions with these `channels`, then dense layers. For images."""
 
     name = "conv"
-    slowness = 5.0
 
     channels: Sizes = "16-16"
+    hidden: Sizes = "64"
 
     def build(self, shape: tuple[int, ...], outputs: int, key: Any) -> Any:
         import jax
         from equinox import nn
+
+        from pipeline.learners.neural.programs.layers import Convolution, rectified
 
         if len(shape) != 3:
             raise UserError("net conv needs images, and these observations are vectors; use mlp")
@@ -52,16 +53,19 @@ class Conv(Mlp):
             sides = shape[1:]
             strides = [math.ceil(side / LARGEST_MAP) for side in sides]
             kernel = [min(n, max(3, 2 * stride)) for n, stride in zip(sides, strides, strict=True)]
-            layer = nn.Conv2d(shape[0], channels, kernel, strides, key=own)
-            layers += [layer, nn.Lambda(jax.nn.relu)]
+            layer = Convolution(shape[0], channels, kernel, strides, key=own)
+            layers += rectified(layer)
             shape = jax.eval_shape(layer, jax.ShapeDtypeStruct(shape, layer.weight.dtype)).shape
         return nn.Sequential([*layers, super().build(shape, outputs, key)])
 
 
-class Auto(Mlp):
+class Auto(Net):
     """conv for images, and otherwise mlp."""
 
     name = "auto"
 
+    hidden: Sizes | None = None
+
     def build(self, shape: tuple[int, ...], outputs: int, key: Any) -> Any:
-        return (Conv if len(shape) == 3 else Mlp)(hidden=self.hidden).build(shape, outputs, key)
+        kind = Conv if len(shape) == 3 else Mlp
+        return kind(hidden=self.hidden or kind.hidden).build(shape, outputs, key)

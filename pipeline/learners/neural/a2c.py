@@ -1,0 +1,138 @@
+"""Advantage actor-critic."""
+
+import collections
+import time
+from typing import Annotated
+
+import numpy as np
+from annotated_types import Le
+
+from pipeline.component import Count, NonNegative, Unit
+from pipeline.environments.base import Environment
+from pipeline.errors import UserError
+from pipeline.experience.base import Source
+from pipeline.kernels.callback import Callback
+from pipeline.learners.base import Recipe
+from pipeline.learners.neural.base import NeuralLearner
+from pipeline.learners.neural.cohort import Cohort
+from pipeline.learners.neural.crowd import MOST_EPISODES, SERIES, Crowd, play
+
+
+class A2c(NeuralLearner):
+    """A separate actor and critic, with one step of Adam after each episode.
+
+    Targets look `n_steps` ahead to a copy of the critic, which moves `tau` of the way to it after
+    each update. With `twin` there are two critics, and the smaller value counts. An episode that
+    lasts longer than `update_every` steps gets an update after each such stretch.
+    """
+
+    name = "a2c"
+
+    alpha: NonNegative = 0.001
+    gamma: Unit = 0.9
+    n_steps: Annotated[Count, Le(1000)] = 5
+    tau: Unit = 0.3
+    entropy_bonus: NonNegative = 0.00025
+    twin: bool = False
+    update_every: Annotated[Count, Le(100_000)] = 1000
+
+    @classmethod
+    def check(cls, recipe: Recipe, values: np.ndarray, source: Source) -> None:
+        if not source.online:
+            raise UserError(
+                f"a2c learns from its own actions, not from experience {source.name}; use "
+                "`experience: online`"
+            )
+        cls.network(recipe, source.environment, outputs=1)
+
+    @classmethod
+    def lane_bytes(cls, recipe: Recipe, environment: Environment, checkpoints: np.ndarray) -> int:
+        weights = cls.network(recipe, environment).size * (2 * len(checkpoints) + 16)
+        tape = (_tape(recipe, environment) + 1) * (environment.space.dimensions + 2)
+        return int(4 * (weights + tape) + 8 * len(SERIES) * min(checkpoints[-1], MOST_EPISODES))
+
+    @classmethod
+    def seconds(cls, recipe: Recipe, environment: Environment, steps: int) -> float:
+        size = cls.network(recipe, environment).size
+        return steps * (5e-6 + 2e-9 * size + 20e-9 * environment.slowness)
+
+    @classmethod
+    def learn(cls, cohort: Cohort) -> None:
+        from pipeline.learners.neural.programs import actor_critic, lanes
+
+        training, fixed, actor, seconds = (
+            cohort.training,
+            cohort.fixed,
+            cohort.actor,
+            cohort.seconds,
+        )
+        critic = cls.network(training.recipe, training.environment, outputs=1)
+        design = actor_critic.Design(actor, critic, fixed["n_steps"])
+        rates = lanes.stacked(list(np.transpose([cohort.real[n] for n in actor_critic.RATES])))
+
+        agents: actor_critic.Agent
+
+        def act(_: int) -> int:
+            began = time.perf_counter()
+            crowd.chances[:] = actor_critic.act(actor, agents.actor, crowd.seen, crowd.live)
+            seconds["acting"] += time.perf_counter() - began
+            return 0
+
+        def update(_: int) -> int:
+            nonlocal agents  # the old ones' memory is given to the new
+            began = time.perf_counter()
+            agents, crowd.marks[:] = actor_critic.update(design, agents, rates, tapes)
+            seconds["updating"] += time.perf_counter() - began
+            return 0
+
+        with cohort.timing("compiling"):
+            crowd = Crowd(cohort, _tape(training.recipe, training.environment), act, update)
+            tapes = actor_critic.Tapes(
+                crowd.observations, crowd.actions, crowd.rewards, crowd.ready, crowd.terminated
+            )
+            roles = {"actor": actor, "critic": critic} | ({"twin": critic} if fixed["twin"] else {})
+            initial = [cohort.initial(network, role) for role, network in roles.items()]
+            agents = lanes.stacked(list(map(actor_critic.agent, *initial)))
+            audience = _Audience(cohort, crowd)
+            tell = Callback(audience.step)
+            act(0), update(0), play(crowd, 0, tell)
+        seconds["acting"] = seconds["updating"] = 0.0
+
+        for checkpoint, steps in enumerate(np.diff(training.checkpoints, prepend=0).tolist()):
+            with cohort.timing("environment"):
+                play(crowd, steps, tell)
+            cohort.keep(checkpoint, np.array(agents.actor))
+            audience.checkpoint(checkpoint)
+        seconds["environment"] -= seconds["acting"] + seconds["updating"]
+        cohort.series = list(map(crowd.curves, range(cohort.count)))
+        audience.finish()
+
+
+def _tape(recipe: Recipe, environment: Environment) -> int:
+    return int(min(recipe.fixed["update_every"], environment.horizon))
+
+
+class _Audience:
+    """Tells the observer. The events of runs that train side by side are interleaved."""
+
+    def __init__(self, cohort: Cohort, crowd: Crowd) -> None:
+        self.cohort, self.crowd, self.observer = cohort, crowd, cohort.observer
+        self.recorded: dict[int, bytearray] = collections.defaultdict(bytearray)
+
+    def step(self, lane: int) -> int:
+        if self.observer.record:
+            self.recorded[lane] += self.crowd.rows[lane].tobytes()
+        on_episode = self.observer.on_episode if self.crowd.ended[lane] else None
+        for listener in filter(None, (self.observer.on_step, on_episode)):
+            listener(self.crowd.event(lane, self.cohort.runs[lane]))
+        return 0
+
+    def checkpoint(self, checkpoint: int) -> None:
+        if listener := self.observer.on_checkpoint:
+            for lane, run in enumerate(self.cohort.runs):
+                listener(self.crowd.event(lane, run, self.cohort.weights[lane, checkpoint]))
+
+    def finish(self) -> None:
+        if listener := self.observer.record:
+            for lane, run in enumerate(self.cohort.runs):
+                listener(run, np.frombuffer(self.recorded[lane], self.crowd.rows.dtype))
