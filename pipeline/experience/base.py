@@ -78,11 +78,11 @@ class Source(Component):
             return "online learners have none; use episodic"
         if self.has_behaviour_probability:
             return None
+        if self.why_no_states():
+            return f"no behaviour acts in experience {self.name}; use episodic"
         if needs_probability:
-            return (
-                f"it also needs their behaviour probabilities, which experience {self.name} lacks"
-            )
-        return self.why_no_states()
+            return f"those of experience {self.name} lack behaviour probabilities; use fqe"
+        return None
 
     def held_out(self, seed: int, run: int, steps: int) -> Iterator[np.ndarray]:
         """At most `steps` transitions like the run's own, that nothing learns from."""

@@ -56,7 +56,7 @@ def _weighted_is(values: Values) -> Iterator[str]:
     if often := _often(np.abs(ratio - 1) > TOLERATED_RATIO):
         yield (
             f"coverage is too poor to trust the estimate. Importance ratios should average 1, but "
-            f"are far from it at {often} (median {np.median(ratio):.2f}): the policy takes actions "
+            f"are over {TOLERATED_RATIO} from it at {often}: the policy takes actions "
             "that the behaviour hardly ever took, or the behaviour's probabilities are wrong."
         )
     if often := _often(values("unfinished") > TOLERATED_SHARE):

@@ -21,6 +21,7 @@ UNKNOWN = {
     "high": [STATES - 1],
     "discrete": True,
 }
+Q_LEARNING = {"q": {"name": "q_learning", "alpha": 0.1, "gamma": 0.9}}
 ALIASED = {
     "environment": "aliased_states",
     "features": "aliased",
@@ -209,6 +210,10 @@ def test_generated_test_data_is_a_stream_of_its_own():
         (
             {"experience": "online", "evaluation": {"objectives": "fqe"}},
             "online learners have none",
+        ),
+        (
+            {"experience": "swarm", "learners": Q_LEARNING, "evaluation": {"objectives": "fqe"}},
+            "no behaviour acts in experience swarm",
         ),
         ({"evaluation": {"objectives": "fqe", "test_steps": 10**8}}, "test_steps is 100,000,000"),
     ],
