@@ -1,5 +1,7 @@
 """Experience from files."""
 
+import copy
+import dataclasses
 import functools
 from collections.abc import Callable, Iterator, MutableMapping
 from typing import Annotated, Any
@@ -62,6 +64,17 @@ class Log(Source):
         self.lacking: dict[str, str] = {}
         """After `lengths`: a file that has no probabilities, among files and among test_files."""
 
+    def ranges(self, key: str) -> Environment:
+        """What the rows of `files` or `test_files` must fit.
+
+        Without a simulator, nothing says that a state which only a test file shows is wrong.
+        """
+        if key == "files" or self.environment.simulated:
+            return self.environment
+        loose = copy.copy(self.environment)
+        loose.space = dataclasses.replace(loose.space, discrete=False)
+        return loose
+
     def extent(self, recording: Recording, memo: Memo, environment: Environment | None) -> Extent:
         """Checks every row."""
         policy = self.policy if environment else None
@@ -82,7 +95,7 @@ class Log(Source):
         rows: dict[str, list[int]] = {"files": [], "test_files": []}
         for key, runs in zip(rows, (self.training, self.testing), strict=True):
             for recording in runs:
-                found = self.extent(recording, memo, self.environment)
+                found = self.extent(recording, memo, self.ranges(key))
                 rows[key].append(found.rows)
                 if not (found.has_probability or self.estimate_policy):
                     self.lacking.setdefault(key, recording.file.path)
@@ -93,13 +106,13 @@ class Log(Source):
         return [self.training[run].identity(), spec["policy"], self.estimate_policy]
 
     def rows(self, seed: int, run: int, steps: int) -> Iterator[np.ndarray]:
-        return self.read(self.training[run], steps)
+        return self.read(self.training[run], self.ranges("files"), steps)
 
-    def read(self, recording: Recording, steps: int) -> Iterator[np.ndarray]:
+    def read(self, recording: Recording, ranges: Environment, steps: int) -> Iterator[np.ndarray]:
         """The first `steps` rows, or all if there are fewer."""
 
         def checked() -> Iterator[np.ndarray]:
-            return transitions(recording.chunks(), self.environment, self.policy)
+            return transitions(recording.chunks(), ranges, self.policy)
 
         estimated = self.estimate_policy and np.isnan(next(checked())["behaviour_probability"][0])
         for rows in with_estimates(checked, self.environment.actions) if estimated else checked():
@@ -130,7 +143,7 @@ class Log(Source):
         return [number, self.testing[number].identity()]
 
     def held_out(self, seed: int, run: int, steps: int) -> Iterator[np.ndarray]:
-        return self.read(self.testing[self.held_out_run(run)], steps)
+        return self.read(self.testing[self.held_out_run(run)], self.ranges("test_files"), steps)
 
     def why_no_states(self) -> str | None:
         if self.environment.restorable:

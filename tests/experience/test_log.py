@@ -154,8 +154,11 @@ def test_the_implied_environment():
     assert environment.actions == 3 and not environment.space.discrete
     space = logs.source([discrete_log("d.csv", 4), discrete_log("e.csv", 6)]).environment.space
     assert (space.low, space.high, space.discrete) == ((1,), (6,), True)
+    source = logs.source(["d.csv"], test_files=["e.csv"])
+    assert source.environment.space.high == (4,)
+    assert (next(source.held_out(0, 0, 50))["next_observation"] == 6).all()
     with pytest.raises(UserError, match="e.csv, line 2: next_observation_0 is 6.*name: unknown"):
-        logs.source(["d.csv"], test_files=["e.csv"])
+        logs.source(["e.csv"], source.implied_environment())
     with pytest.raises(UserError, match="2 dimensions in run 0 of the files, and 1 in run 1"):
         logs.source(["a.csv", "d.csv"])
 
