@@ -64,7 +64,7 @@ def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experime
     with at(*path, "environment"):
         if config["environment"] is None:
             config["environment"] = checking.component(
-                Environment, source.implied_environment(), path
+                Environment, source.implied_environment(memo), path
             )
         environment = Environment.create(config["environment"])
     if config["features"] is None and environment.space.discrete:

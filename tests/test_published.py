@@ -1,0 +1,37 @@
+"""Figures from the ACE paper, and from the tests of its authors' code."""
+
+import numpy as np
+import pytest
+
+import pipeline
+from tests import studies
+from tests.studies import ROOT, TILES, train
+
+
+@pytest.mark.parametrize(
+    ("own", "published"),
+    [
+        ({"eta": 0, "alpha_actor": 1}, [-153.6, -99.6]),
+        ({"emphasis": "direct", "alpha_actor": 2**-5, "alpha_emphasis": 2**-4}, [-154.0, -101.2]),
+    ],
+)
+def test_mountain_car_comes_within_12_percent(own, published):
+    learner = {"name": "ace", "critic": "tdrc", "gamma": 0.95, "alpha_critic": 0.5} | own
+    objectives = ["episodic", "excursions"]
+    runs = train(
+        "mountain_car", learner, features=TILES, experience="uniform", runs=30, steps=100_000,
+        checkpoint_every=1000, evaluation={"objectives": objectives, "episodes": 50},
+    )  # fmt: skip
+    assert [runs.returns(name).mean() for name in objectives] == pytest.approx(published, rel=0.12)
+
+
+def test_in_the_counterexample_only_ace_finds_the_optimum():
+    studies.execute(str(ROOT / "config/counterexample.yaml"))
+    final = pipeline.load("results/counterexample").summary().set_index("learner")["final"]
+    assert final.to_dict() == pytest.approx({"ace": 1.25, "offpac": 0.875}, abs=0.005)
+
+
+def test_online_all_actions_ace_averages_above_minus_250_in_its_tenth_episode():
+    studies.execute(str(ROOT / "config/authors_examples.yaml"), "learn")
+    ace = pipeline.load("results/online_all_actions")["ace-all-actions"]
+    assert np.mean([ace.series(0, run)["episode_reward"][9] for run in range(10)]) > -250
