@@ -4,6 +4,7 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
+import gymnasium
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -136,7 +137,10 @@ def _frame(environment: GymnasiumObject, seed: int, actions: list[int]) -> Any:
         game.reset(seed=seed)
         for action in actions:
             game.step(environment.gymnasium_action(action))
-        return game.render()
+        try:
+            return game.render()
+        except gymnasium.error.DependencyNotInstalled as error:
+            return str(error)
 
 
 def _show_frame(axes: Axes, frame: Any) -> None:
