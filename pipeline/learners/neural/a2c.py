@@ -1,7 +1,6 @@
 """Advantage actor-critic."""
 
 import collections
-import time
 from typing import Annotated
 
 import numpy as np
@@ -58,54 +57,26 @@ class A2c(NeuralLearner):
 
     @classmethod
     def learn(cls, cohort: Cohort) -> None:
-        from pipeline.learners.neural.programs import actor_critic, lanes
+        from pipeline.learners.neural.programs.agents import Agents
 
-        training, fixed, actor, seconds = (
-            cohort.training,
-            cohort.fixed,
-            cohort.actor,
-            cohort.seconds,
-        )
-        critic = cls.network(training.recipe, training.environment, outputs=1)
-        design = actor_critic.Design(actor, critic, fixed["n_steps"])
-        rates = lanes.stacked(list(np.transpose([cohort.real[n] for n in actor_critic.RATES])))
-
-        agents: actor_critic.Agent
-
-        def act(_: int) -> int:
-            began = time.perf_counter()
-            crowd.chances[:] = actor_critic.act(actor, agents.actor, crowd.seen, crowd.live)
-            seconds["acting"] += time.perf_counter() - began
-            return 0
-
-        def update(_: int) -> int:
-            nonlocal agents  # the old ones' memory is given to the new
-            began = time.perf_counter()
-            agents, crowd.marks[:] = actor_critic.update(design, agents, rates, tapes)
-            seconds["updating"] += time.perf_counter() - began
-            return 0
-
+        training, seconds = cohort.training, cohort.seconds
         with cohort.timing("compiling"):
-            crowd = Crowd(cohort, _tape(training.recipe, training.environment), act, update)
-            tapes = actor_critic.Tapes(
-                crowd.observations, crowd.actions, crowd.rewards, crowd.ready, crowd.terminated
-            )
-            roles = {"actor": actor, "critic": critic} | ({"twin": critic} if fixed["twin"] else {})
-            initial = [cohort.initial(network, role) for role, network in roles.items()]
-            agents = lanes.stacked(list(map(actor_critic.agent, *initial)))
-            audience = _Audience(cohort, crowd)
-            tell = Callback(audience.step)
-            act(0), update(0), play(crowd, 0, tell)
-        seconds["acting"] = seconds["updating"] = 0.0
-
+            crowd = Crowd(cohort, _tape(training.recipe, training.environment))
+            critic = cls.network(training.recipe, training.environment, outputs=1)
+            agents, audience = Agents(cohort, crowd, critic), _Audience(cohort, crowd)
+            callbacks = Callback(agents.act), Callback(agents.update), Callback(audience.step)
+            play(crowd, 0, *callbacks)
         for checkpoint, steps in enumerate(np.diff(training.checkpoints, prepend=0).tolist()):
             with cohort.timing("environment"):
-                play(crowd, steps, tell)
-            cohort.keep(checkpoint, np.array(agents.actor))
+                play(crowd, steps, *callbacks)
+            cohort.keep(checkpoint, np.array(agents.state.actor))
             audience.checkpoint(checkpoint)
-        seconds["environment"] -= seconds["acting"] + seconds["updating"]
+        seconds["acting"], seconds["updating"] = agents.acting, agents.updating
+        seconds["environment"] -= agents.acting + agents.updating
         cohort.series = list(map(crowd.curves, range(cohort.count)))
-        audience.finish()
+        cohort.recorded = {
+            lane: np.frombuffer(rows, crowd.rows.dtype) for lane, rows in audience.recorded.items()
+        }
 
 
 def _tape(recipe: Recipe, environment: Environment) -> int:
@@ -131,8 +102,3 @@ class _Audience:
         if listener := self.observer.on_checkpoint:
             for lane, run in enumerate(self.cohort.runs):
                 listener(self.crowd.event(lane, run, self.cohort.weights[lane, checkpoint]))
-
-    def finish(self) -> None:
-        if listener := self.observer.record:
-            for lane, run in enumerate(self.cohort.runs):
-                listener(run, np.frombuffer(self.recorded[lane], self.crowd.rows.dtype))

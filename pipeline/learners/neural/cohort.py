@@ -34,6 +34,7 @@ class Cohort:
         self.weights = np.empty((self.count, len(training.checkpoints), actor.size), np.float32)
         self.diverged_at = np.full(self.count, -1)
         self.series: list[dict[str, np.ndarray]] = [{} for _ in cells]
+        self.recorded: dict[int, np.ndarray] = {}
         self.seconds: dict[str, float] = collections.defaultdict(float)
 
     def initial(self, network: "Network", role: str) -> list[np.ndarray]:
@@ -57,4 +58,6 @@ class Cohort:
         for lane, run in enumerate(self.runs):
             named = self.series[lane] | shares
             series = {name: np.array([curve], np.float64) for name, curve in named.items()}
+            if self.observer.record and lane in self.recorded:
+                self.observer.record(run, self.recorded.pop(lane))
             yield Learned(run, self.weights[[lane]], self.diverged_at[[lane]], series)

@@ -1,7 +1,5 @@
 """A cohort's environments, stepped together in compiled code."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from pipeline.environments.base import Environment
@@ -36,21 +34,14 @@ def _own(environment: Environment) -> Environment:
 
 
 class Crowd(Struct):
-    """Every `live` lane takes one step at a time, and writes it on its tape.
+    """Every `live` lane takes one step at a time, and writes it on a tape of `tape` steps."""
 
-    `act` fills `chances` from `seen`. `update` learns from the first `ready[lane]` steps of each
-    tape, and fills `marks` with the sums of both losses and the entropy, or NaN if it diverged.
-    """
-
-    def __init__(
-        self, cohort: Cohort, tape: int, act: Callable[[int], int], update: Callable[[int], int]
-    ) -> None:
+    def __init__(self, cohort: Cohort, tape: int) -> None:
         training, width, observer = cohort.training, cohort.width, cohort.observer
         environment, dimensions = training.environment, training.environment.space.dimensions
         walks = [Walk(_own(environment), stream(training.seed, r, "online")) for r in cohort.runs]
         self.walks = tuple(walks + walks[-1:] * (width - cohort.count))
         self.live, self.diverged_at = np.arange(width) < cohort.count, cohort.diverged_at
-        self.act, self.update = Callback(act), Callback(update)
 
         self.seen, self.chances = _aligned(width, dimensions), _aligned(width, environment.actions)
         self.pi = Rows(environment.actions, 1)
@@ -123,8 +114,13 @@ class Crowd(Struct):
 
 
 @kernel
-def play(crowd: Crowd, steps: int, tell: Callback) -> None:
-    """Take this many more steps. If the crowd `tells`, `tell` hears of each lane's every step."""
+def play(crowd: Crowd, steps: int, act: Callback, update: Callback, tell: Callback) -> None:
+    """Take this many more steps.
+
+    `act` fills the crowd's `chances` from `seen`. `update` learns from the first `ready[lane]`
+    steps of each tape, and fills `marks` with the sums of both losses and the entropy, or with NaN
+    after a divergence. If the crowd `tells`, `tell` is given the lane after its every step.
+    """
     lanes = len(crowd.diverged_at)
     for _ in range(steps):
         live = ready = False
@@ -134,13 +130,13 @@ def play(crowd: Crowd, steps: int, tell: Callback) -> None:
                 live = True
         if not live:
             return
-        crowd.act.call(0)
+        act.call(0)
         for lane in range(lanes):
             if crowd.live[lane]:
                 crowd.step(lane, crowd.walks[lane])
                 ready |= crowd.ready[lane] > 0
         if ready:
-            crowd.update.call(0)
+            update.call(0)
         for lane in range(lanes):
             if crowd.live[lane]:
                 if crowd.ready[lane]:

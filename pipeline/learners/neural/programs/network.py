@@ -38,7 +38,11 @@ class Network:
             raise plugins.mistake_in(
                 type(net), "`build` should return an Equinox module whose arrays are all floats"
             )
-        result = eqx.filter_eval_shape(lambda module, x: module(x), module, given)
+        try:
+            result = eqx.filter_eval_shape(lambda module, x: module(x), module, given)
+        except Exception as error:
+            message = f"it fails on an input of shape {self.shape}: {error}"
+            raise plugins.blame(error) or plugins.mistake_in(type(net), message) from None
         if (found := getattr(result, "shape", None)) != (outputs,):
             raise plugins.mistake_in(type(net), f"its output has shape {found}, not ({outputs},)")
         self._initial, self._apply = jax.jit(self._fresh), jax.jit(self.apply)
