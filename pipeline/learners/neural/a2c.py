@@ -12,7 +12,7 @@ from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.kernels.callback import Callback
 from pipeline.learners.base import Recipe
-from pipeline.learners.neural.base import NeuralLearner
+from pipeline.learners.neural.base import NeuralLearner, check_held
 from pipeline.learners.neural.cohort import Cohort
 from pipeline.learners.neural.crowd import MOST_EPISODES, SERIES, Crowd, play
 
@@ -42,6 +42,7 @@ class A2c(NeuralLearner):
                 f"a2c learns from its own actions, not from experience {source.name}; use "
                 "`experience: online`"
             )
+        check_held("update_every", _tape(recipe, source.environment), source.environment)
         cls.network(recipe, source.environment, outputs=1)
 
     @classmethod
@@ -51,9 +52,9 @@ class A2c(NeuralLearner):
         return int(4 * (weights + tape) + 8 * len(SERIES) * min(checkpoints[-1], MOST_EPISODES))
 
     @classmethod
-    def seconds(cls, recipe: Recipe, environment: Environment, steps: int) -> float:
-        size = cls.network(recipe, environment).size
-        return steps * (5e-6 + 2e-9 * size + 20e-9 * environment.slowness)
+    def seconds(cls, recipe: Recipe, environment: Environment, checkpoints: np.ndarray) -> float:
+        work = cls.network(recipe, environment).work
+        return float(checkpoints[-1] * (5e-6 + 2e-9 * work + 20e-9 * environment.slowness))
 
     @classmethod
     def learn(cls, cohort: Cohort) -> None:

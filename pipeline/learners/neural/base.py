@@ -9,6 +9,7 @@ import numpy as np
 
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
+from pipeline.experience.base import Source
 from pipeline.learners.base import Learned, Learner, Profile, Recipe, Training
 from pipeline.learners.neural.cohort import Cohort
 from pipeline.learners.neural.nets.base import Net
@@ -21,6 +22,14 @@ MOST_LANES = 16
 COHORT_BYTES = 2**27
 JAX_BYTES = 260 * 2**20
 """This leaves room for one thread in a job, which suits XLA's one thread for each process."""
+MOST_HELD = 2**26
+
+
+def check_held(key: str, rows: int, environment: Environment) -> None:
+    """Refuse a parameter that would hold too many observations in memory at once."""
+    most = MOST_HELD // (environment.space.dimensions + environment.actions)
+    if rows > most:
+        raise UserError(f"{key} is {rows:,}; with observations this large the limit is {most:,}")
 
 
 class NeuralLearner(Learner):
@@ -48,11 +57,11 @@ class NeuralLearner(Learner):
 
     @classmethod
     def profile(
-        cls, recipe: Recipe, settings: int, source: Any, checkpoints: np.ndarray
+        cls, recipe: Recipe, settings: int, source: Source, checkpoints: np.ndarray
     ) -> Profile:
         lanes = cls._lanes(recipe, source.environment, checkpoints)
         memory = JAX_BYTES + lanes * cls.lane_bytes(recipe, source.environment, checkpoints)
-        seconds = cls.seconds(recipe, source.environment, int(checkpoints[-1]))
+        seconds = cls.seconds(recipe, source.environment, checkpoints)
         return Profile(seconds, memory, min(settings, lanes), max(lanes // settings, 1))
 
     @classmethod
@@ -80,6 +89,6 @@ class NeuralLearner(Learner):
         raise NotImplementedError
 
     @classmethod
-    def seconds(cls, recipe: Recipe, environment: Environment, steps: int) -> float:
+    def seconds(cls, recipe: Recipe, environment: Environment, checkpoints: np.ndarray) -> float:
         """The rough cost of one setting and run."""
         raise NotImplementedError

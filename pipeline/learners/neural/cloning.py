@@ -10,7 +10,7 @@ from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.learners.base import Recipe
-from pipeline.learners.neural.base import NeuralLearner
+from pipeline.learners.neural.base import NeuralLearner, check_held
 from pipeline.learners.neural.cohort import Cohort
 from pipeline.learners.neural.demonstrations import SPLITS, Demonstrations
 from pipeline.streams import stream
@@ -42,6 +42,7 @@ class Cloning(NeuralLearner):
                 "cloning imitates stored experience, and `online` stores none; use expert, swarm, "
                 "log or a behaviour"
             )
+        check_held("batch_size", recipe.fixed["batch_size"], source.environment)
         stored = getattr(source, "has_action_probabilities", False)
         if recipe.fixed["targets"] == "probabilities" and not stored:
             raise UserError(
@@ -56,9 +57,10 @@ class Cloning(NeuralLearner):
         return int(4 * weights + 16 * max(batch, BLOCK_VALUES))
 
     @classmethod
-    def seconds(cls, recipe: Recipe, environment: Environment, steps: int) -> float:
-        size, batch = cls.network(recipe, environment).size, recipe.fixed["batch_size"]
-        return float(0.3 + recipe.fixed["updates"] * (30e-6 + 2e-10 * size * batch))
+    def seconds(cls, recipe: Recipe, environment: Environment, checkpoints: np.ndarray) -> float:
+        updates, work = recipe.fixed["updates"], cls.network(recipe, environment).work
+        rows = updates * recipe.fixed["batch_size"] + len(checkpoints) * MARKED_ROWS
+        return float(20e-6 * updates + 2e-10 * work * rows)
 
     @classmethod
     def learn(cls, cohort: Cohort) -> None:
@@ -120,12 +122,15 @@ def _mark(cohort: Cohort, lane: int, checkpoint: int, shown: Demonstrations) -> 
         rows = shown.splits[split].spread(MARKED_ROWS)
         sums = np.zeros(3)
         for first in range(0, len(rows), cohort.actor.batch):
-            observations, targets = shown.examples(rows[first : first + cohort.actor.batch])
-            sums += imitation.marks(cohort.actor(weights, observations), targets)
+            part = rows[first : first + cohort.actor.batch]
+            observations, targets = shown.examples(part)
+            logits = cohort.actor(weights, observations)
+            approved = shown.approves(part, logits.argmax(axis=1)).sum()
+            sums += [*imitation.marks(logits, targets), approved]
         known = len(rows) and cohort.diverged_at[lane] < 0
         marks[split] = sums / len(rows) if known else np.full(3, np.nan)
     latest = {f"{split}_loss": loss for split, (loss, _, _) in marks.items()}
-    latest |= {"test_accuracy": marks["test"][1], "entropy": marks["training"][2]}
+    latest |= {"test_accuracy": marks["test"][2], "entropy": marks["training"][1]}
     for name, value in latest.items():
         series[name] = np.append(series.get(name, []), value)
     if cohort.observer.on_checkpoint:

@@ -48,12 +48,12 @@ class Cohort:
 
     @contextlib.contextmanager
     def timing(self, activity: str) -> Iterator[None]:
-        began = time.perf_counter()
+        began = time.process_time()
         yield
-        self.seconds[activity] += time.perf_counter() - began
+        self.seconds[activity] += time.process_time() - began
 
     def results(self) -> Iterator[Learned]:
-        """The cells share the seconds equally."""
+        """The cells share the CPU seconds equally."""
         shares = {f"seconds_{name}": [total / self.count] for name, total in self.seconds.items()}
         for lane, run in enumerate(self.runs):
             named = self.series[lane] | shares

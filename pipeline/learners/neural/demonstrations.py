@@ -38,7 +38,8 @@ class Split:
 class Demonstrations:
     def __init__(self, rows: np.ndarray, actions: int, targets: str) -> None:
         self.rows, self.actions = rows, actions
-        self.soft = targets != "actions" and PROBABILITIES in (rows.dtype.names or ())
+        self.expert = PROBABILITIES in (rows.dtype.names or ())
+        self.soft = self.expert and targets != "actions"
         ends = np.flatnonzero(rows["terminated"][:-1] | rows["truncated"][:-1]) + 1
         starts, stops = np.r_[0, ends], np.r_[ends, len(rows)]
         self.starts = starts
@@ -55,6 +56,12 @@ class Demonstrations:
         else:
             targets = self.rows["action"][rows][..., None] == np.arange(self.actions)
         return self.rows["observation"][rows].astype(np.float32), targets.astype(np.float32)
+
+    def approves(self, rows: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        """Whether the expert might take each action; without an expert, whether it was taken."""
+        if self.expert:
+            return self.rows[PROBABILITIES][rows, actions] > 0
+        return self.rows["action"][rows] == actions
 
     def batches(
         self, steps: np.ndarray, size: int, rng: np.random.Generator

@@ -68,7 +68,8 @@ def test_it_picks_optimal_actions_and_reports_its_true_losses(targets):
         pi = cloning.policy(0, 0, checkpoint).probabilities(own["observation"])
         loss = special.rel_entr(target, pi).sum(axis=1).mean()
         assert series[f"{split}_loss"][checkpoint] == pytest.approx(loss, abs=1e-5)
-    assert series["test_accuracy"][-1] == (target[np.arange(len(pi)), pi.argmax(axis=1)] > 0).mean()
+        optimal = own["action_probabilities"][np.arange(len(pi)), pi.argmax(axis=1)] > 0
+        assert split != "test" or series["test_accuracy"][checkpoint] == optimal.mean()
     assert (loss < 0.01) == (targets == "auto")
 
 
@@ -89,6 +90,12 @@ def test_observers_hear_of_checkpoints():
     rows = runs.experience(0, 0)
     assert [e.episode for e in events] == [rows["terminated"][:step].sum() for step in runs.steps]
     np.testing.assert_array_equal([e.weights for e in events], runs.weights(0, 0))
+
+
+def test_without_an_expert_accuracy_is_agreement_with_the_logged_action():
+    runs = train({"updates": 200}, experience=[0.1, 0.1, 0.7, 0.1], steps=20000)
+    rows = runs.experience(0, 0)
+    assert runs.series(0, 0)["test_accuracy"][-1] == (rows["action"][folds(rows) == 9] == 2).mean()
 
 
 def test_too_few_episodes_leave_the_held_out_series_unknown():

@@ -20,6 +20,8 @@ import jax  # noqa: E402
 from pipeline.learners.neural.programs.inputs import encode  # noqa: E402
 from pipeline.learners.neural.programs.layers import Convolution  # noqa: E402
 
+LARGE = {"name": "sandbox", "rows": 30, "columns": 30, "observation": "planes"}
+
 
 def section(learner, view="coordinates", **changes):
     own = {
@@ -130,6 +132,11 @@ def test_a_mistake_in_a_net_points_at_the_users_file(returned, message):
         ({"hidden": [64, 32]}, {}, "found 64; it should be .* joined by dashes"),
         ({"hidden": "64-0"}, {}, "joined by dashes"),
         ({"hidden": "99999-99999"}, {}, "too many bytes of weights"),
+        (
+            {"name": "a2c", "update_every": 100_000},
+            {"environment": LARGE, "experience": "online"},
+            "update_every is 100,000; with observations this large the limit is 21,816",
+        ),
         ({"net": "conv"}, {}, "conv needs images"),
         ({"channels": "8-8"}, {}, "for net conv only"),
         ({}, {"experience": "online"}, "cloning imitates stored experience"),

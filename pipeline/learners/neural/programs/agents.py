@@ -32,14 +32,14 @@ class Agents:
         self.acting = self.updating = 0.0
 
     def act(self, _: int) -> int:
-        began, crowd, actor = time.perf_counter(), self.crowd, self.design.actor
+        began, crowd, actor = time.process_time(), self.crowd, self.design.actor
         crowd.chances[:] = actor_critic.act(actor, self.state.actor, crowd.seen, crowd.live)
-        self.acting += time.perf_counter() - began
+        self.acting += time.process_time() - began
         return 0
 
     def update(self, _: int) -> int:
-        began = time.perf_counter()
+        began = time.process_time()
         self.state, marks = actor_critic.update(self.design, self.state, self.rates, self.tapes)
         self.crowd.marks[:] = marks
-        self.updating += time.perf_counter() - began
+        self.updating += time.process_time() - began
         return 0

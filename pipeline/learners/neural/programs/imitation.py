@@ -57,7 +57,7 @@ def fit(
 
 
 def marks(logits: Any, targets: Any) -> Any:
-    """Sums over the rows: the loss, the greedy actions that the target supports, the entropy."""
+    """Sums over the rows: the loss, and the policy's entropy."""
     rows = len(logits)
     padding = (0, padded_length(rows) - rows), (0, 0)
     each = _marks(np.pad(logits, padding), np.pad(targets, padding))
@@ -66,6 +66,5 @@ def marks(logits: Any, targets: Any) -> Any:
 
 @jax.jit
 def _marks(logits: Any, targets: Any) -> Any:
-    greedy = jnp.take_along_axis(targets, logits.argmax(axis=1, keepdims=True), axis=1)[:, 0]
     entropy = optax.losses.softmax_cross_entropy(logits, jax.nn.softmax(logits))
-    return jnp.stack([losses(logits, targets), greedy > 0, entropy])
+    return jnp.stack([losses(logits, targets), entropy])

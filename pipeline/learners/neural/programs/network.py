@@ -33,6 +33,8 @@ class Network:
         arrays, self._rest = eqx.partition(module, lambda x: isinstance(x, jax.ShapeDtypeStruct))
         self._leaves, self._tree = jax.tree.flatten(arrays)
         self.size = sum(leaf.size for leaf in self._leaves)
+        self.work = self.size * (4 if len(self.shape) == 3 else 1)
+        """Roughly the products for one input. A convolution uses each of its weights many times."""
         limits.check("bytes of weights for one setting and run", 4 * self.size)
         if not self.size or not all(jnp.issubdtype(a.dtype, jnp.floating) for a in self._leaves):
             raise plugins.mistake_in(
