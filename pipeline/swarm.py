@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import io
 import time
 from typing import TYPE_CHECKING, Any, cast
 
@@ -68,16 +67,9 @@ class Swarm:
                 planner.advance(min(1, last - planner.epochs))
                 while planner.epochs < until and time.monotonic() < due and not planner.done:
                     planner.advance(1)
-                self._show(handle, shown)
+                (handle.update if shown else handle.display)(self.plot())
                 shown = True
         return self
-
-    def _show(self, handle: Any, shown: bool) -> None:
-        from IPython.display import Image
-
-        content = io.BytesIO()
-        self.plot().savefig(content, format="png")
-        (handle.update if shown else handle.display)(Image(content.getvalue()))
 
     def _require_epochs(self) -> None:
         if not self.planner.epochs:

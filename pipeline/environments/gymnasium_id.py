@@ -14,7 +14,7 @@ from pipeline.environments.base import Environment, Outcome, State
 from pipeline.environments.finite import FiniteMdp
 from pipeline.environments.gym_spaces import decode, flat_space, flattener
 from pipeline.errors import UserError
-from pipeline.fingerprint import file_digest
+from pipeline.fingerprint import source_digest
 from pipeline.kernels.callback import Callback
 from pipeline.kernels.lanes import Lanes
 
@@ -54,11 +54,12 @@ class GymnasiumId(Environment):
         kind = GymnasiumTable if _is_table(inner) else stepped
         environment = kind(id=self.id, kwargs=self.kwargs, time_limit=inner.spec.max_episode_steps)
         environment.inner = inner
-        sources = {inspect.getsourcefile(owner) for owner in type(inner.unwrapped).__mro__[:1]}
+        # A class that was defined in a notebook has no file.
+        path = getattr(inspect.getmodule(type(inner.unwrapped)), "__file__", None)
         environment.outside_code = [
             gymnasium.__version__,
             *([importlib.metadata.version("ale-py")] if kind is AtariGame else []),
-            *(file_digest(path) for path in sources if path),
+            *([source_digest(path)] if path else []),
         ]
         return environment
 

@@ -1,5 +1,6 @@
 """The swarm's pictures. Each takes the record that `study.notes(run)[0]` or `Swarm.notes` gives."""
 
+import io
 import textwrap
 from pathlib import Path
 from typing import Any
@@ -37,8 +38,17 @@ def _on_whole_figure(axes: Axes, notes: np.void, environment: Environment) -> No
     dashboard(notes, environment, figure)
 
 
+class _Shown(Figure):
+    """A notebook displays this even where pyplot has not been started."""
+
+    def _repr_png_(self) -> bytes:
+        content = io.BytesIO()
+        self.savefig(content, format="png")
+        return content.getvalue()
+
+
 def dashboard(notes: np.void, environment: Environment, figure: Figure | None = None) -> Figure:
-    figure = figure or Figure(dpi=90)
+    figure = figure or _Shown(dpi=90)
     figure.set_size_inches(11, 8.5)
     figure.set_layout_engine("constrained")
     figure.suptitle(summary(notes), x=0.01, ha="left", fontsize=11)

@@ -52,7 +52,7 @@ def test_a_live_plot_is_shown_once_and_then_updated(monkeypatch):
     display = pytest.importorskip("IPython.display")
     calls = []
     for name in ("display", "update"):
-        note = lambda _, image, name=name: calls.append((name, image.data))  # noqa: E731
+        note = lambda _, shown, name=name: calls.append((name, shown._repr_png_()))  # noqa: E731
         monkeypatch.setattr(display.DisplayHandle, name, note)
     swarm = Swarm("cart_pole", max_epochs=10)
     with pytest.raises(UserError, match="call run"):

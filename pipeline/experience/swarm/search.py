@@ -1,4 +1,4 @@
-"""One episode's search by Fractal Monte Carlo (Hernandez Cerezo and Duran Ballester, 2018).
+"""One episode's search by Fractal Monte Carlo.
 
 Departures from the usual form:
 - The best is a win, or else has more reward than the root. Where every step costs, there is none

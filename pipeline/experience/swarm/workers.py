@@ -4,8 +4,11 @@ A move depends only on its saved state and its draws, so results do not depend o
 """
 
 import functools
+import os
 import pickle
 import sys
+import threading
+import time
 from typing import Any
 
 import numpy as np
@@ -16,9 +19,6 @@ from pipeline.environments.saveable import Saveable
 from pipeline.experience.swarm.simulator import Moves, ObjectSimulator, Simulator
 from pipeline.kernels.callback import Callback
 from pipeline.kernels.compiled import Struct, kernel
-
-IDLE_SECONDS = 20
-"""An idle worker exits, so that none outlives a killed job for long. It comes back when needed."""
 
 
 class Workers(Struct):
@@ -35,7 +35,7 @@ class Workers(Struct):
         recipe = environment.inner.spec, environment.kwargs, environment.time_limit
         self.recipe = cloudpickle.dumps(recipe)
         self.pool = loky.ProcessPoolExecutor(
-            count - 1, timeout=IDLE_SECONDS, initializer=plugins.load, initargs=(files,)
+            count - 1, initializer=_start, initargs=(files, os.getpid())
         )
         self.sharer = Callback(self._share)
 
@@ -64,6 +64,17 @@ def _even_shares(repeats: np.ndarray, count: int) -> list[np.ndarray]:
     """The walkers that move, dealt out from the longest move to the shortest."""
     order = np.argsort(-repeats)[: np.count_nonzero(repeats)]
     return [order[first::count] for first in range(max(min(count, len(order)), 1))]
+
+
+def _start(files: list[str], parent: int) -> None:
+    def watch() -> None:
+        """After `kill -9` nobody shuts the pool down, and a worker would wait for ever."""
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+    plugins.load(files)
 
 
 @functools.cache

@@ -1,3 +1,9 @@
+import os
+import subprocess
+import sys
+import types
+from pathlib import Path
+
 import gymnasium
 import numpy as np
 import pytest
@@ -90,3 +96,28 @@ def test_the_mathy_example_simplifies_its_problem():
         assert info["action_mask"][action]
         info = game.step(action)[-1]
     assert set(game.render().split("= ")[1].split(" + ")) == {"7x", "2y"}
+
+
+def test_workers_get_an_environment_that_was_defined_in_a_notebook(monkeypatch, worlds):
+    notebook = types.ModuleType("__main__")
+    monkeypatch.setitem(sys.modules, "__main__", notebook)
+    source = Path(worlds).read_text().replace("Stairs-v0", "Own-v0").replace('name = "ledge"', "")
+    exec(source, vars(notebook))
+    alone, shared = (Swarm(stairs() | {"id": "Own-v0"}, workers=n).run() for n in (1, 2))
+    assert alone.summary == shared.summary and shared.summary["won"]
+
+
+def test_workers_do_not_outlive_a_killed_job(worlds):
+    """The worker shares the job's output, which therefore ends only when both have gone."""
+    job = f"""
+import os, pipeline, pipeline.swarm
+pipeline.load_plugins([{worlds!r}])
+planner = pipeline.swarm.Swarm({stairs()!r}, workers=2).planner
+planner.advance(2)
+os.kill(os.getpid(), 9)
+"""
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    done = subprocess.run(
+        [sys.executable, "-c", job], env=environment, capture_output=True, timeout=300
+    )
+    assert done.returncode == -9, done.stderr
