@@ -21,8 +21,8 @@ experiments:
     experience: online
     runs: 10
     episodes: 5000
-    steps: 80000
-    checkpoint_every: 4000
+    steps: 120000
+    checkpoint_every: 6000
     evaluation: *evaluation
     learners:
       a2c: {name: a2c}

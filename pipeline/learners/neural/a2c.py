@@ -27,7 +27,7 @@ class A2c(NeuralLearner):
 
     name = "a2c"
 
-    alpha: NonNegative = 0.001
+    alpha: NonNegative = 0.0005
     gamma: Unit = 0.9
     n_steps: Annotated[Count, Le(1000)] = 5
     tau: Unit = 0.3

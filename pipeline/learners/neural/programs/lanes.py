@@ -4,6 +4,7 @@ Lanes take turns inside the program, instead of being mapped with `vmap`. So an 
 nothing, no convolution is grouped (slow on a CPU), and no lane's bits depend on its neighbours.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -22,8 +23,12 @@ def each(chosen: Any, change: Callable[[Any, Tree], Tree], state: Tree) -> Tree:
 
     def turn(number: Any, state: Tree) -> Tree:
         lane = order[number]
-        part = change(lane, jax.tree.map(lambda array: array[lane], state))
-        return jax.tree.map(lambda array, own: array.at[lane].set(own), state, part)
+        part = jax.tree.map(lambda array: array[lane], state)
+        # The condition always holds. It keeps XLA from fusing the reads above into the writes
+        # below, which would make it copy the whole state at every turn.
+        part = jax.lax.cond(chosen[lane], change, lambda _, same: same, lane, part)
+        write = functools.partial(jax.lax.dynamic_update_index_in_dim, index=lane, axis=0)
+        return jax.tree.map(write, state, part)
 
     return jax.lax.fori_loop(0, chosen.sum(), turn, state)
 
