@@ -50,7 +50,7 @@ warning{{ "s" if warnings[1:] else "" }}</a></p>{% endif %}
 <div class="figures">
 {% for picture in pictures %}
 <figure><img src="{{ picture.data }}" alt="{{ picture.caption }}">
-<figcaption>{{ picture.caption }}.
+<figcaption>{{ picture.caption.removesuffix(".") }}.
 {% for file in picture.files %}<a href="./{{ file | urlencode }}">{{ file[-3:] | upper }}</a>
 {% endfor %}</figcaption></figure>
 {% endfor %}

@@ -61,7 +61,7 @@ def _pool(objective: str, experiments: Mapping[str, RunScores]) -> Pool:
     if not labels:
         raise UserError(f"no learner's label is in all of {', '.join(experiments)}")
     runs = min(len(member[label]) for member in members for label in labels)
-    raw = np.array([[member[label][-runs:] for member in members] for label in labels])
+    raw = np.array([[member[label][-runs:] for member in members] for label in labels], float)
     raw = raw.transpose(0, 2, 1)
     low, span = raw.min(axis=(0, 1)), np.ptp(raw, axis=(0, 1))
     scaled = np.divide(raw - low, span, out=np.full_like(raw, 0.5), where=span != 0)

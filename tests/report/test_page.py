@@ -1,0 +1,169 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pipeline.grid.config import read_config
+from pipeline.report import cautions, tables
+from pipeline.report.conclusion import conclusion
+from pipeline.report.style import amount
+from tests import studies
+from tests.report.cases import CLIFF, HOSTILE, PUDDLES, Page
+
+
+def test_the_page_stands_alone_and_keeps_labels_as_text(puddles):
+    folder = puddles.path / "report"
+    page = Page(folder / "index.html")
+    assert all(source.startswith("data:image/") for source in page.values("src"))
+    assert HOSTILE in page.texts["td"]
+    links = [unquote(link) for link in page.values("href") if not link.startswith(("#", "data:"))]
+    assert all((folder / link).is_file() for link in links)
+    unlinked = {path.name for path in folder.iterdir()} - {Path(link).name for link in links}
+    assert unlinked == {"findings.json"}
+    headings = page.texts["h2"]
+    assert headings[:2] == ["Summary", "Comparisons"] and headings[-2:] == [
+        "Warnings",
+        "To reproduce",
+    ]
+    best = puddles.summary().sort_values("mean").iloc[-1]
+    opening = f"{best['learner']} has the highest mean return, {amount(best['mean'])}"
+    assert 0 < page.text.index(opening) < page.text.index("Summary")
+
+
+def test_the_pages_config_is_the_experiment(puddles):
+    Path("again.yaml").write_text(Page(puddles.path / "report/index.html").texts["pre"][0])
+    again = read_config("again.yaml").experiments["puddles"]
+    assert again.inputs == puddles.experiment.inputs
+    assert json.dumps(again.config) == json.dumps(puddles.config)
+
+
+def test_the_comparison_is_of_the_shared_reporting_runs(puddles):
+    (row,) = pd.read_csv(puddles.path / "report/comparisons.csv").to_dict("records")
+    first, second = (puddles[row[side]] for side in ("first", "second"))
+    means = [one.returns("episodic")[one.chosen(), 3:].mean() for one in (first, second)]
+    assert row["runs"] == 3 and row["difference"] == pytest.approx(means[0] - means[1])
+    assert "cannot tell" in conclusion(puddles, "episodic") and row["more_runs"] >= 3
+
+
+def test_a_winner_on_the_edge_gets_values_to_add(puddles):
+    assert puddles["swept"].chosen() == puddles["swept"].setting(
+        alpha_actor=2**-11, alpha_critic=0.1
+    )
+    (warning,) = (text for text in puddles.warnings() if "alpha_actor" in text)
+    assert "largest" in warning and warning.endswith(f"Add {2**-10} and {2**-9}.")
+    assert warning in Page(puddles.path / "report/index.html").texts["li"]
+
+
+@pytest.mark.parametrize(
+    ("values", "upwards", "more"),
+    [
+        ([2**-15, 2**-14, 2**-13], False, [2**-16, 2**-17]),
+        ([0.001, 0.01, 0.1], True, [1, 10]),
+        ([0.1, 0.2, 0.3], True, [0.4, 0.5]),
+        ([0.0, 0.5, 0.75, 0.875], True, [0.9375, 0.96875]),
+        ([0.5, 0.75], False, [0.25, 0]),
+        ([0.0, 0.5], True, [1, 1.5]),
+        ([16, 32], True, [64, 128]),
+    ],
+)
+def test_further_values_follow_the_grids_pattern(values, upwards, more):
+    assert cautions.beyond(values, upwards) == more
+
+
+def test_no_value_is_suggested_past_a_parameters_bound():
+    sweep = {"name": ["q_learning"]}
+    assert cautions._allowed(sweep, "lambda", [-0.5, -1], [0, 0.5]) == []
+    assert cautions._allowed(sweep, "lambda", [1.2, 1.6], [0.4, 0.8]) == [1]
+
+
+def test_latex_escapes_labels(puddles):
+    tables.write_latex(puddles.summary(), Path("summary.tex"))
+    assert r"\_\$\textasciicircum \$ <img src=x> \& 50\% \#?" in Path("summary.tex").read_text()
+    if not shutil.which("pdflatex"):
+        pytest.skip("compiling the table needs pdflatex")
+    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    Path("paper.tex").write_text(start + r"\input{summary}\end{document}")
+    subprocess.run(["pdflatex", "-halt-on-error", "paper"], check=True, capture_output=True)
+
+
+def test_an_online_report_has_episode_curves_as_svg(cliff):
+    found = {path.stem for path in cliff.path.glob("report/*.svg")}
+    assert found == {f"training-episode_{name}" for name in ("reward", "length", "mean_reward")}
+
+
+def test_the_index_lists_current_reports_only():
+    def index():
+        return Page(Path("results/index.html"))
+
+    studies.run(CLIFF, "aggregate", "a #1")
+    studies.run(CLIFF, "aggregate", "b")
+    assert [unquote(link) for link in index().values("href") if link.endswith(".html")] == [
+        "./a #1/report/index.html", "./b/report/index.html"
+    ]  # fmt: skip
+    assert "episodic, across a #1, b" in index().texts["h2"] and len(index().values("src")) == 2
+    studies.run(CLIFF | {"runs": 2}, "evaluate", "a #1")
+    Path("results/b/report/summary.csv").unlink()
+    studies.run(CLIFF, "aggregate", "b")
+    assert index().texts["a"][0] == "b" and "No current report: a #1." in index().text
+
+
+def test_a_race_is_reported_from_what_ran():
+    learners = {"ace": studies.ACE | {"alpha_actor": [0.001, 0.01, 0.1], "lambda": [0, 0.5, 0.9]}}
+    study = studies.run(PUDDLES | {"search": "race", "learners": learners}, "aggregate")
+    ace, chances = study["ace"], study.chances("ace")
+    assert not ace.ran.all() and chances.sum() == pytest.approx(1)
+    assert not chances[~ace.ran[:, 2]].any()
+    assert len(ace.to_dataframe()) == ace.ran.sum() * len(study.steps)
+    assert len(list(study.path.glob("report/best-*.png"))) == 2
+
+
+def test_one_run_that_diverges_is_reported():
+    learners = {"ace": studies.ACE | {"alpha_actor": 0.1, "alpha_critic": 1e6}}
+    study = studies.run(PUDDLES | {"runs": 1, "learners": learners}, "aggregate")
+    text = Page(study.path / "report/index.html").text
+    assert "1 of 1 runs diverged" in text and "no interval" in text
+    assert "at step 0, before it diverged" in text
+
+
+def test_logs_without_an_environment_are_reported(puddles):
+    rows = puddles.experience(0)
+    log = studies.write_log(rows, "train.csv")
+    log["test_files"] = studies.write_log(puddles.experience(1), "test.csv")["files"]
+    evaluation = {"objectives": ["weighted_is"], "max_steps": 5, "discount": 0.5}
+    section = {"experience": log, "features": studies.TILES, "evaluation": evaluation}
+    study = studies.run(section | {"learners": {"ace": studies.ACE}}, "aggregate")
+    starts = np.r_[0, np.flatnonzero(rows["terminated"]) + 1]
+    returns = [rows["reward"][s : s + 5] @ 0.5 ** np.arange(5) for s in starts[starts <= 1995]]
+    assert study.references() == [("logged episodes", pytest.approx(np.mean(returns)), 1)]
+    assert any("coverage is too poor" in warning for warning in study.warnings())
+    assert (study.path / "report/policy_map.png").exists()
+    assert not list(study.path.glob("report/*.gif"))
+
+
+def test_components_do_not_import_the_report():
+    script = (
+        "import sys, pipeline; from pipeline.grid.config import read_config;"
+        f"read_config({str(studies.ROOT / 'config/grid.yaml')!r});"
+        "print([name for name in sys.modules if name.startswith('pipeline.report')])"
+    )
+    assert python(script) == "[]"
+
+
+def test_loading_and_tables_need_neither_numba_nor_matplotlib(puddles):
+    script = (
+        f"import sys, pipeline; s = pipeline.load({str(puddles.path)!r});"
+        "s._repr_html_(), s.comparisons(), s.to_xarray(), s.to_dataframe();"
+        "print({'numba', 'matplotlib'} & set(sys.modules))"
+    )
+    assert python(script) == "set()"
+
+
+def python(script):
+    command = [sys.executable, "-c", script]
+    return subprocess.check_output(command, env=studies.ENVIRONMENT, text=True).strip()
