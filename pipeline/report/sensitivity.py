@@ -105,7 +105,7 @@ def parameter_map(
         axes.plot(x, y, marker, ms=scale * size, mec="w", mfc="k", mew=0.7)
     for axis, values in ((axes.xaxis, xs), (axes.yaxis, ys)):
         shown = range(0, len(values), -(-len(values) // 10))
-        axis.set_ticks(shown, [_tick(values[index]) for index in shown], fontsize=9)
+        axis.set_ticks(shown, _ticks(values[shown]), fontsize=9)
     basis = RACED if learner.raced else f"mean of {analysis.runs} reporting runs"
     note = (
         f"The best setting in each cell; {basis}. Star: chosen. Small cross: some of the cell's "
@@ -151,8 +151,10 @@ def _quantity(analysis: Analysis, raced: bool) -> str:
     return f"{analysis.objective} {'score in the race' if raced else 'mean return'}"
 
 
-def _tick(value: np.generic) -> str:
-    return style.text(textwrap.fill(style.number(value.item()), 22))
+def _ticks(values: np.ndarray) -> list[str]:
+    if values.dtype.kind == "f" and (np.frexp(values)[0] == 0.5).all() and values.min() < 1 / 16:
+        return [style.power_of_two(value) for value in values]
+    return [style.text(textwrap.fill(style.number(value), 22)) for value in values.tolist()]
 
 
 def _place(axes: Axes, values: np.ndarray) -> np.ndarray:
@@ -172,6 +174,6 @@ def _place(axes: Axes, values: np.ndarray) -> np.ndarray:
     for index in range(1, len(values)):
         if spread[index] - spread[shown[-1]] >= np.ptp(spread) / 10:
             shown.append(index)
-    axes.set_xticks(places[shown], map(_tick, values[shown]), fontsize=9)
+    axes.set_xticks(places[shown], _ticks(values[shown]), fontsize=9)
     axes.margins(x=0.05 if numeric else 0.25)
     return places

@@ -31,10 +31,13 @@ def number(value: Any) -> str:
     """Short, yet distinct for distinct values."""
     if not isinstance(value, float):
         return str(value)
-    mantissa, exponent = np.frexp(value)
-    if mantissa == 0.5 and exponent < -3:
-        return "2" + str(exponent - 1).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
+    if np.frexp(value)[0] == 0.5 and value < 1 / 16:
+        return power_of_two(value)
     return repr(float(value)).removesuffix(".0")
+
+
+def power_of_two(value: float) -> str:
+    return "2" + str(np.frexp(value)[1] - 1).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
 
 
 def amount(value: float) -> str:
