@@ -10,6 +10,7 @@ from pipeline.environments.base import Environment, State
 from pipeline.environments.walk import Walk
 from pipeline.errors import UserError
 from pipeline.experience.transitions import Transitions, transition_dtype
+from pipeline.policies import linear
 from pipeline.streams import stream
 
 Probabilities = Callable[[np.ndarray], Any]
@@ -40,8 +41,8 @@ def play(
     walk.look()
     states = [walk.state[0]]
     for t in range(len(rows)):
-        chances = np.asarray(policy(walk.observation[None]))[0].astype(float)
-        action = int(choices.choice(len(chances), p=chances / chances.sum()))
+        chances = _checked(policy(walk.observation[None]), environment.actions)
+        action = int(linear.sample(chances, len(chances), choices.random()))
         record.put(t, walk, action, chances[action], result := walk.step(action))
         states.append(walk.state[0])
         if any(result[1:]):
@@ -92,6 +93,17 @@ def sample(environment: Environment, observations: Any, actions: Any, seed: int 
         walk.state[0], walk.observation[:], walk.elapsed[0] = environment.restore(seen), seen, 0
         record.put(t, walk, int(actions[t]), np.nan, walk.step(int(actions[t])))
     return rows
+
+
+def _checked(answer: Any, actions: int) -> Any:
+    """NaN passes, as in evaluation: weights on the verge of divergence can overflow."""
+    chances = np.asarray(answer, float)
+    if chances.shape != (1, actions) or (chances < 0).any() or abs(chances.sum() - 1) > 1e-4:
+        raise UserError(
+            f"the policy gave {chances.tolist()} for one observation; it must give probabilities "
+            f"of shape (1, {actions}) that add up to 1"
+        )
+    return chances[0]
 
 
 def _dtype(environment: Environment) -> np.dtype:

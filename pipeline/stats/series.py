@@ -40,5 +40,6 @@ def with_mean_reward(series: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Adds `episode_mean_reward`, the reward per step, where total and length are there."""
     found = dict(series)
     if {"episode_reward", "episode_length"} <= found.keys():
-        found["episode_mean_reward"] = found["episode_reward"] / found["episode_length"]
+        totals = found["episode_reward"]  # It lacks any last ones that are NaN.
+        found["episode_mean_reward"] = totals / found["episode_length"][: len(totals)]
     return found

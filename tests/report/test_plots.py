@@ -184,6 +184,12 @@ def test_a_film_of_the_expert_has_a_frame_for_each_step():
     assert "Learners: q" in study._repr_html_()
 
 
+@pytest.mark.parametrize("answer", [1, [[0.5, 0.5]], [[1, 1, 1]], [[2, -1, 0]]])
+def test_a_policy_must_give_probabilities(answer):
+    with pytest.raises(UserError, match=r"probabilities of shape \(1, 3\)"):
+        playing.play(Environment.create({"name": "mountain_car"}), lambda _: answer)
+
+
 class Dice(gymnasium.Env):
     """It draws itself in a grey that tells the sum of its rolls and actions."""
 
