@@ -59,9 +59,11 @@ def compare(
         p[alike] = sign_flip_test(block, resamples)
         ends[:, alike] = intervals.estimate(block.T, method, confidence)
     adjusted, found = holm(p), []
+    # Lopsided differences can pass the test though their mean is in doubt, hence the interval.
+    settled = (adjusted <= alpha) & (ends[1] > 0)
+    level = alpha / max(int(np.count_nonzero(~settled)), 1)
     for index, values in enumerate(differences):
-        decided = bool(adjusted[index] <= alpha)
-        level = alpha / np.count_nonzero(adjusted > alpha) if not decided else alpha
+        decided = bool(settled[index])
         mean, low, high = ends[:, index]
         found.append(
             Comparison(

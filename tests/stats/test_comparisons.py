@@ -40,6 +40,11 @@ def test_a_pair_uses_the_runs_that_both_have():
     assert pair.improvement == pytest.approx((high[10:, None] > low[10:]).mean())
 
 
+def test_a_pair_whose_interval_holds_zero_is_undecided():
+    (pair,) = comparisons.compare({"episodic": by_run([[1.0] * 11 + [100], [0.0] * 12])})
+    assert pair.p_holm < 0.01 and pair.low < 0 and not pair.decided
+
+
 def test_a_tie_is_half_an_improvement():
     assert comparisons.improvement(np.array([1.0, 2]), np.array([1.0, 1])) == 0.75
 
