@@ -96,7 +96,8 @@ Also as <a href="summary.csv">CSV</a> and <a href="summary.tex">LaTeX</a>.</p>
 </table></details>
 <p class="aside">Differences in mean return are paired by run. Each interval is for its pair alone; p is
 from a sign-flip permutation test, with Holm's adjustment over the whole table. A pair is decided if
-that is at most {{ "%g" | format(1 - study.config.confidence) }} and its interval excludes 0. "More runs" would find a difference of the size
+that is at most {{ "%g" | format(1 - study.config.confidence) }} and its interval excludes 0.
+"More runs" would find a difference of the size
 seen four times in five; fix <code>selection_runs</code> so that they are all reported.
 Also as <a href="comparisons.csv">CSV</a>.</p>
 {% endif %}
