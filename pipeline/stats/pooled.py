@@ -1,4 +1,4 @@
-"""Learners across experiments, after Agarwal et al. (2021). Scores are (runs, experiments)."""
+"""Learners across experiments, as in rliable. Scores are (runs, experiments)."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
