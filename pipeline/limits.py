@@ -4,6 +4,7 @@ from pipeline.errors import UserError
 
 LIMITS = {
     "bytes in a config file": 1_000_000,
+    "commas and lines in a config file": 30_000,
     "levels of nesting in a config": 30,
     "values in a config, with aliases expanded": 200_000,
     "settings in an experiment": 1_000_000,

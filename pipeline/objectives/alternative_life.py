@@ -60,5 +60,6 @@ def _live(
                 states[slot * len(marks) + kept] = pool.state[0, slot]
         kept += t == marks[kept]
         draws.draw(0)
+        pool.locate(chooser, live)
         chooser.act(pool, live, draws, 0)
-        pool.step(live, 0.0, False)
+        pool.step(chooser, live, 0.0, False)

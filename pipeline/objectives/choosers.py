@@ -2,15 +2,18 @@
 
 import numpy as np
 
-from pipeline.environments.base import Environment
+from pipeline.environments.base import Environment, State
 from pipeline.kernels.callback import Callback
 from pipeline.kernels.compiled import Struct
 from pipeline.kernels.lanes import Rows
+from pipeline.kernels.maths import fma, where
 from pipeline.objectives.pool import WIDTH, Draws, Pool
 from pipeline.policies.family import Family
 from pipeline.policies.linear import LinearFamily, LinearPolicy, sample
 
 TABLE_BYTES = 2**25
+INDEX_IN_BITS = 2.0**52
+"""Adding this to a whole number leaves it in the float's low bits."""
 
 
 class Chooser(Struct):
@@ -26,16 +29,19 @@ class Chooser(Struct):
 
     def act(self, pool: Pool, live: int, draws: Draws, t: int) -> None:
         """Set the action and the noise of every live slot."""
-        self.locate(pool, live)
+        self.consult(pool, live)
         for slot in range(live):
             draw = t * draws.episodes + pool.episode[slot]
             pool.action[0, slot] = self.choose(pool, slot, draws.uniform[draw])
             pool.noise[0, slot] = draws.noise[draw]
 
-    def locate(self, pool: Pool, live: int) -> None:
-        """What is better done for all slots at once."""
+    def locate(self, pool: Pool, row: int, state: State) -> None:
+        """Take note of a row's new states, while they are at hand."""
 
-    def choose(self, pool: Pool, slot: int, uniform: float) -> int:
+    def consult(self, pool: Pool, live: int) -> None:
+        """What is better done for all slots at once, before they choose."""
+
+    def choose(self, pool: Pool, slot: int, uniform: float) -> float:
         raise NotImplementedError
 
 
@@ -63,10 +69,9 @@ class TableChooser(DirectChooser):
 
     width = WIDTH
 
-    def __init__(self, policy: LinearPolicy, pool: Pool) -> None:
+    def __init__(self, policy: LinearPolicy) -> None:
         super().__init__(policy)
         self.table = Rows(policy.features.cells * (policy.actions - 1), self.width)
-        self.cell = Rows(pool.total.count, pool.width)
 
     def prepare(self) -> None:
         policy = self.policy
@@ -78,14 +83,15 @@ class TableChooser(DirectChooser):
                 below += policy.pi[action]
                 self.table[cell * (policy.actions - 1) + action] = below
 
-    def locate(self, pool: Pool, live: int) -> None:
-        for row in range(pool.rows(live)):
-            self.cell[row] = self.policy.features.cell(pool.environment.observe(pool.state[row]))
+    def locate(self, pool: Pool, row: int, state: State) -> None:
+        cell = self.policy.features.cell(pool.environment.observe(state))
+        pool.place[row] = fma(cell, (self.policy.actions - 1) * self.width, INDEX_IN_BITS)
 
-    def choose(self, pool: Pool, slot: int, uniform: float) -> int:
-        first, chosen = int(self.cell[0, slot]) * (self.policy.actions - 1), 0
+    def choose(self, pool: Pool, slot: int, uniform: float) -> float:
+        # All in floats: moving between float and integer registers would take most of the time.
+        first, chosen = np.uint32(pool.place_bits[slot]) + pool.policy[slot], 0.0
         for action in range(self.policy.actions - 1):
-            chosen += uniform >= self.table[first + action, pool.policy[slot]]
+            chosen += where(uniform >= self.table[action, first], 1.0, 0.0)
         return chosen
 
 
@@ -108,7 +114,7 @@ class AskingChooser(Chooser):
     def select(self, first: int, count: int) -> None:
         self.selected[0] = first
 
-    def locate(self, pool: Pool, live: int) -> None:
+    def consult(self, pool: Pool, live: int) -> None:
         for slot in range(live):
             seen = pool.environment.observe(pool.state[0, slot])
             for d in range(self.observations.shape[1]):
@@ -136,5 +142,5 @@ def machinery(
     if not isinstance(family, LinearFamily):
         return AskingChooser(family, greedy, environment.space.dimensions, episodes), pool
     if table:
-        return TableChooser(family.policy(WIDTH, greedy), pool), pool
+        return TableChooser(family.policy(WIDTH, greedy)), pool
     return DirectChooser(family.policy(1, greedy)), pool

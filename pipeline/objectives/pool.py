@@ -1,11 +1,16 @@
 """Episodes of several policies, stepped side by side in SIMD lanes."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from pipeline.environments.base import Environment
 from pipeline.kernels.compiled import Constant, Struct
 from pipeline.kernels.lanes import Rows
 from pipeline.kernels.maths import any_lane, fma, where, whole
+
+if TYPE_CHECKING:
+    from pipeline.objectives.choosers import Chooser
 
 WIDTH = 16
 TERMINATED, CUT_OFF = 1.0, 2.0
@@ -39,23 +44,30 @@ class Pool(Struct):
 
     def __init__(self, environment: Environment, slots: int) -> None:
         self.environment = environment
-        self.width = width = Constant(WIDTH if environment.branch_free else 1)
+        self.width = width = Constant(2*WIDTH if environment.branch_free else 1)
         rows = -(-slots // width)
         self.state = Rows(rows, width, environment.state_size)
         self.noise = Rows(rows, width, environment.noise_size)
-        self.action, self.total, self.ending = (Rows(rows, width) for _ in range(3))
+        self.action, self.total, self.ending, self.place = (Rows(rows, width) for _ in range(4))
+        self.place_bits = self.place.array.view(np.uint64).ravel()
         self.policy, self.episode = np.zeros(slots, np.uint32), np.zeros(slots, np.uint32)
 
     def rows(self, live: int) -> int:
         return (live + self.width - 1) // self.width
 
-    def step(self, live: int, weight: float, last: bool) -> bool:
+    def locate(self, chooser: "Chooser", live: int) -> None:
+        """Call after setting states."""
+        for row in range(self.rows(live)):
+            chooser.locate(self, row, self.state[row])
+
+    def step(self, chooser: "Chooser", live: int, weight: float, last: bool) -> bool:
         """Take the chosen actions, and return whether any `ending` may have been set."""
         environment, endings = self.environment, 0.0
         for row in range(self.rows(live)):
             action = whole(self.action[row])
             state, reward, terminated = environment.step(self.state[row], action, self.noise[row])
             self.state[row] = state
+            chooser.locate(self, row, state)
             self.total[row] = fma(weight, reward, self.total[row])
             cut = environment.truncates(state) | last
             ending = where(terminated, TERMINATED, where(cut, CUT_OFF, 0.0))
@@ -78,4 +90,5 @@ class Pool(Struct):
 
     def move(self, source: int, target: int) -> None:
         self.state[0, target], self.total[0, target] = self.state[0, source], self.total[0, source]
+        self.place[0, target] = self.place[0, source]
         self.policy[target], self.episode[target] = self.policy[source], self.episode[source]

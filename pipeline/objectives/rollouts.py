@@ -98,6 +98,8 @@ class Rollouts(ReturnObjective):
             totals = np.zeros(chosen.shape[:2])
             _roll_out(chooser, pool, draws, states, self.discount, totals, terminated)
             returns[:, first : first + self.batch] = totals
+        if not np.isfinite(returns).all():
+            raise UserError(f"{environment.name} gave a reward that is not finite, in {self.name}")
         return Scores(returns, {"cut_off": 1 - terminated / samples})
 
 
@@ -120,10 +122,11 @@ def _roll_out(
             pool.policy[slot], pool.episode[slot] = divmod(slot, episodes)
             pool.state[0, slot], pool.total[0, slot] = starts[first * episodes + slot], 0.0
             pool.environment.enter(pool.state[0, slot], True)
+        pool.locate(chooser, live)
         while live > 0:
             draws.reach(t)
             chooser.act(pool, live, draws, t)
             t += 1
-            if pool.step(live, weight, t == draws.steps):
+            if pool.step(chooser, live, weight, t == draws.steps):
                 live = pool.retire(live, returns[first:], terminated[first:])
             weight *= discount

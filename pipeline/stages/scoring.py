@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import xxhash
 
 from pipeline.grid.experiment import Depth, Experiment
 from pipeline.grid.settings import Variant
@@ -51,7 +52,17 @@ class Scorecard:
         ):
             sound = (diverged_at < 0) | (diverged_at > step)
             if sound.any():
-                weights = np.asarray(policies.weights[sources[sound], checkpoint])
-                scores = self.objective.evaluate(weights, step, self.samples)
+                weights = np.ascontiguousarray(policies.weights[sources[sound], checkpoint])
+                distinct, twin = _distinct(weights)
+                scores = self.objective.evaluate(distinct, step, self.samples)
                 for name, values in (scores.diagnostics | {"returns": scores.returns}).items():
-                    self.rows[name][targets[sound], column] = values
+                    self.rows[name][targets[sound], column] = values[twin]
+
+
+def _distinct(weights: np.ndarray) -> tuple[np.ndarray, list[int]]:
+    """Equal policies, such as all those of step 0, meet the same draws and so are scored once."""
+    numbers: dict[bytes, int] = {}
+    twin = [numbers.setdefault(xxhash.xxh3_128_digest(one.data), len(numbers)) for one in weights]
+    if len(numbers) < len(weights):
+        weights = weights[np.unique(twin, return_index=True)[1]]
+    return weights, twin

@@ -13,7 +13,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, overload, type_callable
 
 from pipeline.kernels import callback, maths
-from pipeline.kernels.backend.lane_types import INDEX, LanesType, MaskType, VectorType
+from pipeline.kernels.backend.lane_types import INDEX, LanesType, MaskType, VectorType, bits_of, mask_of
 from pipeline.kernels.backend.options import INLINED
 
 _KINDS: dict[str, Any] = {"L": LanesType.of, "M": MaskType.of, "B": lambda width: types.boolean}
@@ -60,7 +60,7 @@ def _intrinsic(name: str) -> Callable[..., Any]:
 
 def _comparison(symbol: str) -> Callable[..., Any]:
     method = ir.IRBuilder.fcmp_unordered if symbol == "!=" else ir.IRBuilder.fcmp_ordered
-    return lambda builder, a, b: method(builder, symbol, a, b)
+    return lambda builder, a, b: mask_of(builder, method(builder, symbol, a, b))
 
 
 def _splat(kind: Any, value: float) -> Any:
@@ -86,7 +86,7 @@ def _watch(builder: Any, alarm: Any, x: Any) -> Any:
 
 def _any_lane(builder: Any, mask: Any) -> Any:
     packed = ir.IntType(getattr(mask.type, "count", 1))
-    return builder.icmp_unsigned("!=", builder.bitcast(mask, packed), packed(0))
+    return builder.icmp_unsigned("!=", builder.bitcast(bits_of(builder, mask), packed), packed(0))
 
 
 for _name, _method in dict(add="fadd", sub="fsub", mul="fmul", truediv="fdiv").items():
@@ -98,7 +98,7 @@ _define(operator.and_, "MM>M", ir.IRBuilder.and_)
 _define(operator.or_, "MM>M", ir.IRBuilder.or_)
 _define(operator.neg, "L>L", ir.IRBuilder.fneg)
 _define(abs, "L>L", _intrinsic("fabs"))
-_define(maths.where, "MLL>L", ir.IRBuilder.select)
+_define(maths.where, "MLL>L", lambda builder, mask, a, b: builder.select(bits_of(builder, mask), a, b))
 _define(maths.any_lane, "M>B", _any_lane)
 _define(maths.fma, "LLL>L", _intrinsic("fmuladd"))
 _define(maths.floor, "L>L", _intrinsic("floor"))

@@ -39,7 +39,20 @@ class LanesType(VectorType):
 
 
 class MaskType(VectorType):
-    element, scalar, sources = ir.IntType(1), types.boolean, (types.Boolean,)
+    """Held as all-ones or all-zeros words: LLVM leaves a tuple with a vector of bits in memory."""
+
+    element, scalar, sources = INDEX, types.boolean, (types.Boolean,)
+
+
+def bits_of(builder: Any, mask: Any) -> Any:
+    """A mask or a boolean as LLVM's conditions."""
+    vector = isinstance(mask.type, ir.VectorType)
+    return builder.icmp_signed("<", mask, ir.Constant(mask.type, None)) if vector else mask
+
+
+def mask_of(builder: Any, bits: Any) -> Any:
+    vector = isinstance(bits.type, ir.VectorType)
+    return builder.sext(bits, ir.VectorType(INDEX, bits.type.count)) if vector else bits
 
 
 @register_model(LanesType)
@@ -54,6 +67,8 @@ class VectorModel(models.PrimitiveModel):
 def _broadcast(context: Any, builder: Any, source: Any, target: VectorType, value: Any) -> Any:
     empty = ir.Constant(context.get_value_type(target), ir.Undefined)
     scalar = context.cast(builder, value, source, target.scalar)
+    if isinstance(target, MaskType):
+        scalar = builder.sext(scalar, INDEX)
     first = builder.insert_element(empty, scalar, INDEX(0))
     zeros = ir.Constant(ir.VectorType(ir.IntType(32), target.width), None)
     return builder.shuffle_vector(first, empty, zeros)
@@ -61,7 +76,7 @@ def _broadcast(context: Any, builder: Any, source: Any, target: VectorType, valu
 
 @lower_cast(MaskType, LanesType)
 def _count(context: Any, builder: Any, source: Any, target: Any, value: Any) -> Any:
-    return builder.uitofp(value, context.get_value_type(target))
+    return builder.uitofp(bits_of(builder, value), context.get_value_type(target))
 
 
 def unbox_attribute(c: Any, owner: Any, name: str, kind: Any) -> Any:
