@@ -12,7 +12,8 @@ from pipeline.workflow import FILES
 
 def main(options: Namespace) -> None:
     folder = Path(options.folder)
-    sources = [FILES / "Snakefile", *FILES.glob("config/*.*"), *FILES.glob("profiles/*/*.yaml")]
+    patterns = "Snakefile", "config/*.*", "examples/*.*", "profiles/*/*.yaml"
+    sources = [source for pattern in patterns for source in FILES.glob(pattern)]
     copies = {source: folder / source.relative_to(FILES) for source in sorted(sources)}
     if folder.is_file():
         raise UserError(f"{folder} is a file; name a folder")

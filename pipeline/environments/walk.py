@@ -1,10 +1,16 @@
 """An environment in motion: the one place where episodes start, end and are cut off."""
 
+import functools
+
 import numpy as np
 
 from pipeline.environments.base import Environment
+from pipeline.errors import UserError
+from pipeline.kernels.callback import Callback
 from pipeline.kernels.compiled import Struct
 from pipeline.kernels.lanes import Rows
+
+REWARD = -1
 
 Result = tuple[float, bool, bool]
 """The reward, terminated and truncated."""
@@ -20,6 +26,7 @@ class Walk(Struct):
         self.next_observation = np.zeros(environment.space.dimensions)
         self.elapsed = np.zeros(1, np.int64)
         self.afresh = np.ones(1, bool)
+        self.refuse = Callback(functools.partial(_refuse, environment.name))
 
     def look(self) -> bool:
         """Set `observation`, and return whether it is the first of its episode."""
@@ -41,6 +48,8 @@ class Walk(Struct):
         state, reward, terminated = self.environment.step(self.state[0], action, noise)
         self.state[0] = state
         self.observe()
+        if not np.isfinite(reward):
+            self.refuse.call(REWARD)
         self.elapsed[0] += 1
         truncated = self.elapsed[0] >= self.environment.horizon or self.environment.truncates(state)
         if terminated or truncated:
@@ -51,3 +60,10 @@ class Walk(Struct):
         seen = self.environment.observe(self.state[0])
         for d in range(len(self.next_observation)):
             self.next_observation[d] = seen[d]
+            if np.isnan(self.next_observation[d]):
+                self.refuse.call(d)
+
+
+def _refuse(name: str, dimension: int) -> int:
+    what = "a reward" if dimension == REWARD else f"an observation, in dimension {dimension},"
+    raise UserError(f"environment {name} gave {what} that is not a number")

@@ -144,6 +144,13 @@ class Broken(Counter):
         raise RuntimeError("the simulator crashed")
 
 
+class Spoiled(Counter):
+    def step(self, action):
+        self.array[0, 1] = np.nan
+        return super().step(action)
+
+
+gymnasium.register("tests/Spoiled-v0", Spoiled)
 gymnasium.register("tests/Counter-v0", Counter)
 gymnasium.register("tests/Broken-v0", Broken)
 
@@ -168,6 +175,11 @@ def test_a_built_in_time_limit_logs_its_true_last_observation():
 def test_an_error_inside_a_gymnasium_environment_is_raised():
     with pytest.raises(RuntimeError, match="the simulator crashed"):
         generate({"name": "gymnasium", "id": "tests/Broken-v0"}, 5)
+
+
+def test_a_nan_observation_is_refused_with_its_dimension():
+    with pytest.raises(UserError, match="in dimension 1, that is not a number"):
+        generate({"name": "gymnasium", "id": "tests/Spoiled-v0"}, 5)
 
 
 def test_encoding_is_last_dimension_fastest():
