@@ -19,6 +19,7 @@ from pipeline.learners.base import Learner, Recipe
 from pipeline.policies.family import Family
 
 Sweep = dict[str, list[Any]]
+RESERVED = {"run", "ran", "diverged_at", "steps", "weights", "returns", "cut_off", "setting"}
 Owned = dict[str, tuple[type[Component], Parameter]]
 
 
@@ -85,26 +86,26 @@ class Variant:
 
     def columns(self, values: np.ndarray) -> dict[str, Any]:
         """Every parameter of these settings, the features' included, as results name them."""
-        columns = self.fixed | dict(zip(self.names, values.T, strict=True))
+        columns = {
+            name: json.dumps(value, sort_keys=True) if isinstance(value, list | tuple | dict) else value
+            for name, value in self.fixed.items()
+        }
+        columns |= dict(zip(self.names, values.T, strict=True))
         for key, spec in self.feature_specs.items():
-            columns[key] = json.dumps(spec, sort_keys=True)
-            for name, value in spec.items():
-                if name != "name":
-                    columns[
-                        name if key == "features" and name not in columns else f"{key}.{name}"
-                    ] = value
+            for name in spec.keys() - {"name"}:
+                plain = key == "features" and name not in self.fixed.keys() | self.names | RESERVED
+                columns[name if plain else f"{key}.{name}"] = spec[name]
         return {
-            name: value if isinstance(value, np.ndarray) else _repeated(value, len(values))
+            name: value if name in self.names else _repeated(value, len(values))
             for name, value in sorted(columns.items())
             if value is not None
         }
 
 
 def _repeated(value: Any, count: int) -> np.ndarray:
-    flat = (
-        isinstance(value, list) and value and all(isinstance(item, int | float) for item in value)
-    )
-    array = np.array(value if flat or not isinstance(value, list | dict) else json.dumps(value))
+    listed = isinstance(value, list | tuple) and all(isinstance(item, int | float) for item in value)
+    plain = isinstance(value, str | int | float) or (listed and value)
+    array = np.array(value if plain else json.dumps(value, sort_keys=True))
     return np.broadcast_to(array, (count, *array.shape))
 
 
@@ -154,6 +155,12 @@ class Grid:
     def columns(self) -> dict[str, np.ndarray]:
         """The parameters of all settings. One that does not apply is NaN, or empty text."""
         parts = [variant.columns(variant.values) for variant in self.variants]
+        for name, options in self.sweep.items():
+            if None in options and len(options) > 1:  # a choice, unlike one that does not apply
+                for variant, part in zip(self.variants, parts, strict=True):
+                    if name in variant.fixed:
+                        chosen = part[name][0].item() if name in part else "none"
+                        part[name] = _repeated(str(chosen), variant.count)
         columns = {}
         for name in dict.fromkeys([*self.sweep, *itertools.chain(*parts)]):
             present = [
@@ -173,6 +180,3 @@ class Grid:
                 column[at] = values
             columns[name] = column
         return columns
-
-
-RESERVED = {"run", "ran", "diverged_at", "steps", "weights", "returns", "cut_off", "setting"}

@@ -156,7 +156,7 @@ class Work:
         if report is None or report["digest"] != report_digest(self.manifest["state"]):
             return False
         found = {name: memo.checksum(self.layout.report / name) for name in report["files"]}
-        return bool(found == report["files"])
+        return bool(found == report["files"]) and self.layout.overview.exists()
 
 
 def _joined(first: Task, second: Task) -> Task:

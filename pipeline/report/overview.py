@@ -46,7 +46,7 @@ def write_overview(own: Layout, manifest: manifests.Manifest) -> None:
     )
     with files.temporary(results) as partial:
         partial.write_text(page, encoding="utf-8")
-        partial.replace(results / "index.html")
+        partial.replace(own.overview)
 
 
 def _findings(layout: Layout, manifest: manifests.Manifest | None) -> dict[str, Any] | None:

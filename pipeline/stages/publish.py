@@ -51,6 +51,8 @@ def publish(context: Context, chosen: Mapping[str, list[int]] | None = None) -> 
     report = old["report"] if unchanged else None
     if not (report and report["digest"] == report_digest(old["state"])):
         report = None
+        if layout.report.exists():
+            layout.overview.unlink(missing_ok=True)  # it quotes the report
         supersede(layout, layout.report)
     current = {layout.performance(label): entry["performance"] for label, entry in learners.items()}
     for path in layout.performance_files():

@@ -21,6 +21,7 @@ class Layout:
         self.report = self.root / "report"
         self.superseded = self.root / "superseded"
         self.manifest = self.root / "manifest.json"
+        self.overview = self.root.parent / "index.html"
 
     def relative(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()

@@ -175,7 +175,7 @@ class LearnerStore:
                 self.cells, shape, objective, field, self._evaluation, self.steps,
                 self.store.manifest["light"],
             )  # fmt: skip
-            if 8 * math.prod(shape) <= EAGER_BYTES:
+            if 8 * math.prod(shape[:3]) * samples <= EAGER_BYTES:
                 gathered = gathered[:]
                 gathered.flags.writeable = False
             self._gathered[objective, field] = gathered

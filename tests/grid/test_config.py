@@ -202,6 +202,11 @@ def test_settings_are_the_product_of_the_lists_less_what_does_not_apply(data):
     assert [dict(zip(sweep, values, strict=True)) for values in found] == expected
 
 
+def test_a_swept_null_is_a_value_of_its_own():
+    experiment = read("[0.1, 0.2]", "0.1\n        critic_features: [null, identity]")
+    assert column(experiment, "critic_features") == ["none", '{"bias": true, "name": "identity"}']
+
+
 def test_the_shipped_schema_is_current_and_accepts_every_shipped_config():
     schema = json.loads((studies.ROOT / "config/grid.schema.json").read_text())
     assert schema == json.loads(studies.offtrace("schema")), (
