@@ -39,7 +39,9 @@ class Runner:
             configs = [str(path) for path in workflow.overwrite_configfiles or []]
             if len(configs) > 1:
                 raise UserError(f"give one config file, not {len(configs)}; they are never merged")
-            self.config = configs[0].removeprefix(os.getcwd() + os.sep) if configs else DEFAULT_CONFIG
+            self.config = (
+                configs[0].removeprefix(os.getcwd() + os.sep) if configs else DEFAULT_CONFIG
+            )
             cores = 1 if workflow.non_local_exec else workflow.resource_settings.cores
             self.plan = Plan(self.config, cores or 1, workflow.config_settings.config)
         # Snakemake would hand the file to every queued job, which an edit could then break.

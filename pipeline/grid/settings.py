@@ -87,7 +87,9 @@ class Variant:
     def columns(self, values: np.ndarray) -> dict[str, Any]:
         """Every parameter of these settings, the features' included, as results name them."""
         columns = {
-            name: json.dumps(value, sort_keys=True) if isinstance(value, list | tuple | dict) else value
+            name: json.dumps(value, sort_keys=True)
+            if isinstance(value, list | tuple | dict)
+            else value
             for name, value in self.fixed.items()
         }
         columns |= dict(zip(self.names, values.T, strict=True))
@@ -103,7 +105,9 @@ class Variant:
 
 
 def _repeated(value: Any, count: int) -> np.ndarray:
-    listed = isinstance(value, list | tuple) and all(isinstance(item, int | float) for item in value)
+    listed = isinstance(value, list | tuple) and all(
+        isinstance(item, int | float) for item in value
+    )
     plain = isinstance(value, str | int | float) or (listed and value)
     array = np.array(value if plain else json.dumps(value, sort_keys=True))
     return np.broadcast_to(array, (count, *array.shape))

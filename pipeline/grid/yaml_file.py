@@ -33,7 +33,9 @@ class Document:
             limits.check("bytes in a config file", os.path.getsize(path))
             with open(path, "rb") as file:
                 source = file.read()
-            limits.check("commas and lines in a config file", source.count(b",") + source.count(b"\n"))
+            limits.check(
+                "commas and lines in a config file", source.count(b",") + source.count(b"\n")
+            )
             root = self._yaml.compose(source)
             self.data = {} if root is None else self._convert(root, ())
         except OSError as error:

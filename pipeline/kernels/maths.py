@@ -96,11 +96,11 @@ def polynomial(coefficients: tuple[float, ...], x: Lanes) -> Lanes:
 
 @compiled
 def exp(x: Lanes) -> Lanes:
-    """e^x within 2 ulp for x up to 709. It is 0 below -230 (1e-100), far from the denormals."""
+    """e^x within 2 ulp for x up to 709. It stays at 1e-100 below -230, far from the denormals."""
     bounded = where(x < -230.0, -230.0, x)
     k = floor(fma(bounded, 1 / math.log(2.0), 0.5))
     remainder = fma(k, -_LN2_TAIL, fma(k, -_LN2_HEAD, bounded))
-    return where(x < -230.0, 0.0, polynomial(_EXP_SERIES, remainder) * power_of_two(k))
+    return polynomial(_EXP_SERIES, remainder) * power_of_two(k)
 
 
 @compiled

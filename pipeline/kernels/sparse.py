@@ -1,5 +1,7 @@
 """Feature vectors, held as their active entries."""
 
+from typing import Self
+
 import numpy as np
 
 from pipeline.kernels.compiled import Constant, Struct
@@ -14,6 +16,10 @@ class Binary(Struct):
 
     def value(self, entry: int) -> float:
         return 1.0
+
+    def assign(self, other: Self) -> None:
+        for entry in range(self.active):
+            self.indices[entry] = other.indices[entry]
 
     def squared_norm(self) -> float:
         total = 0.0
@@ -31,3 +37,7 @@ class Real(Binary):
 
     def value(self, entry: int) -> float:
         return self.values[entry]
+
+    def assign(self, other: Self) -> None:
+        for entry in range(self.active):
+            self.indices[entry], self.values[entry] = other.indices[entry], other.values[entry]

@@ -9,7 +9,7 @@ from pipeline.kernels.sparse import Binary
 
 NEGLIGIBLE = 2.0**-52
 """A trace below this (2e-16, the rounding error of an entry near 1) becomes zero."""
-FOLD_EVERY = 8
+FOLD_EVERY = 4
 
 
 class Trace(Struct):
@@ -34,9 +34,10 @@ class Trace(Struct):
     def decay(self, factor: Lanes) -> None:
         """z *= factor"""
         self.decays[0] += 1
-        self.scale[0] *= factor
+        # Raising a tiny factor to 1e-20 changes nothing visible, and spares a fold.
+        self.scale[0] *= where((factor > 0.0) & (factor < 1e-20), 1e-20, factor)
         size = abs(self.scale[0])
-        due = (size < 1e-60) | (size > 1e60) | (self.decays[0] % FOLD_EVERY == 0)
+        due = (size < 1e-90) | (size > 1e20) | (self.decays[0] % FOLD_EVERY == 0)
         if any_lane(due):
             self.fold(due)
 
@@ -56,15 +57,20 @@ class Trace(Struct):
 
     def add(self, step: Lanes, x: Binary, output: int = 0) -> None:
         """z[output] += step x"""
-        step /= self.scale[0]
+        step, all_live = step / self.scale[0], True
         for entry in range(x.active):
             row = np.uint32(output * self.size + x.indices[entry])
             self.rows[row] = fma(step, x.value(entry), self.rows[row])
-            if not self.is_live[row]:
-                self.is_live[row] = True
-                position = self.count[0]
-                while position > 0 and self.live[np.uint32(position - 1)] > row:
-                    self.live[position] = self.live[np.uint32(position - 1)]
-                    position = np.uint32(position - 1)
-                self.live[position] = row
-                self.count[0] += 1
+            all_live &= self.is_live[row]
+        for entry in range(0 if all_live else x.active):
+            self.enlist(np.uint32(output * self.size + x.indices[entry]))
+
+    def enlist(self, row: np.uint32) -> None:
+        if not self.is_live[row]:
+            self.is_live[row] = True
+            position = self.count[0]
+            while position > 0 and self.live[np.uint32(position - 1)] > row:
+                self.live[position] = self.live[np.uint32(position - 1)]
+                position = np.uint32(position - 1)
+            self.live[position] = row
+            self.count[0] += 1

@@ -44,7 +44,7 @@ class Pool(Struct):
 
     def __init__(self, environment: Environment, slots: int) -> None:
         self.environment = environment
-        self.width = width = Constant(2*WIDTH if environment.branch_free else 1)
+        self.width = width = Constant(2 * WIDTH if environment.branch_free else 1)
         rows = -(-slots // width)
         self.state = Rows(rows, width, environment.state_size)
         self.noise = Rows(rows, width, environment.noise_size)

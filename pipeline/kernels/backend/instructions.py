@@ -13,7 +13,14 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, overload, type_callable
 
 from pipeline.kernels import callback, maths
-from pipeline.kernels.backend.lane_types import INDEX, LanesType, MaskType, VectorType, bits_of, mask_of
+from pipeline.kernels.backend.lane_types import (
+    INDEX,
+    LanesType,
+    MaskType,
+    VectorType,
+    bits_of,
+    mask_of,
+)
 from pipeline.kernels.backend.options import INLINED
 
 _KINDS: dict[str, Any] = {"L": LanesType.of, "M": MaskType.of, "B": lambda width: types.boolean}
@@ -98,7 +105,9 @@ _define(operator.and_, "MM>M", ir.IRBuilder.and_)
 _define(operator.or_, "MM>M", ir.IRBuilder.or_)
 _define(operator.neg, "L>L", ir.IRBuilder.fneg)
 _define(abs, "L>L", _intrinsic("fabs"))
-_define(maths.where, "MLL>L", lambda builder, mask, a, b: builder.select(bits_of(builder, mask), a, b))
+_define(
+    maths.where, "MLL>L", lambda builder, mask, a, b: builder.select(bits_of(builder, mask), a, b)
+)
 _define(maths.any_lane, "M>B", _any_lane)
 _define(maths.fma, "LLL>L", _intrinsic("fmuladd"))
 _define(maths.floor, "L>L", _intrinsic("floor"))

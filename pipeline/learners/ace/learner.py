@@ -5,6 +5,8 @@ from typing import Any, Literal, cast
 from pipeline.component import Unit
 from pipeline.errors import UserError
 from pipeline.features.base import Features, Observation
+from pipeline.features.pair import Pair
+from pipeline.kernels.compiled import Constant
 from pipeline.kernels.lanes import Rows
 from pipeline.kernels.maths import where
 from pipeline.learners.ace.parts import Actor, Critic, Emphasis, Step
@@ -39,13 +41,14 @@ class Ace(StepLearner):
             )
         self.weights = block.weights(self.features, block.actions)
         self.policy = Softmax(self.features, self.weights, block.actions)
-        self.value_features = self.critic_features or self.features
-        self.shares_features = self.critic_features is None
-        self.x = self.policy.x if self.shares_features else self.value_features.vector()
-        self.next_x = self.value_features.vector()
+        own = self.critic_features
+        self.shares_features = Constant(own is None)
+        self.pair = Pair(
+            own or self.features, own.vector() if own else self.policy.x, block.dimensions
+        )
         self.always_interested = self.interest == "uniform"
         for part in (self.emphasis, self.critic, self.actor):
-            part.setup(block, self.value_features, self.policy)
+            part.setup(block, self.pair.features, self.policy)
 
     def behave(self, observation: Observation) -> Rows:
         self.policy.at(observation)
@@ -53,16 +56,16 @@ class Ace(StepLearner):
 
     def update(self, transition: Transition) -> None:
         observation, action, b, reward, next_observation, terminated, first, _ = transition
-        self.policy.at(observation)
+        self.pair.move(observation, next_observation)
         if not self.shares_features:
-            self.value_features.encode(observation, self.x)
-        self.value_features.encode(next_observation, self.next_x)
+            self.features.encode(observation, self.policy.x)
+        self.policy.at_x()
         g, next_g = where(first, 0.0, self.gamma), where(terminated, 0.0, self.gamma)
         rho = self.policy.pi[action] / b
         interest = 1.0 if self.always_interested or first else 0.0
         weighted_interest = where(self.normalize, 1.0 - g, 1.0) * interest
         step = Step(
-            self.x, self.next_x, observation, next_observation, action, b, reward, first,
+            self.pair.x, self.pair.next_x, observation, next_observation, action, b, reward, first,
             g, next_g, rho, interest, weighted_interest,
         )  # fmt: skip
 
