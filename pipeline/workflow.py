@@ -4,6 +4,7 @@ import functools
 import os
 import shutil
 import sys
+import threading
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -61,6 +62,10 @@ class Runner:
 
     def finish(self) -> None:
         shutil.rmtree(self.folder.parent, ignore_errors=True)
+        # Snakemake's rate limiter leaves timers behind, which would delay the exit by a second.
+        for thread in threading.enumerate():
+            if isinstance(thread, threading.Timer):
+                thread.cancel()
 
     def goal(self, stage: str) -> Callable[[Any], list[str]]:
         """With no input at all, a rule would run in the place of "Nothing to be done"."""
