@@ -30,7 +30,7 @@ def rate(per_second: float, unit: str) -> str:
     if unit == "commands":
         return f"{1 / per_second:.3g} s"
     scale, prefix = next(
-        pair for pair in ((1e6, " M"), (1e3, " k"), (0, "")) if per_second >= pair[0]
+        pair for pair in ((1e9, " G"), (1e6, " M"), (1e3, " k"), (0, "")) if per_second >= pair[0]
     )
     return f"{float(f'{per_second / (scale or 1):.3g}'):g}{prefix} {unit}/s"
 

@@ -36,7 +36,7 @@ class Chooser(Struct):
             pool.noise[0, slot] = draws.noise[draw]
 
     def locate(self, pool: Pool, row: int, state: State) -> None:
-        """Take note of a row's new states, while they are at hand."""
+        """Take note of a row's new states, in lanes."""
 
     def consult(self, pool: Pool, live: int) -> None:
         """What is better done for all slots at once, before they choose."""

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from pipeline.objectives.choosers import Chooser
 
 WIDTH = 16
+"""Policies in a table."""
+EPISODE_LANES = 32
 TERMINATED, CUT_OFF = 1.0, 2.0
 
 
@@ -44,7 +46,7 @@ class Pool(Struct):
 
     def __init__(self, environment: Environment, slots: int) -> None:
         self.environment = environment
-        self.width = width = Constant(2 * WIDTH if environment.branch_free else 1)
+        self.width = width = Constant(EPISODE_LANES if environment.branch_free else 1)
         rows = -(-slots // width)
         self.state = Rows(rows, width, environment.state_size)
         self.noise = Rows(rows, width, environment.noise_size)
@@ -56,7 +58,7 @@ class Pool(Struct):
         return (live + self.width - 1) // self.width
 
     def locate(self, chooser: "Chooser", live: int) -> None:
-        """Call after setting states."""
+        """Call after setting states. Inside the loop of `step`, it would lengthen its critical path."""
         for row in range(self.rows(live)):
             chooser.locate(self, row, self.state[row])
 
@@ -67,12 +69,12 @@ class Pool(Struct):
             action = whole(self.action[row])
             state, reward, terminated = environment.step(self.state[row], action, self.noise[row])
             self.state[row] = state
-            chooser.locate(self, row, state)
             self.total[row] = fma(weight, reward, self.total[row])
             cut = environment.truncates(state) | last
             ending = where(terminated, TERMINATED, where(cut, CUT_OFF, 0.0))
             self.ending[row] = ending
             endings += ending
+        self.locate(chooser, live)
         return any_lane(endings > 0.0)
 
     def retire(self, live: int, returns: np.ndarray, terminated: np.ndarray) -> int:

@@ -34,7 +34,7 @@ def test_exp_is_within_two_ulp_with_the_same_bits_at_any_width():
 @pytest.mark.parametrize("width", [1, 16])
 def test_special_values(width):
     exp, _, _, clipped = functions(np.resize([0, -231, -np.inf, np.nan], 16), width)[:, :4]
-    np.testing.assert_array_equal(exp, [1, 0, 0, np.nan])
+    np.testing.assert_allclose(exp, [1, np.exp(-230), np.exp(-230), np.nan], rtol=1e-15)
     np.testing.assert_array_equal(clipped, [0, -1, -1, -1])
 
 

@@ -5,15 +5,12 @@ index can swap entries. So each kernel and signature gets a folder of its own, n
 of all the code in it, and a lock.
 """
 
-import os
 import threading
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import filelock
 import numba
-import platformdirs
 from numba.extending import register_jitable
 
 from pipeline.fingerprint import digest
@@ -21,6 +18,7 @@ from pipeline.kernels import compiled
 from pipeline.kernels.backend import instructions  # noqa: F401  (registers on import)
 from pipeline.kernels.backend.options import ENTRY, INLINED
 from pipeline.kernels.backend.struct_types import describe, numba_type
+from pipeline.kernels.cache_folder import cache_folder
 
 _ENTRY_POINTS: dict[Any, Any] = {}
 _LOCK = threading.Lock()
@@ -40,9 +38,8 @@ def entry_point(function: Callable[..., Any], code: str, arguments: tuple[Any, .
 def _compile(function: Callable[..., Any], code: str, signature: tuple[Any, ...]) -> Any:
     while compiled.UNREGISTERED:
         register_jitable(**INLINED)(compiled.UNREGISTERED.pop())
-    root = Path(os.environ.get("OFFTRACE_CACHE") or platformdirs.user_cache_dir("offtrace"))
     key = digest(code, [kind.name for kind in signature], numba.__version__)
-    folder = root / f"{function.__name__}-{key}"
+    folder = cache_folder(f"{function.__name__}-{key}")
     folder.mkdir(parents=True, exist_ok=True)
     settings: Any = numba.config
     usual, settings.CACHE_DIR = settings.CACHE_DIR, str(folder)

@@ -9,13 +9,13 @@ import numpy as np
 import platformdirs
 
 from pipeline.fingerprint import digest
+from pipeline.kernels.cache_folder import cache_folder
 
 
 def _cache_folder() -> str:
     """Named by the processor, since a cluster's nodes share a home and not an instruction set."""
-    root = os.environ.get("OFFTRACE_CACHE") or platformdirs.user_cache_dir("offtrace")
     processor = digest(platform.machine(), np.show_config("dicts").get("SIMD Extensions"))
-    return str(Path(root, f"jax-{processor}"))
+    return str(cache_folder(f"jax-{processor}"))
 
 
 _SETTINGS = {
