@@ -59,7 +59,7 @@ class DirectChooser(Chooser):
     def prepare(self) -> None:
         pass
 
-    def choose(self, pool: Pool, slot: int, uniform: float) -> int:
+    def choose(self, pool: Pool, slot: int, uniform: float) -> float:
         self.policy.at(pool.environment.observe(pool.state[0, slot]))
         return sample(self.policy.pi, self.policy.actions, uniform)
 
@@ -121,7 +121,7 @@ class AskingChooser(Chooser):
                 self.observations[pool.episode[slot], d] = seen[d]
         self.ask.call(0)
 
-    def choose(self, pool: Pool, slot: int, uniform: float) -> int:
+    def choose(self, pool: Pool, slot: int, uniform: float) -> float:
         for action in range(self.actions):
             self.pi[action] = self.answers[pool.episode[slot], action]
         return sample(self.pi, self.actions, uniform)

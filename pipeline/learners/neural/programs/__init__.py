@@ -2,11 +2,9 @@
 
 import os
 import platform
-from pathlib import Path
 
 import jax
 import numpy as np
-import platformdirs
 
 from pipeline.fingerprint import digest
 from pipeline.kernels.cache_folder import cache_folder
