@@ -11,6 +11,7 @@ from benchmarks import commands, plain
 from benchmarks.commands import CAR
 from benchmarks.measuring import Row, fastest
 from pipeline.environments.base import Environment
+from pipeline.experience.transitions import joined
 from pipeline.features.base import Features
 from pipeline.kernels.compiled import kernel
 from pipeline.kernels.maths import clip, cos
@@ -67,27 +68,27 @@ def _encode(
 
 
 def plain_rate(runs: Any, rule: str, emphasis: str, decay: float) -> float:
-    environment = runs.experiment.source.environment
-    features = runs.grid.variants[0].family(environment).features
-    rows = runs.experience()[: 2000 if features.size > 10_000 else 200_000]
-    index, value = (
-        np.zeros((len(rows), features.active), np.uint32),
-        np.zeros((len(rows), features.active)),
-    )
-    _encode(features, rows["observation"], features.vector(), index, value)
-    columns = rows["action"].copy(), rows["reward"].copy(), rows["terminated"] | rows["truncated"]
-    given = (
-        index,
-        value,
-        *columns,
-        environment.actions,
-        features.size,
-        features.per_feature(ALPHA),
-        decay,
-    )
+    """Generating and encoding are counted once for all settings, at our own speed."""
+    source = runs.experiment.source
+    features = runs.grid.variants[0].family(source.environment).features
+    dense = features.size > 10_000 and (decay > 0 or rule == "tdrc")
+    steps = min(runs.steps[-1], 2000 if dense else 10**6)
+    index, value = np.zeros((steps, features.active), np.uint32), np.zeros((steps, features.active))
+
+    def prepare() -> tuple[np.ndarray, ...]:
+        rows = joined(source.rows(0, 0, steps))
+        _encode(features, rows["observation"], features.vector(), index, value)
+        return rows["action"].copy(), rows["reward"].copy(), rows["terminated"] | rows["truncated"]
+
+    preparing, columns = fastest(prepare)
+    sizes = source.environment.actions, features.size, features.per_feature(ALPHA), decay
     if rule in ("q_learning", "sarsa"):
-        return len(rows) / fastest(lambda: plain.control(*given, rule == "sarsa"))[0]
-    return len(rows) / fastest(lambda: plain.ace(rule, emphasis)(*given))[0]
+        learning, _ = fastest(
+            lambda: plain.control(index, value, *columns, *sizes, rule == "sarsa")
+        )
+    else:
+        learning, _ = fastest(lambda: plain.ace(rule, emphasis)(index, value, *columns, *sizes))
+    return steps / (learning + preparing / len(runs.settings))
 
 
 def learner(rule: str, emphasis: str, settings: int, decay: float) -> dict[str, Any]:

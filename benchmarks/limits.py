@@ -42,4 +42,4 @@ def measure() -> Iterator[Row]:
     )
     seconds, returns = fastest(runs.returns)
     moved = BYTES_MOVED * -np.sum(returns[:, :, 1:]) / seconds  # step 0's equal policies run once
-    yield Row("Bytes that evaluation loads and stores", "B", moved, limit * 2 * 128, against)
+    yield Row("Bytes that evaluation loads and stores", "bytes", moved, limit * 2 * 128, against)

@@ -1,7 +1,7 @@
 """The baseline for learning: the plain Numba peer's loop, for any rule and any sizes.
 
-Like the peer it takes one setting at a time, with fastmath, and its features are encoded
-beforehand for free. Its traces are dense, unless lambda is 0.
+Like the peer it takes one setting at a time, with fastmath, on features that are encoded
+beforehand. Its traces are dense, unless lambda is 0.
 """
 
 import functools

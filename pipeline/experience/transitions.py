@@ -1,5 +1,7 @@
 """The rows that experience consists of."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from pipeline.environments.walk import Result, Walk
@@ -17,6 +19,14 @@ def transition_dtype(dimensions: int) -> np.dtype:
         ("truncated", "?"),
     ]
     return np.dtype(fields, align=True)
+
+
+def joined(chunks: Iterable[np.ndarray]) -> np.ndarray:
+    """Read-only. Joining them as bytes is several times faster than NumPy's field by field."""
+    held = list(chunks)
+    rows = np.concatenate([chunk.view(f"V{chunk.itemsize}") for chunk in held]).view(held[0].dtype)
+    rows.flags.writeable = False
+    return rows
 
 
 class Transitions(Struct):

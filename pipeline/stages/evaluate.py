@@ -10,7 +10,7 @@ from pipeline.grid.costs import BUFFER_BYTES
 from pipeline.grid.jobs import Job
 from pipeline.grid.survey import Cells
 from pipeline.stages.context import Batch, Context
-from pipeline.stages.scoring import Policies, Scorecard
+from pipeline.stages.scoring import Policies, Scorecard, batches
 
 
 def run(context: Context, job: Job) -> None:
@@ -66,16 +66,5 @@ def _policies(context: Context, batch: Batch, run: int, cells: Cells) -> Iterato
 
     unlearned = np.flatnonzero(wanted & cells.policies.missing)
     if len(unlearned):
-        training, held = (
-            experiment.training(variant, batch.values[unlearned], [run], context.experience),
-            [],
-        )
-        for block in variant.learner.train(training):
-            held.append(block)
-            count = sum(len(block.weights) for block in held)
-            if count == len(unlearned) or count * block.weights[0].nbytes >= BUFFER_BYTES // 2:
-                weights = np.concatenate([block.weights for block in held])
-                diverged_at = np.concatenate([block.diverged_at for block in held])
-                held.clear()
-                yield Policies(unlearned[:count], weights, diverged_at, np.arange(count))
-                unlearned = unlearned[count:]
+        training = experiment.training(variant, batch.values[unlearned], [run], context.experience)
+        yield from batches(variant.learner.train(training), unlearned)

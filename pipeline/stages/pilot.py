@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from pipeline.experience.transitions import joined
 from pipeline.grid import costs
 from pipeline.grid.costs import Costs
 from pipeline.grid.experiment import Depth, Experiment
@@ -102,8 +103,7 @@ class _Pilot:
         if not short.source.online:
             seconds, chunks = _timed(lambda: list(short.new_source().rows(short.seed, 0, steps)))
             self.generating = seconds / costs.experience_seconds(short)
-            self.rows = np.concatenate(chunks)
-            self.rows.flags.writeable = False
+            self.rows = joined(chunks)
 
     def rates(self, variant: Variant) -> Rates:
         experiment, price = self.experiment, Costs(self.experiment, variant)

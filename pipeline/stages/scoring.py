@@ -1,12 +1,15 @@
 """Rows of an evaluation shard, filled from weights."""
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import xxhash
 
+from pipeline.grid.costs import BUFFER_BYTES
 from pipeline.grid.experiment import Depth, Experiment
 from pipeline.grid.settings import Variant
+from pipeline.learners.base import Learned
 from pipeline.objectives.base import Objective
 from pipeline.store.layout import cell_records
 
@@ -18,6 +21,19 @@ class Policies(NamedTuple):
     weights: np.ndarray
     diverged_at: np.ndarray
     rows: np.ndarray
+
+
+def batches(blocks: Iterable[Learned], settings: np.ndarray) -> Iterator[Policies]:
+    """Small blocks joined, since each evaluation has a fixed cost. They hold `settings`, in order."""
+    held: list[Learned] = []
+    for block in blocks:
+        held.append(block)
+        count = sum(len(one.weights) for one in held)
+        if count == len(settings) or count * block.weights[0].nbytes >= BUFFER_BYTES // 2:
+            weights = np.concatenate([one.weights for one in held]) if held[1:] else block.weights
+            diverged_at, held = np.concatenate([one.diverged_at for one in held]), []
+            yield Policies(settings[:count], weights, diverged_at, np.arange(count))
+            settings = settings[count:]
 
 
 class Scorecard:

@@ -115,14 +115,14 @@ def test_a_study_too_large_for_the_disk_is_refused_before_any_work():
     assert "not enough disk space" in output and not shard_stamps()
 
 
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
 def test_running_out_of_room_is_a_clear_error_that_keeps_finished_work():
     intact = studies.run(small(steps=100, checkpoint_every=1), results="intact")
     write_config(small(steps=100, checkpoint_every=1))
 
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000))
-
-    assert "the disk is full" in snakemake("--configfile", "grid.yaml", status=1, preexec_fn=limit)
+    process = studies.command("--cores", 2, "--configfile", "grid.yaml")
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (500_000, 500_000))
+    assert "the disk is full" in studies.finished(process, status=1)
     assert len(shard_stamps()) == 4 and not list(Path("results").rglob("*.partial"))
     execute("grid.yaml")
     studies.assert_same_results(pipeline.load("results/study"), intact)
