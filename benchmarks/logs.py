@@ -185,10 +185,6 @@ def _plain_fqe(objective: Any, policy: np.ndarray) -> Callable[[], float]:
 
 
 if __name__ == "__main__":
-    for row in measure():
-        print(
-            f"{row.name}: {row.ours:,.0f} {row.unit}/s, {row.ours / row.baseline:.2f}x {row.against}"
-        )
     returns = puddle_world_returns(runs=30)
     for policies, part in (("uniform", slice(1)), ("learned", slice(1, None))):
         truth = returns["episodic"][:, part]

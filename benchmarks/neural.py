@@ -86,12 +86,3 @@ def measure() -> list[Row]:
         return []
     rates = (timed(train)[0] for train in (ours, pytorch))
     return [Row(f"a2c on the sandbox, {RUNS} runs", "episodes", *rates, "a plain PyTorch loop")]
-
-
-if __name__ == "__main__":
-    for train in (ours, pytorch):
-        rate, lengths = timed(train)
-        print(
-            f"{train.__name__}: {EPISODES / rate:.2f} CPU seconds and {lengths.sum(axis=1).mean():,.0f}"
-            f" steps a run; {lengths[:, -(EPISODES // 6) :].mean():.2f} steps in the last sixth"
-        )

@@ -72,7 +72,6 @@ def measure() -> list[Row]:
 
 
 if __name__ == "__main__":
-    print(cart_pole())
     scores = []
     for seed in range(5):
         row, score = pac_man(seed, 500)

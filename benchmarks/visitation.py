@@ -39,8 +39,3 @@ def measure() -> list[Row]:
         rates = STEPS / seconds, STEPS / baseline
         found.append(Row(f"count visits, {name}", "transitions", *rates, "numpy.histogramdd"))
     return found
-
-
-if __name__ == "__main__":
-    for row in measure():
-        print(f"{row.name}: {row.ours / 1e6:.0f} M/s; {row.against}: {row.baseline / 1e6:.1f} M/s")
