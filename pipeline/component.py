@@ -94,14 +94,22 @@ class Component(Struct):
     @classmethod
     def registered(cls) -> dict[str, type[Self]]:
         """Every component of this kind: those in its package, and those of loaded plugins."""
-        _import_package(cls.package)
+        for module in _modules(cls.package):
+            importlib.import_module(f"{cls.package}.{module}")
         return cls._registry
 
     @classmethod
     def named(cls, name: str) -> type[Self]:
-        if name not in cls.registered():
+        if not cls.exists(name):
             raise UserError(f"unknown name {name!r}. {choices(name, cls.registered())}")
-        return cls.registered()[name]
+        return cls._registry[name]
+
+    @classmethod
+    def exists(cls, name: str) -> bool:
+        """Most components lie in a file of their name, which spares importing the others."""
+        if name not in cls._registry and name in _modules(cls.package):
+            importlib.import_module(f"{cls.package}.{name}")
+        return name in cls._registry or name in cls.registered()
 
     @classmethod
     def expand(cls, written: Any) -> Any:
@@ -130,6 +138,7 @@ class Component(Struct):
 
 
 @functools.cache
-def _import_package(package: str) -> None:
-    for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
-        importlib.import_module(f"{package}.{module.name}")
+def _modules(package: str) -> list[str]:
+    return [
+        module.name for module in pkgutil.iter_modules(importlib.import_module(package).__path__)
+    ]

@@ -1,6 +1,7 @@
 """The plan's answers to the Snakefile's questions."""
 
 import functools
+import gc
 import os
 import shutil
 import sys
@@ -66,6 +67,7 @@ class Runner:
         for thread in threading.enumerate():
             if isinstance(thread, threading.Timer):
                 thread.cancel()
+        gc.freeze()  # spares the exit from collecting all that Snakemake has imported
 
     def goal(self, stage: str) -> Callable[[Any], list[str]]:
         """With no input at all, a rule would run in the place of "Nothing to be done"."""

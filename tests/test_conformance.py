@@ -26,6 +26,7 @@ WRITTEN = {
     "gymnasium": {"id": "FrozenLake-v1"},
     "tile_coding": {"tiles": [3], "tilings": 2},
     "fixed": {"probabilities": [0.1, 0.2, 0.3, 0.4]},
+    "cloning": {"updates": 4},
     "swarm": {"walkers": 8, "max_epochs": 10},
 }
 # What a component needs of the rest of its experiment.
@@ -79,7 +80,7 @@ def experiment(key, name):
         case "net":
             keys |= {
                 "environment": {"name": "sandbox", "observation": "planes"},
-                "learner": {"name": "cloning", key: name},
+                "learner": {"name": "cloning", key: name} | WRITTEN["cloning"],
             }
         case _:
             pytest.fail(f"say here where a {key} goes in an experiment")

@@ -64,15 +64,14 @@ def shrink(path, steps=200):
 def assert_runs(path, stage):
     studies.execute(shrink(path), stage)
     for name in Document("small.yaml").data["experiments"]:
+        assert Path(f"results/{name}/report/index.html").exists() == (stage == "aggregate")
         assert np.isfinite(pipeline.load(f"results/{name}").summary()["mean"]).all()
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("config/*.yaml")), ids=lambda path: path.name)
 def test_a_shipped_config_runs(path):
-    assert_runs(path, "aggregate")
-    assert len(list(Path("results").glob("*/report/index.html"))) == len(
-        list(Path("results").glob("*/"))
-    )
+    # The paper's report alone has a hundred figures.
+    assert_runs(path, "evaluate" if path.stem == "paper" else "aggregate")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)

@@ -74,9 +74,7 @@ def named(kind: type[Component], written: Any, path: Path) -> type[Component]:
             path, f"expected a name, and found {found}. {choices('', kind.registered())}"
         )
     with at(*path):
-        return kind.named(
-            plain_key(written) if plain_key(written) in kind.registered() else written
-        )
+        return kind.named(plain_key(written) if kind.exists(plain_key(written)) else written)
 
 
 def component(

@@ -1,18 +1,21 @@
 """A learner's tables: its settings, its cells, and its performance."""
 
+import functools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pipeline.grid.costs import BUFFER_BYTES
 from pipeline.grid.survey import Cells, State
 from pipeline.stages import race
 from pipeline.stages.context import Context
 from pipeline.store import files
 from pipeline.store.cells import Gathered, by_shard, cell_dtype
 from pipeline.store.layout import STANDING, record_dtype, records
+
+CHUNK_BYTES = 2**22
+"""Small enough that each chunk reuses the memory of the last."""
 
 
 class Tables:
@@ -108,12 +111,13 @@ class Tables:
 
     def _performance(self, settings: np.ndarray, evaluations: list[Path]) -> Iterator[np.ndarray]:
         steps, shape = self.experiment.checkpoints, (self.grid.count, self.experiment.runs)
+        opened = functools.lru_cache(128)(lambda n: np.asarray(np.load(evaluations[n], "r")))
         cells, sources = self.cells[self.cells["full"]], {}
         for name, objective in self.experiment.scorers.items():
             for field in ("returns", *objective.diagnostics):
                 whole = (*shape, len(steps), *[objective.samples] * (field == "returns"))
                 sources[name if field == "returns" else f"{name}.{field}"] = Gathered(
-                    cells, whole, name, field, lambda n: np.load(evaluations[n], "r"), steps, None
+                    cells, whole, name, field, opened, steps, None
                 )
         ran, diverged_at = np.zeros(shape, bool), np.full(shape, -1)
         ran[cells["setting"], cells["run"]] = True
@@ -125,7 +129,7 @@ class Tables:
             "diverged_at": diverged_at,
         }
         fields = {name: ("<f8", source.shape[1:]) for name, source in sources.items()}
-        batch = max(2 * BUFFER_BYTES // record_dtype(columns, **fields).itemsize, 1)
+        batch = max(CHUNK_BYTES // record_dtype(columns, **fields).itemsize, 1)
         for first in range(0, len(settings), batch):
             chosen = settings[first : first + batch]
             table = records({name: column[chosen] for name, column in columns.items()}, **fields)
