@@ -77,12 +77,22 @@ class Context:
         pieces: Sequence[Piece],
         threads: int | None = None,
     ) -> None:
-        """Perform the pieces in parallel, with a line of progress every few seconds."""
+        """Perform the pieces in parallel, with a line of progress every few seconds.
+
+        A failure is raised once the pieces under way have ended. joblib would raise it at once,
+        and the exit would cut the other threads off in the middle of their files.
+        """
         import joblib
 
+        failures: list[Exception] = []
+
         def counted(piece: Piece) -> float:
-            self.plan.check_current()
-            perform(self, piece)
+            try:
+                if not failures:
+                    self.plan.check_current()
+                    perform(self, piece)
+            except Exception as error:
+                failures.append(error)
             return piece.seconds
 
         if pieces:
@@ -92,4 +102,7 @@ class Context:
             )
             parallel = joblib.Parallel(threads or self.threads, "threading", "generator_unordered")
             for seconds in parallel(map(joblib.delayed(counted), pieces)):
-                progress.count(seconds)
+                if not failures:
+                    progress.count(seconds)
+        if failures:
+            raise failures[0]

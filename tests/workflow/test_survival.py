@@ -6,13 +6,16 @@ import shutil
 import signal
 import time
 from pathlib import Path
+from threading import Barrier
 
 import numpy as np
 import pytest
 
 import pipeline
 from pipeline.errors import UserError
-from pipeline.grid.plan import Plan
+from pipeline.grid.plan import FrozenPlan, Plan
+from pipeline.grid.work import Task
+from pipeline.stages.context import Context
 from pipeline.store.lock import lock
 from tests import studies
 from tests.studies import ACE, cells_computed, execute, shard_stamps, small, snakemake, write_config
@@ -142,3 +145,19 @@ def test_a_notebook_keeps_reading_while_the_study_changes():
     studies.finished(process)
     studies.assert_same_results(opened, before)
     studies.assert_same_results(pipeline.load("results/study"), after)
+
+
+def test_a_failure_lets_the_other_threads_finish_their_files_and_starts_no_more():
+    Plan(write_config(small())).freeze(Path("plan"))
+    context, together, finished = Context(FrozenPlan(Path("plan")), "study", 2), Barrier(2), []
+
+    def perform(_, task):
+        together.wait(timeout=60)
+        if task.run == 0:
+            raise UserError("the first failure")
+        time.sleep(0.3)
+        finished.append(task.run)
+
+    with pytest.raises(UserError, match="the first failure"):
+        context.each("work", perform, [Task(run, 1.0, 0) for run in range(6)])
+    assert finished == [1]
