@@ -89,6 +89,11 @@ def test_a_mistake_stops_snakemake_before_any_work():
     assert not Path("results").exists()
 
 
+def test_snakemake_leaves_the_config_to_offtrace():
+    Path("bad.yaml").write_text("seed: 1\n\texperiments:", encoding="utf-16")
+    assert "bad.yaml, line 2" in snakemake("--configfile", "bad.yaml", status=1)
+
+
 def test_a_script_called_pipeline_is_noticed():
     offtrace("init", ".")
     Path("pipeline.py").write_text("raise RuntimeError('this was run')")
