@@ -131,6 +131,7 @@ class Experiment:
 
     def returns_key(self, variant: Variant, run: int, objective: str, depth: Depth) -> str:
         own = [self.objectives[objective], self.inputs["objectives"][objective][run]]
-        sizes = [len(depth.checkpoints), min(depth.samples, self.scorers[objective].samples)]
+        some = depth.checkpoints if len(depth.checkpoints) < len(self.checkpoints) else None
+        sizes = [some, min(depth.samples, self.scorers[objective].samples)]
         code = self.code["objectives"][objective]
         return digest(self.policy_key(variant, run), self.seed, own, sizes, code)

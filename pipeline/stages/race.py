@@ -65,9 +65,8 @@ def _conduct(context: Context, label: str, provide: Callable[[str, list[Batch]],
         return _light_returns(context, label, field, runs)
 
     order = selection.parameter_order(settings)
-    standings = racing.race(
-        measure, list(experiment.objectives), order, choosing, experiment.config["rank_by"]
-    )
+    weights = racing.light_weights(len(experiment.checkpoints), experiment.config["rank_by"])
+    standings = racing.race(measure, list(experiment.objectives), order, choosing, weights)
     full, swept = np.zeros((grid.count, experiment.runs), bool), selection.swept_in(grid.sweep)
     for ranking in standings.ranking.values():
         full[ranking[0]] = True

@@ -37,8 +37,18 @@ def rounds(settings: int, selection_runs: int) -> list[tuple[int, int]]:
 
 
 def light_checkpoints(count: int) -> np.ndarray:
-    """Evenly spread, with the first and the last."""
-    return np.unique(np.linspace(0, count - 1, LIGHT_CHECKPOINTS).round().astype(np.int64))
+    """From the first to the last, and densest early on, where fast learners differ."""
+    if count <= LIGHT_CHECKPOINTS:
+        return np.arange(count)
+    skipped = (count - LIGHT_CHECKPOINTS) * np.linspace(0, 1, LIGHT_CHECKPOINTS) ** 3
+    return np.arange(LIGHT_CHECKPOINTS) + skipped.round().astype(np.int64)
+
+
+def light_weights(count: int, rank_by: str) -> np.ndarray:
+    """Each light checkpoint's share in the score, were the curve straight between them."""
+    known = light_checkpoints(count)
+    hats = [np.interp(np.arange(count), known, unit) for unit in np.eye(len(known))]
+    return selection.score(np.array(hats), rank_by)
 
 
 def race(
@@ -46,9 +56,12 @@ def race(
     objectives: Sequence[str],
     tie_break: np.ndarray,
     selection_runs: int,
-    rank_by: str,
+    weights: np.ndarray,
 ) -> Standings:
-    """Each objective holds a race of its own, so adding one changes no other's winner."""
+    """Each objective holds a race of its own, so adding one changes no other's winner.
+
+    `weights` make one score of the checkpoints that `measure` gives.
+    """
     count = len(tie_break)
     standings = Standings(
         np.zeros(count, np.int64),
@@ -62,7 +75,7 @@ def race(
         for name, ranking in standings.ranking.items():
             own = ranking[:alive]
             at = np.searchsorted(field, own)
-            scores = selection.score(selection.run_curves(returns[name][at]), rank_by)
+            scores = (selection.run_curves(returns[name][at]) * weights).sum(axis=-1)
             standings.scores[name][own, :runs] = scores
             order = selection.ranking(diverged[at].sum(axis=1), scores.mean(axis=1), tie_break[own])
             ranking[:alive] = own[order]

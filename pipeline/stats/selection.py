@@ -64,8 +64,9 @@ def best_of_each(column: np.ndarray, ranked: np.ndarray, among: np.ndarray) -> n
 def sensitivity_slice(
     settings: np.ndarray, ranked: np.ndarray, varied: str, swept: list[str]
 ) -> np.ndarray:
-    """A setting for each value of one parameter, with the others as in the best setting."""
-    return best_of_each(settings[varied], ranked, slice_through(settings, ranked[0], varied, swept))
+    """A setting for each value of one parameter, with the others as in the best that has it."""
+    best = ranked[applies(settings[varied][ranked]).argmax()]
+    return best_of_each(settings[varied], ranked, slice_through(settings, best, varied, swept))
 
 
 def swept_in(sweep: dict[str, list[object]]) -> list[str]:

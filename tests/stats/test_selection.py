@@ -50,7 +50,7 @@ def noise_race(noise):
             (len(field), runs.stop), bool
         )
 
-    return racing.race(measure, ["return"], np.arange(len(noise)), 15, "mean")
+    return racing.race(measure, ["return"], np.arange(len(noise)), 15, np.ones(1))
 
 
 @pytest.mark.parametrize("search", ["grid", "race"])
@@ -81,3 +81,32 @@ def test_a_race_finds_a_clear_winner_at_a_fraction_of_the_cost(settings, seed):
     assert winner == truth.argmax() and standings.depth[winner] == 15
     assert standings.depth.min() >= 1 and standings.depth.sum() <= 2 * settings + 60
     assert sorted(standings.ranking["return"]) == list(range(settings))
+
+
+@pytest.mark.parametrize("count", [2, 11, 12, 21, 101, 1001])
+@pytest.mark.parametrize("rank_by", ["mean", "final", "last_sixth"])
+def test_a_light_score_is_the_full_one_for_a_straight_curve(count, rank_by):
+    curve, seen = 3.0 * np.arange(count) - 7, racing.light_checkpoints(count)
+    assert len(set(seen)) == min(count, 11) and (seen[0], seen[-1]) == (0, count - 1)
+    light = curve[seen] @ racing.light_weights(count, rank_by)
+    assert light == pytest.approx(selection.score(curve, rank_by))
+
+
+def test_a_light_score_tells_fast_learners_apart():
+    """The first is better on average, yet behind at every tenth checkpoint."""
+    t = np.arange(101)
+    curves = np.array([-110 - 890 * np.exp(-t / 0.7), -105 - 895 * np.exp(-t / 1.9)])
+    assert curves[0].mean() > curves[1].mean() and (curves[0] <= curves[1])[::10].all()
+    light = curves[:, racing.light_checkpoints(101)] @ racing.light_weights(101, "mean")
+    assert light[0] > light[1]
+    np.testing.assert_allclose(light, curves.mean(axis=1), rtol=0.02)
+
+
+def test_a_slice_goes_through_the_best_setting_that_has_the_parameter():
+    settings = np.array(
+        [("trace", np.nan, 1), *[("direct", e, a) for e in (0.1, 0.2) for a in (1, 2)]],
+        [("emphasis", "U6"), ("alpha_emphasis", float), ("alpha_actor", float)],
+    )
+    ranked, swept = np.array([0, 4, 1, 2, 3]), list(settings.dtype.names)
+    assert selection.sensitivity_slice(settings, ranked, "alpha_emphasis", swept).tolist() == [2, 4]
+    assert selection.sensitivity_slice(settings, ranked, "emphasis", swept).tolist() == [1, 0]
