@@ -11,7 +11,7 @@ from pipeline.component import REQUIRED, Component, Parameter, parameters_of
 from pipeline.experience.base import Source
 from pipeline.experience.behaviours.base import Behaviour
 from pipeline.grid.checking import adapter
-from pipeline.grid.sections import ExperimentSection, Top
+from pipeline.grid.sections import ExperimentSection, Top, evaluation_options
 from pipeline.grid.settings import is_part, part_parameters
 from pipeline.learners.base import Learner
 from pipeline.objectives.base import Objective
@@ -25,10 +25,7 @@ def main(options: Namespace) -> None:
 
 
 def schema() -> Schema:
-    parameters = {
-        key: p for kind in Objective.registered().values() for key, p in kind.parameters().items()
-    }
-    evaluation = _section(parameters, objectives=_listed(_reference(Objective)))
+    evaluation = _section(evaluation_options(), objectives=_listed(_reference(Objective)))
     experiment = _section(
         parameters_of(ExperimentSection),
         evaluation=evaluation | {"required": []},

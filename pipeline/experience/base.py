@@ -29,7 +29,8 @@ class Source(Component):
     @classmethod
     def expand(cls, written: Any) -> Any:
         """`uniform` stands for `{name: behaviour, policy: uniform}`."""
-        if isinstance(written, list) or str(written).lower() in Behaviour.registered():
+        name = str(written.get("name") if isinstance(written, dict) else written).lower()
+        if isinstance(written, list) or name.replace("-", "_") in Behaviour.registered():
             return {"name": "behaviour", "policy": written}
         return super().expand(written)
 

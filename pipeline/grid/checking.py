@@ -2,16 +2,28 @@
 
 import contextlib
 import functools
+import re
 import reprlib
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import pydantic
 
 from pipeline.component import REQUIRED, Component, Parameter, Spec
 from pipeline.errors import UserError, choices
+from pipeline.experience.base import Source
+from pipeline.experience.behaviours.base import Behaviour
 from pipeline.grid.yaml_file import Path, plain_key
+
+_PLAIN_WORDS = {
+    "bool": "true or false",
+    "int": "a whole number",
+    "list": "a list, in [brackets]",
+    "string": "text; put it in quotes",
+    "tuple": "a list, in [brackets]",
+}
+"""For pydantic's errors, by the first word of their type."""
 
 
 class ConfigError(UserError):
@@ -20,6 +32,14 @@ class ConfigError(UserError):
     def __init__(self, path: Path, message: str) -> None:
         super().__init__(message)
         self.path = path
+
+
+class UnknownKey(ConfigError):
+    """The last of `path`, in a section that takes the `known` keys."""
+
+    def __init__(self, path: Path, hint: str, known: Iterable[str]) -> None:
+        super().__init__(path, f"unknown key {path[-1]!r}. {hint}")
+        self.known = known
 
 
 @contextlib.contextmanager
@@ -36,7 +56,7 @@ def at(*path: str | int) -> Iterator[None]:
 def mapping(written: Any, path: Path) -> dict[str, Any]:
     """A section with its keys in plain form. An empty one is allowed."""
     if not isinstance(written, dict | None):
-        raise ConfigError(path, f"expected keys and values, and found {reprlib.repr(written)}")
+        raise ConfigError(path, f"expected keys and values, and found {_shown(written)}")
     section: dict[str, Any] = {}
     for key, item in (written or {}).items():
         if plain_key(key) in section:
@@ -51,7 +71,7 @@ def refuse_unknown(section: Mapping[str, Any], known: Mapping[str, Any], path: P
             hint = choices(key, known)
             if item is None and (key.isdigit() or ":" in key):
                 hint = "Put a space after each colon, and no comma inside a number."
-            raise ConfigError((*path, key), f"unknown key {key!r}. {hint}")
+            raise UnknownKey((*path, key), hint, known)
 
 
 def fields(parameters: Mapping[str, Parameter], written: Any, path: Path) -> dict[str, Any]:
@@ -68,13 +88,16 @@ def fields(parameters: Mapping[str, Parameter], written: Any, path: Path) -> dic
 
 
 def named(kind: type[Component], written: Any, path: Path) -> type[Component]:
-    if not isinstance(written, str):
-        found = reprlib.repr(written)
-        raise ConfigError(
-            path, f"expected a name, and found {found}. {choices('', kind.registered())}"
-        )
-    with at(*path):
-        return kind.named(plain_key(written) if kind.exists(plain_key(written)) else written)
+    if isinstance(written, str):
+        for name in (plain_key(written), written):
+            if kind.exists(name):
+                return kind.named(name)
+    known = [*kind.registered(), *(Behaviour.registered() if kind is Source else ())]
+    if isinstance(written, str):
+        raise ConfigError(path, f"unknown name {written!r}. {choices(written, known)}")
+    raise ConfigError(
+        path, f"expected a name, and found {_shown(written)}. {choices('', known)}{_sweep(written)}"
+    )
 
 
 def component(
@@ -106,14 +129,34 @@ def value(parameter: Parameter, written: Any, path: Path) -> Any:
     except pydantic.ValidationError as failure:
         error = failure.errors()[0]
         inner = [key for key in error["loc"] if isinstance(key, int)]
-        right = error["msg"].replace("Input should", "it should").replace("a valid", "a")
-        right = right.split(", unable to")[0].replace("a integer", "a whole number")
-        raise ConfigError(
-            (*path, *inner), f"found {reprlib.repr(error['input'])}; {right}"
-        ) from None
+        hint = _sweep(error["input"]) if error["type"].endswith("_type") else ""
+        message = f"found {_shown(error['input'])}; {_right(error)}{'.' * bool(hint)}{hint}"
+        raise ConfigError((*path, *inner), message) from None
     if _truth_as_number(written, result):
-        raise ConfigError(path, f"found {reprlib.repr(written).lower()}; it should be a number")
+        raise ConfigError(path, f"found {_shown(written).lower()}; it should be a number")
     return result + 0.0 if isinstance(result, float) else result  # -0.0 is 0.0
+
+
+def _right(error: Mapping[str, Any]) -> str:
+    kind, _, detail = error["type"].partition("_")
+    if detail == "parsing_size":
+        return "it should be smaller"
+    if kind in _PLAIN_WORDS and detail in ("type", "parsing", "from_float"):
+        return f"it should be {_PLAIN_WORDS[kind]}"
+    if kind == "missing":
+        return "it should have more items"
+    words = re.sub(r"^\w+ should", "it should", error["msg"]).replace("a valid", "a")
+    return re.split(", unable to| after validation", words)[0]
+
+
+def _shown(written: Any) -> str:
+    return "nothing" if written is None else reprlib.repr(written)
+
+
+def _sweep(written: Any) -> str:
+    if not isinstance(written, list):
+        return ""
+    return " Only a plain list under a learner sweeps; `features` there may list several."
 
 
 def _truth_as_number(written: Any, result: Any) -> bool:

@@ -1,9 +1,8 @@
 """Reads a config file and refuses, before any work, everything that could not run."""
 
+import contextlib
 import math
-import re
-import unicodedata
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Iterator, Mapping, MutableMapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,10 +11,10 @@ from pipeline.component import Spec, parameters_of
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
-from pipeline.grid import checking
-from pipeline.grid.checking import ConfigError, at
+from pipeline.grid import checking, folders
+from pipeline.grid.checking import ConfigError, UnknownKey, at
 from pipeline.grid.experiment import Experiment
-from pipeline.grid.sections import ExperimentSection, Top
+from pipeline.grid.sections import ExperimentSection, Top, evaluation_options, misplaced
 from pipeline.grid.sweeps import check_sweep
 from pipeline.grid.yaml_file import Document, Path
 from pipeline.objectives.base import Objective
@@ -35,26 +34,34 @@ def read_config(
 ) -> Config:
     """`overrides` replace top-level keys. `memo` remembers which logs have passed their checks."""
     document = Document(path)
-    try:
+    with _placed(document):
         written = checking.mapping(document.data, ()) | dict(overrides or {})
         top = checking.fields(parameters_of(Top), written, ())
         with at("plugins"):
             plugins.load(top["plugins"] or [])
-        if not top["results"].strip():
-            raise ConfigError(("results",), "found ''; it should name a folder")
+        folders.check_results(top["results"])
         experiments = {
             name: check_experiment(name, top["seed"], section, {} if memo is None else memo)
-            for name, section in _labelled(top["experiments"], ("experiments",)).items()
+            for name, section in folders.labelled(top["experiments"], ("experiments",)).items()
         }
-    except ConfigError as error:
-        raise UserError(f"{document.place(error.path)}: {error}") from None
     return Config(top["results"], top["plugins"] or [], experiments)
 
 
 def read_plugins(path: str) -> list[str]:
     """The plugins of a config whose other parts may still be wrong."""
-    written = checking.mapping(Document(path).data, ()).get("plugins")
-    return checking.value(parameters_of(Top)["plugins"], written, ("plugins",)) or []
+    document = Document(path)
+    with _placed(document):
+        written = checking.mapping(document.data, ()).get("plugins")
+        return checking.value(parameters_of(Top)["plugins"], written, ("plugins",)) or []
+
+
+@contextlib.contextmanager
+def _placed(document: Document) -> Iterator[None]:
+    try:
+        yield
+    except ConfigError as error:
+        better = isinstance(error, UnknownKey) and misplaced(error)
+        raise UserError(f"{document.place(error.path)}: {better or error}") from None
 
 
 def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experiment:
@@ -81,7 +88,7 @@ def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experime
     config["evaluation"] = {"objectives": _objectives(config["evaluation"], (*path, "evaluation"))}
     config["learners"] = {
         label: check_sweep(section, (*path, "learners", label), config["features"])
-        for label, section in _labelled(config["learners"], (*path, "learners")).items()
+        for label, section in folders.labelled(config["learners"], (*path, "learners")).items()
     }
     with at(*path, "learners"):
         experiment = Experiment(name, seed, config)
@@ -94,28 +101,6 @@ def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experime
     with at(*path):
         _ = experiment.inputs
     return experiment
-
-
-def _labelled(written: Any, path: Path) -> dict[str, Any]:
-    """A section whose keys the user chooses. They become folder names."""
-    if not isinstance(written, dict) or not written:
-        raise ConfigError(path, "expected at least one entry, as `label:` with its keys beneath")
-    seen: dict[str, str] = {}
-    for label in written:
-        unsafe = re.search(r"[/\\]|\.\.|[\x00-\x1f\x7f]|^\.|^\s*$|^index\.html$", label)
-        if unsafe or len(label.encode(errors="replace")) > 120:
-            raise ConfigError(
-                (*path, label),
-                f"the label {label!r} cannot name a folder; use up to 120 bytes, without '/', "
-                "'\\', '..', control characters or a leading dot",
-            )
-        twin = seen.setdefault(unicodedata.normalize("NFC", label).casefold(), label)
-        if twin != label:
-            raise ConfigError(
-                (*path, label),
-                f"the labels {twin!r} and {label!r} name one folder on some systems; rename one",
-            )
-    return written
 
 
 def _check_sizes(config: Spec, lengths: list[int] | None, path: Path) -> None:
@@ -157,9 +142,7 @@ def _objectives(written: Any, path: Path) -> list[Spec]:
     """The section's other keys go to each objective that has such a parameter."""
     shared = checking.mapping(written, path)
     listed = shared.pop("objectives", "episodic")
-    known = {
-        key: p for kind in Objective.registered().values() for key, p in kind.parameters().items()
-    }
+    known = evaluation_options()
     checking.refuse_unknown(shared, known | {"objectives": None}, path)
     shared = {key: checking.value(known[key], item, (*path, key)) for key, item in shared.items()}
     objectives: dict[str, Spec] = {}

@@ -43,12 +43,17 @@ class Document:
         except YAMLError as error:
             mark = getattr(error, "problem_mark", None)
             problem = getattr(error, "problem", None) or str(error)
+            context, began = getattr(error, "context", None), getattr(error, "context_mark", None)
+            if context and began:
+                problem = f"{context} on line {began.line + 1}, {problem}"
             hint = " (indent with spaces, not tabs)" if "'\\t'" in problem else ""
             hint += " (replace the file's no-break spaces)" * ("\xa0".encode() in source)
             line = f", line {mark.line + 1}" if mark else ""
             raise UserError(f"{path}{line}: this is not valid YAML: {problem}{hint}") from None
         except UserError as error:
-            raise UserError(f"{path}: {error}") from None
+            raise UserError(
+                f"{path}{', ' if str(error).startswith('line ') else ': '}{error}"
+            ) from None
 
     def place(self, path: Path) -> str:
         """The file, and the line of the innermost key of `path` that it holds."""

@@ -8,7 +8,7 @@ import numpy as np
 from pipeline.component import Count
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
-from pipeline.experience.transitions import transition_dtype
+from pipeline.experience.transitions import joined, transition_dtype
 from pipeline.objectives.base import Scores, Trial
 from pipeline.objectives.rollouts import ReturnObjective
 from pipeline.policies.linear import LinearFamily
@@ -56,7 +56,7 @@ class Estimator(ReturnObjective):
     @functools.cached_property
     def rows(self) -> np.ndarray:
         trial = self.trial
-        return np.concatenate(list(trial.source.held_out(trial.seed, trial.run, self.steps)))
+        return joined(trial.source.held_out(trial.seed, trial.run, self.steps))
 
     @functools.cached_property
     def firsts(self) -> np.ndarray:
