@@ -4,13 +4,18 @@ import functools
 import importlib
 import inspect
 import pkgutil
+import sys
 import typing
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
+import numpy as np
 from annotated_types import Ge, Gt, Le
 
+from pipeline import mistakes
 from pipeline.errors import UserError, choices
+from pipeline.fingerprint import has_file
 from pipeline.kernels.compiled import Struct
+from pipeline.spaces import Space
 
 Spec = dict[str, Any]
 """A component as plain data: its `name`, and a value for each of its parameters."""
@@ -47,7 +52,7 @@ def parameters_of(owner: type) -> dict[str, Parameter]:
     return {
         attribute.removesuffix("_"): Parameter(attribute, hint, getattr(owner, attribute, REQUIRED))
         for attribute, hint in typing.get_type_hints(owner, include_extras=True).items()
-        if typing.get_origin(hint) is not ClassVar
+        if typing.get_origin(hint) is not ClassVar and hint not in (Space, np.ndarray)
     }
 
 
@@ -71,13 +76,28 @@ class Component(Struct):
         if "package" in vars(cls):
             cls._registry = {}
         if "name" in vars(cls):
-            known = cls.registered() if not cls.__module__.startswith("pipeline.") else {}
-            if cls.name in known and known[cls.name].__module__ != cls.__module__:
+            if mistakes.is_users(cls):
+                cls._check_definition()
+            cls._registry[cls.name] = cls
+
+    @classmethod
+    def _check_definition(cls) -> None:
+        if not inspect.getfullargspec(cls.__init__).varkw:
+            raise UserError(
+                f"{cls.__name__} cannot have an `__init__`; annotate its parameters, and do the "
+                "rest in `setup`"
+            )
+        if known := cls.registered().get(cls.name):
+            # A notebook's cell, or a plugin's file, replaces its own classes when it runs again.
+            module = sys.modules.get(known.__module__)
+            beside = known.__name__ != cls.__name__ and has_file(module)
+            beside = beside and getattr(module, known.__name__, None) is known
+            if known.__module__ != cls.__module__ or beside:
+                home = getattr(module, "__file__", "the notebook")
                 raise UserError(
-                    f"the name {cls.name!r} is taken by {known[cls.name].__module__}; "
+                    f"the name {cls.name!r} is taken by {known.__name__} in {home}; "
                     f"give {cls.__name__} another"
                 )
-            cls._registry[cls.name] = cls
 
     def __init__(self, **values: Any) -> None:
         for name, parameter in self.parameters().items():

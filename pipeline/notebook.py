@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pipeline import mistakes
 from pipeline.errors import UserError
 from pipeline.grid import checking
 from pipeline.grid.checking import ConfigError
@@ -17,6 +18,7 @@ Listener = Callable[[Event], object] | None
 LABEL = "learner"
 
 
+@mistakes.pointing()
 def run(
     environment: Any,
     learner: dict[str, Any],

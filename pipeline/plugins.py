@@ -1,100 +1,91 @@
 """Loads users' own components."""
 
+import contextlib
 import importlib.util
-import inspect
 import linecache
 import os
-import re
 import sys
-import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
+from pipeline import mistakes
 from pipeline.errors import UserError
+from pipeline.fingerprint import neighbours
 
 PREFIX = "offtrace_plugin_"
-_CAUSES = (
-    r"Unknown attribute|Untyped global|Cannot |Invalid use|>>> |unsupported|missing a|too many"
-)
+
+REGISTRARS: dict[str, str] = {}
+"""For each Gymnasium id that a plugin has registered, the plugin's module."""
+_FOLDERS: set[str] = set()
+"""Those that were put on `sys.path` for a plugin."""
 
 
-def load(paths: Iterable[str | os.PathLike[str]]) -> None:
+def load(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> None:
     """Run each file, which registers its components. Modules beside a plugin can be imported."""
-    for path in paths:
-        full = os.path.abspath(path)
-        name = PREFIX + os.path.splitext(os.path.basename(full))[0]
-        spec = importlib.util.spec_from_file_location(name, full)
-        if not os.path.isfile(full) or spec is None:
+    listed = [paths] if isinstance(paths, str | os.PathLike) else paths
+    names: set[str] = set()
+    imported: dict[str, str] = {}
+    for full, path in {os.path.abspath(path): path for path in listed}.items():
+        if not (full.endswith(".py") and os.path.isfile(full)):
             raise UserError(f"there is no Python file {str(path)!r} (paths start at {os.getcwd()})")
-        if os.path.dirname(full) not in sys.path:
-            sys.path.append(os.path.dirname(full))
-        module = sys.modules[name] = importlib.util.module_from_spec(spec)
-        try:
-            linecache.checkcache(full)
-            # Compiled from source, since Python's bytecode cache can miss a quick edit.
-            with open(full, "rb") as file:
-                exec(compile(file.read(), full, "exec"), vars(module))
-        except SyntaxError as error:
-            raise UserError(f"{error.filename}, line {error.lineno}: {error.msg}") from None
-        except Exception as error:
-            raise blame(error) or error from None
+        name = PREFIX + os.path.basename(full).removesuffix(".py").replace(".", "_")
+        while name in names:  # a file of this name in another folder
+            name += "_"
+        names.add(name)
+        _offer_neighbours(full, imported)
+        with _noting_ids(name, full):
+            _run(name, full)
 
 
-def blame(error: BaseException) -> UserError | None:
-    """The error as a mistake at a line of a plugin, if it passed through one."""
-    files = {
-        str(module.__file__)
-        for name, module in list(sys.modules.items())
-        if name.startswith(PREFIX)
-    }
-    if type(error).__module__.startswith("numba."):
-        return _compile_error(str(error), files)
-    for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        if frame.filename in files:
-            kind = "" if isinstance(error, UserError) else f"{type(error).__name__}: "
-            return _mistake(frame.filename, frame.lineno or 0, f"{kind}{error}")
-    if isinstance(error, AttributeError) and type(error.obj).__module__.startswith(PREFIX):
-        return mistake_in(type(error.obj), f"it needs `{error.name}`; set it in `setup`")
-    return None
+def files() -> list[str]:
+    """Of the plugins that are loaded."""
+    modules = list(sys.modules.items())
+    return [str(module.__file__) for name, module in modules if name.startswith(PREFIX)]
 
 
-def mistake_in(owner: type, message: str) -> UserError:
-    """A mistake that lies in a class as a whole."""
-    path, line = inspect.getfile(owner), inspect.getsourcelines(owner)[1]
-    return _mistake(path, line, f"{owner.__name__}: {message}")
+@contextlib.contextmanager
+def _noting_ids(name: str, path: str) -> Iterator[None]:
+    """Gymnasium is slow to import, so this waits for a plugin that mentions it."""
+    texts = (Path(file).read_bytes() for file in [path, *neighbours(path).values()])
+    mentioned = any(b"gymnasium" in text for text in texts)
+    registry = importlib.import_module("gymnasium").registry if mentioned else {}
+    before = dict(registry)
+    yield
+    REGISTRARS.update({id: name for id, spec in registry.items() if before.get(id) is not spec})
 
 
-def _mistake(path: str, line: int, message: str) -> UserError:
-    return UserError(f"{path}, line {line}: {message}\n    {linecache.getline(path, line).strip()}")
+def _offer_neighbours(path: str, imported: dict[str, str]) -> None:
+    """Have the plugin import the modules beside it afresh, unless `imported` holds them.
+
+    One from before an edit, or from another plugin's folder, would run under this one's digest.
+    """
+    folder = os.path.dirname(path)
+    if folder in _FOLDERS or folder not in sys.path:
+        _FOLDERS.add(folder)
+        others = [entry for entry in sys.path if entry in _FOLDERS and entry != folder]
+        sys.path[:] = [entry for entry in sys.path if entry not in _FOLDERS] + [folder, *others]
+    importlib.invalidate_caches()
+    own = neighbours(path)
+    for name, file in own.items():
+        known = getattr(sys.modules.get(name), "__file__", None)
+        if known in (file, *mistakes.FILES) and imported.get(name) != file:
+            del sys.modules[name]
+    imported |= own
+    mistakes.FILES.update([path, *own.values()])
 
 
-def _compile_error(report: str, files: set[str]) -> UserError | None:
-    """Numba nests a report for every call. The first place in a plugin is the innermost one."""
-    report = re.sub(r"\x1b\[\d*m", "", report)
-    causes = [
-        line.strip().removeprefix("TypingError: ")
-        for line in report.splitlines()
-        if re.search(_CAUSES, line)
-    ]
-    cause = f"this cannot be compiled. {causes[-1] if causes else report.splitlines()[1]}"
-    if "NRT required" in report:
-        cause = "compiled methods cannot allocate; make arrays in `setup`"
-    cause = re.sub(r"\b(\w+)_[0-9a-f]{16}\b", r"\1", cause)
-    if "Lanes" in report or "Mask" in report:
-        cause += " (Real parameters and weights are lanes: use pipeline.kernels.maths on them.)"
-    places = re.findall(r'File "(.+)", line (\d+)|During: .* at (.+) \((\d+)\)', report)
-    if unknown := re.search(r"NameError: name '(\w+)' is not defined", report):
-        for path in files:
-            for number, text in enumerate(linecache.getlines(path), 1):
-                if re.search(rf"\b{unknown[1]}\b", text):
-                    return _mistake(path, number, unknown[0])
-    for path, line in ((a or c, b or d) for a, b, c, d in places):
-        if os.path.abspath(path) in files:
-            return _mistake(os.path.abspath(path), int(line), cause)
-    for name, module in list(sys.modules.items()):
-        for owner in vars(module).values() if name.startswith(PREFIX) else ():
-            own = isinstance(owner, type) and owner.__module__ == name
-            if own and re.search(rf"\b{owner.__name__}_[0-9a-f]{{16}}", report):
-                return mistake_in(
-                    owner, f"{cause} Check that it has every method, and what each returns."
-                )
-    return None
+def _run(name: str, path: str) -> None:
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    linecache.checkcache()
+    # Python's bytecode cache can miss a quick edit.
+    usual, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        exec(compile(Path(path).read_bytes(), path, "exec"), vars(module))
+    except SyntaxError as error:
+        raise UserError(f"{error.filename}, line {error.lineno}: {error.msg}") from None
+    except Exception as error:
+        raise mistakes.blame(error) or error from None
+    finally:
+        sys.dont_write_bytecode = usual

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 
 @dataclass(frozen=True)
 class Space:
@@ -15,6 +17,12 @@ class Space:
     names: tuple[str, ...] = ()
     shape: tuple[int, ...] = ()
     """What an observation was flattened from, if it is more than a vector."""
+
+    def __post_init__(self) -> None:
+        """Lists and arrays become tuples, since spaces are compared and hashed."""
+        for name in ("low", "high", "names", "shape"):
+            if isinstance(value := getattr(self, name), list | np.ndarray):
+                object.__setattr__(self, name, tuple(np.asarray(value).tolist()))
 
     def part(self, dimensions: slice) -> "Space":
         low, high, names = self.low[dimensions], self.high[dimensions], self.names[dimensions]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from pipeline import mistakes
 from pipeline.component import Count, Parameter
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
@@ -31,6 +32,7 @@ class Swarm:
     steps of a Python environment.
     """
 
+    @mistakes.pointing()
     def __init__(
         self, environment: Any, seed: int = 0, workers: int = 1, **parameters: Any
     ) -> None:
@@ -47,6 +49,7 @@ class Swarm:
         self.planner = Planner(self.settings)
         self.planner.begin(seed, run=0, episode=0)
 
+    @mistakes.pointing()
     def run(self, epochs: int | None = None, live: bool = False, seconds: float = 1.0) -> "Swarm":
         """Go on for `epochs` more, or to the end.
 

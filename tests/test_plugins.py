@@ -6,12 +6,15 @@ import pytest
 
 import pipeline
 from pipeline.cli import catalogue
+from pipeline.environments.base import Environment
 from pipeline.errors import UserError
+from pipeline.grid.config import read_config
 from pipeline.stages.job import explain
 from tests import studies
 from tests.studies import ACE, cells_computed, execute, small, write_config
 
 EXAMPLES = studies.ROOT / "examples"
+Q = {"name": "q_learning", "alpha": 0.5, "gamma": 0.9}
 RIVER = {"name": "tile_coding", "tiles": [4], "tilings": 2}
 
 
@@ -176,3 +179,90 @@ def test_a_behaviour_must_give_a_distribution():
     Path("shared_constants.py").write_text("SCALE = 2.0")
     with pytest.raises(UserError, match=r"opposite gave \[0.9, 0.5\]"):
         studies.run(USES_EVERY_KIND, plugins=["mine.py"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "place", "message"),
+    [
+        ("(rng.uniform(0.0, 0.1),)", "rng.uniform(0.0, 0.1)", "def start", "a tuple of floats"),
+        ("(position,),", "(position, 0.0),", "def step", "a tuple of 1 as in `start`"),
+        (">= 1.0\n", ">= 1.0, False\n", "def step", "(state, reward, terminated)"),
+        ("action, noise):", "action):", "def step", "takes 3 positional arguments"),
+        ("noise[0]", "__import__('random').random()", "def step", "a global generator"),
+        ("def step", "def move", "class River", "needs the method `step`"),
+        ("actions = 2", "", "class River", "`actions` gives None"),
+        (
+            '(0.0,), high=(1.0,), names=("position",)',
+            "[0, 0], high=[1, 1]",
+            "class",
+            "dimensions, 2",
+        ),
+        ("def noise(self, rng)", "def __init__(self, rng)", "class River", "`setup`"),
+        ("position = clip", "position = self.current = clip", "position =", "cannot assign"),
+        (">= 1.0\n", '>= 1.0\nclass Twin(River):\n    name = "river"', "class Twin", "is taken"),
+    ],
+)
+def test_a_mistake_in_an_environment_points_at_the_users_line(old, new, place, message):
+    source = (EXAMPLES / "river.py").read_text().replace(old, new)
+    Path("river.py").write_text(source)
+    with pytest.raises(UserError) as caught:
+        pipeline.load_plugins("river.py")
+        studies.train("river", Q, features=RIVER, steps=10)
+    line = source[: source.index(place)].count("\n") + 1
+    assert f"river.py, line {line}: " in str(caught.value) and message in str(caught.value)
+
+
+def river(folder, name, current):
+    """A plugin that takes its current from a package beside it."""
+    files = {
+        "world.py": (EXAMPLES / "river.py").read_text().replace('"river"', repr(name))
+        + "\nfrom water import flow\nRiver.current = flow.CURRENT\n",
+        "water/__init__.py": "",
+        "water/flow.py": "from water.gauge import CURRENT",
+        "water/gauge.py": f"CURRENT = {current}",
+    }
+    Path(folder, "water").mkdir(parents=True, exist_ok=True)
+    for file, text in files.items():
+        Path(folder, file).write_text(text)
+    return f"{folder}/world.py"
+
+
+def test_each_plugin_runs_on_the_modules_beside_it_as_they_are_now():
+    pipeline.load_plugins([river("a", "slow", 0.1), river("b", "fast", 0.2)])
+    slow, fast = map(Environment.named, ("slow", "fast"))
+    assert (slow.current, fast.current) == (0.1, 0.2)
+    pipeline.load_plugins(river("a", "slow", 0.3))
+    assert Environment.named("slow").current == 0.3 and Environment.named("slow").code != slow.code
+    with pytest.raises(UserError, match="'slow' is taken by River in .*a/world.py"):
+        pipeline.load_plugins(["a/world.py", river("b", "slow", 0.2)])
+
+
+def test_editing_a_drawing_changes_the_report_and_no_result():
+    def work(drawn, wins):
+        draw = f"\n    def draw(\n        self, axes, state=None\n    ):\n        pass\n\n        {drawn}\n"
+        added = (
+            draw * bool(drawn) + f"\n    def wins(self, state, reward):\n        return {wins}\n"
+        )
+        Path("river.py").write_text((EXAMPLES / "river.py").read_text() + added)
+        path = write_config(small(environment="river", features=RIVER), plugins=["river.py"])
+        computed = cells_computed(execute(path, "generate"), "generate")
+        return computed, pipeline.load("results/study").manifest["state"]
+
+    edits = [("", True), ("axes.plot(1)", True), ("axes.plot(2)", True), ("axes.plot(2)", False)]
+    computed, states = zip(*(work(*edit) for edit in edits), strict=True)
+    assert computed[0] == computed[3] > 0 == computed[1] == computed[2] and len(set(states)) == 4
+
+
+@pytest.mark.filterwarnings("ignore:.*Overriding environment")
+def test_results_depend_on_the_plugin_that_registers_an_id():
+    def key(id, limit):
+        lake = "gymnasium.envs.toy_text:FrozenLakeEnv"
+        Path("lake.py").write_text(
+            f"import gymnasium\ngymnasium.register('Mine-v0', {lake!r}, max_episode_steps={limit})"
+        )
+        section = small(environment={"name": "gymnasium", "id": id}, features=None)
+        config = read_config(write_config(section, plugins=["lake.py"]))
+        return config.experiments["study"].experience_key(0)
+
+    assert key("Mine-v0", 5) == key("Mine-v0", 5) != key("Mine-v0", 6)
+    assert key("FrozenLake-v1", 5) == key("FrozenLake-v1", 6)

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from pipeline import mistakes
 from pipeline.component import Component, Count, Spec
+from pipeline.environments import contract
 from pipeline.kernels.lanes import Lanes, Mask
 from pipeline.spaces import Space
 
@@ -47,6 +49,8 @@ class Environment(Component):
     def prepared(self) -> Self:
         self.setup()
         self.horizon = self.time_limit or 2**62
+        if mistakes.is_users(type(self)):
+            contract.check(self)
         probe = np.random.default_rng(0)
         self.state_size = len(self.start(probe))
         self.noise_size = len(self.noise(probe))
@@ -109,4 +113,4 @@ class Environment(Component):
         )
 
     def draw(self, axes: "Axes", state: Any = None) -> None:
-        """Draw the scene, and the agent if a state is given."""
+        """Draw the scene, and the agent if a state is given. Editing this recomputes nothing."""

@@ -43,13 +43,16 @@ class Gridworld(FiniteMdp):
         rewards = [(*grid[-1], 1.0)] if self.rewards is None else self.rewards
         self.pays = {(row, column): reward for row, column, reward in rewards}
         start: Any = tuple(self.start_cell)
-        for key, cells in dict(start_cell=[start], rewards=self.pays, terminal_cells=ends).items():
-            for cell in set(cells) - self.numbers.keys():
+        named = dict(walls=walls, start_cell=[start], rewards=self.pays, terminal_cells=ends)
+        listed = f"`walls` is {[list(wall) for wall in self.walls]}; `walls: []` has none"
+        for key, cells in named.items():
+            for cell in set(cells) - set(grid):
+                hint = f". {listed}" if key == "walls" else "; give [row, column], counted from 0"
                 raise UserError(
-                    f"{key}: {list(cell)} is a wall or off the {self.rows} x {self.columns} grid"
+                    f"{key}: {list(cell)} is off the {self.rows} x {self.columns} grid{hint}"
                 )
-        for cell in walls - set(grid):
-            raise UserError(f"walls: {list(cell)} is off the {self.rows} x {self.columns} grid")
+            for cell in walls & set(cells) if key != "walls" else ():
+                raise UserError(f"{key}: {list(cell)} is a wall. {listed}")
         table = {
             number: {a: self._outcomes(cell, a, cell in ends) for a in range(len(MOVES))}
             for cell, number in self.numbers.items()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.fingerprint import PACKAGE, digest, source_digest
+from pipeline.fingerprint import PACKAGE, code_digest, digest, source_digest
 from pipeline.grid.experiment import Experiment
 from pipeline.grid.settings import Variant
 from pipeline.store.layout import Layout
@@ -95,7 +95,8 @@ class State:
     def digest(self) -> str:
         experiment = self.experiment
         order = [[label, *grid.sweep] for label, grid in experiment.grids.items()]
-        code = [experiment.code, source_digest(f"{PACKAGE}/stages/publish.py")]
+        drawing = code_digest(type(experiment.source.environment).draw, drawings=True)
+        code = [experiment.code, drawing, source_digest(f"{PACKAGE}/stages/publish.py")]
         given = [experiment.name, experiment.seed, experiment.config, experiment.inputs]
         return digest(given, order, code, self.counts)
 

@@ -13,7 +13,7 @@ from pipeline.component import Spec
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.features.base import Features, Observation
-from pipeline.kernels.compiled import Struct
+from pipeline.kernels.compiled import Constant, Struct
 from pipeline.kernels.lanes import Rows
 from pipeline.learners.block import Block, Transition
 from pipeline.spaces import Space
@@ -63,6 +63,18 @@ class TeamFeatures(Features):
             first += self.members[n].size
 
 
+def _make_alike(part: Any) -> None:
+    """Compiled code can index a tuple of one type only, and constants are part of a type."""
+    if isinstance(part, tuple):
+        for member in part:
+            _make_alike(member)
+    elif isinstance(part, Struct):
+        for name, value in vars(part).items():
+            if isinstance(value, Constant):
+                setattr(part, name, int(value))
+            _make_alike(value)
+
+
 class Team(Struct):
     """Stands in for one learner in the loops."""
 
@@ -75,6 +87,8 @@ class Team(Struct):
             agent(space, block.share(actions, space.dimensions))
             for space, actions in zip(spaces, sizes, strict=True)
         )
+        if len(set(sizes)) > 1:
+            _make_alike(self.agents)
         self.looks_ahead = self.agents[0].looks_ahead
         self.parts = np.array(np.unravel_index(np.arange(block.actions), sizes))
         self.joint = block.rows(block.actions)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pipeline import mistakes
 from pipeline.errors import UserError
 from pipeline.experience.transitions import joined
 from pipeline.grid.experiment import Experiment
@@ -120,6 +121,7 @@ class Runs:
         family = self.grid.variants[self.grid.locate(setting)[0]].family(environment)
         return Policy(family, self.weights(setting, run)[checkpoint], environment, greedy, seed)
 
+    @mistakes.pointing()
     def returns(self, objective: str | None = None) -> np.ndarray:
         """Evaluate under an objective of `evaluation`: (settings, runs, checkpoints, episodes)."""
         experiment = self.experiment

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipeline import plugins
+from pipeline import mistakes
 from pipeline.errors import UserError
 from pipeline.grid.plan import FrozenPlan
 from pipeline.stages.context import Context
@@ -29,7 +29,7 @@ def explain(error: Exception) -> str | None:
         )
     if isinstance(error, PermissionError):
         return f"{error.filename}: {error.strerror}"
-    mistake = error if isinstance(error, UserError) else plugins.blame(error)
+    mistake = error if isinstance(error, UserError) else mistakes.blame(error)
     return str(mistake) if mistake else None
 
 

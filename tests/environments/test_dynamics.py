@@ -2,6 +2,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
+from gymnasium.envs.toy_text import FrozenLakeEnv
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -118,6 +119,18 @@ def test_slippery_outcomes_come_with_their_probabilities():
     np.testing.assert_allclose([np.mean(reached == state) for state in (0, 1, 4)], 1 / 3, atol=0.02)
 
 
+class Toll(FrozenLakeEnv):
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        return observation, reward - 1, *rest
+
+
+def test_a_table_is_not_used_where_a_subclass_steps_otherwise():
+    gymnasium.register("tests/Toll-v0", Toll)
+    rows = generate({"name": "gymnasium", "id": "tests/Toll-v0"}, 50)
+    np.testing.assert_array_equal(rows["reward"], (rows["next_observation"][:, 0] == 15) - 1)
+
+
 class Counter(gymnasium.Env):
     """Changes its observation in place, and truncates itself at 3."""
 
@@ -142,6 +155,11 @@ class Counter(gymnasium.Env):
 class Broken(Counter):
     def step(self, action):
         raise RuntimeError("the simulator crashed")
+
+
+class Dated(Counter):
+    def step(self, action):
+        return super().step(action)[:4]
 
 
 class Spoiled(Counter):
@@ -175,6 +193,12 @@ def test_a_built_in_time_limit_logs_its_true_last_observation():
 def test_an_error_inside_a_gymnasium_environment_is_raised():
     with pytest.raises(RuntimeError, match="the simulator crashed"):
         generate({"name": "gymnasium", "id": "tests/Broken-v0"}, 5)
+
+
+def test_a_step_in_another_form_is_refused():
+    gymnasium.register("tests/Dated-v0", Dated)
+    with pytest.raises(UserError, match="`step` of tests/Dated-v0 gave .*truncated, info"):
+        generate({"name": "gymnasium", "id": "tests/Dated-v0"}, 5)
 
 
 def test_a_nan_observation_is_refused_with_its_dimension():

@@ -115,6 +115,27 @@ def test_each_agent_learns_its_part_from_the_shared_reward(sees):
     assert runs.policy()(np.array([0, 4])).tolist() == [2, 0]
 
 
+class Levers(gymnasium.Env):
+    observation_space = gymnasium.spaces.Discrete(1)
+    action_space = gymnasium.spaces.MultiDiscrete([2, 3])
+
+    def reset(self, *, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        return 0, 10 * action[0] + action[1], True, False, {}
+
+
+def test_agents_may_have_different_numbers_of_actions():
+    gymnasium.register("tests/Levers-v0", Levers)
+    learner = {"name": "q_learning", "alpha": 1, "gamma": 0, "epsilon": 1, "agents": "all"}
+    runs = train(gym("tests/Levers-v0"), learner, steps=100, record=True)
+    rows, expected = runs.experience(), np.zeros((2, 3, 2))
+    for action, reward in zip(rows["action"], rows["reward"], strict=True):
+        expected[action // 3, :, 0] = expected[:, action % 3, 1] = reward
+    np.testing.assert_array_equal(runs.weights()[-1], expected.reshape(6, 2))
+
+
 def test_agents_need_an_action_in_parts():
     with pytest.raises(UserError, match="a part for each agent"):
         train(WORLD, {"name": "sarsa", "alpha": 0.1, "gamma": 1, "agents": "own"}, steps=10)

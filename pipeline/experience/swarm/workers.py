@@ -6,14 +6,13 @@ A move depends only on its saved state and its draws, so results do not depend o
 import functools
 import os
 import pickle
-import sys
 import threading
 import time
 from typing import Any
 
 import numpy as np
 
-from pipeline import plugins
+from pipeline import mistakes, plugins
 from pipeline.environments import atari
 from pipeline.environments.saveable import Saveable
 from pipeline.experience.swarm.simulator import Moves, ObjectSimulator, Simulator
@@ -30,12 +29,11 @@ class Workers(Struct):
 
         self.simulator, self.moves, self.count = simulator, moves, count
         environment: Any = simulator.environment
-        files = [m.__file__ for name, m in sys.modules.items() if name.startswith(plugins.PREFIX)]
         # Unpickled only after the plugins are loaded, since it may name their classes.
         recipe = environment.inner.spec, environment.kwargs, environment.time_limit
         self.recipe = cloudpickle.dumps(recipe)
         self.pool = loky.ProcessPoolExecutor(
-            count - 1, initializer=_start, initargs=(files, os.getpid())
+            count - 1, initializer=_start, initargs=(plugins.files(), os.getpid())
         )
         self.sharer = Callback(self._share)
 
@@ -99,7 +97,7 @@ def _work(
         moves = _moved(simulator, moves)
     except Exception as error:
         # The traceback that points at a plugin's line does not survive the way back.
-        raise plugins.blame(error) or error from None
+        raise mistakes.blame(error) or error from None
     return moves, {node: simulator.saved[node] for node in moves["target"].tolist()}
 
 
