@@ -1,6 +1,7 @@
 """Importing this registers each environment with Gymnasium, as `offtrace/MountainCar-v0` and so on.
 
-It also has `encode` and `decode`, between elements of discrete spaces and integers.
+It also has `encode` and `decode`, between elements of discrete spaces and integers, and
+`flat_space`, which describes a Gymnasium space as a `Space`.
 """
 
 from typing import Any
@@ -11,10 +12,10 @@ from gymnasium import spaces
 
 from pipeline.environments.base import Environment
 from pipeline.environments.frames import frame
-from pipeline.environments.gym_spaces import decode, encode
+from pipeline.environments.gym_spaces import decode, encode, flat_space
 from pipeline.grid.checking import component
 
-__all__ = ["OfftraceEnv", "decode", "encode", "register"]
+__all__ = ["OfftraceEnv", "decode", "encode", "flat_space", "register"]
 
 
 class OfftraceEnv(gymnasium.Env[Any, Any]):

@@ -1,5 +1,6 @@
 """Training in memory, without Snakemake. It gives the bits that the pipeline would store."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -70,7 +71,9 @@ def run(
 
 
 def _plain(value: Any) -> Any:
-    """Arrays, tuples and ranges as the lists that a config would hold."""
+    """Arrays, tuples and ranges as lists, and paths as text, as a config would hold them."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
     if isinstance(value, dict):
         return {key: item if key == "kwargs" else _plain(item) for key, item in value.items()}
     if isinstance(value, np.ndarray | np.generic):

@@ -9,8 +9,9 @@ from pipeline import limits
 from pipeline.environments.base import Environment, State
 from pipeline.environments.walk import Walk
 from pipeline.errors import UserError
-from pipeline.experience.transitions import Transitions, transition_dtype
+from pipeline.experience.transitions import Transitions, joined, transition_dtype
 from pipeline.policies import linear
+from pipeline.policies.acting import Policy
 from pipeline.streams import stream
 
 Probabilities = Callable[[np.ndarray], Any]
@@ -26,7 +27,7 @@ class Played(NamedTuple):
 
 def play(
     environment: Environment,
-    policy: Probabilities,
+    policy: Policy | Probabilities,
     seed: int = 0,
     episode: int = 0,
     max_steps: int = 1000,
@@ -38,10 +39,11 @@ def play(
     walk, choices = _walk(environment, stream(seed, episode, "play")), stream(seed, episode, "act")
     rows = np.zeros(min(max_steps, environment.horizon), _dtype(environment))
     record = Transitions(rows)
+    probabilities = policy.probabilities if isinstance(policy, Policy) else policy
     walk.look()
     states = [walk.state[0]]
     for t in range(len(rows)):
-        chances = _checked(policy(walk.observation[None]), environment.actions)
+        chances = _checked(probabilities(walk.observation[None]), environment.actions)
         action = int(linear.sample(chances, len(chances), choices.random()))
         record.put(t, walk, action, chances[action], result := walk.step(action))
         states.append(walk.state[0])
@@ -55,7 +57,7 @@ def play(
 
 def play_many(
     environment: Environment,
-    policy: Probabilities,
+    policy: Policy | Probabilities,
     episodes: int = 10,
     seed: int = 0,
     max_steps: int = 1000,
@@ -64,7 +66,7 @@ def play_many(
     if episodes < 1:
         raise UserError(f"episodes is {episodes}; it must be at least 1")
     played = (play(environment, policy, seed, number, max_steps) for number in range(episodes))
-    return np.concatenate([episode.transitions for episode in played])
+    return joined(episode.transitions for episode in played)
 
 
 def sample(environment: Environment, observations: Any, actions: Any, seed: int = 0) -> np.ndarray:
@@ -86,9 +88,11 @@ def sample(environment: Environment, observations: Any, actions: Any, seed: int 
             raise UserError(
                 f"action {t} is {actions[t]}; it must be one of 0..{environment.actions - 1}"
             )
-        if not ((space.low <= seen) & (seen <= space.high)).all():
+        whole = not space.discrete or (seen == seen.round()).all()
+        if not (whole and ((space.low <= seen) & (seen <= space.high)).all()):
             raise UserError(
-                f"observation {t} is {seen.tolist()}; it must lie in {space.low} to {space.high}"
+                f"observation {t} is {seen.tolist()}; it must {'be whole and ' * space.discrete}"
+                f"lie in {space.low} to {space.high}"
             )
         walk.state[0], walk.observation[:], walk.elapsed[0] = environment.restore(seen), seen, 0
         record.put(t, walk, int(actions[t]), np.nan, walk.step(int(actions[t])))

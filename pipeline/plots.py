@@ -1,6 +1,7 @@
 """Every figure of the report, and more, as functions that draw on a Matplotlib Axes."""
 
-from pipeline.report.animation import Gif, animate, film
+from pipeline.films import Gif, film
+from pipeline.report.animation import animate
 from pipeline.report.conduct import coverage, policy_map, winner_film, winner_trajectories
 from pipeline.report.contrasts import differences, interquartile_means, performance_profiles
 from pipeline.report.curves import cut_off, learning_curves, single_runs

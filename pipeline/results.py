@@ -11,13 +11,13 @@ from pipeline.errors import UserError
 from pipeline.stats.findings import Findings
 from pipeline.store.layout import SERIES, trimmed
 from pipeline.store.reader import LearnerStore
+from pipeline.trained import Trained
 
 if TYPE_CHECKING:
     from pipeline.environments.base import Environment
     from pipeline.grid.experiment import Experiment
     from pipeline.learners.base import Learned
     from pipeline.playing import Probabilities
-    from pipeline.policies.acting import Policy
     from pipeline.references import Reference
 
 
@@ -56,8 +56,12 @@ class Results(Findings):
         return source.behaviour
 
 
-class LearnerResults(LearnerStore):
+class LearnerResults(LearnerStore, Trained):
     store: Results
+
+    @property
+    def experiment(self) -> "Experiment":
+        return self.store.experiment
 
     def weights(self, setting: int, run: int) -> np.ndarray:
         """(checkpoints, actions, features). Weights that were not kept are learned again."""
@@ -86,21 +90,6 @@ class LearnerResults(LearnerStore):
         if not recorded:
             raise UserError(f"{self.label} does not record its transitions")
         return recorded.popitem()[1]
-
-    def policy(
-        self,
-        setting: int,
-        run: int,
-        checkpoint: int = -1,
-        greedy: bool = False,
-        seed: int | None = None,
-    ) -> "Policy":
-        """A checkpoint as a function from a Gymnasium observation to an action."""
-        from pipeline.policies.acting import Policy
-
-        grid, environment = self.store.experiment.grids[self.label], self.store.environment
-        family = grid.variants[grid.locate(setting)[0]].family(environment)
-        return Policy(family, self.weights(setting, run)[checkpoint], environment, greedy, seed)
 
     def _learn(self, setting: int, run: int, **changes: Any) -> "Learned":
         if not self.ran.any():

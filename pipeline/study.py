@@ -15,8 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-    from pipeline.history import History
-    from pipeline.report.animation import Gif
+    from pipeline.films import Gif
 
 
 class Study(Results):
@@ -50,7 +49,7 @@ class Study(Results):
 
     def film(self, seed: int = 0, max_steps: int = 1000, frames: int = 200) -> "Gif":
         """An episode of the expert, or of whichever behaviour made the experience."""
-        from pipeline.report.animation import film
+        from pipeline.films import film
 
         return film(self.environment, self.behaviour(), seed, max_steps, frames)
 
@@ -112,51 +111,6 @@ class StudiedLearner(LearnerResults):
     def to_dataframe(self, settings: Any = None) -> "pd.DataFrame":
         """A row for each checkpoint of each cell that ran, with each objective's mean return."""
         return labelled.returns_frame(self.store, self.label, settings)
-
-    def play(
-        self,
-        setting: int,
-        run: int,
-        checkpoint: int = -1,
-        greedy: bool = False,
-        episodes: int = 10,
-        seed: int = 0,
-        max_steps: int = 1000,
-    ) -> np.ndarray:
-        """The transitions of test episodes, in which nothing is learned."""
-        from pipeline.playing import play_many
-
-        policy = self.policy(setting, run, checkpoint, greedy).probabilities
-        return play_many(self.store.environment, policy, episodes, seed, max_steps)
-
-    def history(self, setting: int, run: int) -> "History":
-        """The training episodes."""
-        from pipeline.history import History
-
-        return History.of(self.experience(setting, run), self.store.manifest["seed"])
-
-    def test_history(self, setting: int, run: int, **options: Any) -> "History":
-        """Test episodes, with the options of `play`. The seed defaults to the run's number."""
-        from pipeline.history import History
-
-        options = {"seed": range(self.store.runs)[run]} | options
-        return History.of(self.play(setting, run, **options), options["seed"], is_training=False)
-
-    def film(
-        self,
-        setting: int,
-        run: int,
-        checkpoint: int = -1,
-        greedy: bool = False,
-        seed: int = 0,
-        max_steps: int = 1000,
-        frames: int = 200,
-    ) -> "Gif":
-        """An episode of a checkpoint."""
-        from pipeline.report.animation import film
-
-        policy = self.policy(setting, run, checkpoint, greedy).probabilities
-        return film(self.store.environment, policy, seed, max_steps, frames)
 
     def __repr__(self) -> str:
         settings, runs = self.ran.shape

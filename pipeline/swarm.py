@@ -14,7 +14,7 @@ from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.experience.swarm import SwarmSource, notes
 from pipeline.experience.swarm.planner import NO_END, Planner
-from pipeline.experience.transitions import transition_dtype
+from pipeline.experience.transitions import joined, transition_dtype
 from pipeline.grid import checking
 from pipeline.grid.sections import SEED
 
@@ -97,7 +97,7 @@ class Swarm:
         # A copy, so that reading does not change how the search goes on.
         rng = copy.deepcopy(self.planner.search.rng)
         none = np.zeros(0, transition_dtype(self.environment.space.dimensions))
-        return np.concatenate([none, *self.planner.read(chosen, rng)], dtype=none.dtype)
+        return joined([none, *self.planner.read(chosen, rng)])
 
     def plot(self) -> "Figure":
         """All the swarm's pictures on one figure."""

@@ -83,8 +83,23 @@ def test_a_checkpoint_drives_gymnasiums_mountain_car():
         policy(np.array([0, np.nan]))
 
 
+def test_runs_in_memory_play_and_keep_histories():
+    runs = train(WORLD, Q, steps=30, runs=2, seed=4, record=True)
+    history, played = runs.history(run=1), runs.play(run=1, episodes=2, seed=1)
+    assert history.seed == 4 and history.series()["episode_length"].tolist() == [7] * 4
+    tested = runs.test_history(run=1, episodes=2).episodes
+    assert np.concatenate([one.actions for one in tested]).tolist() == played["action"].tolist()
+    assert "cut off after 7 steps" in runs.film(frames=2).note
+    with pytest.raises(IndexError, match="no run 2; the number of them is 2"):
+        runs.weights(run=2)
+    with pytest.raises(UserError, match="its first item"):
+        runs.policy()((0, {}))
+
+
 def test_mistakes_name_the_argument():
     with pytest.raises(UserError, match=r"^learner\.gamma: found 2;"):
         train(WORLD, Q | {"gamma": 2}, steps=5)
     with pytest.raises(UserError, match="^step: unknown key 'step'. Did you mean 'steps'"):
         train(WORLD, Q, step=5)
+    with pytest.raises(UserError, match="write {name: gymnasium, id: Taxi-v4}"):
+        train("Taxi-v4", Q, steps=5)

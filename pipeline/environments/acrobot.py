@@ -50,7 +50,7 @@ def small(rng: np.random.Generator) -> float:
 
 
 class Acrobot(Environment):
-    """Swing a two-link arm above the bar. Actions: torque -1, 0 or +1 at the elbow."""
+    """Swing a two-link arm above the bar by its elbow. Actions: torque -1, torque 0, torque +1."""
 
     name = "acrobot"
     actions = 3
@@ -67,6 +67,7 @@ class Acrobot(Environment):
         ),
     )
     branch_free = True
+    pictured = (1, 4)
     slowness = 5.0
 
     def start(self, rng: np.random.Generator) -> State:

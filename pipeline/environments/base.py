@@ -1,5 +1,6 @@
 """What an environment provides."""
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -8,6 +9,7 @@ import numpy as np
 from pipeline import mistakes
 from pipeline.component import Component, Count, Spec
 from pipeline.environments import contract
+from pipeline.errors import UserError
 from pipeline.kernels.lanes import Lanes, Mask
 from pipeline.spaces import Space
 
@@ -37,6 +39,9 @@ class Environment(Component):
     simulated: ClassVar[bool] = True
     """False where only logs exist, and nothing can be stepped."""
 
+    pictured: ClassVar[tuple[int, int]] = (0, 1)
+    """The two dimensions of an observation that plots show by default."""
+
     action_parts = tuple[int, ...]()
     """Where each of several agents picks a part of the action: the sizes, last one fastest."""
     outside_code = list[str]()
@@ -45,6 +50,12 @@ class Environment(Component):
     @classmethod
     def create(cls, spec: Spec) -> "Environment":
         return super().create(spec).specialised().prepared()
+
+    @classmethod
+    def expand(cls, written: Any) -> Any:
+        if isinstance(written, str) and re.search(r"-v\d+$", written) and not cls.exists(written):
+            raise UserError(f"for a Gymnasium id, write {{name: gymnasium, id: {written}}}")
+        return super().expand(written)
 
     def prepared(self) -> Self:
         self.setup()

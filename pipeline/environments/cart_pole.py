@@ -29,6 +29,7 @@ class CartPole(Environment):
         names=("position", "velocity", "angle", "angular velocity"),
     )
     branch_free = True
+    pictured = (0, 2)
 
     def start(self, rng: np.random.Generator) -> State:
         return (

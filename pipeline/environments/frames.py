@@ -1,6 +1,7 @@
 """An environment's drawing as pixels."""
 
 import contextlib
+import copy
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -27,7 +28,7 @@ def episode_frames(
     if draws(environment):
         return _drawn(environment, [states[step] for step in steps])
     if isinstance(environment, GymnasiumId):
-        return _rendered(environment, states, actions, steps)
+        return rendered(environment, states, actions, steps)
     raise UserError(f"{environment.name} has no `draw` method")
 
 
@@ -45,17 +46,24 @@ def _drawn(environment: Environment, states: Iterable[Any]) -> list[np.ndarray]:
     return frames
 
 
-def _rendered(
-    environment: GymnasiumId, states: Sequence[State], actions: np.ndarray, steps: Sequence[int]
-) -> list[np.ndarray]:
-    """A table's state is set; any other id plays the episode again from its seed."""
+def rendered(
+    environment: GymnasiumId,
+    states: Sequence[State],
+    actions: np.ndarray,
+    steps: Sequence[int],
+    mode: str = "rgb_array",
+) -> list[Any]:
+    """A table's state is set; any other id plays the episode again from its seed.
+
+    A restored emulator would not restore its screen.
+    """
     import gymnasium
 
     inner: Any = vars(environment)["inner"]
-    if "rgb_array" not in inner.metadata.get("render_modes", ()):
-        raise UserError(f"{environment.id} has no render mode rgb_array")
+    if mode not in inner.metadata.get("render_modes", ()):
+        raise UserError(f"{environment.id} has no render mode {mode}")
     frames, done = [], 0
-    with contextlib.closing(environment.make(render_mode="rgb_array")) as shown:
+    with contextlib.closing(environment.make(render_mode=mode)) as shown:
         try:
             shown.reset(seed=int(states[0][0]))
             for step in steps:
@@ -64,7 +72,7 @@ def _rendered(
                 else:
                     for action in actions[done:step]:
                         shown.step(environment.gymnasium_action(int(action)))
-                frames.append(np.array(shown.render()))
+                frames.append(copy.copy(shown.render()))
                 done = step
         except gymnasium.error.DependencyNotInstalled as error:
             raise UserError(f"Gymnasium cannot draw {environment.id}: {error}") from None

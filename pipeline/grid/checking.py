@@ -104,7 +104,8 @@ def component(
     kind: type[Component], written: Any, path: Path, inherited: Mapping[str, Any] | None = None
 ) -> Spec:
     """A name, or `{name: ..., its parameters}`. `inherited` values stand in for defaults."""
-    expanded = kind.expand(written)
+    with at(*path):
+        expanded = kind.expand(written)
     section = mapping(expanded, path) if isinstance(expanded, dict) else {"name": expanded}
     if "name" not in section:
         raise ConfigError(path, f"the key 'name' is missing. {choices('', kind.registered())}")

@@ -27,10 +27,14 @@ class Costs:
         source, checkpoints = experiment.source, experiment.checkpoints
         self.settings = variant.count
         self.profile = variant.learner.profile(variant.recipe, variant.count, source, checkpoints)
+        if episodes := experiment.config["episodes"]:
+            share = min(episodes * source.environment.horizon / experiment.steps, 1)
+            self.profile = self.profile._replace(seconds=share * self.profile.seconds)
         self.objectives = experiment.objectives_for(variant, source=source).values()
         self.parameter_bytes = sum(c.nbytes for c in variant.columns(variant.values[:1]).values())
-        weights = math.prod(variant.family(source.environment).shape)
-        self.weights_bytes = self.parameter_bytes + 8 * (len(checkpoints) * (weights + 1) + 3)
+        family = variant.family(source.environment)
+        weights = family.itemsize * math.prod(family.shape)
+        self.weights_bytes = self.parameter_bytes + len(checkpoints) * (weights + 8) + 24
 
     def returns_bytes(self, depth: Depth) -> int:
         each = (min(o.samples, depth.samples) + len(o.diagnostics) + 1 for o in self.objectives)

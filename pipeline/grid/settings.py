@@ -72,7 +72,7 @@ class Variant:
             for key, parameter in self.learner.parameters().items()
             if parameter.kind is Features and fixed[key]
         }
-        code: list[Any] = [owner.code for owner in classes.values()]
+        code: list[Any] = [owner.code for owner in classes.values()] + self.learner.outside_code()
         code += [Features.code_of(spec) for _, spec in sorted(self.feature_specs.items())]
         self.identity = digest(fixed, self.names, sorted(map(str, code)))
 

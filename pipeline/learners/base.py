@@ -75,6 +75,11 @@ class Learner(Component):
     """Whether learning from stored experience uses the seed."""
 
     @classmethod
+    def outside_code(cls) -> list[str]:
+        """Versions of libraries that its weights depend on."""
+        return []
+
+    @classmethod
     def check(cls, recipe: Recipe, values: np.ndarray, source: Source) -> None:
         """Refuse what cannot work (raise UserError). Planning calls this, so keep it quick."""
 

@@ -42,6 +42,8 @@ class Policy:
 
     def action(self, observation: Any) -> int:
         """The action as one integer."""
+        if isinstance(observation, tuple) and isinstance(observation[-1], dict):
+            raise UserError("this is all that `reset` or `step` gave; pass its first item alone")
         chances = self.probabilities(_flat(observation)[None])[0].cumsum()
         return int(np.searchsorted(chances / chances[-1], self.rng.random(), "right"))
 

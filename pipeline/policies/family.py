@@ -8,6 +8,8 @@ class Family:
 
     shape: tuple[int, ...]
     actions: int
+    itemsize = 8
+    """Bytes for one weight."""
 
     def probabilities(
         self, weights: np.ndarray, observations: np.ndarray, greedy: bool = False

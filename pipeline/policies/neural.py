@@ -10,6 +10,8 @@ from pipeline.policies.family import Family
 class NeuralFamily(Family):
     """Weights are all of a net's parameters in one vector. The policy is a softmax of its outputs."""
 
+    itemsize = 4
+
     def __init__(
         self, logits: Callable[[np.ndarray, np.ndarray], np.ndarray], size: int, actions: int
     ) -> None:

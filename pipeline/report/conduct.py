@@ -1,19 +1,21 @@
 """Where the behaviour went, and what the winner does."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from pipeline.environments.sandbox import Sandbox
+from pipeline.films import Gif, film
 from pipeline.playing import play_many
 from pipeline.policies.acting import Policy
-from pipeline.report import animation, style, visits
+from pipeline.report import style, visits
 from pipeline.report.plane import Plane, plane
 from pipeline.results import Results
 
 MOST_ROWS, MOST_VALUES, MOST_STEPS = 200_000, 5_000_000, 1000
-EPISODES, FRAMES, MAP_POINTS = 5, 30, 21
+EPISODES, FEWEST_ROWS, FRAMES, MAP_POINTS = 5, 500, 30, 21
 
 
 class Typical(NamedTuple):
@@ -22,9 +24,13 @@ class Typical(NamedTuple):
     note: str
     max_steps: int
 
-    def transitions(self) -> np.ndarray:
-        environment, probabilities = self.policy.environment, self.policy.probabilities
-        return play_many(environment, probabilities, EPISODES, 0, self.max_steps)
+    def transitions(self, least: int = 0) -> np.ndarray:
+        """A few episodes, or about as many as fill `least` rows."""
+        play = functools.partial(
+            play_many, self.policy.environment, self.policy, max_steps=self.max_steps
+        )
+        rows = play(EPISODES)
+        return rows if len(rows) >= least else play(EPISODES * least // len(rows))
 
 
 def typical(study: Results, label: str | None = None, objective: str | None = None) -> Typical:
@@ -67,7 +73,7 @@ def policy_map(
 ) -> None:
     """The likeliest action in each state, or in those visited if a plane cannot show all."""
     shown = typical(study, label, objective)
-    rows = _experience(study, 0) if not study.online else shown.transitions()
+    rows = _experience(study, 0) if not study.online else shown.transitions(FEWEST_ROWS)
     view, note = plane(study.environment, rows), shown.note
     if isinstance(sandbox := study.environment, Sandbox):
         row, column = map(int, sandbox.restore(rows["observation"][0])[2:])
@@ -88,8 +94,7 @@ def policy_map(
     points = view.points(observations, actions)
     # Where every action ties, the first would pass for a preference.
     decided = likeliest > chances.min(axis=1)
-    across = max(len(np.unique(points[:, 0])), len(np.unique(points[:, 1])))
-    areas = np.clip((160 / across) ** 2, 16, 200) * likeliest
+    areas = view.dot_area(points) * likeliest
     legend = visits.action_dots(axes, view, points[decided], actions[decided], areas[decided])
     if not decided.all():
         legend.append((axes.plot(*points[~decided].T, ".", color="0.6", ms=3)[0], "no preference"))
@@ -98,11 +103,9 @@ def policy_map(
     style.finish(axes, shown.title, view.space.names[0], view.space.names[1], note, legend)
 
 
-def winner_film(
-    study: Results, label: str | None = None, objective: str | None = None
-) -> animation.Gif:
+def winner_film(study: Results, label: str | None = None, objective: str | None = None) -> Gif:
     shown = typical(study, label, objective)
-    gif = animation.film(study.environment, shown.policy.probabilities, 0, shown.max_steps, FRAMES)
+    gif = film(study.environment, shown.policy, 0, shown.max_steps, FRAMES)
     gif.note = f"{shown.title}. {shown.note}: {gif.note}"
     return gif
 
@@ -119,8 +122,8 @@ def _experience(study: Results, run: int) -> np.ndarray:
 def _lattice(view: Plane) -> np.ndarray:
     """Observations all over a space of one or two dimensions."""
     space = view.environment.space
-    if view.rows_down:
-        return np.arange(space.states, dtype=float)[:, None]
+    if view.rows_down or (view.projection is None and view.space.discrete):
+        return np.arange(space.states, dtype=float)[:, None] + space.low
     ticks = []
     for low, high in list(zip(view.space.low, view.space.high, strict=True))[: space.dimensions]:
         if space.discrete:

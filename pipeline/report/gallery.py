@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pipeline.errors import UserError
-from pipeline.report import animation, conduct, contrasts, curves, sensitivity, swarm, training
+from pipeline.films import film
+from pipeline.report import conduct, contrasts, curves, sensitivity, swarm, training
 from pipeline.report.figures import Picture, embedded, save
 from pipeline.results import Results
 from pipeline.stats.findings import swept
@@ -94,9 +95,7 @@ def _conduct(study: Results, folder: Path) -> Section:
     try:
         films = {"episode": conduct.winner_film(study)} if acts else {}
         if study.config["experience"]["name"] == "expert":
-            films["expert"] = animation.film(
-                study.environment, study.behaviour(), frames=conduct.FRAMES
-            )
+            films["expert"] = film(study.environment, study.behaviour(), frames=conduct.FRAMES)
             films["expert"].note = f"The expert: {films['expert'].note}"
     except UserError as error:
         films = {}

@@ -22,6 +22,15 @@ Projection = Callable[[np.ndarray], np.ndarray]
 """From observations (n, dimensions) to points (n, 2)."""
 
 MANY_DIMENSIONS, MOST_VALUES, SAMPLE = 8, 1000, 500
+GYMNASIUM_ACTIONS = {
+    "AcrobotEnv": "torque -1, torque 0, torque +1",
+    "BlackjackEnv": "stick, hit",
+    "CartPoleEnv": "push left, push right",
+    "CliffWalkingEnv": "up, right, down, left",
+    "FrozenLakeEnv": "left, down, right, up",
+    "MountainCarEnv": "push left, coast, push right",
+    "TaxiEnv": "south, north, east, west, pickup, dropoff",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,6 +54,11 @@ class Plane:
     def visits(self, transitions: np.ndarray, bins: int = 10) -> Visits:
         points = self.points(transitions["observation"], transitions["action"])
         return Visits(self.space, self.environment.actions, bins).add(points, transitions["action"])
+
+    def dot_area(self, points: np.ndarray) -> float:
+        """The largest that keeps neighbours apart, in square points."""
+        apart = self.space.sizes if self.space.discrete else (len(set(own)) for own in points.T)
+        return float(np.clip((160 / max(apart)) ** 2, 16, 200))
 
     def frame(self, axes: Axes) -> None:
         """Draw the scene beneath what is there, and set the limits."""
@@ -86,8 +100,8 @@ def plane(
 ) -> Plane:
     """Two `dimensions`, or a `projection`; the transitions give the bounds where there are none.
 
-    The default is a grid's columns and rows, the first two dimensions, or of many dimensions the
-    first two principal components.
+    The default is a grid's columns and rows, the environment's `pictured` dimensions, or of many
+    dimensions the first two principal components.
     """
     space, seen = environment.space, transitions["observation"]
     if not len(seen):
@@ -104,7 +118,7 @@ def plane(
         high = (*space.high, environment.actions - 1)
         flat = Space((*space.low, 0), high, _countable(space), (names(space)[0], "action"))
         return Plane(environment, flat, None, faithful=True)
-    pair = list(dimensions or (0, 1))
+    pair = list(dimensions or environment.pictured)
     flat = pair_of(space, pair)
     flat = dataclasses.replace(flat, discrete=_countable(flat))
     whole = space.dimensions == 2
@@ -113,12 +127,15 @@ def plane(
 
 
 def action_names(environment: Environment) -> list[str]:
-    """From "Actions: up, down." in the environment's docstring; otherwise their numbers."""
-    for owner in type(environment).__mro__:
-        listed = (owner.__doc__ or "").partition("Actions: ")[2].partition(".")[0].split(",")
+    """From "Actions: up, down." in the environment's docstring; otherwise their numbers or parts."""
+    core = environment.inner.unwrapped if hasattr(environment, "inner") else environment
+    for owner in type(core).__mro__:
+        written = (owner.__doc__ or "").partition("Actions: ")[2].partition(".")[0]
+        listed = GYMNASIUM_ACTIONS.get(owner.__name__, written).split(",")
         if len(listed) == environment.actions > 1:
             return [" ".join(name.split()) for name in listed]
-    return [f"action {action}" for action in range(environment.actions)]
+    taken = map(environment.gymnasium_action, range(environment.actions))
+    return [f"action {np.asarray(action, object).tolist()}" for action in taken]
 
 
 def _countable(space: Space) -> bool:

@@ -5,15 +5,17 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
-import gymnasium
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pipeline.environments.base import Environment
-from pipeline.environments.gymnasium_id import GymnasiumObject
+from pipeline.environments.base import Environment, State
+from pipeline.environments.frames import draws, rendered
+from pipeline.environments.gymnasium_id import GymnasiumId
+from pipeline.errors import UserError
 from pipeline.report import figures, style
 from pipeline.report.figures import Picture
+from pipeline.report.plane import plane
 
 SCORES = {"reward": "reward", "distance": "distance", "virtual_reward": "virtual reward"}
 BLUE, ORANGE, GREEN = style.COLOURS[:3]
@@ -59,7 +61,7 @@ def dashboard(notes: np.void, environment: Environment, figure: Figure | None = 
     plot_best_state(top[2], notes, environment)
     for score, histogram, landscape in zip(SCORES, histograms, landscapes, strict=True):
         plot_histogram(histogram, notes, score)
-        plot_landscape(landscape, notes, score, environment.space.names)
+        plot_landscape(landscape, notes, score, environment)
     return figure
 
 
@@ -121,36 +123,32 @@ def plot_turnover(axes: Axes, notes: np.void) -> None:
 
 
 def plot_best_state(axes: Axes, notes: np.void, environment: Environment) -> None:
-    """The actions are played again, since a restored emulator does not restore its screen."""
-    seed, actions = int(notes["searches"][0]["seed"]), notes["actions"].tolist()
-    if isinstance(environment, GymnasiumObject):
-        _show_frame(axes, _frame(environment, seed, actions))
+    seed, actions = int(notes["searches"][0]["seed"]), notes["actions"]
+    states: list[State] = [(float(seed),)]
+    if environment.explicit_state:
+        states = [environment.start(rng := np.random.default_rng(seed))]
+        for action in actions.tolist():
+            states.append(environment.step(states[-1], action, environment.noise(rng))[0])
+    if draws(environment):
+        environment.draw(axes, states[-1])
     else:
-        rng = np.random.default_rng(seed)
-        state = environment.start(rng)
-        for action in actions:
-            state = environment.step(state, action, environment.noise(rng))[0]
-        environment.draw(axes, state)
-        if not axes.has_data():
-            _show_frame(axes, f"observation {np.round(environment.observe(state), 3).tolist()}")
+        _show_frame(axes, _frame(environment, states, actions))
     axes.set(xticks=[], yticks=[])
     axes.set_title("Best state", loc="left", fontsize=10)
 
 
-def _frame(environment: GymnasiumObject, seed: int, actions: list[int]) -> Any:
-    """Pixels or text."""
-    offered = environment.inner.metadata.get("render_modes", ())
-    mode = next((mode for mode in ("rgb_array", "ansi") if mode in offered), None)
-    if mode is None:
-        return "This environment does not render."
-    with environment.make(render_mode=mode) as game:
-        game.reset(seed=seed)
-        for action in actions:
-            game.step(environment.gymnasium_action(action))
-        try:
-            return game.render()
-        except gymnasium.error.DependencyNotInstalled as error:
-            return str(error)
+def _frame(environment: Environment, states: list[State], actions: np.ndarray) -> Any:
+    """Pixels or text. A table's text marks its state by colour alone, so it is not used."""
+    failures = []
+    if isinstance(environment, GymnasiumId):
+        for mode in ["rgb_array"] + ["ansi"] * (not environment.explicit_state):
+            try:
+                return rendered(environment, states, actions, [len(actions)], mode)[0]
+            except UserError as error:
+                failures.append(str(error))
+    if environment.explicit_state:
+        return f"observation {np.round(environment.observe(states[-1]), 3).tolist()}"
+    return failures[0]
 
 
 def _show_frame(axes: Axes, frame: Any) -> None:
@@ -175,25 +173,15 @@ def plot_histogram(axes: Axes, notes: np.void, score: str) -> None:
     axes.locator_params(axis="y", integer=True)
 
 
-def plot_landscape(axes: Axes, notes: np.void, score: str, names: tuple[str, ...] = ()) -> None:
+def plot_landscape(axes: Axes, notes: np.void, score: str, environment: Environment) -> None:
     walkers = notes["walkers"]
-    (x, y), labels = _plane(walkers["observation"], names)
-    values = walkers[score]
+    view, values = plane(environment, walkers), walkers[score]
+    x, y = view.points(walkers["observation"], np.arange(len(walkers))).T
     order, (low, high) = np.argsort(values, kind="stable"), _span(values)
     dots = axes.scatter(x[order], y[order], 30, values[order], vmin=low, vmax=high)
     dots.set(edgecolor="white", linewidth=0.4)
     axes.figure.colorbar(dots, ax=axes, label=SCORES[score])
-    _label(axes, f"Landscape of {SCORES[score]}", *labels)
-
-
-def _plane(seen: np.ndarray, names: tuple[str, ...]) -> tuple[Any, list[str]]:
-    """The two dimensions in which the walkers are most spread out; of many, principal components."""
-    count, dimensions = seen.shape
-    if dimensions > 8:
-        left, sizes, _ = np.linalg.svd(seen - seen.mean(axis=0), full_matrices=False)
-        return (left * sizes)[:, :2].T, ["principal component 1", "principal component 2"]
-    widest = np.sort(np.argsort(-seen.std(axis=0), kind="stable")[:2])
-    labels = [names[d] if names else f"observation {d}" for d in widest]
-    if dimensions == 1:
-        return (seen[:, 0], np.arange(count)), [*labels, "walker"]
-    return seen[:, widest].T, labels
+    across, up = view.space.names
+    _label(axes, f"Landscape of {SCORES[score]}", across, up if view.projection else "walker")
+    if view.rows_down or view.scenic:
+        view.frame(axes)

@@ -76,7 +76,8 @@ def trajectories(
     points = plane.points(rows["observation"], rows["action"])
     onward = plane.points(rows["next_observation"], rows["action"])
 
-    areas, note = np.full(len(rows), 12.0), note or f"{len(set(episode))} episodes."
+    area = plane.dot_area(points) * 0.6 if plane.space.discrete else 12.0
+    areas, note = np.full(len(rows), area), note or f"{len(set(episode))} episodes."
     if size:
         visits = plane.visits(transitions, bins)
         cells = visits.states(points)
@@ -85,11 +86,15 @@ def trajectories(
             pairs = episode * len(visits.counts) + cells
             _, inverse, found = np.unique(pairs, return_inverse=True, return_counts=True)
             counts = found[inverse]
-        areas = 4 + 40 * counts / counts.max()
+        areas = max(area, 44) * (0.1 + 0.9 * counts / counts.max())
         note += f" Dots grow with their cell's visits in {'the episode' if size == 'episode' else 'total'}."
 
     lines = LineCollection(list(np.stack([points, onward], axis=1)), linewidths=0.7, alpha=0.5)
     axes.add_collection(lines)
+    if plane.projection and rows["terminated"].any():
+        x, y = onward[rows["terminated"]].T
+        axes.plot(x, y, "o", color="0.2", fillstyle="none", markersize=5 + area**0.5, clip_on=False)
+        note += " Rings mark terminations."
     legend = []
     if colour == "action":
         lines.set_color("0.4")

@@ -12,9 +12,10 @@ from pipeline.experience.transitions import joined
 from pipeline.grid.experiment import Experiment
 from pipeline.learners.base import Learned
 from pipeline.learners.observer import Observer
-from pipeline.policies.acting import Policy
+from pipeline.objectives.base import Objective
 from pipeline.stages.scoring import Scorecard, batches
 from pipeline.store.layout import records, trimmed
+from pipeline.trained import Trained
 
 
 class _Block(NamedTuple):
@@ -25,15 +26,19 @@ class _Block(NamedTuple):
     transitions: np.ndarray | None
 
 
-class Runs:
+class Runs(Trained):
     """The finished runs of one learner, indexed as stored results are."""
 
     def __init__(self, experiment: Experiment, label: str) -> None:
-        self.experiment, self.grid = experiment, experiment.grids[label]
+        self._experiment, self.label, self.grid = experiment, label, experiment.grids[label]
         self.settings, self.steps = records(self.grid.columns()), experiment.checkpoints
         self.interrupted = False
         self._finished: list[list[_Block]] = []
         self._latest: dict[int, np.ndarray] = {}
+
+    @property
+    def experiment(self) -> Experiment:
+        return self._experiment
 
     def __len__(self) -> int:
         """How many runs have finished."""
@@ -76,6 +81,9 @@ class Runs:
         return self._latest[run]
 
     def _cell(self, setting: int, run: int) -> tuple[_Block, int]:
+        for word, number, count in ("setting", setting, self.grid.count), ("run", run, len(self)):
+            if not -count <= number < count:
+                raise IndexError(f"there is no {word} {number}; the number of them is {count}")
         variant, row = self.grid.locate(setting)
         block = next(b for b in self._finished[run] if b.variant == variant and row in b.rows)
         return block, row - block.rows.start
@@ -105,21 +113,8 @@ class Runs:
         if not self.experiment.source.online:
             return self._generated(block.learned.run)
         if block.transitions is None:
-            raise UserError("step learners keep online transitions with pipeline.run(record=True)")
+            raise UserError("online transitions are kept only with pipeline.run(..., record=True)")
         return block.transitions
-
-    def policy(
-        self,
-        setting: int = 0,
-        run: int = 0,
-        checkpoint: int = -1,
-        greedy: bool = False,
-        seed: int | None = None,
-    ) -> Policy:
-        """A checkpoint as a function from a Gymnasium observation to an action."""
-        environment = self.experiment.new_source().environment
-        family = self.grid.variants[self.grid.locate(setting)[0]].family(environment)
-        return Policy(family, self.weights(setting, run)[checkpoint], environment, greedy, seed)
 
     @mistakes.pointing()
     def returns(self, objective: str | None = None) -> np.ndarray:
@@ -127,6 +122,7 @@ class Runs:
         experiment = self.experiment
         name = objective or next(iter(experiment.objectives))
         if name not in experiment.objectives:
+            Objective.named(name)
             raise UserError(f"pass evaluation={{'objectives': [{name!r}]}} to pipeline.run first")
         samples = experiment.scorers[name].samples
         out = np.zeros((len(self.settings), len(self), len(self.steps), samples))

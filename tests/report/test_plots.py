@@ -118,6 +118,19 @@ def test_trajectories_keep_recent_episodes_and_size_dots_by_visits():
     assert Image.open(io.BytesIO(gif.content)).n_frames == 3
 
 
+def test_gymnasiums_grids_get_arrows_that_point_where_the_actions_go():
+    moves = {"left": [-1, 0], "right": [1, 0], "up": [0, -1], "down": [0, 1]}
+    for id, kwargs, state in (
+        ("FrozenLake-v1", {"is_slippery": False}, 10),
+        ("CliffWalking-v1", {}, 14),
+    ):
+        world = Environment.create({"name": "gymnasium", "id": id, "kwargs": kwargs})
+        rows = playing.sample(world, [state] * 4, range(4))
+        axes = drawn(plots.trajectories, rows, plots.plane(world, rows), "action")
+        steps = np.diff(axes.collections[0].get_segments(), axis=1)[:, 0]
+        assert steps.tolist() == [moves[name] for name in legend(axes)]
+
+
 def test_a_plane_takes_dimensions_a_projection_or_principal_components():
     pole = Environment.create({"name": "cart_pole"})
     rows = playing.play_many(pole, uniform(2), 3)

@@ -1,5 +1,7 @@
 """What the neural learners share."""
 
+import functools
+import importlib.metadata
 import importlib.util
 import itertools
 from collections.abc import Iterator
@@ -23,6 +25,14 @@ COHORT_BYTES = 2**27
 JAX_BYTES = 260 * 2**20
 """This leaves room for one thread in a job, which suits XLA's one thread for each process."""
 MOST_HELD = 2**26
+LIBRARIES = ("jax", "jaxlib", "optax", "equinox")
+
+
+@functools.cache
+def _versions() -> list[str]:
+    return [
+        importlib.metadata.version(name) for name in LIBRARIES if importlib.util.find_spec(name)
+    ]
 
 
 def check_held(key: str, rows: int, environment: Environment) -> None:
@@ -38,9 +48,13 @@ class NeuralLearner(Learner):
     net: Net = cast(Any, "auto")
 
     @classmethod
+    def outside_code(cls) -> list[str]:
+        return _versions()
+
+    @classmethod
     def network(cls, recipe: Recipe, environment: Environment, outputs: int = 0) -> "Network":
         """By default with an output for each action."""
-        if not all(map(importlib.util.find_spec, ("jax", "optax", "equinox"))):
+        if not all(map(importlib.util.find_spec, LIBRARIES)):
             raise UserError(
                 f"{cls.name} needs JAX, Optax and Equinox; install them with "
                 "`pip install 'offtrace[deep]'`"

@@ -1,13 +1,16 @@
 import re
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from pipeline.errors import UserError
-from pipeline.grid.config import read_config
+from pipeline.grid.config import check_experiment, read_config
+from pipeline.grid.costs import Costs
+from pipeline.learners.neural import A2c
 from pipeline.policies.neural import NeuralFamily
 from pipeline.spaces import Space
 from pipeline.stages.job import explain
@@ -170,3 +173,20 @@ for name in ("linear", "cloning", "a2c"):
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("pip install 'offtrace[deep]'") == 2
     assert Path("results/study/performance/ace.npy").exists()
+
+
+def test_the_plan_knows_the_libraries_the_size_of_a_weight_and_the_episodes(monkeypatch):
+    def planned(episodes):
+        section = {"environment": {"name": "sandbox", "time_limit": 10}, "experience": "online"}
+        section |= {"runs": 1, "steps": 1000, "episodes": episodes, "checkpoint_every": 1000}
+        experiment = check_experiment("x", 0, section | {"learners": {"a": {"name": "a2c"}}}, {})
+        (variant,) = experiment.grids["a"].variants
+        return experiment.policy_key(variant, 0), Costs(experiment, variant)
+
+    (key, whole), (_, short) = planned(None), planned(25)
+    assert short.profile.seconds == whole.profile.seconds / 4
+    weights = 6 * 64 + 65 * 32 + 33 * 16 + 17 * 4
+    assert 0 < whole.weights_bytes - 2 * 4 * weights < 500
+    assert version("jax") in A2c.outside_code()
+    monkeypatch.setattr(A2c, "outside_code", lambda: ["0.1"])
+    assert planned(None)[0] != key

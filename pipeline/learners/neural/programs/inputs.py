@@ -33,7 +33,8 @@ def encode(space: Space, observation: Any) -> Any:
         image = ((observation - floor) / span).reshape(*space.shape[:2], -1)
         channels_first = len(space.shape) == 3 and space.shape[0] < space.shape[2]
         return image if channels_first else jnp.moveaxis(image, -1, 0)
-    if space.discrete and (space.dimensions == 1 or whole and sum(space.sizes) <= FEW_VALUES):
+    numbered = space.discrete and space.dimensions == 1 and high[0] - low[0] < 2**31 - 1
+    if numbered or (whole and sum(space.sizes) <= FEW_VALUES):
         digits = (observation - low.astype(np.float32)).astype(jnp.int32)
         return jnp.concatenate(
             [jax.nn.one_hot(digits[d], n, dtype=jnp.float32) for d, n in enumerate(space.sizes)]
