@@ -2,18 +2,22 @@
 
 import base64
 import contextlib
+import functools
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import TightLayoutEngine
+from PIL import Image
 
 # No dates, so that the same results give the same files.
 METADATA: dict[str, dict[str, Any]] = {
-    "png": {},
     "pdf": {"CreationDate": None},
     "svg": {"Date": None},
 }
@@ -45,15 +49,28 @@ def save(
     """`draw` takes an Axes, then the given arguments."""
     paths = [folder / f"{stem}.{suffix}" for suffix in formats]
     with _quietly():
-        figure = Figure(figsize=(WIDTH, HEIGHT), dpi=130, layout="constrained")
+        figure = Figure(figsize=(WIDTH, HEIGHT), dpi=130, layout=TightLayoutEngine(pad=0.5))
+        canvas = _canvas()
+        canvas.figure, figure.canvas = figure, canvas
         draw(axes := figure.subplots(), *given)
         figure.set_figheight(max(figure.get_figheight(), 1.4 + LINE * _lines(axes)))
         # Laid out once, here: with a layout engine in place, each format would be drawn twice.
         figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
         figure.set_layout_engine(None)
         for path in paths:
-            figure.savefig(path, metadata=METADATA[path.suffix[1:]])
+            if path.suffix == ".png":
+                canvas.draw()
+                pixels = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+                pixels.save(path, compress_level=3, dpi=(figure.dpi, figure.dpi))
+            else:
+                figure.savefig(path, metadata=METADATA[path.suffix[1:]])
     return embedded(caption, paths)
+
+
+@functools.cache
+def _canvas() -> FigureCanvasAgg:
+    """One for all figures, since it remembers the size of each text."""
+    return FigureCanvasAgg(Figure())
 
 
 def _lines(axes: Axes) -> int:
