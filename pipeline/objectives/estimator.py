@@ -7,6 +7,7 @@ import numpy as np
 
 from pipeline.component import Count
 from pipeline.errors import UserError
+from pipeline.experience import continuity
 from pipeline.experience.base import Source
 from pipeline.experience.transitions import joined, transition_dtype
 from pipeline.objectives.base import Scores, Trial
@@ -60,17 +61,11 @@ class Estimator(ReturnObjective):
 
     @functools.cached_property
     def firsts(self) -> np.ndarray:
-        """The rows that begin an episode."""
-        ends = self.rows["terminated"] | self.rows["truncated"]
-        return np.flatnonzero(np.r_[True, ends[:-1]])
+        return continuity.firsts(self.rows)
 
     @functools.cached_property
     def breaks(self) -> int:
-        reached, following = self.rows["next_observation"][:-1], self.rows["observation"][1:]
-        slack = 1e-4 * np.ptp(self.rows["observation"], axis=0)
-        apart = (np.abs(reached - following) > slack).any(axis=1)
-        apart[self.firsts[1:] - 1] = False
-        return int(apart.sum())
+        return len(continuity.unmarked_breaks(self.rows))
 
     def estimate(self, weights: np.ndarray) -> list[dict[str, float]]:
         """For each policy, its "return" and the subclass's diagnostics."""

@@ -8,7 +8,7 @@ import numpy as np
 import pydantic
 
 from pipeline.grid.settings import combinations
-from pipeline.report import curves
+from pipeline.report import log_cautions
 from pipeline.report.conclusion import listed
 from pipeline.results import Results
 from pipeline.stats import coverage, intervals, selection
@@ -17,7 +17,7 @@ from pipeline.stats.findings import swept
 
 
 def warnings(study: Results) -> list[str]:
-    found = []
+    found = list(log_cautions.warnings(study))
     for label in study:
         objectives: dict[str, list[str]] = {}
         analyses = [study.analysis(label, objective) for objective in study.objectives]
@@ -64,7 +64,7 @@ def _runs(analysis: Analysis) -> Iterator[str]:
 
 def _cut_off(analysis: Analysis) -> Iterator[str]:
     if "cut_off" in analysis.learner.diagnostics(analysis.objective):
-        last = curves.cut_off_shares(analysis)[:, -1]
+        last = analysis.diagnostic("cut_off")[:, -1]
         if (last := last[~np.isnan(last)]).size and last.mean() > 0.5:
             yield (
                 "most episodes of the last checkpoint were cut off, so the return depends on "

@@ -3,11 +3,18 @@
 import numpy as np
 
 from pipeline.report.style import amount, named
+from pipeline.stats import coverage
 from pipeline.stats.comparisons import MOST_RUNS, Comparison
 from pipeline.stats.findings import Findings
 
 
 def conclusion(study: Findings, objective: str) -> str:
+    doubted = [a.learner.label for a in study.ranked(objective) if coverage.warnings(a)]
+    doubt = f" The warnings cast doubt on the estimates for {listed(doubted)}." if doubted else ""
+    return _standing(study, objective) + doubt
+
+
+def _standing(study: Findings, objective: str) -> str:
     best, *others = study.ranked(objective)
     mean, low, high = map(float, best.estimate(best.reported.mean(axis=1)))
     interval = "" if np.isnan(low) else f"{amount(low)} to {amount(high)}; "
@@ -19,15 +26,19 @@ def conclusion(study: Findings, objective: str) -> str:
     beaten = [pair.second for pair in pairs if pair.decided and pair.first == label]
     ahead = [pair.first for pair in pairs if pair.decided and pair.second == label]
     open_ = [pair for pair in pairs if not pair.decided]
-    sentences = [f"{named(best)} has the highest mean return, {figure}."]
+    leaders = [best, *(a for a in others if a.reported.mean() == best.reported.mean())]
+    verb = "share" if len(leaders) > 1 else "has"
+    sentences = [f"{listed(list(map(named, leaders)))} {verb} the highest mean return, {figure}."]
+    subject = label if len(leaders) > 1 else "it"
     if beaten:
         everyone = len(beaten) == len(others) > 1
-        sentences.append(f"It beats {'every other learner' if everyone else listed(beaten)}.")
+        losers = "every other learner" if everyone else listed(beaten)
+        sentences.append(f"{label if len(leaders) > 1 else 'It'} beats {losers}.")
     if ahead:
-        sentences.append(f"On the runs that they share, it loses to {listed(ahead)}.")
+        sentences.append(f"On the runs that they share, {subject} loses to {listed(ahead)}.")
     if open_:
         rivals = [pair.second if pair.first == label else pair.first for pair in open_]
-        sentences.append(f"These runs cannot tell it from {listed(rivals)}.")
+        sentences.append(f"These runs cannot tell {subject} from {listed(rivals, 'or')}.")
     return " ".join(sentences)
 
 
@@ -36,12 +47,13 @@ def verdict(pair: Comparison) -> str:
         return "decided"
     if np.isnan(pair.more_runs):
         return "undecided; no spread to estimate from"
+    undecided = "undecided, as the interval holds 0" if pair.low <= 0 else "undecided"
     if np.isinf(pair.more_runs):
         return f"undecided, even with {MOST_RUNS:,} runs"
-    return f"undecided; about {pair.more_runs:,.0f} more run{'s' * (pair.more_runs > 1)}"
+    return f"{undecided}; about {pair.more_runs:,.0f} more run{'s' * (pair.more_runs > 1)}"
 
 
-def listed(labels: list[str]) -> str:
+def listed(labels: list[str], word: str = "and") -> str:
     if len(labels) > 6:
         labels = [*labels[:5], f"{len(labels) - 5} others"]
-    return " and ".join(filter(None, [", ".join(labels[:-1]), labels[-1]]))
+    return f" {word} ".join(filter(None, [", ".join(labels[:-1]), labels[-1]]))

@@ -61,18 +61,12 @@ def cut_off(axes: Axes, study: Results, objective: str | None = None) -> None:
     """The share of test episodes that were stopped before they terminated."""
     legend, analyses = [], study.analyses(objective)
     for analysis in analyses:
-        estimate = analysis.estimate(100 * cut_off_shares(analysis))
+        estimate = analysis.estimate(100 * analysis.diagnostic("cut_off"))
         line = style.band(axes, study.steps, estimate, _look(study, analysis))
         legend.append((line, style.named(analysis)))
     axes.set_ylim(-3, 103)
     note = f"Each learner's chosen setting, until a run diverges; {style.methods(analyses)}."
     _finish(axes, study.name, f"{analyses[0].objective} episodes cut off (%)", note, legend)
-
-
-def cut_off_shares(analysis: Analysis) -> np.ndarray:
-    """(reporting runs, checkpoints), NaN from a divergence on."""
-    shares = analysis.learner.diagnostic(analysis.objective, "cut_off")
-    return np.asarray(shares[analysis.chosen, analysis.reporting])
 
 
 def _look(study: Results, analysis: Analysis) -> dict[str, Any]:

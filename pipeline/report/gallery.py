@@ -46,7 +46,7 @@ def _objective(study: Results, folder: Path, objective: str) -> Section:
     if len(ranked) > 1:
         add("differences", "Paired differences", contrasts.differences)
     if "cut_off" in ranked[0].learner.diagnostics(objective):
-        if any((curves.cut_off_shares(analysis) > 0).any() for analysis in ranked):
+        if any((analysis.diagnostic("cut_off") > 0).any() for analysis in ranked):
             add("cut_off", "Episodes cut off", curves.cut_off)
         else:
             notes.append("No episode of a chosen setting was cut off.")
@@ -60,7 +60,7 @@ def _objective(study: Results, folder: Path, objective: str) -> Section:
         label = analysis.learner.label
         if analysis.runs > 1:
             add("runs", f"Single runs of {label}", curves.single_runs, label)
-        if len(sensitivity.widest_pair(analysis)) == 2:
+        if sensitivity.widest_pair(analysis):
             add("map", f"Two parameters of {label}", sensitivity.parameter_map, label)
     if len(portraits) < len(ranked):
         notes.append(

@@ -61,6 +61,7 @@ def _config(study: Results) -> str:
     plugins = {"plugins": study.manifest["plugins"]} if study.manifest["plugins"] else {}
     section = {key: value for key, value in study.config.items() if value is not None}
     yaml: Any = YAML(typ="safe", pure=True)
+    yaml.width = 2**16  # a long label would be folded, which is not valid in a key
     yaml.sort_base_mapping_type_on_output = False
     config = {"seed": study.manifest["seed"], **plugins, "experiments": {study.name: section}}
     yaml.dump(config, text := io.StringIO())

@@ -1,6 +1,8 @@
 """How the return depends on the swept parameters."""
 
+import itertools
 import textwrap
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib import colors
@@ -32,17 +34,18 @@ def sensitivity(
             f"{parameter!r} is not swept. {choices(parameter, swept_parameters(study))}"
         )
     lines = [(analysis, _line(analysis, parameter, best)) for analysis in analyses]
-    values = np.unique(np.concatenate([a.settings[parameter][settings] for a, settings in lines]))
+    columns = [_written(a, parameter, a.settings[parameter][settings]) for a, settings in lines]
+    values = np.unique(np.concatenate(columns))
     places, raced = _place(axes, values), best and analyses[0].learner.raced
     legend, means, marks = [], [], {}
-    for analysis, settings in lines:
+    for turn, ((analysis, settings), column) in enumerate(zip(lines, columns, strict=True)):
         label, look = analysis.learner.label, style.line(study, analysis.learner.label)
-        x = places[np.searchsorted(values, analysis.settings[parameter][settings])]
+        x = places[np.searchsorted(values, column.astype(values.dtype))]
+        if values.dtype.kind in "Ub":  # names have no order, so learners stand side by side
+            look["linestyle"], x = "", x + 0.3 * ((turn + 0.5) / len(lines) - 0.5)
         scores = _scores(analysis, settings, raced)
         mean, low, high = _race_means(scores) if raced else analysis.estimate(scores.T)
         axes.vlines(x, low, high, color=look["color"], alpha=0.6)
-        if values.dtype.kind in "Ub":
-            look["linestyle"] = ""
         legend.append((axes.plot(x, mean, marker="o", markersize=4, **look)[0], label))
         means.append(mean)
         runs = analysis.selecting if raced else analysis.reporting
@@ -54,16 +57,30 @@ def sensitivity(
                 marks[words] = axes.plot(x[where], mean[where], marker, c="k", ms=9, mfc="none")[0]
     y = _quantity(analyses[0], raced) + style.fit_returns(axes, means)
     others = "chosen again for each value" if best else "at their chosen values"
+    if not best and any(analysis.chosen not in settings for analysis, settings in lines):
+        others = f"as in the best setting that has {parameter}"
     note = f"The other parameters {others}; {RACED if raced else style.methods(analyses)}."
     legend += [(handle, words) for words, handle in marks.items()]
     style.finish(axes, study.name, parameter, y, note, legend)
 
 
 def widest_pair(analysis: Analysis) -> list[str]:
-    """The two swept parameters with the most values, of those that apply to the chosen setting."""
+    """Of the chosen setting's swept parameters, the two with the most values that vary together."""
     sweep, applying = analysis.config["learners"][analysis.learner.label], swept(analysis)
     applying = [name for name in applying if name in analysis.parameters(analysis.chosen)]
-    return sorted(applying, key=lambda name: -len(sweep[name]))[:2]
+    for pair in itertools.combinations(sorted(applying, key=lambda name: -len(sweep[name])), 2):
+        inside = _having(analysis, pair)
+        if all(len(np.unique(analysis.settings[name][inside])) > 1 for name in pair):
+            return list(pair)
+    return []
+
+
+def _having(analysis: Analysis, parameters: Sequence[str]) -> np.ndarray:
+    return np.all([selection.applies(analysis.settings[name]) for name in parameters], axis=0)
+
+
+def _written(analysis: Analysis, parameter: str, stored: np.ndarray) -> np.ndarray:
+    return np.array([analysis.written(parameter, value) for value in stored.tolist()])
 
 
 def parameter_map(
@@ -78,7 +95,7 @@ def parameter_map(
     names, learner = list(parameters or widest_pair(analysis)), analysis.learner
     if len(set(names) & set(swept(analysis))) != 2:
         raise UserError(f"a map needs two swept parameters; {label} sweeps {swept(analysis)}")
-    inside = np.all([selection.applies(analysis.settings[name]) for name in names], axis=0)
+    inside = _having(analysis, names)
     if not inside.any():
         raise UserError(f"no setting of {label} has both {names[0]} and {names[1]}")
     ranked = analysis.ranking[inside[analysis.ranking]]
@@ -103,9 +120,9 @@ def parameter_map(
     ):
         y, x = np.divmod(where, len(xs))
         axes.plot(x, y, marker, ms=scale * size, mec="w", mfc="k", mew=0.7)
-    for axis, values in ((axes.xaxis, xs), (axes.yaxis, ys)):
+    for axis, name, values in zip((axes.xaxis, axes.yaxis), names, (xs, ys), strict=True):
         shown = range(0, len(values), -(-len(values) // 10))
-        axis.set_ticks(shown, _ticks(values[shown]), fontsize=9)
+        axis.set_ticks(shown, _ticks(_written(analysis, name, values[shown])), fontsize=9)
     basis = RACED if learner.raced else f"mean of {analysis.runs} reporting runs"
     note = (
         f"The best setting in each cell; {basis}. Star: chosen. Small cross: some of the cell's "

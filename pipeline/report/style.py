@@ -1,5 +1,6 @@
 """What all figures share: one colour per learner, and users' text kept as text."""
 
+import json
 import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -29,11 +30,24 @@ def text(words: object) -> str:
 
 def number(value: Any) -> str:
     """Short, yet distinct for distinct values."""
+    if isinstance(value, str) and value.startswith('{"'):
+        return _component(value)
     if not isinstance(value, float):
         return str(value)
     if np.frexp(value)[0] == 0.5 and value < 1 / 16:
         return power_of_two(value)
     return repr(float(value)).removesuffix(".0")
+
+
+def _component(stored: str) -> str:
+    """From its JSON, without the parameters that are unset."""
+    try:
+        spec = json.loads(stored)
+        name = spec.pop("name")
+    except (ValueError, KeyError):
+        return stored
+    given = [f"{key} {json.dumps(value)}" for key, value in spec.items() if value is not None]
+    return f"{name} ({', '.join(given)})" if given else name
 
 
 def power_of_two(value: float) -> str:

@@ -43,4 +43,6 @@ def write_latex(summary: pd.DataFrame, path: Path) -> None:
     )
     styled = table.style.hide().format(escape="latex", subset=["Objective", "Learner"])
     note = f"% In brackets: {'; '.join(rows['method'].unique())}.\n"
-    path.write_text(note + styled.to_latex(column_format="llrrrr", hrules=True), encoding="utf-8")
+    # LaTeX's default font has other signs in the places of these three.
+    latex = re.sub("[<>|]", r"$\g<0>$", styled.to_latex(column_format="llrrrr", hrules=True))
+    path.write_text(note + latex, encoding="utf-8")

@@ -65,20 +65,24 @@ EXPERIMENT = """{% extends "base" %}{% import "parts" as parts %}
 <h1>{{ study.name }}</h1>
 {{ parts.conclusions(conclusions, warnings) }}
 
+{% set estimated = "effective_sample_size" in rows[0] %}
 <h2 id="summary">Summary</h2>
 <table>
 <tr><th>Objective<th>Learner<th>Mean return<th>Interval<th>Final return<th>Runs<th>Diverged
-<th>Settings<th>Chosen</tr>
+{% if estimated %}<th>Effective sample size{% endif %}<th>Settings<th>Chosen</tr>
 {% for row in rows %}
 <tr><td>{{ row.objective }}<td>{{ row.learner }}<td class="n">{{ row.mean | amount }}
 {{ parts.interval(row.low, row.high) }}
 <td class="n">{{ row.final | amount }}<td class="n">{{ row.runs }}<td class="n">{{ row.diverged }}
+{% if estimated %}<td class="n">{{ row.effective_sample_size | amount }}{% endif %}
 <td class="n">{{ "{:,}".format(study[row.learner].settings | length) }}
 <td>{{ parts.setting(row.choices[0].parameters) }}</tr>
 {% endfor %}
 </table>
 <p class="aside">Where a learner has several settings, one is chosen on the first runs and reported
 on the rest. The mean is over checkpoints; {{ rows | map(attribute="method") | unique | join("; ") }}.
+{% if estimated %}The effective sample size is the median over checkpoints and runs: in episodes for
+weighted_is, and in transitions for fqe.{% endif %}
 Also as <a href="summary.csv">CSV</a> and <a href="summary.tex">LaTeX</a>.</p>
 
 {% if study.pairs %}

@@ -65,6 +65,11 @@ class Analysis:
         """How many of the reporting runs diverged."""
         return (self.learner.diverged_at[settings, self.reporting] >= 0).sum(axis=-1)
 
+    def diagnostic(self, name: str) -> np.ndarray:
+        """The chosen setting's, (reporting runs, checkpoints), NaN from a divergence on."""
+        values = self.learner.diagnostic(self.objective, name)
+        return np.asarray(values[self.chosen, self.reporting])
+
     def estimate(self, samples: np.ndarray) -> intervals.Estimate:
         return intervals.estimate(samples, self.config["interval"], self.config["confidence"])
 
@@ -79,12 +84,17 @@ class Analysis:
         """A reportable setting for each value of the parameter, with the others as chosen."""
         return selection.sensitivity_slice(self.settings, self.ranking, parameter, self.swept)
 
+    def written(self, parameter: str, stored: Any) -> Any:
+        """As in the config: a column with gaps stores true, and whole numbers, as floats."""
+        values = self.config["learners"][self.learner.label][parameter]
+        return next((value for value in values if value == stored), stored)
+
     def parameters(self, setting: int) -> dict[str, Any]:
         """Those that apply, under their names in the config."""
         names = self.config["learners"][self.learner.label]
         row = self.settings[[setting]]
         return {
-            name: row[name][0].tolist()
+            name: self.written(name, row[name][0].tolist())
             for name in names
             if name in (row.dtype.names or ()) and selection.applies(row[name]).all()
         }

@@ -23,13 +23,10 @@ def warnings(analysis: Analysis) -> list[str]:
     if objective not in _RULES:
         return []
 
-    def stored(name: str) -> np.ndarray:
-        return np.asarray(learner.diagnostic(objective, name)[analysis.chosen, analysis.reporting])
-
-    sound = ~np.isnan(stored("effective_sample_size"))
+    sound = ~np.isnan(analysis.diagnostic("effective_sample_size"))
 
     def values(name: str) -> np.ndarray:
-        return stored(name)[sound]
+        return analysis.diagnostic(name)[sound]
 
     found = [*_RULES[objective](values), *_data(values, analysis)] if sound.any() else []
     return [f"{learner.label}, {objective}: {sentence}" for sentence in found]
@@ -92,9 +89,8 @@ def _data(values: Values, analysis: Analysis) -> Iterator[str]:
             f"up to {breaks:,.0f} held-out rows do not lead on to the next row, yet are neither "
             "terminated nor truncated. Episodes are misread unless rows are in order and ends marked."
         )
-    owners = analysis.learner.diagnostic(analysis.objective, "test_run")
     runs = np.arange(analysis.config["runs"])[analysis.reporting]
-    if (owners[analysis.chosen, analysis.reporting, 0] < runs).any():
+    if (analysis.diagnostic("test_run")[:, 0] < runs).any():
         yield (
             "runs share test logs, so the interval leaves out their sampling error, and the choice "
             "of setting may fit it. Give each run a test file of its own."

@@ -31,10 +31,11 @@ class Findings(Store):
         return [self.analysis(label, objective) for label in self]
 
     def ranked(self, objective: str | None = None) -> list[Analysis]:
-        """From the highest reported mean to the lowest."""
+        """From the highest reported mean to the lowest; of equals, the sounder first."""
         analyses = self.analyses(objective)
         means = np.array([analysis.reported.mean() for analysis in analyses])
-        return [analyses[index] for index in np.argsort(-means, kind="stable")]
+        diverged = [analysis.diverged(analysis.chosen) / analysis.runs for analysis in analyses]
+        return [analyses[index] for index in np.lexsort((diverged, -means))]
 
     def summary(self) -> "pd.DataFrame":
         """A row for each learner and objective: the chosen setting on the reporting runs."""
@@ -101,8 +102,22 @@ def _row(analysis: Analysis) -> dict[str, Any]:
         "runs": analysis.runs,
         "diverged": int(analysis.diverged(chosen)),
         **dict(zip(("final", "final_low", "final_high"), map(float, final), strict=True)),
+        **_diagnostics(analysis),
         "method": analysis.method,
         "setting": chosen,
     }
     parameters = analysis.parameters(chosen).items()
     return row | {f"parameter.{name}" if name in row else name: value for name, value in parameters}
+
+
+def _diagnostics(analysis: Analysis) -> dict[str, float]:
+    """Over the reported checkpoints that came before any divergence."""
+    learner, found = analysis.learner, {}
+    for name, average in (("cut_off", np.mean), ("effective_sample_size", np.median)):
+        if any(name in learner.diagnostics(objective) for objective in learner.store.objectives):
+            found[name] = np.nan
+        if name in learner.diagnostics(analysis.objective):
+            values = analysis.diagnostic(name)
+            values = values[~np.isnan(values)]
+            found[name] = float(average(values)) if len(values) else np.nan
+    return found

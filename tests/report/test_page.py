@@ -10,11 +10,12 @@ import pandas as pd
 import pytest
 
 from pipeline.grid.config import read_config
-from pipeline.report import cautions, tables
+from pipeline.report import cautions, log_cautions, sensitivity, tables
 from pipeline.report.conclusion import conclusion
+from pipeline.report.page import _config
 from pipeline.report.style import amount
 from tests import studies
-from tests.report.cases import CLIFF, HOSTILE, PUDDLES, Page
+from tests.report.cases import CLIFF, HOSTILE, PUDDLES, Page, drawn
 
 
 def test_the_page_stands_alone_and_keeps_labels_as_text(puddles):
@@ -84,7 +85,7 @@ def test_no_value_is_suggested_past_a_parameters_bound():
 
 def test_latex_escapes_labels(puddles):
     tables.write_latex(puddles.summary(), Path("summary.tex"))
-    assert r"\_\$\textasciicircum \$ <img src=x> \& 50\% \#?" in Path("summary.tex").read_text()
+    assert r"\_\$\textasciicircum \$ $<$img src=x$>$ \& 50\% \#?" in Path("summary.tex").read_text()
     if not shutil.which("pdflatex"):
         pytest.skip("compiling the table needs pdflatex")
     start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
@@ -142,8 +143,44 @@ def test_logs_without_an_environment_are_reported(puddles):
     returns = [rows["reward"][s : s + 5] @ 0.5 ** np.arange(5) for s in starts[starts <= 1995]]
     assert study.references() == [("logged episodes", pytest.approx(np.mean(returns)), 1)]
     assert any("coverage is too poor" in warning for warning in study.warnings())
+    text = Page(study.path / "report/index.html").text
+    assert text.index("doubt on the estimates for ace") < text.index("Summary")
+    sizes = study["ace"].diagnostic("weighted_is", "effective_sample_size")[study["ace"].chosen()]
+    assert study.summary()["effective_sample_size"].item() == np.median(sizes)
+    assert amount(np.median(sizes)) in text
+    assert not any("log of run" in warning for warning in study.warnings())
     assert (study.path / "report/policy_map.png").exists()
     assert not list(study.path.glob("report/*.gif"))
+
+
+def test_a_log_that_is_repeated_out_of_order_or_out_of_range_is_pointed_out(puddles):
+    rows = np.delete(puddles.experience(0)[:21], 7)
+    for name in ("observation", "next_observation"):
+        rows[name][:, 1] += 5
+    log = studies.write_log(rows, "a.csv") | {"files": ["a.csv"] * 2}
+    study = studies.run(PUDDLES | {"experience": log, "runs": 2, "steps": 20}, "generate")
+    repeated, broken, outside = log_cautions.warnings(study)
+    assert repeated.startswith("Runs 0 and 1 ") and "row 6 does not" in broken
+    assert "1 of the first 20" in broken and "observation_1" in outside and "100%" in outside
+
+
+def test_parameters_that_only_some_settings_have():
+    label = "long " * 20 + "label"
+    mixed = {
+        "name": ["q_learning", "ace"],
+        "alpha": 0,
+        "alpha_actor": 0,
+        "normalize": [True, False],
+    }
+    learners = {label: studies.ACE | mixed, "b": studies.ACE | mixed | {"name": ["sarsa", "ace"]}}
+    study = studies.run(PUDDLES | {"runs": 2, "steps": 10, "learners": learners})
+    analysis = study.analysis(label)
+    assert analysis.parameters(1)["normalize"] is True and not sensitivity.widest_pair(analysis)
+    axes = drawn(sensitivity.sensitivity, study, "normalize")
+    assert [tick.get_text() for tick in axes.get_xticklabels()] == ["False", "True"]
+    assert conclusion(study, "episodic").startswith(f"{label} and b share the highest")
+    Path("again.yaml").write_text(_config(study))
+    assert list(read_config("again.yaml").experiments["study"].grids) == [label, "b"]
 
 
 def test_components_do_not_import_the_report():
