@@ -14,8 +14,9 @@ from typing import Any
 
 from pipeline.errors import UserError
 from pipeline.fingerprint import PACKAGE, digest
+from pipeline.grid.frozen import FrozenPlan
 from pipeline.grid.jobs import Job
-from pipeline.grid.plan import SCRATCH, FrozenPlan, Plan
+from pipeline.grid.plan import SCRATCH, Plan
 from pipeline.stages.job import reporting_mistakes, run_job
 from pipeline.store.lock import lock
 
@@ -44,8 +45,8 @@ class Runner:
             self.config = (
                 configs[0].removeprefix(os.getcwd() + os.sep) if configs else DEFAULT_CONFIG
             )
-            cores = 1 if workflow.non_local_exec else workflow.resource_settings.cores
-            self.plan = Plan(self.config, cores or 1, workflow.config_settings.config)
+            cores = None if workflow.non_local_exec else workflow.resource_settings.cores or 1
+            self.plan = Plan(self.config, cores, workflow.config_settings.config)
         # Snakemake would hand the file to every queued job, which an edit could then break.
         workflow.config_settings.configfiles = []
         for shard in sorted(self.plan.damaged):
@@ -104,6 +105,8 @@ class Runner:
         """Imports the very code that the plan digested, and leaves all threading to joblib."""
         path = os.pathsep.join(filter(None, [os.path.dirname(PACKAGE), os.getenv("PYTHONPATH")]))
         variables = [f"PYTHONPATH={path}", "OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1"]
+        # glibc would hand each block's arrays back to the system, and fault them in again.
+        variables += [f"MALLOC_{name}_THRESHOLD_={2**25}" for name in ("MMAP", "TRIM")]
         job = [str(SCRATCH / wildcards.plan), wildcards.job]
         return ["env", *variables, sys.executable, "-P", "-m", "pipeline.stages", *job]
 

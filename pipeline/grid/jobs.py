@@ -38,8 +38,8 @@ class Job:
 class Schedule:
     """`jobs` by name, and for each stage the `goals`: the jobs that end it."""
 
-    def __init__(self, works: list[Work], cores: int) -> None:
-        self.cores = cores
+    def __init__(self, works: list[Work], cores: int | None) -> None:
+        self.cores, self.on_cluster = cores or 1, cores is None
         self.jobs: dict[str, Job] = {}
         self.goals: dict[str, list[str]] = {stage: [] for stage in STAGES}
         self.most = max(MOST_JOBS // (3 * len(works)), 1)
@@ -85,6 +85,8 @@ class Schedule:
         if in_python and not own_workers:
             most_threads = 1  # its steps hold the GIL, so it takes processes to use more cores
         count = 2 ** max(int(math.log2(seconds.sum()) / 2), 0)
+        if not self.on_cluster:
+            count = min(count, self.cores)  # a further job would only add its imports
         count = max(count, int(seconds.sum() / LONGEST_SECONDS))
         if count > 1 or in_python:
             count = max(count, -(-self.cores // most_threads))

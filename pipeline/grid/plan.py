@@ -1,19 +1,15 @@
 """The plan: what a config still needs, given what is on disk. Making one changes no result."""
 
-import dataclasses
-import json
 import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from pipeline import plugins
 from pipeline.errors import UserError
 from pipeline.grid.config import read_config
-from pipeline.grid.experiment import Experiment
 from pipeline.grid.jobs import Job, Schedule
 from pipeline.grid.survey import Survey
-from pipeline.grid.work import Task, Work
+from pipeline.grid.work import Work
 from pipeline.store import files
 from pipeline.store.layout import Layout
 from pipeline.store.memo import Memo
@@ -24,8 +20,9 @@ SCRATCH = Path(".snakemake/offtrace")
 
 class Plan:
     def __init__(
-        self, path: str, cores: int = 1, overrides: Mapping[str, Any] | None = None
+        self, path: str, cores: int | None = 1, overrides: Mapping[str, Any] | None = None
     ) -> None:
+        """`cores` is None on a cluster."""
         memo = Memo(SCRATCH / "checked.json")
         self.config = read_config(path, overrides, memo)
         self.results = Path(self.config.results).expanduser()
@@ -87,31 +84,3 @@ class Plan:
         jobs = {name: vars(job) for name, job in self.schedule.jobs.items()}
         frozen = [str(self.results), self.config.plugins, experiments, jobs]
         files.write_json(folder / "plan.json", frozen)
-
-
-class FrozenPlan:
-    """A plan as its jobs see it."""
-
-    def __init__(self, folder: Path) -> None:
-        self.path = folder / "plan.json"
-        self.check_current()
-        results, self.plugins, self._experiments, jobs = json.loads(self.path.read_text("utf-8"))
-        self.results = Path(results)
-        self.jobs = {
-            name: dataclasses.replace(Job(**job), tasks=[Task(*task) for task in job["tasks"]])
-            for name, job in jobs.items()
-        }
-
-    def check_current(self) -> None:
-        """Stops a job that has outlived a killed run, once the next run has begun."""
-        if not self.path.exists():
-            raise UserError("this job's plan is gone: a later run has taken over")
-
-    def experiment(self, name: str) -> Experiment:
-        plugins.load(self.plugins)
-        seed, config, inputs, code = self._experiments[name]
-        experiment = Experiment(name, seed, config)
-        experiment.inputs = inputs
-        if experiment.code != code:
-            raise UserError("the code has changed since this run was planned; run snakemake again")
-        return experiment

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from pipeline.errors import UserError
-from pipeline.grid.plan import FrozenPlan
+from pipeline.grid.frozen import FrozenPlan
 from pipeline.grid.settings import Variant
 from pipeline.grid.survey import Cells, Survey
 from pipeline.grid.work import Task

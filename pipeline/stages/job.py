@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pipeline import mistakes
 from pipeline.errors import UserError
-from pipeline.grid.plan import FrozenPlan
+from pipeline.grid.frozen import FrozenPlan
 from pipeline.stages.context import Context
 
 

@@ -13,7 +13,8 @@ import pytest
 
 import pipeline
 from pipeline.errors import UserError
-from pipeline.grid.plan import FrozenPlan, Plan
+from pipeline.grid.frozen import FrozenPlan
+from pipeline.grid.plan import Plan
 from pipeline.grid.work import Task
 from pipeline.stages.context import Context
 from pipeline.store.lock import lock

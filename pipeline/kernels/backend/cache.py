@@ -11,6 +11,8 @@ from typing import Any
 
 import filelock
 import numba
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 from pipeline.fingerprint import digest
@@ -48,5 +50,13 @@ def _compile(function: Callable[..., Any], code: str, signature: tuple[Any, ...]
     finally:
         settings.CACHE_DIR = usual
     with filelock.FileLock(folder / "lock"):
-        dispatcher.compile(signature)
-    return dispatcher.overloads[signature]
+        if not (result := _load(dispatcher, signature)):
+            dispatcher.compile(signature)
+    return result or dispatcher.overloads[signature]
+
+
+@global_compiler_lock
+def _load(dispatcher: Any, signature: tuple[Any, ...]) -> Any:
+    """Numba's public way first imports all that it can compile, SciPy included: a third of a second."""
+    rtsys.initialize(dispatcher.targetctx)
+    return dispatcher._cache._load_overload(signature, dispatcher.targetctx)

@@ -1,0 +1,39 @@
+"""A plan as its jobs see it, without the config or the libraries that read one."""
+
+import dataclasses
+import json
+from pathlib import Path
+
+from pipeline import plugins
+from pipeline.errors import UserError
+from pipeline.grid.experiment import Experiment
+from pipeline.grid.jobs import Job
+from pipeline.grid.work import Task
+
+
+class FrozenPlan:
+    """Reads what `Plan.freeze` wrote."""
+
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / "plan.json"
+        self.check_current()
+        results, self.plugins, self._experiments, jobs = json.loads(self.path.read_text("utf-8"))
+        self.results = Path(results)
+        self.jobs = {
+            name: dataclasses.replace(Job(**job), tasks=[Task(*task) for task in job["tasks"]])
+            for name, job in jobs.items()
+        }
+
+    def check_current(self) -> None:
+        """Stops a job that has outlived a killed run, once the next run has begun."""
+        if not self.path.exists():
+            raise UserError("this job's plan is gone: a later run has taken over")
+
+    def experiment(self, name: str) -> Experiment:
+        plugins.load(self.plugins)
+        seed, config, inputs, code = self._experiments[name]
+        experiment = Experiment(name, seed, config)
+        experiment.inputs = inputs
+        if experiment.code != code:
+            raise UserError("the code has changed since this run was planned; run snakemake again")
+        return experiment
