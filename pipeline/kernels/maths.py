@@ -35,6 +35,11 @@ def power_of_two(k: Lanes) -> Lanes:
     return float(2.0**k)
 
 
+def alternate(x: Lanes, k: Lanes) -> Lanes:
+    """(-1)^k x for a whole k."""
+    return -x if k % 2 else x
+
+
 def watch(alarm: Lanes, x: Lanes) -> Lanes:
     """An alarm that starts at 0, and is NaN from the first `x` that is not finite."""
     return alarm + (x - x)
@@ -78,8 +83,18 @@ def flush(x: Lanes, tiny: float) -> Lanes:
 
 
 _EXP_SERIES = tuple(1 / math.factorial(n) for n in range(13, -1, -1))
-_COS_SERIES = tuple((-1) ** n / math.factorial(2 * n) for n in range(11, -1, -1))
-_SIN_SERIES = tuple((-1) ** n / math.factorial(2 * n + 1) for n in range(11, -1, -1))
+# Taylor series of cos r and (sin r) / r in r^2, cut to nine terms by Chebyshev economisation
+# on |r| <= pi / 2.
+_COS_SERIES = (
+    4.6089515149378216e-14, -1.1462899636758541e-11, 2.087656175916741e-09,
+    -2.7557316389549415e-07, 2.480158727740028e-05, -0.0013888888888772912,
+    0.04166666666666388, -0.4999999999999997, 1.0,
+)  # fmt: skip
+_SIN_SERIES = (
+    2.721560714613808e-15, -7.64302528605654e-13, 1.6058940832795057e-10,
+    -2.505210688972639e-08, 2.7557319211221136e-06, -0.0001984126984120863,
+    0.008333333333333186, -0.16666666666666666, 1.0,
+)  # fmt: skip
 # Each constant is split so that a whole multiple of its head is exact.
 _LN2_HEAD, _LN2_TAIL = 0.6931471803691238, 1.9082149292705877e-10
 _PI_HEAD, _PI_TAIL = 3.1415926534682512, 1.2154201013012384e-10
@@ -87,10 +102,10 @@ _PI_HEAD, _PI_TAIL = 3.1415926534682512, 1.2154201013012384e-10
 
 @compiled
 def polynomial(coefficients: tuple[float, ...], x: Lanes) -> Lanes:
-    """Highest power first, and an even number of them. Two Horner chains halve the latency."""
+    """Highest power first. Two Horner chains, which take turns, halve the latency."""
     odd, even, square = coefficients[0], coefficients[1], x * x
-    for n in range(2, len(coefficients), 2):
-        odd, even = fma(odd, square, coefficients[n]), fma(even, square, coefficients[n + 1])
+    for n in range(2, len(coefficients)):
+        odd, even = even, fma(odd, square, coefficients[n])
     return fma(odd, x, even)
 
 
@@ -104,21 +119,19 @@ def exp(x: Lanes) -> Lanes:
 
 
 @compiled
-def _half_turns(x: Lanes) -> tuple[Lanes, Mask]:
-    """What is left of x after the nearest multiple of pi, and whether that multiple is even."""
+def _half_turns(x: Lanes) -> tuple[Lanes, Lanes]:
+    """r and k such that x = r + k pi, with k whole and r as small as can be."""
     k = floor(fma(x, 1 / math.pi, 0.5))
-    return fma(k, -_PI_TAIL, fma(k, -_PI_HEAD, x)), floor(k * 0.5) == k * 0.5
+    return fma(k, -_PI_TAIL, fma(k, -_PI_HEAD, x)), k
 
 
 def polynomial_cos(x: Lanes) -> Lanes:
     """cos x within 5e-16 for |x| up to 1e5."""
-    remainder, even = _half_turns(x)
-    value = polynomial(_COS_SERIES, remainder * remainder)
-    return where(even, value, -value)
+    r, k = _half_turns(x)
+    return alternate(polynomial(_COS_SERIES, r * r), k)
 
 
 def polynomial_sin(x: Lanes) -> Lanes:
     """sin x within 5e-16 for |x| up to 1e5."""
-    remainder, even = _half_turns(x)
-    value = remainder * polynomial(_SIN_SERIES, remainder * remainder)
-    return where(even, value, -value)
+    r, k = _half_turns(x)
+    return alternate(r * polynomial(_SIN_SERIES, r * r), k)

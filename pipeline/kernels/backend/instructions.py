@@ -85,6 +85,13 @@ def _power_of_two(builder: Any, k: Any) -> Any:
     return builder.bitcast(builder.shl(bits, _splat(bits.type, 52)), k.type)
 
 
+def _alternate(builder: Any, x: Any, k: Any) -> Any:
+    # Adding 1.5 * 2^52 leaves k's parity in the lowest bit, whatever its sign.
+    bits = _bits(builder, builder.fadd(k, _splat(k.type, 1.5 * 2.0**52)))
+    sign = builder.shl(bits, _splat(bits.type, 63))
+    return builder.bitcast(builder.xor(_bits(builder, x), sign), x.type)
+
+
 def _watch(builder: Any, alarm: Any, x: Any) -> Any:
     # x - x is 0 or NaN. Merging its bits has a shorter latency than adding it.
     merged = builder.or_(_bits(builder, alarm), _bits(builder, builder.fsub(x, x)))
@@ -113,6 +120,7 @@ _define(maths.fma, "LLL>L", _intrinsic("fmuladd"))
 _define(maths.floor, "L>L", _intrinsic("floor"))
 _define(maths.sqrt, "L>L", _intrinsic("sqrt"))
 _define(maths.power_of_two, "L>L", _power_of_two)
+_define(maths.alternate, "LL>L", _alternate)
 _define(maths.watch, "LL>L", _watch)
 
 
