@@ -34,7 +34,7 @@ def measure() -> Iterator[Row]:
     )
     block_steps = len(runs.settings) / 16 * len(runs) * 100_000
     yield Row(
-        "Rows of 16 lanes that learning updates",
+        "Rows that learning updates, counted per 16 lanes",
         "rows",
         ROWS_WRITTEN * block_steps / seconds,
         limit,

@@ -23,7 +23,7 @@ from pipeline.policies.linear import LinearFamily, LinearPolicy, Softmax
 from pipeline.spaces import Space
 from pipeline.streams import stream
 
-WIDTHS = (16, 4)
+WIDTHS = (32, 16, 4)
 BLOCK_BYTES = 2**27
 
 
@@ -81,6 +81,7 @@ class StepLearner(Learner):
         lane_bytes = _lane_bytes(family, checkpoints)
         width = _width(1 if source.online else settings, lane_bytes)
         step = 70e-9 + 3.3e-9 * family.features.active * (family.actions + 3)
+        step *= max(1, width / 20)  # up to there, a step waits on its chain of arithmetic
         step *= math.prod(owner.slowness for owner in recipe.classes.values())
         step += source.online * 20e-9 * source.environment.slowness
         return Profile(checkpoints[-1] * step / min(width, settings), width * lane_bytes, width)
@@ -137,4 +138,6 @@ def _lane_bytes(family: LinearFamily, checkpoints: np.ndarray) -> int:
 
 
 def _width(settings: int, lane_bytes: int) -> int:
-    return max((n for n in WIDTHS if settings > 1 and n * lane_bytes <= BLOCK_BYTES), default=1)
+    """Each width compiles anew, so a few settings share the width of 16 unless memory forbids."""
+    useful = 32 if settings > 16 else 16 if settings > 1 else 1
+    return max((n for n in WIDTHS if n <= useful and n * lane_bytes <= BLOCK_BYTES), default=1)

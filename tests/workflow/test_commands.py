@@ -63,7 +63,7 @@ def test_one_core_and_two_write_the_same_files():
     assert len(one) == 20 and one == two
 
 
-@pytest.mark.parametrize("cores", [1, 2, 8, 64])
+@pytest.mark.parametrize("cores", [None, 1, 2, 8, 64])
 def test_jobs_are_hundreds_at_most_and_keep_to_their_cores_and_memory(cores):
     sweep = {"powers_of_two": [-29, 0]}
     learners = {
@@ -74,9 +74,10 @@ def test_jobs_are_hundreds_at_most_and_keep_to_their_cores_and_memory(cores):
         write_config(small(learners=learners, runs=100, steps=100_000, checkpoint_every=5000)),
         cores,
     ).schedule.jobs
-    assert 100 < len(jobs) < 500
+    assert len(jobs) < 500 and max(job.seconds for job in jobs.values()) < 150
     assert all(
-        job.threads <= cores and (job.memory <= 1e9 or not job.tasks) for job in jobs.values()
+        job.threads <= (cores or 1) and (job.memory <= 1e9 or not job.tasks)
+        for job in jobs.values()
     )
     assert studies.cells_computed(jobs.values(), "learn") == 9_000_000
 
