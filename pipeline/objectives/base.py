@@ -59,7 +59,7 @@ class Objective(Component):
         return 1e-3
 
     def evaluate(self, weights: np.ndarray, step: int, samples: int) -> Scores:
-        """Score finite weights (policies, ...) from the checkpoint at `step`.
+        """Score finite, read-only weights (policies, ...) from the checkpoint at `step`.
 
         A race may ask for the first few `samples` only. A return must depend neither on that
         nor on the other policies.

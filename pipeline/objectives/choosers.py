@@ -22,7 +22,8 @@ class Chooser(Struct):
     width = 1
 
     def give(self, weights: np.ndarray) -> None:
-        self.weights = np.require(weights, requirements=["C", "W"])
+        self.weights = np.ascontiguousarray(weights).view()
+        self.weights.flags.writeable = False  # one type for compiled code, wherever they lie
 
     def select(self, first: int, count: int) -> None:
         raise NotImplementedError

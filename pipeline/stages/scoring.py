@@ -68,15 +68,18 @@ class Scorecard:
         ):
             sound = (diverged_at < 0) | (diverged_at > step)
             if sound.any():
-                weights = np.ascontiguousarray(policies.weights[sources[sound], checkpoint])
-                distinct, twin = _distinct(weights)
+                distinct, twin = _distinct(policies.weights[:, checkpoint], sources[sound])
+                distinct.flags.writeable = False
                 scores = self.objective.evaluate(distinct, step, self.samples)
                 for name, values in (scores.diagnostics | {"returns": scores.returns}).items():
                     self.rows[name][targets[sound], column] = values[twin]
 
 
-def _distinct(weights: np.ndarray) -> tuple[np.ndarray, list[int]]:
+def _distinct(stored: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, list[int]]:
     """Equal policies, such as all those of step 0, meet the same draws and so are scored once."""
+    if len(rows) == 1:  # as large policies come: a copy would cost as much as the episodes
+        return np.asarray(stored[rows[0]])[None], [0]
+    weights = np.ascontiguousarray(stored[rows])
     numbers: dict[bytes, int] = {}
     twin = [numbers.setdefault(xxhash.xxh3_128_digest(one.data), len(numbers)) for one in weights]
     if len(numbers) < len(weights):

@@ -40,7 +40,7 @@ def describe(value: Any) -> Any:
             return "lanes", len(value)
         case np.ndarray() if value.dtype.kind in "biuf":
             layout = "C" if value.flags.c_contiguous else "A"
-            return "array", value.dtype.name, value.ndim, layout, not value.flags.writeable
+            return "array", value.dtype, value.ndim, layout, not value.flags.writeable
         case bool() | np.bool_():
             return "scalar", "boolean"
         case Constant():
@@ -65,7 +65,7 @@ def numba_type(description: Any) -> Any:
         case "lanes", width:
             return LanesType(width)
         case "array", dtype, dimensions, layout, readonly:
-            return types.Array(numba.from_dtype(np.dtype(dtype)), dimensions, layout, readonly)
+            return types.Array(numba.from_dtype(dtype), dimensions, layout, readonly)
         case "constant", number:
             return types.IntegerLiteral(number)
         case "scalar", name:
