@@ -29,8 +29,6 @@ def returns_array(
     if settings is not None or not isinstance(returns, np.ndarray):
         _check_size(label, 8 * len(numbers) * math.prod(returns.shape[1:]))
         returns = returns[numbers]
-    levels = {name: learner.settings[name][numbers] for name in swept(analysis)}
-    index = pd.MultiIndex.from_frame(pd.DataFrame(levels)) if levels else None
     runs = np.arange(study.runs)
     array = xr.DataArray(
         returns,
@@ -45,8 +43,11 @@ def returns_array(
         ("setting", "run", "step", "episode"),
         analysis.objective,
     )
-    if index is None:
+    if not (names := swept(analysis)):
         return array
+    # NaN stays a level of its own. As pandas's missing value, `unstack` would file it under the last.
+    columns = (np.unique(learner.settings[name][numbers], return_inverse=True) for name in names)
+    index = pd.MultiIndex(*zip(*columns, strict=True), names=names, verify_integrity=False)
     return array.assign_coords(xr.Coordinates.from_pandas_multiindex(index, "setting"))
 
 

@@ -70,16 +70,19 @@ class StudiedLearner(LearnerResults):
     store: Study
 
     def where(self, **parameters: Any) -> np.ndarray:
-        """The numbers of the settings with these values. Write `lambda_` for `lambda`."""
+        """The numbers of the settings with these values. Write `lambda_` for `lambda`.
+
+        Features match by their name, or by a dict of some of their parameters. None matches
+        where a parameter is unset or does not apply.
+        """
         names, matches = self.settings.dtype.names or (), np.ones(len(self.settings), bool)
         for key, value in parameters.items():
             name = key if key in names else key.removesuffix("_")
             if name not in names:
                 raise UserError(f"{self.label} has no parameter {key!r}. {choices(key, names)}")
             column = self.settings[name]
-            wanted = json.dumps(value, sort_keys=True) if isinstance(value, dict) else value
             values, inverse = np.unique(column, axis=0, return_inverse=True)
-            equal = np.array([np.array_equal(known, wanted) for known in values])
+            equal = np.array([_matches(known.tolist(), value) for known in values])
             if not equal.any():
                 raise UserError(f"{self.label} has no {name} {value!r}; it has {values.tolist()}")
             matches &= equal[inverse]
@@ -127,3 +130,16 @@ class StudiedLearner(LearnerResults):
         diverged = np.count_nonzero(self.diverged_at >= 0)
         cells = f"{np.count_nonzero(self.ran):,} cells ran, and {diverged:,} diverged"
         return f"<p>{html.escape(repr(self)[1:-1])}; {cells}</p>{table}"
+
+
+def _matches(stored: Any, wanted: Any) -> bool:
+    if wanted is None:
+        return stored in ("", "none") or stored != stored
+    if isinstance(stored, str) and stored.startswith(('{"', "[")):
+        if isinstance(wanted, str) and stored == wanted:
+            return True
+        stored = json.loads(stored)
+    if isinstance(stored, dict):
+        parts = wanted if isinstance(wanted, dict) else {"name": wanted}
+        return all(key in stored and np.array_equal(stored[key], parts[key]) for key in parts)
+    return np.array_equal(stored, wanted)

@@ -93,7 +93,7 @@ def parameter_map(
     """The best setting for each pair of values, and where runs diverged."""
     analysis = study.analysis(label, objective)
     names, learner = list(parameters or widest_pair(analysis)), analysis.learner
-    if len(set(names) & set(swept(analysis))) != 2:
+    if not len(names) == len(set(names) & set(swept(analysis))) == 2:
         raise UserError(f"a map needs two swept parameters; {label} sweeps {swept(analysis)}")
     inside = _having(analysis, names)
     if not inside.any():

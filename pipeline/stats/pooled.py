@@ -34,6 +34,8 @@ def run_scores(study: Findings, objective: str | None = None) -> RunScores:
 
 def pool(studies: Sequence[Findings], objective: str | None = None) -> Pool:
     """The learners whose labels are in all of the studies."""
+    if not studies:
+        raise UserError("there are no studies to pool")
     objective = objective or studies[0].objectives[0]
     if len({study.name for study in studies}) < len(studies):
         raise UserError(f"experiments need distinct names, not {[s.name for s in studies]}")

@@ -29,12 +29,10 @@ class Store(Mapping[str, "LearnerStore"]):
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).absolute()
+        self.path = Path(path).expanduser().absolute()
         manifest = manifests.read(Layout(self.path))
         if manifest is None:
-            inside = sorted(str(found.parent) for found in Path(path).glob("*/manifest.json"))
-            hint = f"open one of {', '.join(inside)}" if inside else "run snakemake first"
-            raise UserError(f"{path} has no readable manifest.json; {hint}")
+            raise UserError(_not_an_experiment(self.path))
         self.manifest = manifest
         self.name: str = manifest["name"]
         self.config: dict[str, Any] = manifest["config"]
@@ -86,6 +84,16 @@ class Store(Mapping[str, "LearnerStore"]):
         if name is None:
             raise UserError(f"this is not computed yet; run `snakemake {stage}`")
         return self.open(name)
+
+
+def _not_an_experiment(path: Path) -> str:
+    """Names those that lie in it, beside it or around it."""
+    problem = "has no readable manifest.json" if path.exists() else "does not exist"
+    for folder in (path, *path.parents[:2]):
+        found = {manifest.parent for manifest in folder.glob("*/manifest.json")} - {path}
+        if found:
+            return f"{path} {problem}; open one of {', '.join(sorted(map(str, found)))}"
+    return f"{path} {problem}; run snakemake first"
 
 
 class LearnerStore:

@@ -172,7 +172,7 @@ def test_parameters_that_only_some_settings_have():
         "alpha_actor": 0,
         "normalize": [True, False],
     }
-    learners = {label: studies.ACE | mixed, "b": studies.ACE | mixed | {"name": ["sarsa", "ace"]}}
+    learners = dict.fromkeys([label, "b"], studies.ACE | mixed)
     study = studies.run(PUDDLES | {"runs": 2, "steps": 10, "learners": learners})
     analysis = study.analysis(label)
     assert analysis.parameters(1)["normalize"] is True and not sensitivity.widest_pair(analysis)

@@ -8,7 +8,7 @@ from nbclient import NotebookClient
 from pipeline import labelled
 from pipeline.errors import UserError
 from tests import studies
-from tests.report.cases import HOSTILE
+from tests.report.cases import HOSTILE, PUDDLES
 from tests.test_documentation import shrink
 
 
@@ -90,3 +90,21 @@ def test_a_notebook_runs(name, project, monkeypatch):
     assert imported == {"json", "pathlib", "numpy"}
     expected = studies.pipeline.load(project / "results/puddle_world").summary()["mean"][0]
     assert any(f"mean return {expected:.2f}" in output.get("text", "") for output in outputs)
+
+
+def test_settings_that_lack_a_parameter_keep_their_own_place():
+    tiles = [studies.TILES, studies.TILES | {"tiles": [2, 2]}]
+    sweep = {"name": ["ace", "q_learning"], "alpha": [0.1, 0.2], "features": tiles}
+    learners = {"ace": studies.ACE | {"alpha_actor": 0.1} | sweep}
+    ace = studies.run(PUDDLES | {"runs": 1, "steps": 50, "learners": learners})["ace"]
+    assert ace.where(alpha=None, features="tile_coding").tolist() == [0, 1]
+    assert ace.setting(name="ace", features={"tilings": 8, "tiles": (2, 2)}) == 1
+    grid = ace.to_xarray().unstack("setting").sel(name="ace").isel(features=0, run=0)
+    assert grid.sel(alpha=[0.1, 0.2]).isnull().all()
+    np.testing.assert_array_equal(grid.isel(alpha=-1), ace.returns("episodic")[1, 0])
+
+
+@pytest.mark.parametrize("wrong", ["..", "../puddle", "report", "manifest.json"])
+def test_a_path_near_an_experiment_leads_to_it(wrong, puddles):
+    with pytest.raises(UserError, match="open one of .*puddles$"):
+        studies.pipeline.load((puddles.path / wrong).resolve())
