@@ -212,6 +212,18 @@ def test_a_mistake_in_an_environment_points_at_the_users_line(old, new, place, m
     assert f"river.py, line {line}: " in str(caught.value) and message in str(caught.value)
 
 
+@pytest.mark.parametrize(
+    ("index", "found"), [("observation[0] * 2", 2), ("observation[0] - 1", -1)]
+)
+def test_features_must_stay_within_their_size(index, found):
+    Path("mine.py").write_text(EVERY_KIND.replace("observation[0], SCALE", f"{index}, SCALE"))
+    Path("shared_constants.py").write_text("SCALE = 2.0")
+    with pytest.raises(
+        UserError, match=rf"`encode` gives \[{found}\]; it should give indices from 0 to 1"
+    ):
+        read_config(write_config(USES_EVERY_KIND, plugins=["mine.py"]))
+
+
 def river(folder, name, current):
     """A plugin that takes its current from a package beside it."""
     files = {

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from pipeline import mistakes
+from pipeline import contracts, mistakes
 from pipeline.component import Component, Count, Spec
-from pipeline.environments import contract
 from pipeline.errors import UserError
 from pipeline.kernels.lanes import Lanes, Mask
 from pipeline.spaces import Space
@@ -61,7 +60,7 @@ class Environment(Component):
         self.setup()
         self.horizon = self.time_limit or 2**62
         if mistakes.is_users(type(self)):
-            contract.check(self)
+            contracts.check_environment(self)
         probe = np.random.default_rng(0)
         self.state_size = len(self.start(probe))
         self.noise_size = len(self.noise(probe))

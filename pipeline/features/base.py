@@ -5,6 +5,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from pipeline import contracts, mistakes
 from pipeline.component import Component, Spec
 from pipeline.kernels.compiled import kernel
 from pipeline.kernels.lanes import Lanes
@@ -31,6 +32,8 @@ class Features(Component):
         features = cls.create(spec)
         features.cells = 0
         features.setup(space)
+        if mistakes.is_users(type(features)):
+            contracts.check_features(features, space)
         return features
 
     def setup(self, space: Space) -> None:

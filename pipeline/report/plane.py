@@ -45,6 +45,8 @@ class Plane:
     scenic: bool = False
     """Whether the environment's own drawing has these coordinates."""
     rows_down: bool = False
+    walls: int = 0
+    """How many of a grid's cells are no states."""
 
     def points(self, observations: np.ndarray, actions: np.ndarray) -> np.ndarray:
         if self.projection is None:
@@ -193,4 +195,5 @@ def _grid(environment: Any) -> Plane | None:
 
     flat = Space((0, 0), (shape[1] - 1, shape[0] - 1), True, ("column", "row"))
     faithful = space.dimensions == 1 and space.states <= math.prod(shape)
-    return Plane(environment, flat, project, faithful, draws(environment), rows_down=True)
+    walls = math.prod(shape) - space.states if faithful else 0
+    return Plane(environment, flat, project, faithful, draws(environment), True, walls)

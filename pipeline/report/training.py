@@ -77,7 +77,7 @@ def episode_curves(
     """From a history for each run of each learner. Training and test episodes never mix."""
     if name not in WORDS:
         raise UserError(f"no series {name!r}. {choices(name, WORDS)}")
-    if not histories or not all(histories.values()):
+    if not histories or not all(own and isinstance(own, Sequence) for own in histories.values()):
         raise UserError("give at least one history for each learner, as {label: [history, ...]}")
     legend, curves, methods = [], [], []
     for label, runs in histories.items():

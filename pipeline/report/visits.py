@@ -21,13 +21,21 @@ ACTION_COLOURS = tuple(style.COLOURS[index] for index in (1, 6, 2, 3, 4, 0, 5))
 
 
 def heat_map(
-    axes: Axes, visits: Visits, dimensions: tuple[int, int] = (0, 1), title: str = "Visits"
+    axes: Axes,
+    visits: Visits,
+    dimensions: tuple[int, int] = (0, 1),
+    title: str = "Visits",
+    walls: int = 0,
 ) -> None:
-    """Counts summed over actions and the other dimensions. With one dimension: N(s, a) itself."""
-    space = visits.space
+    """Counts summed over actions and the other dimensions. With one dimension: N(s, a) itself.
+
+    `walls` is how many cells are no states.
+    """
+    space, cells = visits.space, len(visits.counts) - walls
     if space.dimensions == 1:
         counts, shown = visits.counts, Space(space.low * 2, space.high * 2, space.discrete)
         box, labels = (*extent(shown)[:2], -0.5, visits.actions - 0.5), (names(space)[0], "action")
+        style.whole_numbers(axes.yaxis)
     else:
         shown, others = pair_of(space, dimensions), tuple(range(2, space.dimensions))
         counts = np.moveaxis(visits.state_counts, dimensions, (0, 1)).sum(axis=others)
@@ -38,8 +46,8 @@ def heat_map(
     )  # fmt: skip
     axes.figure.colorbar(image, ax=axes, label="visits")
     note = (
-        f"{visits.counts.sum():,} steps reach {visits.visited:,} of {len(visits.counts):,} cells; "
-        f"entropy {visits.entropy:.2f} of at most {np.log2(len(visits.counts)):.2f} bits."
+        f"{visits.counts.sum():,} steps reach {visits.visited:,} of {cells:,} cells; "
+        f"entropy {visits.entropy:.2f} of at most {np.log2(cells):.2f} bits."
     )
     style.finish(axes, title, labels[0], labels[1], note)
 
@@ -48,7 +56,7 @@ def visit_map(
     axes: Axes, transitions: np.ndarray, plane: Plane, bins: int = 10, title: str = "Visits"
 ) -> None:
     """The heat map of some transitions, over the scene."""
-    heat_map(axes, plane.visits(transitions, bins), title=title)
+    heat_map(axes, plane.visits(transitions, bins), title=title, walls=plane.walls)
     plane.frame(axes)
 
 

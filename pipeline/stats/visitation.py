@@ -21,6 +21,8 @@ class Visits:
     """
 
     def __init__(self, space: Space, actions: int, bins: int = 10) -> None:
+        if not isinstance(space, Space):
+            raise UserError(f"{space} is not a Space; convert it with pipeline.gym.flat_space")
         if bins < 1:
             raise UserError(f"bins is {bins}; it must be at least 1")
         self.space, self.actions = space, actions

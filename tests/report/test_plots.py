@@ -114,6 +114,7 @@ def test_trajectories_keep_recent_episodes_and_size_dots_by_visits():
         np.testing.assert_array_equal(stats.rankdata(dots.get_sizes()), stats.rankdata(visits))
         assert lines.get_segments()[-1].tolist() == [[1, 0], [2, 0]]
     assert legend(drawn(plots.trajectories, rows, view, "action")) == ["left", "right"]
+    assert "reach 2 of 23 cells" in drawn(plots.visit_map, rows, view).texts[0].get_text()
     gif = plots.animate(plots.visit_map, rows, view, frames=3)
     assert Image.open(io.BytesIO(gif.content)).n_frames == 3
 
