@@ -87,7 +87,7 @@ class Schedule:
         count = 2 ** max(int(math.log2(seconds.sum()) / 2), 0)
         if not self.on_cluster:
             count = min(count, self.cores)  # a further job would only add its imports
-        count = max(count, int(seconds.sum() / LONGEST_SECONDS))
+        count = max(count, math.ceil(seconds.sum() / LONGEST_SECONDS))
         if count > 1 or in_python:
             count = max(count, -(-self.cores // most_threads))
         if own_workers:
