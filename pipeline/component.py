@@ -11,7 +11,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Self
 import numpy as np
 from annotated_types import Ge, Gt, Le
 
-from pipeline import mistakes
+from pipeline import contracts, mistakes
 from pipeline.errors import UserError, choices
 from pipeline.fingerprint import has_file
 from pipeline.kernels.compiled import Struct
@@ -77,16 +77,12 @@ class Component(Struct):
             cls._registry = {}
         if "name" in vars(cls):
             if mistakes.is_users(cls):
-                cls._check_definition()
+                contracts.check_class(cls)
+                cls._check_name()
             cls._registry[cls.name] = cls
 
     @classmethod
-    def _check_definition(cls) -> None:
-        if not inspect.getfullargspec(cls.__init__).varkw:
-            raise UserError(
-                f"{cls.__name__} cannot have an `__init__`; annotate its parameters, and do the "
-                "rest in `setup`"
-            )
+    def _check_name(cls) -> None:
         if known := cls.registered().get(cls.name):
             # A notebook's cell, or a plugin's file, replaces its own classes when it runs again.
             module = sys.modules.get(known.__module__)

@@ -1,5 +1,8 @@
 """Tries users' components in plain Python, since compiled code checks no sizes."""
 
+import dis
+import inspect
+import itertools
 import numbers
 import random
 import reprlib
@@ -8,10 +11,31 @@ from typing import Any
 import numpy as np
 
 from pipeline import mistakes
+from pipeline.errors import UserError
 from pipeline.spaces import Space
 
+ESSENTIAL = ("start", "step", "encode", "fill", "update", "evaluate", "between", "build")
+"""A component must define whichever of these its kind declares."""
 FAR = 1000.0
 """Stands for a bound where there is none."""
+
+
+def check_class(owner: Any) -> None:
+    """What can be told as soon as it is defined."""
+    if not inspect.getfullargspec(owner.__init__).varkw:
+        raise UserError(
+            f"{owner.__name__} cannot have an `__init__`; annotate its parameters, and do the "
+            "rest in `setup`"
+        )
+    for name in ESSENTIAL:
+        versions = [vars(base)[name] for base in owner.__mro__ if name in vars(base)]
+        if not versions or not all(map(inspect.isfunction, versions)):
+            continue
+        own, declared = versions[0], versions[-1]
+        if own.__code__.co_names == ("NotImplementedError",):
+            raise UserError(f"{owner.__name__} needs the method `{name}`")
+        if declared.__annotations__.get("return") and not _returns_something(own):
+            raise UserError(f"`{name}` of {owner.__name__} has no `return`, and needs one")
 
 
 def check_environment(environment: Any) -> None:
@@ -44,6 +68,22 @@ def check_features(features: Any, space: Space) -> None:
         trial.require(inside, "encode", x.indices.tolist(), right)
 
 
+def check_learner(learner: Any, actions: int) -> None:
+    """Its `weights` are read as a preference for each action and feature."""
+    weights, size = getattr(learner, "weights", None), learner.features.size
+    if (getattr(weights, "outputs", 0), getattr(weights, "size", 0)) != (actions, size):
+        message = "it needs `self.weights = block.weights(self.features, block.actions)`"
+        raise mistakes.mistake_in(type(learner), message, "setup")
+
+
+def check_scores(objective: Any, scores: Any, policies: int, samples: int) -> None:
+    shapes = dict.fromkeys(objective.diagnostics, (policies,))
+    given = {name: np.shape(own) for name, own in getattr(scores, "diagnostics", {}).items()}
+    holds = np.shape(getattr(scores, "returns", ())) == (policies, samples) and given == shapes
+    right = f"Scores(returns of shape {policies, samples}, diagnostics of shapes {shapes})"
+    _Trial(objective).require(holds, "evaluate", scores, right)
+
+
 def _play(trial: "_Trial", dimensions: int) -> None:
     rng, floats = np.random.default_rng(0), "a tuple of floats, as in (x,)"
     state = trial.call("start", rng)
@@ -68,8 +108,6 @@ class _Trial:
         before = _global_generators()
         try:
             result = getattr(self.component, method)(*arguments)
-        except NotImplementedError:
-            raise mistakes.mistake_in(self.owner, f"it needs the method `{method}`") from None
         except Exception as error:
             own = mistakes.mistake_in(self.owner, f"{type(error).__name__}: {error}", method)
             raise mistakes.blame(error) or own from None
@@ -85,6 +123,18 @@ class _Trial:
         if not holds:
             message = f"`{name}` gives {reprlib.repr(found)}; it should give {right}"
             raise mistakes.mistake_in(self.owner, message, name)
+
+
+def _returns_something(function: Any) -> bool:
+    """Or never returns. Python has had two instructions for `return None`."""
+    returns = [
+        step.argval is not None
+        if step.opname == "RETURN_CONST"
+        else step.is_jump_target or (before.opname, before.argval) != ("LOAD_CONST", None)
+        for before, step in itertools.pairwise(dis.get_instructions(function))
+        if step.opname in ("RETURN_CONST", "RETURN_VALUE")
+    ]
+    return any(returns) or not returns
 
 
 def _is_count(value: Any) -> bool:

@@ -1,3 +1,4 @@
+import re
 import shutil
 from pathlib import Path
 
@@ -213,15 +214,29 @@ def test_a_mistake_in_an_environment_points_at_the_users_line(old, new, place, m
 
 
 @pytest.mark.parametrize(
-    ("index", "found"), [("observation[0] * 2", 2), ("observation[0] - 1", -1)]
+    ("old", "new", "message"),
+    [
+        ("observation[0], SCALE", "observation[0] * 2, SCALE", "[2]; it should give indices from"),
+        ("observation[0], SCALE", "observation[0] - 1, SCALE", "[-1]; it should give indices from"),
+        ("return step.interest", "step.interest", "`update` of Flat has no `return`"),
+        ("def update(self, step)", "def learn(self, step)", "Flat needs the method `update`"),
+        ("(self.features, block.actions)", "(self.features)", "Tally: it needs `self.weights ="),
+    ],
 )
-def test_features_must_stay_within_their_size(index, found):
-    Path("mine.py").write_text(EVERY_KIND.replace("observation[0], SCALE", f"{index}, SCALE"))
+def test_what_would_overrun_an_array_or_not_compile_is_refused_at_planning(old, new, message):
+    Path("mine.py").write_text(EVERY_KIND.replace(old, new))
     Path("shared_constants.py").write_text("SCALE = 2.0")
-    with pytest.raises(
-        UserError, match=rf"`encode` gives \[{found}\]; it should give indices from 0 to 1"
-    ):
+    with pytest.raises(UserError, match=rf"mine.py, line \d+: .*{re.escape(message)}"):
         read_config(write_config(USES_EVERY_KIND, plugins=["mine.py"]))
+
+
+def test_an_objective_must_give_a_row_for_each_policy():
+    Path("mine.py").write_text(EVERY_KIND.replace("[:, None]", ""))
+    Path("shared_constants.py").write_text("SCALE = 2.0")
+    pipeline.load_plugins("mine.py")
+    runs = studies.train("gridworld", Q, steps=10, evaluation={"objectives": "total"})
+    with pytest.raises(UserError, match=r"`evaluate` gives .*returns of shape \(1, 1\)"):
+        runs.returns()
 
 
 def river(folder, name, current):

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from pipeline import contracts, mistakes
 from pipeline.environments.base import Environment
 from pipeline.environments.walk import Walk
 from pipeline.errors import UserError
@@ -124,6 +125,8 @@ class StepLearner(Learner):
             own |= {role: part(**given) for role, part in recipe.classes.items() if role != "name"}
             learner = cls(**given | own)
             learner.setup(block)
+            if mistakes.is_users(cls) and cls.save is StepLearner.save:
+                contracts.check_learner(learner, block.actions)
             return learner
 
         block = Block(width, environment.actions, environment.space.dimensions, steps)

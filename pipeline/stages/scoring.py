@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
+from pipeline import contracts, mistakes
 from pipeline.grid.costs import BUFFER_BYTES
 from pipeline.grid.experiment import Depth, Experiment
 from pipeline.grid.settings import Variant
@@ -71,6 +72,8 @@ class Scorecard:
                 distinct, twin = _distinct(policies.weights[:, checkpoint], sources[sound])
                 distinct.flags.writeable = False
                 scores = self.objective.evaluate(distinct, step, self.samples)
+                if mistakes.is_users(type(self.objective)):
+                    contracts.check_scores(self.objective, scores, len(distinct), self.samples)
                 for name, values in (scores.diagnostics | {"returns": scores.returns}).items():
                     self.rows[name][targets[sound], column] = values[twin]
 

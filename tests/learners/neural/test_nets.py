@@ -119,7 +119,7 @@ def test_a_nets_real_parameters_reach_its_policies():
             "eqx.nn.Linear(9, outputs, key=key)",
             r"line 4: Own: it fails on an input of shape \(5,\)",
         ),
-        ("None", "line 4: Own: `build` should return an Equinox module"),
+        ("3", "line 4: Own: `build` should return an Equinox module"),
         ("eqx.nn.Linear(shape[0], outputs)", "line 9: TypeError"),
     ],
 )
