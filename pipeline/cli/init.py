@@ -15,9 +15,9 @@ def main(options: Namespace) -> None:
     patterns = "Snakefile", "config/*.*", "examples/*.*", "profiles/*/*.yaml"
     sources = [source for pattern in patterns for source in FILES.glob(pattern)]
     copies = {source: folder / source.relative_to(FILES) for source in sorted(sources)}
-    if folder.is_file():
-        raise UserError(f"{folder} is a file; name a folder")
     for source, target in copies.items():
+        if obstacle := next(filter(Path.is_file, target.parents), None):
+            raise UserError(f"{obstacle} is a file, so nothing was written; name a new folder")
         if target.exists() and target.read_bytes() != source.read_bytes():
             raise UserError(f"{target} exists already, so nothing was written; name a new folder")
     for source, target in copies.items():

@@ -3,13 +3,15 @@
 import shutil
 from argparse import Namespace
 
+from pipeline.grid.experiment import Experiment
 from pipeline.grid.plan import Plan
 from pipeline.grid.work import Work
 from pipeline.stages.pilot import cpu_seconds
 from pipeline.stages.progress import duration
+from pipeline.stats.selection import swept_in
 from pipeline.workflow import DEFAULT_CONFIG
 
-SNAKEMAKE_SECONDS, JOB_SECONDS, REPORT_SECONDS = 1.5, 1.0, 8.0
+SNAKEMAKE_SECONDS, JOB_SECONDS, REPORT_SECONDS, FIGURE_SECONDS = 1.5, 0.7, 2.5, 0.15
 
 
 def main(options: Namespace) -> None:
@@ -23,7 +25,9 @@ def main(options: Namespace) -> None:
         print("Nothing is left to do.")
         return
     seconds = SNAKEMAKE_SECONDS + sum(map(cpu_seconds, plan.works))
-    seconds += sum(REPORT_SECONDS if job.rule == "aggregate" else JOB_SECONDS for job in jobs)
+    for job in jobs:
+        experiment = plan.config.experiments[job.experiment]
+        seconds += _report_seconds(experiment) if job.rule == "aggregate" else JOB_SECONDS
     folder = next(
         path for path in [plan.results, *plan.results.absolute().parents] if path.exists()
     )
@@ -32,6 +36,13 @@ def main(options: Namespace) -> None:
     print(
         f"Estimated disk:     {size(needed)} more, with {size(shutil.disk_usage(folder).free)} free"
     )
+
+
+def _report_seconds(experiment: Experiment) -> float:
+    """For each objective, a few figures and about two for each swept parameter and learner."""
+    swept = {name for grid in experiment.grids.values() for name in swept_in(grid.sweep)}
+    figures = len(experiment.objectives) * (3 + 2 * len(swept) + 2 * min(len(experiment.grids), 6))
+    return REPORT_SECONDS + FIGURE_SECONDS * figures
 
 
 def _show(work: Work) -> None:

@@ -40,10 +40,14 @@ def read_config(
         with at("plugins"):
             plugins.load(top["plugins"] or [])
         folders.check_results(top["results"])
-        experiments = {
-            name: check_experiment(name, top["seed"], section, {} if memo is None else memo)
-            for name, section in folders.labelled(top["experiments"], ("experiments",)).items()
-        }
+        sections = folders.labelled(top["experiments"], ("experiments",), "experiments")
+        experiments, lookups = {}, 0
+        for name, section in sections.items():
+            experiment = check_experiment(name, top["seed"], section, {} if memo is None else memo)
+            lookups += experiment.runs * sum(len(g.variants) for g in experiment.grids.values())
+            with at("experiments", name):
+                limits.check("combinations of names x runs in a config", lookups)
+            experiments[name] = experiment
     return Config(top["results"], top["plugins"] or [], experiments)
 
 
@@ -86,9 +90,12 @@ def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experime
         lengths = source.lengths(memo)
     _check_sizes(config, lengths, path)
     config["evaluation"] = {"objectives": _objectives(config["evaluation"], (*path, "evaluation"))}
+    learners = folders.labelled(
+        config["learners"], (*path, "learners"), "learners in an experiment"
+    )
     config["learners"] = {
         label: check_sweep(section, (*path, "learners", label), config["features"])
-        for label, section in folders.labelled(config["learners"], (*path, "learners")).items()
+        for label, section in learners.items()
     }
     with at(*path, "learners"):
         experiment = Experiment(name, seed, config)

@@ -5,7 +5,8 @@ import re
 import unicodedata
 from typing import Any
 
-from pipeline.grid.checking import ConfigError
+from pipeline import limits
+from pipeline.grid.checking import ConfigError, at
 from pipeline.grid.yaml_file import Path
 
 _UNPRINTABLE = r"[\x00-\x1f\x7f\ud800-\udfff]"
@@ -22,10 +23,12 @@ def check_results(written: str) -> None:
         raise ConfigError(("results",), f"{nearest} is {kind}; results need a folder")
 
 
-def labelled(written: Any, path: Path) -> dict[str, Any]:
+def labelled(written: Any, path: Path, limit: str) -> dict[str, Any]:
     """A section whose keys the user chooses. They become folder names."""
     if not isinstance(written, dict) or not written:
         raise ConfigError(path, "expected at least one entry, as `label:` with its keys beneath")
+    with at(*path):
+        limits.check(limit, len(written))
     seen: dict[str, str] = {}
     for label in written:
         unsafe = re.search(rf"(?i)[/\\]|\.\.|{_UNPRINTABLE}|^\.|^\s*$|^index\.html$", label)

@@ -47,10 +47,9 @@ def verdict(pair: Comparison) -> str:
         return "decided"
     if np.isnan(pair.more_runs):
         return "undecided; no spread to estimate from"
-    undecided = "undecided, as the interval holds 0" if pair.low <= 0 else "undecided"
     if np.isinf(pair.more_runs):
         return f"undecided, even with {MOST_RUNS:,} runs"
-    return f"{undecided}; about {pair.more_runs:,.0f} more run{'s' * (pair.more_runs > 1)}"
+    return f"undecided; about {pair.more_runs:,.0f} more run{'s' * (pair.more_runs > 1)}"
 
 
 def listed(labels: list[str], word: str = "and") -> str:

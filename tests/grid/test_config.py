@@ -190,6 +190,18 @@ def test_alias_bombs_and_huge_files_are_refused():
         read(text="#" * 2_000_000)
 
 
+def test_aliases_cannot_multiply_the_planning_without_bound():
+    config = CONFIG.replace("  car:", "  car: &car").replace("  ace:", "  ace: &ace")
+    learners = [f"      a{n}: *ace\n" for n in range(200)]
+    for text, what in [
+        (config + "".join(f"  e{n}: *car\n" for n in range(500)), "experiments: 501"),
+        (config + "".join(learners), "learners in an experiment: 201"),
+        (config.replace("runs: 4", "runs: 3000") + "".join(learners[:100]), "config: 303,000"),
+    ]:
+        with pytest.raises(UserError, match=f"line .*too many .*{what}"):
+            read(text=text)
+
+
 @given(st.data())
 def test_settings_are_the_product_of_the_lists_less_what_does_not_apply(data):
     def some(*options):
