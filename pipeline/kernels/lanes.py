@@ -14,6 +14,10 @@ Lanes: TypeAlias = float
 Mask: TypeAlias = bool
 
 _CACHE_LINE = 64
+_EXTENSIONS = np.show_config("dicts")["SIMD Extensions"].get("found", [])
+
+WIDEST = 32 if {"AVX512F", "X86_V4"} & set(_EXTENSIONS) else 16
+"""The most lanes that pay: beyond four registers to a value, they spill to memory."""
 
 
 class LaneValues(np.ndarray):

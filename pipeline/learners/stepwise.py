@@ -13,7 +13,7 @@ from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.experience.transitions import Transitions
 from pipeline.features.base import Features, Observation
-from pipeline.kernels.lanes import Rows, lanes
+from pipeline.kernels.lanes import WIDEST, Rows, lanes
 from pipeline.kernels.weights import Weights
 from pipeline.learners import team
 from pipeline.learners.base import Learned, Learner, Profile, Recipe, Training
@@ -24,7 +24,6 @@ from pipeline.policies.linear import LinearFamily, LinearPolicy, Softmax
 from pipeline.spaces import Space
 from pipeline.streams import stream
 
-WIDTHS = (32, 16, 4)
 BLOCK_BYTES = 2**27
 
 
@@ -82,8 +81,7 @@ class StepLearner(Learner):
         lane_bytes = _lane_bytes(family, checkpoints)
         width = _width(1 if source.online else settings, lane_bytes)
         step = 70e-9 + 3.3e-9 * family.features.active * (family.actions + 3)
-        step *= max(1, width / 20)  # up to there, a step waits on its chain of arithmetic
-        step *= math.prod(owner.slowness for owner in recipe.classes.values())
+        step *= _slowness(width) * math.prod(owner.slowness for owner in recipe.classes.values())
         step += source.online * 20e-9 * source.environment.slowness
         return Profile(checkpoints[-1] * step / min(width, settings), width * lane_bytes, width)
 
@@ -140,7 +138,12 @@ def _lane_bytes(family: LinearFamily, checkpoints: np.ndarray) -> int:
     return 8 * math.prod(family.shape) * (2 * len(checkpoints) + 5)
 
 
+def _slowness(width: int) -> float:
+    """Of a block's step. A narrow one waits on its chain of arithmetic, whatever the width."""
+    return max(1, width / 20)
+
+
 def _width(settings: int, lane_bytes: int) -> int:
-    """Each width compiles anew, so a few settings share the width of 16 unless memory forbids."""
-    useful = 32 if settings > 16 else 16 if settings > 1 else 1
-    return max((n for n in WIDTHS if n <= useful and n * lane_bytes <= BLOCK_BYTES), default=1)
+    """The quickest that fits in memory. Each width compiles anew, so ties go to the usual 16."""
+    fitting = [n for n in (16, WIDEST, 4) if settings > 1 and n * lane_bytes <= BLOCK_BYTES]
+    return min(fitting, key=lambda n: math.ceil(settings / n) * _slowness(n), default=1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from pipeline.environments.base import Environment
 from pipeline.kernels.compiled import Constant, Struct
-from pipeline.kernels.lanes import Rows
+from pipeline.kernels.lanes import WIDEST, Rows
 from pipeline.kernels.maths import any_lane, fma, where, whole
 
 if TYPE_CHECKING:
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 
 WIDTH = 16
 """Policies in a table."""
-EPISODE_LANES = 32
 TERMINATED, CUT_OFF = 1.0, 2.0
 
 
@@ -46,7 +45,7 @@ class Pool(Struct):
 
     def __init__(self, environment: Environment, slots: int) -> None:
         self.environment = environment
-        self.width = width = Constant(EPISODE_LANES if environment.branch_free else 1)
+        self.width = width = Constant(WIDEST if environment.branch_free else 1)
         rows = -(-slots // width)
         self.state = Rows(rows, width, environment.state_size)
         self.noise = Rows(rows, width, environment.noise_size)
