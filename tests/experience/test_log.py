@@ -5,7 +5,7 @@ import pytest
 
 from pipeline.errors import UserError
 from pipeline.experience.formats import csv_log
-from pipeline.fingerprint import PACKAGE, _scan
+from pipeline.fingerprint import PACKAGE, _sources
 from pipeline.grid.config import check_experiment
 from tests import logs, studies
 
@@ -120,10 +120,7 @@ def test_keys_follow_the_behaviour():
 
 
 def test_stored_experience_does_not_depend_on_the_estimators():
-    waiting, seen = [f"{PACKAGE}/experience/log.py"], set()
-    while waiting:
-        seen.add(path := waiting.pop())
-        waiting += set(_scan(path)[1]) - seen
+    seen = _sources(f"{PACKAGE}/experience/log.py", PACKAGE, drawings=True)
     assert f"{PACKAGE}/experience/formats/csv_numbers.py" in seen
     assert not [path for path in seen if path.startswith(f"{PACKAGE}/objectives")]
 
