@@ -117,6 +117,4 @@ def _dtype(environment: Environment) -> np.dtype:
 def _walk(environment: Environment, rng: np.random.Generator) -> Walk:
     if not environment.simulated:
         raise UserError("these results come from logs alone, so there is no environment to act in")
-    walk: Any = Walk(environment, rng)
-    walk.state = [()]  # Rows hold tuples in compiled code only.
-    return walk
+    return Walk(environment, rng)

@@ -103,3 +103,9 @@ def test_mistakes_name_the_argument():
         train(WORLD, Q, step=5)
     with pytest.raises(UserError, match="write {name: gymnasium, id: Taxi-v4}"):
         train("Taxi-v4", Q, steps=5)
+
+
+def test_a_run_that_stops_by_episodes_needs_no_room_for_its_steps():
+    keys = {"steps": 10**9, "checkpoint_every": 10**9, "episodes": 3, "record": True}
+    runs = train(WORLD, Q, features="one_hot", **keys)
+    assert len(runs.experience()) == 21

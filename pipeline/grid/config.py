@@ -174,7 +174,8 @@ def _check_pairings(experiment: Experiment, label: str, path: Path) -> None:
         learner = variant.learner
         inherited = variant.fixed.get("features", {}) == experiment.config["features"]
         with at(*((*path, "features") if inherited and not variant.fixed.get("agents") else place)):
-            size = 8 * checkpoints * math.prod(variant.family(source.environment).shape)
+            family = variant.family(source.environment)
+            size = family.itemsize * checkpoints * math.prod(family.shape)
             limits.check("bytes of weights for one setting and run", size)
         with at(*place):
             if learner.needs_behaviour_probability and not source.has_behaviour_probability:

@@ -47,7 +47,8 @@ class Rows:
         self.array = raw[start : start + 8 * math.prod(shape)].view(np.float64).reshape(shape)
 
     def __getitem__(self, index: Any) -> Any:
-        return self.array[index]
+        """In plain Python, an entry with fields is that of the first lane."""
+        return self.array[index] if self.fields is None else tuple(self.array[:, index, 0].tolist())
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        self.array[index] = value
+        self.array[index if self.fields is None else (slice(None), index, 0)] = value

@@ -89,6 +89,8 @@ class StepLearner(Learner):
     def train(cls, training: Training) -> Iterator[Learned]:
         environment, steps = training.environment, int(training.checkpoints[-1])
         family = cls.family(training.recipe, environment)
+        if training.episodes and not training.experience:
+            steps = min(steps, training.episodes * environment.horizon)  # what needs room
         together = len(training.values) if training.experience else 1
         width = _width(together, _lane_bytes(family, training.checkpoints))
         for run in training.runs:
