@@ -50,9 +50,16 @@ def _compile(function: Callable[..., Any], code: str, signature: tuple[Any, ...]
     finally:
         settings.CACHE_DIR = usual
     with filelock.FileLock(folder / "lock"):
-        if not (result := _load(dispatcher, signature)):
-            dispatcher.compile(signature)
-    return result or dispatcher.overloads[signature]
+        return _load(dispatcher, signature) or _build(dispatcher, signature)
+
+
+@global_compiler_lock
+def _build(dispatcher: Any, signature: tuple[Any, ...]) -> Any:
+    dispatcher.compile(signature)
+    result = dispatcher.overloads[signature]
+    for constants in result._find_referenced_environments():
+        result.codegen.set_env(constants.env_name, constants)
+    return result
 
 
 @global_compiler_lock

@@ -1,8 +1,9 @@
 """How everything is compiled."""
 
+import types
 from typing import Any
 
-from numba.core import compiler, compiler_machinery, typed_passes
+from numba.core import codegen, compiler, compiler_machinery, typed_passes
 
 
 @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
@@ -19,8 +20,28 @@ class _InferTypes(typed_passes.NopythonTypeInference):
             state.targetctx = context
 
 
+class _Inlined(codegen.JITCodeLibrary):
+    """Code that is only ever linked into a kernel, and is optimised and assembled there.
+
+    Numba would do both at every level of the calls, which takes longer and gives a slower kernel.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._finalized = True
+
+    @property
+    def codegen(self) -> Any:
+        """Its constants get their address with the kernel, in `cache`."""
+        return types.SimpleNamespace(set_env=lambda name, environment: None)
+
+
 class _Compiler(compiler.CompilerBase):
     def define_pipelines(self) -> list[Any]:
+        self.state.library = _Inlined(self.state.targetctx.codegen(), "inlined")
         manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
         usual = typed_passes.NopythonTypeInference
         manager.passes = [
