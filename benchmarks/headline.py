@@ -50,7 +50,7 @@ def measure() -> Iterator[Row]:
     commands.run(Path(__file__).with_name("peers") / "run.py")
     peers = json.loads(Path("output.txt").read_text().splitlines()[-1])
     commands.snakemake("evaluate", section(PEERS_GRID, 1))  # compiles
-    for grid, runs in ((PEERS_GRID, 16), (ODD_GRID, 17)):
+    for grid, runs in ((PEERS_GRID, 16), (ODD_GRID, 17), (PEERS_GRID, 48)):
         one = stages(section(grid, runs), cores=1)
         ace = pipeline.load("results/study")["ace"]
         # Every step of mountain car costs 1.
@@ -58,7 +58,9 @@ def measure() -> Iterator[Row]:
         two = stages(section(grid, runs), cores=2) if grid is PEERS_GRID else {}
         for stage, count in steps.items():
             name, cost = f"`snakemake {stage}`, {len(ace.ran)} settings x {runs} runs", one[stage]
-            for peer in sorted(peers[stage], key=peers[stage].get, reverse=True)[: 2 if two else 1]:
+            for peer in sorted(peers[stage], key=peers[stage].get, reverse=True)[
+                : 1 + (runs == 16)
+            ]:
                 yield Row(
                     name,
                     "steps",
