@@ -23,7 +23,7 @@ def test_a_cluster_gives_the_local_results_whatever_happens_to_the_config():
     ):
         pytest.skip("needs the test cluster of with_slurm.sh")
     section = small(
-        runs=8,
+        runs=12,  # enough that learning is split between jobs
         steps=100_000,
         checkpoint_every=20_000,
         learners={"ace": ACE | {"lambda": [n / 250 for n in range(200)]}},
