@@ -36,22 +36,27 @@ class Runner:
     def __init__(self, workflow: Any) -> None:
         self.workflow = workflow
         self._held: Any = None
-        if not workflow.is_main_process:
-            return
-        with _exit_on_mistakes():
-            configs = [str(path) for path in workflow.overwrite_configfiles or []]
-            if len(configs) > 1:
-                raise UserError(f"give one config file, not {len(configs)}; they are never merged")
-            self.config = (
-                configs[0].removeprefix(os.getcwd() + os.sep) if configs else DEFAULT_CONFIG
-            )
-            cores = None if workflow.non_local_exec else workflow.resource_settings.cores or 1
-            self.plan = Plan(self.config, cores, workflow.config_settings.config)
+        self._configs = [str(path) for path in workflow.overwrite_configfiles or []]
         # Snakemake would hand the file to every queued job, which an edit could then break.
         workflow.config_settings.configfiles = []
-        for shard in sorted(self.plan.damaged):
+
+    @functools.cached_property
+    def plan(self) -> Plan:
+        """Made for the first question, as Snakemake has no executor while it reads the Snakefile."""
+        workflow, configs = self.workflow, self._configs
+        with _exit_on_mistakes():
+            if len(configs) > 1:
+                raise UserError(f"give one config file, not {len(configs)}; they are never merged")
+            config = configs[0].removeprefix(os.getcwd() + os.sep) if configs else DEFAULT_CONFIG
+            cores = None if workflow.non_local_exec else workflow.resource_settings.cores or 1
+            plan = Plan(config, cores, workflow.config_settings.config)
+        for shard in sorted(plan.damaged):
             print(f"offtrace: {shard} is damaged, and will be computed again", file=sys.stderr)
-        self.folder = SCRATCH / digest(str(self.plan.results.resolve())) / uuid.uuid4().hex[:8]
+        return plan
+
+    @functools.cached_property
+    def folder(self) -> Path:
+        return SCRATCH / digest(str(self.plan.results.resolve())) / uuid.uuid4().hex[:8]
 
     def start(self) -> None:
         with _exit_on_mistakes():

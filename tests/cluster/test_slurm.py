@@ -32,7 +32,9 @@ def test_a_cluster_gives_the_local_results_whatever_happens_to_the_config():
     studies.offtrace("init", ".")
     config = studies.write_config(section)
     no_database = "--slurm-no-account", "--slurm-status-command", "squeue"
-    process = studies.command("--profile", "profiles/slurm", *no_database, "--configfile", config)
+    process = studies.command(
+        "--profile", "profiles/slurm", "--cores", 64, *no_database, "--configfile", config
+    )
     for line in process.stdout:
         if "submitted" in line:
             break
