@@ -32,7 +32,7 @@ class Store(Mapping[str, "LearnerStore"]):
         self.path = Path(path).expanduser().absolute()
         manifest = manifests.read(Layout(self.path))
         if manifest is None:
-            raise UserError(_not_an_experiment(self.path))
+            raise UserError(_not_an_experiment(Path(path).expanduser()))
         self.manifest = manifest
         self.name: str = manifest["name"]
         self.config: dict[str, Any] = manifest["config"]
