@@ -48,7 +48,7 @@ def _live(
     environment, live, kept = pool.environment, len(ages), 0
     chooser.select(0, live)
     for slot in range(live):
-        pool.policy[slot] = slot
+        pool.policy[0, slot] = slot
     for t in range(marks[-1] + 1):
         # Drawn whether or not it is used, so that no policy's draws depend on another's.
         start = environment.start(draws.rng)

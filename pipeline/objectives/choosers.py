@@ -86,11 +86,12 @@ class TableChooser(DirectChooser):
 
     def locate(self, pool: Pool, row: int, state: State) -> None:
         cell = self.policy.features.cell(pool.environment.observe(state))
-        pool.place[row] = fma(cell, (self.policy.actions - 1) * self.width, INDEX_IN_BITS)
+        lane = pool.policy[row] + INDEX_IN_BITS
+        pool.place[row] = fma(cell, (self.policy.actions - 1) * self.width, lane)
 
     def choose(self, pool: Pool, slot: int, uniform: float) -> float:
         # All in floats: moving between float and integer registers would take most of the time.
-        first, chosen = np.uint32(pool.place_bits[slot]) + pool.policy[slot], 0.0
+        first, chosen = np.uint32(pool.place_bits[slot]), 0.0
         for action in range(self.policy.actions - 1):
             chosen += where(uniform >= self.table[action, first], 1.0, 0.0)
         return chosen

@@ -51,7 +51,7 @@ class Pool(Struct):
         self.noise = Rows(rows, width, environment.noise_size)
         self.action, self.total, self.ending, self.place = (Rows(rows, width) for _ in range(4))
         self.place_bits = self.place.array.view(np.uint64).ravel()
-        self.policy, self.episode = np.zeros(slots, np.uint32), np.zeros(slots, np.uint32)
+        self.policy, self.episode = Rows(rows, width), np.zeros(slots, np.uint32)
 
     def rows(self, live: int) -> int:
         return (live + self.width - 1) // self.width
@@ -83,13 +83,17 @@ class Pool(Struct):
             if any_lane(self.ending[row] > 0.0):
                 for slot in range(min(live, (row + 1) * self.width) - 1, row * self.width - 1, -1):
                     if self.ending[0, slot] > 0.0:
-                        returns[self.policy[slot], self.episode[slot]] = self.total[0, slot]
-                        terminated[self.policy[slot]] += self.ending[0, slot] == TERMINATED
+                        policy = int(self.policy[0, slot])
+                        returns[policy, self.episode[slot]] = self.total[0, slot]
+                        terminated[policy] += self.ending[0, slot] == TERMINATED
                         live -= 1
                         self.move(live, slot)
         return live
 
     def move(self, source: int, target: int) -> None:
         self.state[0, target], self.total[0, target] = self.state[0, source], self.total[0, source]
-        self.place[0, target] = self.place[0, source]
-        self.policy[target], self.episode[target] = self.policy[source], self.episode[source]
+        self.place[0, target], self.policy[0, target] = (
+            self.place[0, source],
+            self.policy[0, source],
+        )
+        self.episode[target] = self.episode[source]

@@ -119,7 +119,7 @@ def _roll_out(
         chooser.select(first, count)
         live, weight, t = count * episodes, 1.0, 0
         for slot in range(live):
-            pool.policy[slot], pool.episode[slot] = divmod(slot, episodes)
+            pool.policy[0, slot], pool.episode[slot] = divmod(slot, episodes)
             pool.state[0, slot], pool.total[0, slot] = starts[first * episodes + slot], 0.0
             pool.environment.enter(pool.state[0, slot], True)
         pool.locate(chooser, live)
