@@ -139,7 +139,7 @@ def _importers(rows: np.ndarray, environment: Environment, folder: str) -> list[
         ours, imported = fastest(functools.partial(read, path))
         np.testing.assert_array_equal(imported["reward"], rows["reward"][: counts[name]])
         rates = counts[name] / ours, counts[name] / fastest(baseline)[0]
-        found.append(Row(f"import {name}", "rows", *rates, f"{against}, unchecked"))
+        found.append(Row(f"Import {name}", "rows", *rates, f"{against}, unchecked"))
     return found
 
 

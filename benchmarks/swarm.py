@@ -51,7 +51,7 @@ def cart_pole() -> Row:
         return 20_000
 
     ours, theirs = (steps / seconds for seconds, steps in map(fastest, (plan, bare)))
-    return Row("swarm on cart_pole, 50 walkers", "walker-steps", ours, theirs, "bare env.step loop")
+    return Row("Swarm on cart_pole, 50 walkers", "walker-steps", ours, theirs, "bare env.step loop")
 
 
 def pac_man(seed: int, epochs: int) -> tuple[Row, float]:
@@ -63,7 +63,7 @@ def pac_man(seed: int, epochs: int) -> tuple[Row, float]:
     seconds, _ = fastest(swarm.run, repeats=1)
     steps = swarm.summary["walker_steps"] - before
     rates = steps / seconds, steps / emulator.seconds
-    row = Row("swarm on Ms. Pac-Man RAM", "walker-steps", *rates, "the emulator's own time")
+    row = Row("Swarm on Ms. Pac-Man RAM", "walker-steps", *rates, "the emulator's own time")
     return row, swarm.experience()["reward"].sum()
 
 

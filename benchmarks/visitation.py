@@ -37,5 +37,5 @@ def measure() -> list[Row]:
         baseline, expected = fastest(functools.partial(histogram, *given))
         np.testing.assert_array_equal(counts, expected)
         rates = STEPS / seconds, STEPS / baseline
-        found.append(Row(f"count visits, {name}", "transitions", *rates, "numpy.histogramdd"))
+        found.append(Row(f"Count visits, {name}", "transitions", *rates, "numpy.histogramdd"))
     return found
