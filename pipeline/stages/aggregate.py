@@ -1,13 +1,12 @@
 """Stage four: the summary, the figures and the page."""
 
-import sys
-
 from pipeline.grid.jobs import Job
 from pipeline.grid.survey import report_digest
 from pipeline.report import overview
 from pipeline.report.page import write_report
 from pipeline.results import Results
 from pipeline.stages.context import Context
+from pipeline.stages.progress import say
 from pipeline.stages.publish import publish, supersede, turn
 from pipeline.store import files
 from pipeline.store import manifest as manifests
@@ -27,4 +26,4 @@ def run(context: Context, job: Job) -> None:
         with overview.turn(layout.root.parent):
             overview.write_overview(layout, manifest)
             manifests.write(layout, manifest)
-    print(f"{context.experiment.name}: open {layout.report / 'index.html'}", file=sys.stderr)
+    say(f"{context.experiment.name}: open {layout.report / 'index.html'}")

@@ -1,7 +1,8 @@
 """Progress as whole lines, which stay readable when jobs share a terminal or write to a log."""
 
+import contextlib
 import datetime
-import sys
+import os
 import time
 from collections.abc import Sequence
 
@@ -31,7 +32,16 @@ class Progress:
             self.told = now
 
     def _say(self, news: str) -> None:
-        sys.stderr.write(f"{self.title}: {news}\n")
+        say(f"{self.title}: {news}")
+
+
+def say(line: str) -> None:
+    """If a job failed because its reader has gone, as in `snakemake | head`, Snakemake would hang.
+
+    `sys.stderr` would keep the line, and fail on it again at the exit.
+    """
+    with contextlib.suppress(OSError):
+        os.write(2, os.fsencode(line + "\n"))
 
 
 def duration(seconds: float) -> str:

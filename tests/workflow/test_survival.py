@@ -68,6 +68,13 @@ def test_twenty_kills_lose_nothing():
     stop_and_resume(20, seed=1)
 
 
+def test_a_job_finishes_though_nobody_reads_its_progress():
+    Plan(write_config(small())).freeze(Path("plan"))
+    process = studies.command("plan", "generate-0", 1, module="pipeline.stages")
+    process.stdout.close()
+    assert process.wait(timeout=600) == 0 and len(shard_stamps()) == 4
+
+
 def test_a_second_run_is_refused():
     with lock(Path("results")):
         output = snakemake("--configfile", write_config(small()), status=1)
