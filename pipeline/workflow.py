@@ -18,6 +18,7 @@ from pipeline.grid.frozen import FrozenPlan
 from pipeline.grid.jobs import Job
 from pipeline.grid.plan import SCRATCH, Plan
 from pipeline.stages.job import reporting_mistakes, run_job
+from pipeline.stages.progress import say
 from pipeline.store.lock import lock
 
 # A wheel carries the workflow's files inside the package; a checkout has them beside it.
@@ -51,7 +52,7 @@ class Runner:
             cores = None if workflow.non_local_exec else workflow.resource_settings.cores or 1
             plan = Plan(config, cores, workflow.config_settings.config)
         for shard in sorted(plan.damaged):
-            print(f"offtrace: {shard} is damaged, and will be computed again", file=sys.stderr)
+            say(f"offtrace: {shard} is damaged, and will be computed again")
         return plan
 
     @functools.cached_property

@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import importlib
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from pipeline import mistakes
 from pipeline.errors import UserError
 from pipeline.grid.frozen import FrozenPlan
 from pipeline.stages.context import Context
+from pipeline.stages.progress import say
 
 
 def run_job(folder: Path, name: str, threads: int) -> None:
@@ -40,5 +40,5 @@ def reporting_mistakes() -> Iterator[None]:
     except Exception as error:
         if (message := explain(error)) is None:
             raise
-        print(f"offtrace: {message}", file=sys.stderr, flush=True)
+        say(f"offtrace: {message}")
         raise SystemExit(1) from None

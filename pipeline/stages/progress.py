@@ -3,6 +3,7 @@
 import contextlib
 import datetime
 import os
+import sys
 import time
 from collections.abc import Sequence
 
@@ -41,7 +42,7 @@ def say(line: str) -> None:
     `sys.stderr` would keep the line, and fail on it again at the exit.
     """
     with contextlib.suppress(OSError):
-        os.write(2, os.fsencode(line + "\n"))
+        os.write(2, f"{line}\n".encode(sys.stderr.encoding, "backslashreplace"))
 
 
 def duration(seconds: float) -> str:
