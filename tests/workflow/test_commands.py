@@ -74,7 +74,7 @@ def test_jobs_are_hundreds_at_most_and_keep_to_their_cores_and_memory(cores):
         write_config(small(learners=learners, runs=100, steps=100_000, checkpoint_every=5000)),
         cores,
     ).schedule.jobs
-    assert len(jobs) < 500 and max(job.seconds for job in jobs.values()) < 150
+    assert 100 < len(jobs) < 500 and max(job.seconds for job in jobs.values()) < 150
     assert all(
         job.threads <= (cores or 1) and (job.memory <= 1e9 or not job.tasks)
         for job in jobs.values()
