@@ -58,9 +58,8 @@ def measure() -> Iterator[Row]:
         two = stages(section(grid, runs), cores=2) if grid is PEERS_GRID else {}
         for stage, count in steps.items():
             name, cost = f"`snakemake {stage}`, {len(ace.ran)} settings x {runs} runs", one[stage]
-            for peer in sorted(peers[stage], key=peers[stage].get, reverse=True)[
-                : 1 + (runs == 16)
-            ]:
+            ranked = sorted(peers[stage], key=peers[stage].get, reverse=True)
+            for peer in ranked if runs == 16 else ranked[:1]:
                 yield Row(
                     name,
                     "steps",

@@ -92,8 +92,5 @@ class Pool(Struct):
 
     def move(self, source: int, target: int) -> None:
         self.state[0, target], self.total[0, target] = self.state[0, source], self.total[0, source]
-        self.place[0, target], self.policy[0, target] = (
-            self.place[0, source],
-            self.policy[0, source],
-        )
-        self.episode[target] = self.episode[source]
+        self.place[0, target] = self.place[0, source]
+        self.policy[0, target], self.episode[target] = self.policy[0, source], self.episode[source]
