@@ -63,14 +63,14 @@ class Store(Mapping[str, "LearnerStore"]):
         if stamp is None or self._stamps.get(name) != stamp:
             files.verify(path)
             self._stamps[name] = stamp
-        return np.load(path, mmap_mode="r")
+        return _mapped(path)
 
     @property
     def online(self) -> bool:
         return not self.manifest["experience"]
 
     def experience(self, run: int) -> np.ndarray:
-        """The run's transitions: a structured memmap (steps,)."""
+        """The run's transitions: a structured array (steps,), mapped from its file."""
         if self.online:
             raise UserError("online learners share no experience; see study[label].experience()")
         return self._finished(self.manifest["experience"][run], "generate")
@@ -84,6 +84,15 @@ class Store(Mapping[str, "LearnerStore"]):
         if name is None:
             raise UserError(f"this is not computed yet; run `snakemake {stage}`")
         return self.open(name)
+
+
+def _mapped(path: Path) -> np.ndarray:
+    """The file mapped into memory, as a plain array that does not lead back to a `np.memmap`.
+
+    joblib sends a view of a memmap as its file and offset, and gets a transposed one wrong.
+    """
+    array = np.load(path, mmap_mode="r")
+    return np.frombuffer(array.reshape(-1).view(np.uint8).data, array.dtype).reshape(array.shape)
 
 
 def _not_an_experiment(path: Path) -> str:
