@@ -82,10 +82,13 @@ class NeuralLearner(Learner):
     def train(cls, training: Training) -> Iterator[Learned]:
         width = cls._lanes(training.recipe, training.environment, training.checkpoints)
         network = cls.network(training.recipe, training.environment)
+        from pipeline.learners.neural.programs import fixed_numerics
+
         cells = itertools.product(training.runs, training.values)
         while chosen := list(itertools.islice(cells, width)):
             cohort = Cohort(training, chosen, width, network)
-            cls.learn(cohort)
+            with fixed_numerics():
+                cls.learn(cohort)
             yield from cohort.results()
 
     @classmethod

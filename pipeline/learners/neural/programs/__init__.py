@@ -1,7 +1,9 @@
 """The code that runs on JAX. Importing it sets JAX up for work inside a job."""
 
+import contextlib
 import os
 import platform
+from collections.abc import Iterator
 
 import jax
 import numpy as np
@@ -14,6 +16,18 @@ def _cache_folder() -> str:
     """Named by the processor, since a cluster's nodes share a home and not an instruction set."""
     processor = digest(platform.machine(), np.show_config("dicts").get("SIMD Extensions"))
     return str(cache_folder(f"jax-{processor}"))
+
+
+@contextlib.contextmanager
+def fixed_numerics() -> Iterator[None]:
+    """Override, in this thread, the user's JAX settings that would change a net's numbers."""
+    with (
+        jax.enable_x64(False),
+        jax.threefry_partitionable(True),
+        jax.default_matmul_precision(None),
+        jax.disable_jit(False),
+    ):
+        yield
 
 
 _SETTINGS = {

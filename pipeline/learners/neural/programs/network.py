@@ -12,6 +12,7 @@ import numpy as np
 
 from pipeline import limits, mistakes
 from pipeline.learners.neural.nets.base import Net
+from pipeline.learners.neural.programs import fixed_numerics
 from pipeline.learners.neural.programs.inputs import encode
 from pipeline.spaces import Space
 
@@ -22,6 +23,7 @@ BATCH_VALUES = 2**20
 class Network:
     """The vector holds the module's arrays in their own order, each flattened."""
 
+    @fixed_numerics()
     def __init__(self, net: Net, space: Space, outputs: int) -> None:
         self.net, self.space, self.outputs = net, space, outputs
         seen = jax.ShapeDtypeStruct((space.dimensions,), jnp.float32)
@@ -57,6 +59,7 @@ class Network:
         arrays = jax.tree.leaves(eqx.filter(self._build(seed), eqx.is_array))
         return jnp.concatenate([array.ravel() for array in arrays]).astype(jnp.float32)
 
+    @fixed_numerics()
     def initial(self, rng: np.random.Generator) -> np.ndarray:
         return np.asarray(self._initial(rng.integers(2**32, size=2, dtype=np.uint32)))
 
@@ -70,6 +73,7 @@ class Network:
         module = self.module(weights)
         return jax.vmap(lambda observation: module(encode(self.space, observation)))(observations)
 
+    @fixed_numerics()
     def __call__(self, weights: np.ndarray, observations: np.ndarray) -> np.ndarray:
         """`apply`, from outside a program."""
         weights, out = np.asarray(weights, np.float32), np.empty((len(observations), self.outputs))
