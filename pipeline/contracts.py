@@ -12,7 +12,7 @@ import numpy as np
 
 from pipeline import mistakes
 from pipeline.errors import UserError
-from pipeline.spaces import Space
+from pipeline.spaces import Space, is_bound
 
 ESSENTIAL = ("start", "step", "encode", "fill", "update", "evaluate", "between", "build")
 """A component must define whichever of these its kind declares."""
@@ -57,7 +57,7 @@ def check_features(features: Any, space: Space) -> None:
         count = getattr(features, name, None)
         trial.require(_is_count(count), name, count, "a whole number above 0, set in `setup`")
     bounds = np.array([space.low, space.high], float)
-    for observation in np.where(np.abs(bounds) < 1e30, bounds, np.sign(bounds) * FAR):
+    for observation in np.where(is_bound(bounds), bounds, np.sign(bounds) * FAR):
         x = features.vector()
         x.indices = x.indices.astype(np.int64)
         trial.call("encode", observation, x)

@@ -12,7 +12,7 @@ from gymnasium import spaces
 
 from pipeline.environments.base import Environment
 from pipeline.environments.frames import frame
-from pipeline.environments.gym_spaces import decode, encode, flat_space
+from pipeline.environments.gym_spaces import decode, encode, flat_space, gymnasium_space
 from pipeline.grid.checking import component
 
 __all__ = ["OfftraceEnv", "decode", "encode", "flat_space", "register"]
@@ -25,26 +25,11 @@ class OfftraceEnv(gymnasium.Env[Any, Any]):
 
     def __init__(self, name: str, render_mode: str | None = None, **parameters: Any) -> None:
         self.dynamics = Environment.create(component(Environment, {"name": name, **parameters}, ()))
-        self.render_mode, space, parts = (
-            render_mode,
-            self.dynamics.space,
-            self.dynamics.action_parts,
-        )
+        self.render_mode, parts = render_mode, self.dynamics.action_parts
         self.action_space = (
             spaces.MultiDiscrete(list(parts)) if parts else spaces.Discrete(self.dynamics.actions)
         )
-        if not space.discrete or len(space.shape) > 1:
-            low, high = (
-                np.array(bound, np.float32).reshape(space.shape or -1)
-                for bound in (space.low, space.high)
-            )
-            self.observation_space = spaces.Box(low, high)
-        elif space.dimensions == 1:
-            self.observation_space = spaces.Discrete(space.states, start=int(space.low[0]))
-        else:
-            self.observation_space = spaces.MultiDiscrete(
-                list(space.sizes), start=list(map(int, space.low))
-            )
+        self.observation_space = gymnasium_space(self.dynamics.space)
         self.state: Any = None
         self.elapsed = 0
 

@@ -10,6 +10,7 @@ import numpy as np
 import pydantic
 
 from pipeline.errors import UserError
+from pipeline.experience import continuity
 from pipeline.stats.series import with_mean_reward
 
 MOST_BYTES = 2**29
@@ -35,12 +36,12 @@ class History:
     @classmethod
     def of(cls, transitions: np.ndarray, seed: int | None = None, is_training: bool = True) -> Self:
         """Rows after the last episode's end are left out."""
-        ends = np.flatnonzero(transitions["terminated"] | transitions["truncated"]) + 1
         episodes = [
             Episode(
                 rows["observation"], rows["action"], rows["reward"], rows["next_observation"][-1]
             )
-            for rows in np.split(np.asarray(transitions), ends)[:-1]
+            for rows in continuity.episodes(transitions)
+            if continuity.ends(rows)[-1]
         ]
         return cls(seed, is_training, episodes)
 

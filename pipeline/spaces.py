@@ -4,6 +4,17 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+UNBOUNDED = 1e30
+"""Gymnasium environments write "no bound" as infinity, or as the largest float32."""
+TOO_WIDE_TO_SCALE = 1e6
+"""Dividing by a real bound beyond this would leave a net's inputs all but constant."""
+
+
+def is_bound(values: ArrayLike, below: float = UNBOUNDED) -> np.ndarray:
+    """Which of these limit anything."""
+    return np.abs(values) < below
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,20 @@ def flat_space(space: Any) -> Space:
     return Space(low, high, discrete, shape=space.shape or ())
 
 
+def gymnasium_space(space: Space, exact: bool = False) -> Any:
+    """The reverse of `flat_space`. `exact` keeps 64 bits, where Gymnasium's habit is float32."""
+    from gymnasium import spaces
+
+    if space.discrete and space.dimensions == 1 and (exact or len(space.shape) < 2):
+        return spaces.Discrete(space.states, start=int(space.low[0]))
+    if space.discrete and len(space.shape) < 2 and not exact:
+        return spaces.MultiDiscrete(list(space.sizes), start=list(map(int, space.low)))
+    dtype: Any = (np.int64 if space.discrete else np.float64) if exact else np.float32
+    bounds = np.array([space.low, space.high], float if exact else dtype)
+    low, high = bounds.reshape(2, *space.shape or [-1])
+    return spaces.Box(low, high, dtype=dtype)
+
+
 def flattener(space: Any) -> Callable[[Any], Any]:
     """A function from the space's elements to what can be assigned to a flat array."""
     if space.shape is None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from pipeline.component import Spec
 from pipeline.errors import UserError
-from pipeline.spaces import Space
+from pipeline.spaces import Space, is_bound
 
 
 class Extent(NamedTuple):
@@ -52,7 +52,7 @@ def implied(extents: Sequence[Extent], declared: tuple[Space, Space] | None) -> 
     spec: Spec = {"name": "unknown", "discrete": discrete}
     if declared:
         space, actions = declared[0], max(actions, declared[1].states)
-        low = np.where(np.abs(space.low) < 1e30, space.low, low)
-        high = np.where(np.abs(space.high) < 1e30, space.high, high)
+        low = np.where(is_bound(space.low), space.low, low)
+        high = np.where(is_bound(space.high), space.high, high)
         spec["shape"] = list(space.shape) if len(space.shape) > 1 else None
     return spec | {"actions": actions, "low": low.tolist(), "high": high.tolist()}

@@ -15,7 +15,7 @@ from pipeline.kernels.compiled import Constant
 from pipeline.kernels.lanes import Lanes
 from pipeline.kernels.maths import floor, fma, maximum, where
 from pipeline.kernels.sparse import Binary
-from pipeline.spaces import Space
+from pipeline.spaces import Space, is_bound
 
 
 class TileCoding(Features):
@@ -68,7 +68,7 @@ class TileCoding(Features):
                     "give one number for each"
                 )
         for d in range(space.dimensions):
-            if not 0 < high[d] - low[d] < 1e30:
+            if not (low[d] < high[d] and is_bound([low[d], high[d]]).all()):
                 raise UserError(
                     f"dimension {d} runs from {low[d]} to {high[d]}; give tile_coding finite "
                     "`low` and `high` lists, with each low below its high"

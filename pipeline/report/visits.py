@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from pipeline.errors import UserError, choices
+from pipeline.experience import continuity
 from pipeline.report import style
 from pipeline.report.plane import Plane, action_names, extent, names, pair_of
 from pipeline.spaces import Space
@@ -77,8 +78,7 @@ def trajectories(
             raise UserError(f"unknown option {given!r}. {choices(given, known)}")
     if recent < 1 or not len(transitions):
         raise UserError(f"{len(transitions)} transitions and recent={recent} leave none to show")
-    ends = transitions["terminated"] | transitions["truncated"]
-    episode = np.cumsum(ends) - ends
+    episode = continuity.episode_numbers(transitions)
     shown = episode > episode[-1] - recent
     rows, episode = transitions[shown], episode[shown]
     points = plane.points(rows["observation"], rows["action"])

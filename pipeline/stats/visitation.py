@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from pipeline.errors import UserError
-from pipeline.spaces import Space
+from pipeline.spaces import Space, is_bound
 
 MOST_COUNTS = 50_000_000
 CHUNK = 2**14
@@ -119,6 +119,6 @@ def bounded(space: Space, observations: np.ndarray) -> Space:
     """With the observations' own range where the space has no bound, or only float32's."""
     low, high = np.array(space.low, float), np.array(space.high, float)
     for bound, seen in ((low, np.min), (high, np.max)):
-        for dimension in np.flatnonzero(np.abs(bound) > 1e30):
+        for dimension in np.flatnonzero(~is_bound(bound)):
             bound[dimension] = seen(observations[:, dimension])
     return Space(tuple(low.tolist()), tuple(high.tolist()), space.discrete, space.names)

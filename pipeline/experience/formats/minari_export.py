@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from pipeline.environments.base import Environment
+from pipeline.environments.gym_spaces import gymnasium_space
 from pipeline.errors import UserError
+from pipeline.experience import continuity
 from pipeline.experience.formats.columns import PROBABILITY
 from pipeline.experience.formats.minari_log import require_minari
 
@@ -30,13 +32,7 @@ def to_minari(rows: np.ndarray, environment: Environment, dataset_id: str, **det
         raise UserError(f"{dataset_id!r} is no dataset id; write one like puddle/run0-v0") from None
     if get_dataset_path(dataset_id).exists():
         raise UserError(f"the dataset {dataset_id} exists; delete it, or give another version")
-    space = environment.space
-    low, high = (np.reshape(bound, space.shape or -1) for bound in (space.low, space.high))
-    seen: Any
-    if space.discrete and space.dimensions == 1:
-        seen = spaces.Discrete(space.states, start=int(space.low[0]))
-    else:
-        seen = spaces.Box(low, high, dtype=np.int64 if space.discrete else np.float64)
+    seen = gymnasium_space(environment.space, exact=True)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*None", UserWarning)  # details that were not given
         return minari.create_dataset_from_buffers(
@@ -52,9 +48,8 @@ def _episodes(rows: np.ndarray, seen: Any) -> Iterator[Any]:
     """Minari keeps an observation once, so a row that does not lead to the next ends an episode."""
     from minari.data_collector import EpisodeBuffer
 
-    breaks = (rows["next_observation"][:-1] != rows["observation"][1:]).any(axis=1)
-    ends = (rows["terminated"] | rows["truncated"])[:-1] | breaks
-    for episode in np.split(rows, np.flatnonzero(ends) + 1):
+    starts = np.union1d(continuity.firsts(rows), continuity.unmarked_breaks(rows, 0.0) + 1)
+    for episode in np.split(rows, starts[1:]):
         observations = np.concatenate([episode["observation"], episode["next_observation"][-1:]])
         truncated = episode["truncated"].copy()
         truncated[-1] |= not episode["terminated"][-1]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pipeline.experience import continuity
 from pipeline.experience.expert import PROBABILITIES
 from pipeline.learners.observer import Event
 
@@ -40,9 +41,8 @@ class Demonstrations:
         self.rows, self.actions = rows, actions
         self.expert = PROBABILITIES in (rows.dtype.names or ())
         self.soft = self.expert and targets != "actions"
-        ends = np.flatnonzero(rows["terminated"][:-1] | rows["truncated"][:-1]) + 1
-        starts, stops = np.r_[0, ends], np.r_[ends, len(rows)]
-        self.starts = starts
+        self.starts = starts = continuity.firsts(rows)
+        stops = np.r_[starts[1:], len(rows)]
         fold = np.arange(len(starts)) % FOLDS
         self.splits = {
             name: Split(starts[np.isin(fold, own)], stops[np.isin(fold, own)])
@@ -77,5 +77,5 @@ class Demonstrations:
             return Event(run, 0, 0, 0.0, 0, None, weights)
         last, episode = self.rows[step - 1], int(np.searchsorted(self.starts, step)) - 1
         rewards = self.rows["reward"][self.starts[episode] : step]
-        ended = episode + int(last["terminated"] | last["truncated"])
+        ended = episode + int(continuity.ends(last))
         return Event(run, step, ended, float(rewards.sum()), len(rewards), last, weights)

@@ -6,12 +6,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from pipeline.spaces import Space
+from pipeline.spaces import TOO_WIDE_TO_SCALE, Space, is_bound
 
 FEW_COLOURS = 8
 FEW_VALUES = 1024
-UNBOUNDED = 1e6
-"""Gymnasium environments write "no bound" as the largest float too."""
 
 
 def encode(space: Space, observation: Any) -> Any:
@@ -21,7 +19,7 @@ def encode(space: Space, observation: Any) -> Any:
     Other bounded numbers are scaled to -1..1, or in an image to 0..1.
     """
     low, high = np.array(space.low), np.array(space.high)
-    bounded = (low > -UNBOUNDED) & (high < UNBOUNDED) & (low < high)
+    bounded = is_bound([low, high], TOO_WIDE_TO_SCALE).all(axis=0) & (low < high)
     floor = np.where(bounded, low, 0).astype(np.float32)
     span = np.where(bounded, high, 1).astype(np.float32) - floor
     whole = space.discrete and bool((bounded | (low == high)).all())
