@@ -43,6 +43,7 @@ class Swarm:
         except checking.ConfigError as error:
             raise UserError(f"{'.'.join(map(str, error.path))}: {error}") from None
         self.environment = Environment.create(world)
+        self.environment.check()
         self.settings = cast(SwarmSource, Source.create(spec))
         self.settings.setup(self.environment)
         self.settings.workers = _count("workers", workers)

@@ -75,6 +75,12 @@ class Environment(Component):
         self.actions: int
         self.space: Space
 
+    def check(self) -> None:
+        """Refusals that take too long for `setup`. Called once, before any work."""
+
+    def renew(self) -> None:
+        """Forget all that was played so far. Needed only without `explicit_state`."""
+
     def start(self, rng: np.random.Generator) -> State:
         raise NotImplementedError
 

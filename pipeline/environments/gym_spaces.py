@@ -1,7 +1,7 @@
 """Gymnasium's spaces as flat vectors and as single integers."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,10 @@ from pipeline.spaces import Space
 
 
 def flat_space(space: Any) -> Space:
-    """A Box, Discrete, MultiDiscrete, MultiBinary or Tuple space, flattened in C order."""
+    """A Box, Discrete, MultiDiscrete, MultiBinary, Tuple or Dict space, flattened in C order.
+
+    A Dict's parts come in the order of its keys.
+    """
     from gymnasium import spaces
 
     low: Any
@@ -29,15 +32,19 @@ def flat_space(space: Any) -> Space:
             low, high, discrete = space.start, space.start + space.nvec - 1, True
         case spaces.MultiBinary():
             low, high, discrete = np.zeros(space.shape), np.ones(space.shape), True
-        case spaces.Tuple():
-            parts = [flat_space(part) for part in space]
+        case spaces.Dict() if len(space) == 1:
+            return flat_space(*space.values())
+        case spaces.Tuple() | spaces.Dict():
+            parts = [flat_space(space[key]) for key in _keys(space)]
             low, high = (
                 sum((part.low for part in parts), ()),
                 sum((part.high for part in parts), ()),
             )
             discrete = all(part.discrete for part in parts)
         case _:
-            raise UserError(f"{space} is not a Box, Discrete, MultiDiscrete or Tuple space")
+            raise UserError(
+                f"{space} is not a Box, Discrete, MultiDiscrete, MultiBinary, Tuple or Dict space"
+            )
     low, high = (tuple(np.ravel(bound).astype(float).tolist()) for bound in (low, high))
     return Space(low, high, discrete, shape=space.shape or ())
 
@@ -56,15 +63,44 @@ def gymnasium_space(space: Space, exact: bool = False) -> Any:
     return spaces.Box(low, high, dtype=dtype)
 
 
+def _keys(space: Any) -> list[Any]:
+    """What indexes the parts of a Tuple or a Dict."""
+    return list(space.keys() if isinstance(space, Mapping) else range(len(space)))
+
+
+def text_keys(space: Any) -> list[str]:
+    """The parts of a Dict that hold text, such as MiniGrid's mission."""
+    parts = space.items() if isinstance(space, Mapping) else ()
+    return [key for key, part in parts if part.dtype is not None and part.dtype.kind == "U"]
+
+
+def without_text(space: Any) -> Any:
+    from gymnasium import spaces
+
+    if (texts := text_keys(space)) and len(texts) < len(space):
+        return spaces.Dict([(key, part) for key, part in space.items() if key not in texts])
+    return space
+
+
+def leaves(value: Any, space: Any = None) -> list[Any]:
+    """The arrays and numbers within tuples and dicts, in order.
+
+    Without a space, a dict's keys are sorted, as Gymnasium sorts those of a Dict.
+    """
+    if not isinstance(value, tuple | Mapping) or getattr(space, "shape", None) is not None:
+        return [value]
+    if space is not None:
+        return [leaf for key in _keys(space) for leaf in leaves(value[key], space[key])]
+    return [leaf for key in sorted(_keys(value)) for leaf in leaves(value[key])]
+
+
 def flattener(space: Any) -> Callable[[Any], Any]:
     """A function from the space's elements to what can be assigned to a flat array."""
     if space.shape is None:
-        parts = [flattener(part) for part in space]
-        if all(part.shape == () for part in space):
+        parts = {key: flattener(space[key]) for key in _keys(space)}
+        if not isinstance(space, Mapping) and all(part.shape == () for part in space):
             return tuple
-        return lambda value: np.hstack(
-            [flat(item) for flat, item in zip(parts, value, strict=True)]
-        )
+        return lambda value: np.hstack([flat(value[key]) for key, flat in parts.items()])
     return np.ravel if len(space.shape) > 1 else lambda value: value
 
 
@@ -93,9 +129,11 @@ def decode(space: Any, index: int) -> Any:
     if not 0 <= index < flat.states:
         raise UserError(f"{index} is not in 0..{flat.states - 1}, the elements of {space}")
     if space.shape is None:
-        sizes = [flat_space(part).states for part in space]
+        keys = _keys(space)
+        sizes = [flat_space(space[key]).states for key in keys]
         parts = [index // math.prod(sizes[n + 1 :]) % size for n, size in enumerate(sizes)]
-        return tuple(map(decode, space, parts))
+        values = {key: decode(space[key], part) for key, part in zip(keys, parts, strict=True)}
+        return values if isinstance(space, Mapping) else tuple(values.values())
     digits = [index // math.prod(flat.sizes[n + 1 :]) % size for n, size in enumerate(flat.sizes)]
     value = np.add(digits, flat.low).astype(space.dtype).reshape(space.shape)
     return value if space.shape else int(value)

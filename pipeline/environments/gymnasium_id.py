@@ -1,25 +1,22 @@
 """Any Gymnasium environment with discrete actions, inside the same compiled loops."""
 
+import contextlib
 import importlib.metadata
-import reprlib
 import sys
 import warnings
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from pipeline import limits, plugins
+from pipeline import plugins
 from pipeline.environments import atari
-from pipeline.environments.base import Environment, Outcome, State
+from pipeline.environments.base import Environment, State
 from pipeline.environments.finite import FiniteMdp
-from pipeline.environments.gym_spaces import decode, flat_space, flattener
+from pipeline.environments.gym_spaces import without_text
 from pipeline.errors import UserError
 from pipeline.fingerprint import has_file, module_digest
-from pipeline.kernels.callback import Callback
-from pipeline.kernels.lanes import Lanes
 
-TERMINATED, TRUNCATED = 1, 2
+_HABITS: dict[Any, tuple[bool, bool]] = {}
 _LIBRARIES = {"gymnasium", "ale_py", *sys.stdlib_module_names}
 """Their versions stand for their code."""
 
@@ -27,36 +24,80 @@ _LIBRARIES = {"gymnasium", "ale_py", *sys.stdlib_module_names}
 class GymnasiumId(Environment):
     """`gymnasium.make(id, **kwargs)`. One that exposes its transition table runs compiled.
 
-    `time_limit` replaces the id's own limit.
+    `time_limit` replaces the id's own limit. `wrappers` lists Gymnasium's own from the inside out,
+    each as a name or as {name: ..., its arguments}.
     """
 
     name = "gymnasium"
 
     id: str
     kwargs: dict[str, Any] | None = None
+    wrappers: list[Any] | None = None
+
+    borrows_globals = False
+    """Whether it draws from `random` or `numpy.random` as it plays."""
 
     def make(self, **more: Any) -> Any:
-        import gymnasium
+        from pipeline.environments.outside import global_random, making
 
-        atari.register(self.id)
-        limit: Any = {"max_episode_steps": self.time_limit} if self.time_limit else {}
-        try:
-            return gymnasium.make(
-                self.id, **{"disable_env_checker": True} | (self.kwargs or {}) | limit | more
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)
+            inner = making.make(self.id, (self.kwargs or {}) | more, self.time_limit, self.wrappers)
+        atari.release_at_exit(inner)
+        return global_random.SeededGlobals(inner) if self.borrows_globals else inner
+
+    def written(self) -> dict[str, Any]:
+        """The parameters, from which another instance can be made."""
+        return {name: getattr(self, name) for name in self.parameters()}
+
+    def check(self) -> None:
+        from pipeline.environments.outside import probes
+
+        self.inner: Any
+        if not atari.is_game(self.inner) and probes.is_built_at_random(self.make):
+            raise UserError(
+                f"{self.id} is built differently each time, so every cell would get another task. "
+                "Fix the task in `kwargs` (for FrozenLake, give `desc` or `map_name`), or draw "
+                "it in `reset`, from `self.np_random`"
             )
-        except Exception as error:
-            raise UserError(f"Gymnasium cannot make {self.id!r}: {error}") from error
+        with contextlib.closing(self.make()) as inner:
+            if key := probes.changing_text(inner):
+                rest = list(without_text(inner.observation_space))
+                raise UserError(
+                    f"the text {key!r} in the observations of {self.id} changes, and only numbers "
+                    "can be learned from. Encode it in a plugin's wrapper, or leave it out with "
+                    f"wrappers: [{{name: FilterObservation, filter_keys: {rest}}}]"
+                )
+
+    def _habits(self, inner: Any) -> tuple[bool, bool]:
+        """Whether its table tells all, and whether it draws from the global generators."""
+        from pipeline.environments.outside import global_random, making, probes, tables
+
+        if probes.is_library(inner):
+            return tables.has_table(inner), False
+        key = (
+            *map(type, making.layers(inner)),
+            inner.unwrapped.spec.entry_point,
+            repr(self.written()),
+        )
+        if key not in _HABITS:
+            with contextlib.closing(self.make()) as trial, global_random.Generators(0).in_use():
+                limit = making.step_limit(trial)
+                table = tables.has_table(trial) and tables.follows_table(trial.unwrapped, limit)
+                _HABITS[key] = table, probes.draws_from_globals(trial)
+        return _HABITS[key]
 
     def specialised(self) -> Environment:
         import gymnasium
 
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeprecationWarning)
-            inner = self.make()
+        from pipeline.environments.gymnasium_object import AtariGame, GymnasiumObject
+
+        inner = self.make()
+        is_table, borrows_globals = self._habits(inner)
         stepped = AtariGame if atari.is_game(inner) else GymnasiumObject
-        kind = GymnasiumTable if _is_table(inner) else stepped
-        environment = kind(id=self.id, kwargs=self.kwargs, time_limit=inner.spec.max_episode_steps)
-        environment.inner = inner
+        kind = GymnasiumTable if is_table else stepped
+        environment = kind(**self.written())
+        environment.inner, environment.borrows_globals = inner, borrows_globals
         environment.outside_code = [
             gymnasium.__version__,
             *([importlib.metadata.version("ale-py")] if kind is AtariGame else []),
@@ -78,111 +119,23 @@ def _code_behind(id: str, inner: Any) -> list[str]:
     return sorted(map(module_digest, filter(has_file, own)))
 
 
-def _is_table(inner: Any) -> bool:
-    """Whether `P` is the whole story: no wrapper or subclass changes the episodes, and Taxi's
-    passenger is steady.
-    """
-    from gymnasium import Env, spaces
-
-    core = inner.unwrapped
-    owners = [vars(owner) for owner in type(core).__mro__ if owner is not Env]
-    return (
-        isinstance(getattr(core, "P", None), dict)
-        and hasattr(core, "initial_state_distrib")
-        and not getattr(core, "fickle_passenger", False)
-        and not inner.spec.additional_wrappers
-        and all(sum(name in owner for owner in owners) == 1 for name in ("reset", "step"))
-        and all(
-            isinstance(s, spaces.Discrete) and s.start == 0
-            for s in (core.observation_space, core.action_space)
-        )
-    )
-
-
-def _misfit(id: str, inner: Any, method: str, result: Any, rest: str) -> UserError:
-    return UserError(
-        f"`{method}` of {id} gave {reprlib.repr(result)}; it should give (observation, {rest}), "
-        f"with the observation in {inner.observation_space} and any reward as one number"
-    )
-
-
 class GymnasiumTable(FiniteMdp, GymnasiumId):
     def setup(self) -> None:
-        self.inner: Any
-        self.tabulate(self.inner.unwrapped.P, self.inner.unwrapped.initial_state_distrib)
+        from pipeline.environments.outside import making, tables
 
+        core, self.time_limit = self.inner.unwrapped, making.step_limit(self.inner)
+        self.tabulate(core.P, core.initial_state_distrib)
+        letters = np.ravel(getattr(core, "desc", []))
+        self.has_map = len(letters) == self.space.states and b"G" in letters.tolist()
+        self.goal = letters == b"G" if self.has_map else np.zeros(1, bool)
+        # Rows that no episode reaches, such as those of terminal states, say nothing of the goal.
+        live = sorted(tables.reachable(core))
+        possible, paid = self.chance[live] > 0, self.reward[live]
+        endings = np.unique(paid[possible & self.terminal[live]])
+        self.top_reward = endings[-1] if len(endings) > 1 else paid[possible].max()
 
-class GymnasiumObject(GymnasiumId):
-    """Steps a Python object through a callback. All that its "state" holds is the episode's seed."""
-
-    explicit_state = False
-    slowness = 300.0
-
-    def setup(self) -> None:
-        self.inner: Any
-        inner, actions = self.inner, flat_space(self.inner.action_space)
-        if not actions.discrete:
-            raise UserError(
-                f"{self.id} has continuous actions, {inner.action_space}; offtrace needs Discrete, "
-                "MultiDiscrete or Tuple ones"
-            )
-        limits.check("actions", actions.states)
-        self.space, self.actions = flat_space(inner.observation_space), actions.states
-        self.action_parts = actions.sizes
-        self.seen, self.outcome = seen, outcome = np.zeros(self.space.dimensions), np.zeros(2)
-        flat, (reset_inner, step_inner) = flattener(inner.observation_space), self.controls()
-        decoded = [decode(inner.action_space, index) for index in range(self.actions)]
-        rewards: Any = outcome.data
-        name = self.id
-        plain = inner.observation_space.shape == ()
-        target: Any = seen.data if plain else seen
-        everything = 0 if plain else slice(None)
-
-        def reset(seed: int) -> int:
-            result = reset_inner(seed=None if seed < 0 else seed)
-            try:
-                observation, info = result
-                target[everything], _ = flat(observation), {**info}
-            except (TypeError, ValueError):
-                raise _misfit(name, inner, "reset", result, "info") from None
-            return 0
-
-        def step(action: int) -> int:
-            result = step_inner(decoded[action])
-            try:
-                observation, reward, terminated, truncated, _ = result
-                target[everything], rewards[0] = flat(observation), reward
-            except (TypeError, ValueError):
-                rest = "reward, terminated, truncated, info"
-                raise _misfit(name, inner, "step", result, rest) from None
-            return (TERMINATED if terminated else 0) | (TRUNCATED if truncated else 0)
-
-        self.reset_inner, self.step_inner = Callback(reset), Callback(step)
-
-    def controls(self) -> tuple[Callable[..., Any], Callable[..., Any]]:
-        """What is called as Gymnasium's `reset` and `step`."""
-        return self.inner.reset, self.inner.step
-
-    def start(self, rng: np.random.Generator) -> State:
-        return (np.floor(rng.random() * 2.0**52),)
-
-    def enter(self, state: State, afresh: bool) -> None:
-        self.reset_inner.call(int(state[0]) if afresh else -1)
-
-    def step(self, state: State, action: int, noise: tuple[Lanes, ...]) -> Outcome:
-        ending = self.step_inner.call(action)
-        self.outcome[1] = ending & TRUNCATED
-        return state, self.outcome[0], ending & TERMINATED != 0
-
-    def truncates(self, state: State) -> bool:
-        return self.outcome[1] != 0
-
-    def observe(self, state: State) -> Sequence[Lanes]:
-        return self.seen  # type: ignore[return-value]
-
-    def gymnasium_action(self, action: int) -> Any:
-        return decode(self.inner.action_space, action)
-
-
-class AtariGame(GymnasiumObject):
-    slowness = 5000.0
+    def wins(self, state: State, reward: float) -> bool:
+        """A map such as FrozenLake's marks the goal, whatever it pays."""
+        if self.has_map:
+            return self.goal[int(state[0])]
+        return reward > 0 or reward == self.top_reward

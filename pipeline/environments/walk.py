@@ -17,9 +17,13 @@ Result = tuple[float, bool, bool]
 
 
 class Walk(Struct):
-    """Call `look`, then `step`, and so on. A new episode starts when the last one has ended."""
+    """Call `look`, then `step`, and so on. A new episode starts when the last one has ended.
+
+    Each walk begins in a fresh environment, so none depends on those before it.
+    """
 
     def __init__(self, environment: Environment, rng: np.random.Generator) -> None:
+        environment.renew()
         self.environment, self.rng = environment, rng
         self.state = Rows(1, 1, environment.state_size)
         self.observation = np.zeros(environment.space.dimensions)

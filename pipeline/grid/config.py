@@ -78,6 +78,7 @@ def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experime
                 Environment, source.implied_environment(memo), path
             )
         environment = Environment.create(config["environment"])
+        environment.check()
     if config["features"] is None and environment.space.discrete:
         config["features"] = {"name": "one_hot"}
     if config["episodes"] and not source.online:

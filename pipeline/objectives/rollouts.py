@@ -85,6 +85,11 @@ class Rollouts(ReturnObjective):
 
     def evaluate(self, weights: np.ndarray, step: int, samples: int) -> Scores:
         environment, count = self.trial.environment, len(weights)
+        if count > 1 and not environment.explicit_state:
+            each = [self.evaluate(one[None], step, samples) for one in weights]
+            cut_off = np.concatenate([scores.diagnostics["cut_off"] for scores in each])
+            return Scores(np.concatenate([one.returns for one in each]), {"cut_off": cut_off})
+        environment.renew()  # what an object keeps of its episodes must not reach another policy
         shape = (count, self.episodes, environment.state_size)
         starts = np.broadcast_to(self.starts(weights, step), shape)[:, :samples]
         returns, terminated = np.zeros((count, samples)), np.zeros(count)

@@ -1,10 +1,13 @@
 """A checkpoint as something to call in a Gymnasium loop."""
 
+import reprlib
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from pipeline.environments.base import Environment
+from pipeline.environments.gym_spaces import leaves
 from pipeline.errors import UserError
 from pipeline.policies.family import Family
 
@@ -42,18 +45,18 @@ class Policy:
 
     def action(self, observation: Any) -> int:
         """The action as one integer."""
-        if isinstance(observation, tuple) and isinstance(observation[-1], dict):
-            raise UserError("this is all that `reset` or `step` gave; pass its first item alone")
-        chances = self.probabilities(_flat(observation)[None])[0].cumsum()
+        chances = self.probabilities(self._flat(observation)[None])[0].cumsum()
         return int(np.searchsorted(chances / chances[-1], self.rng.random(), "right"))
 
     def __call__(self, observation: Any) -> Any:
         return self.environment.gymnasium_action(self.action(observation))
 
-
-def _flat(observation: Any) -> np.ndarray:
-    return (
-        np.hstack(list(map(_flat, observation)))
-        if isinstance(observation, tuple)
-        else np.ravel(observation)
-    )
+    def _flat(self, observation: Any) -> np.ndarray:
+        space = getattr(self.environment, "observation_space", None)
+        ends_in_info = isinstance(observation, tuple) and isinstance(observation[-1], dict)
+        if ends_in_info and not (isinstance(space, Sequence) and isinstance(space[-1], Mapping)):
+            raise UserError("this is all that `reset` or `step` gave; pass its first item alone")
+        try:
+            return np.hstack(list(map(np.ravel, leaves(observation, space))))
+        except LookupError:
+            raise UserError(f"{reprlib.repr(observation)} is not in {space}") from None

@@ -1,11 +1,12 @@
+import subprocess
 import sys
 
 import numpy as np
 import pytest
 
-from pipeline.environments import atari
 from pipeline.environments.gymnasium_id import GymnasiumId
 from pipeline.errors import UserError
+from tests import studies
 
 
 def test_without_ale_py_the_error_says_what_to_install(monkeypatch):
@@ -15,12 +16,16 @@ def test_without_ale_py_the_error_says_what_to_install(monkeypatch):
         GymnasiumId(id="ALE/MsPacman-v5").make()
 
 
-@pytest.mark.parametrize(("frameskip", "stickiness"), [(4, 0.25), (1, 0.7), (4, 0.0)])
-def test_a_restored_game_goes_on_as_an_undisturbed_one(frameskip, stickiness):
+@pytest.mark.parametrize(
+    ("frameskip", "stickiness", "mode"), [(4, 0.25, None), (1, 0.7, 0), (4, 0.0, 0), (1, 0.5, 8)]
+)
+def test_a_restored_game_goes_on_as_an_undisturbed_one(frameskip, stickiness, mode):
     pytest.importorskip("ale_py")
+    from pipeline.environments.outside.sticky_actions import Game
+
     kwargs = dict(obs_type="ram", frameskip=frameskip, repeat_action_probability=stickiness)
-    maker = GymnasiumId(id="ALE/Breakout-v5", kwargs=kwargs)
-    plain, game = maker.make(), atari.Game(maker.make())
+    maker = GymnasiumId(id="ALE/Breakout-v5", kwargs=kwargs | {"mode": mode})
+    plain, game = maker.make(), Game(maker.make())
     plain.reset(seed=5)
     game.reset(seed=5)
     for action, *detour in np.random.default_rng(0).integers(4, size=(150, 3)).tolist():
@@ -29,3 +34,18 @@ def test_a_restored_game_goes_on_as_an_undisturbed_one(frameskip, stickiness):
             game.step(other)
         game.restore_state(saved)
         np.testing.assert_array_equal(game.step(action)[0], plain.step(action)[0])
+
+
+def test_python_exits_quietly_after_a_game():
+    pytest.importorskip("ale_py")
+    script = """
+import gc
+from pipeline.swarm import Swarm
+swarm = Swarm({"name": "gymnasium", "id": "ALE/Pong-v5", "kwargs": {"obs_type": "ram"}}, walkers=2)
+swarm.run(2)
+gc.freeze()
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], env=studies.ENVIRONMENT, capture_output=True
+    )
+    assert done.returncode == 0 and b"nanobind" not in done.stderr, done.stderr

@@ -221,7 +221,10 @@ _leaves = st.builds(spaces.Discrete, st.integers(1, 4), start=st.integers(-2, 2)
 @given(
     st.recursive(
         _leaves,
-        lambda parts: st.builds(spaces.Tuple, st.lists(parts, min_size=1, max_size=2)),
+        lambda parts: (
+            st.builds(spaces.Tuple, st.lists(parts, min_size=1, max_size=2))
+            | st.builds(spaces.Dict, st.dictionaries(st.sampled_from("ba"), parts, min_size=1))
+        ),
         max_leaves=4,
     )
 )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.environments.gym_spaces import flat_space
+from pipeline.environments.gym_spaces import flat_space, leaves
 from pipeline.errors import UserError
 from pipeline.experience.formats import columns
 from pipeline.experience.formats.columns import PROBABILITY, Chunk
@@ -73,7 +73,8 @@ def read(folder: str) -> Iterator[Chunk]:
         place, steps = f"{folder}: episode {number}", len(episode["rewards"])
         if not steps:
             continue
-        seen, digits = (_flat(episode[key], place) for key in ("observations", "actions"))
+        seen = _flat(episode["observations"], storage.observation_space, place)
+        digits = _flat(episode["actions"], storage.action_space, place)
         if len(seen) != len(digits) + 1:
             raise columns.refuse_lengths(place, len(seen), len(digits))
         found = {"observation": seen[:-1], "next_observation": seen[1:]}
@@ -91,9 +92,8 @@ def read(folder: str) -> Iterator[Chunk]:
         yield Chunk(found, f"{place}, step", range(steps))
 
 
-def _flat(values: Any, place: str) -> np.ndarray:
-    parts = [_flat(part, place) for part in values] if isinstance(values, tuple) else [values]
-    return columns.joined("observation", list(map(np.asarray, parts)), place)
+def _flat(values: Any, space: Any, place: str) -> np.ndarray:
+    return columns.joined("observation", list(map(np.asarray, leaves(values, space))), place)
 
 
 def _actions(digits: np.ndarray, choices: Space, place: str) -> np.ndarray:

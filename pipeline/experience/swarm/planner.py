@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from pipeline.environments.gymnasium_id import GymnasiumObject
+from pipeline.environments.gymnasium_object import GymnasiumObject
 from pipeline.environments.saveable import Saveable
+from pipeline.environments.walk import Walk
 from pipeline.errors import UserError
 from pipeline.experience.swarm import search as searches
 from pipeline.experience.swarm.search import BEST, CURVES, DEEPEST, ENDING, EPOCHS, Search
-from pipeline.experience.swarm.simulator import ObjectSimulator, Simulator, replay
+from pipeline.experience.swarm.simulator import ObjectSimulator, Simulator, first_departure, replay
 from pipeline.experience.swarm.tree import ROOT
 from pipeline.experience.swarm.walkers import Walkers
 from pipeline.experience.swarm.workers import Workers
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 Mode = Literal["best_state", "best_leaf", "branches", "random_nodes"]
 NO_END = 2**62
+CONFIRMED_BRANCHES = 4
 MOVES_PER_CALL = 2**20
 """Compiled code cannot be interrupted, so it returns this often."""
 
@@ -36,8 +38,7 @@ class Planner:
             settings.reward_scale, settings.distance_scale,
         )  # fmt: skip
         if isinstance(environment, GymnasiumObject):
-            own = Saveable(**{name: getattr(environment, name) for name in Saveable.parameters()})
-            self.simulator: Simulator = ObjectSimulator(own.prepared())
+            self.simulator: Simulator = ObjectSimulator(Saveable.of(environment))
         else:
             self.simulator = Simulator(environment)
         self.workers: Workers | None = None
@@ -45,8 +46,8 @@ class Planner:
     def begin(self, seed: int, run: int, episode: int, wanted: int = NO_END) -> None:
         """Start a search, of whose experience only the first `wanted` rows will be used."""
         settings, rng = self.settings, stream(seed, run, "swarm", episode)
-        seed = int(rng.integers(2**52))
-        if not self.simulator.begin(seed):
+        if not self.simulator.begin(int(rng.integers(2**52))):
+            seed = self.simulator.seed
             raise UserError(f"the action mask allows nothing at the start of episode seed {seed}")
         reward = np.inf if settings.reward_limit is None else settings.reward_limit
         steps = wanted if settings.mode == "best_state" else NO_END
@@ -103,15 +104,37 @@ class Planner:
             return
         if mode in ("best_state", "best_leaf"):
             nodes = tree.path(self.best if mode == "best_state" else int(tree.leaves()[0]))
-            yield end_stretch(self._replay(nodes)[0])
+            rows = self._replay(nodes)[0]
+            self._confirm(rows)
+            yield end_stretch(rows)
             return
         nodes = tree.nodes()
         rows, ends = self._replay(nodes)
-        for node in tree.leaves() if mode == "branches" else rng.permutation(nodes):
-            stretch = tree.path(node) if mode == "branches" else np.array([node])
+
+        def along(stretch: np.ndarray) -> np.ndarray:
             steps = tree.steps(stretch)
             offsets = np.repeat(ends[stretch] - steps.cumsum(), steps)
-            yield end_stretch(rows[offsets + np.arange(len(offsets))])
+            return rows[offsets + np.arange(len(offsets))]
+
+        leaves = tree.leaves()
+        for leaf in leaves[:: -(-len(leaves) // CONFIRMED_BRANCHES)]:
+            self._confirm(along(tree.path(leaf)))
+        for node in leaves if mode == "branches" else rng.permutation(nodes):
+            yield end_stretch(along(tree.path(node) if mode == "branches" else np.array([node])))
+
+    def _confirm(self, rows: np.ndarray) -> None:
+        """A path from the root must come back in a fresh Python environment, never restored."""
+        environment = self.settings.environment
+        if not isinstance(environment, GymnasiumObject):
+            return
+        walk = Walk(environment, np.random.default_rng(0))
+        t = first_departure(walk, float(self.simulator.seed), Transitions(rows))
+        if t >= 0:
+            raise UserError(
+                f"swarm: {environment.id} gave another step {t} when the same actions were played "
+                f"from seed {self.simulator.seed}; it must follow its seed, and its saved state "
+                "must hold all that steps depend on"
+            )
 
     def _replay(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The nodes' transitions, and where those of each node end."""

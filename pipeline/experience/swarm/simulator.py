@@ -3,6 +3,7 @@
 import numpy as np
 
 from pipeline.environments.base import Environment
+from pipeline.environments.gymnasium_object import SEEDS
 from pipeline.environments.saveable import Saveable
 from pipeline.environments.walk import Result, Walk
 from pipeline.experience.swarm.tree import CUT_OFF, DEAD, MOVING, ROOT, WON, Tree
@@ -130,6 +131,10 @@ class ObjectSimulator(Simulator):
 
         self.saved, self.saver, self.loader = saved, Callback(save), Callback(load)
 
+    def begin(self, seed: int) -> bool:
+        self.environment.renew()
+        return super().begin(seed % SEEDS)
+
     def start(self) -> None:
         self.environment.enter((float(self.seed),), True)
 
@@ -188,3 +193,17 @@ def replay(
         if total != tree.total[node]:
             return False
     return True
+
+
+@kernel
+def first_departure(walk: Walk, seed: float, rows: Transitions) -> int:
+    """The first row that a Python environment does not give again from this seed, or -1."""
+    walk.environment.enter((seed,), True)
+    for t in range(len(rows.action)):
+        reward, terminated, _ = walk.step(rows.action[t])
+        same = reward == rows.reward[t] and terminated == rows.terminated[t]
+        for d in range(len(walk.next_observation)):
+            same &= walk.next_observation[d] == rows.next_observation[t, d]
+        if not same:
+            return t
+    return -1

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from pipeline import mistakes, plugins
-from pipeline.environments import atari
+from pipeline.environments.gymnasium_id import GymnasiumId
 from pipeline.environments.saveable import Saveable
 from pipeline.experience.swarm.simulator import Moves, ObjectSimulator, Simulator
 from pipeline.kernels.callback import Callback
@@ -25,12 +25,13 @@ class Workers(Struct):
 
     def __init__(self, simulator: ObjectSimulator, moves: Moves, count: int) -> None:
         import cloudpickle  # type: ignore[import-untyped]
+        import gymnasium
         from joblib.externals import loky
 
         self.simulator, self.moves, self.count = simulator, moves, count
         environment: Any = simulator.environment
         # Unpickled only after the plugins are loaded, since it may name their classes.
-        recipe = environment.inner.spec, environment.kwargs, environment.time_limit
+        recipe = gymnasium.spec(environment.inner.unwrapped.spec.id), environment.written()
         self.recipe = cloudpickle.dumps(recipe)
         self.pool = loky.ProcessPoolExecutor(
             count - 1, initializer=_start, initargs=(plugins.files(), os.getpid())
@@ -79,10 +80,13 @@ def _start(files: list[str], parent: int) -> None:
 def _simulator(recipe: bytes) -> ObjectSimulator:
     import gymnasium
 
-    spec, kwargs, time_limit = pickle.loads(recipe)
-    atari.register(spec.id)
+    from pipeline.environments.outside import making
+
+    spec, written = pickle.loads(recipe)
+    making.register(written["id"])
     gymnasium.registry.setdefault(spec.id, spec)  # an id that was registered in a notebook
-    return ObjectSimulator(Saveable(id=spec.id, kwargs=kwargs, time_limit=time_limit).prepared())
+    environment: Any = GymnasiumId(**written).specialised()
+    return ObjectSimulator(Saveable.of(environment))
 
 
 def _work(

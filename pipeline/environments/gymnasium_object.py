@@ -1,0 +1,118 @@
+"""A Gymnasium environment that is stepped in Python, from inside the compiled loops."""
+
+import copy
+import reprlib
+from collections.abc import Callable, Sequence
+from typing import Any, Self, cast
+
+import numpy as np
+
+from pipeline import limits
+from pipeline.environments.base import Outcome, State
+from pipeline.environments.gym_spaces import decode, flat_space, flattener, without_text
+from pipeline.environments.gymnasium_id import GymnasiumId
+from pipeline.errors import UserError
+from pipeline.kernels.callback import Callback
+from pipeline.kernels.lanes import Lanes
+
+TERMINATED, TRUNCATED = 1, 2
+SEEDS = 2**32
+"""Many environments seed a RandomState, which takes no more."""
+
+
+class GymnasiumObject(GymnasiumId):
+    """Steps a Python object through a callback. All that its "state" holds is the episode's seed."""
+
+    explicit_state = False
+    slowness = 300.0
+
+    def prepared(self) -> Self:
+        from pipeline.environments.outside import making
+
+        super().prepared()
+        self.horizon = making.step_limit(self.inner) or self.horizon
+        return self
+
+    def setup(self) -> None:
+        inner, actions = self.inner, flat_space(self.inner.action_space)
+        if not actions.discrete:
+            raise UserError(
+                f"{self.id} has continuous actions, {inner.action_space}; offtrace needs Discrete, "
+                "MultiDiscrete or Tuple ones"
+            )
+        limits.check("actions", actions.states)
+        self.observation_space = numbers = without_text(inner.observation_space)
+        self.space, self.actions = flat_space(numbers), actions.states
+        self.action_parts = actions.sizes
+        self.seen, self.outcome = seen, outcome = np.zeros(self.space.dimensions), np.zeros(2)
+        flat, rewards = flattener(numbers), cast(Any, outcome.data)
+        decoded = [decode(inner.action_space, index) for index in range(self.actions)]
+        mutable = not isinstance(decoded[0], int)
+        plain = numbers.shape == ()
+        target: Any = seen.data if plain else seen
+        everything = 0 if plain else slice(None)
+        self.stale = self.borrows_globals  # made before that was known
+        reset_inner, step_inner = self.controls()
+
+        def reset(seed: int) -> int:
+            nonlocal reset_inner, step_inner
+            (reset_inner, step_inner), self.stale = self.controls(), True
+            result = reset_inner(seed=None if seed < 0 else seed)
+            try:
+                observation, info = result
+                target[everything], _ = flat(observation), {**info}
+            except (TypeError, ValueError, LookupError):
+                raise _misfit(self.id, self.inner, "reset", result, "info") from None
+            return 0
+
+        def step(action: int) -> int:
+            result = step_inner(copy.deepcopy(decoded[action]) if mutable else decoded[action])
+            try:
+                observation, reward, terminated, truncated, _ = result
+                target[everything], rewards[0] = flat(observation), reward
+            except (TypeError, ValueError, LookupError):
+                rest = "reward, terminated, truncated, info"
+                raise _misfit(self.id, self.inner, "step", result, rest) from None
+            return (TERMINATED if terminated else 0) | (TRUNCATED if truncated else 0)
+
+        self.reset_inner, self.step_inner = Callback(reset), Callback(step)
+
+    def controls(self) -> tuple[Callable[..., Any], Callable[..., Any]]:
+        """What is called as Gymnasium's `reset` and `step`."""
+        return self.inner.reset, self.inner.step
+
+    def renew(self) -> None:
+        if self.stale:
+            self.inner.close()
+            self.inner, self.stale = self.make(), False
+
+    def start(self, rng: np.random.Generator) -> State:
+        return (np.floor(rng.random() * SEEDS),)
+
+    def enter(self, state: State, afresh: bool) -> None:
+        self.reset_inner.call(int(state[0]) if afresh else -1)
+
+    def step(self, state: State, action: int, noise: tuple[Lanes, ...]) -> Outcome:
+        ending = self.step_inner.call(action)
+        self.outcome[1] = ending & TRUNCATED
+        return state, self.outcome[0], ending & TERMINATED != 0
+
+    def truncates(self, state: State) -> bool:
+        return self.outcome[1] != 0
+
+    def observe(self, state: State) -> Sequence[Lanes]:
+        return self.seen  # type: ignore[return-value]
+
+    def gymnasium_action(self, action: int) -> Any:
+        return decode(self.inner.action_space, action)
+
+
+class AtariGame(GymnasiumObject):
+    slowness = 5000.0
+
+
+def _misfit(id: str, inner: Any, method: str, result: Any, rest: str) -> UserError:
+    return UserError(
+        f"`{method}` of {id} gave {reprlib.repr(result)}; it should give (observation, {rest}), "
+        f"with the observation in {inner.observation_space} and any reward as one number"
+    )

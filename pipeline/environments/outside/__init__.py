@@ -1,0 +1,1 @@
+"""Making and examining Gymnasium environments. Import these late, as Gymnasium loads slowly."""
