@@ -137,3 +137,12 @@ def test_export_keeps_rows_that_do_not_lead_to_the_next():
     rows = logs.random_rows()[::2]
     to_minari(rows, logs.source([logs.write("log.csv", rows)]).environment, "gaps-v0")
     logs.assert_same(logs.read("minari:gaps-v0"), rows, without=["truncated"])
+
+
+def test_dict_observations_are_flattened_in_the_order_of_their_space():
+    space = spaces.Dict(cell=spaces.Discrete(9), facing=spaces.MultiDiscrete([4, 4]))
+    seen = {"facing": np.array([[1, 2], [3, 0]]), "cell": np.array([7, 8])}
+    rows = logs.read(create([(seen, [0], 1)], space))
+    assert (rows["observation"] == [7, 1, 2]).all() and (
+        rows["next_observation"] == [8, 3, 0]
+    ).all()
