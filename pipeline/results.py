@@ -9,7 +9,8 @@ import numpy as np
 
 from pipeline.errors import UserError
 from pipeline.stats.findings import Findings
-from pipeline.store.layout import SERIES, trimmed
+from pipeline.store import checksums
+from pipeline.store.layout import SERIES, Layout, trimmed
 from pipeline.store.reader import LearnerStore
 from pipeline.trained import Trained
 
@@ -107,4 +108,10 @@ class LearnerResults(LearnerStore, Trained):
             )
         runs = [range(experiment.runs)[run]]
         training = experiment.training(variant, variant.values[[row]], runs, self.store.experience)
-        return next(variant.learner.train(dataclasses.replace(training, **changes)))
+        learned = next(variant.learner.train(dataclasses.replace(training, **changes)))
+        if expected := self.weights_checksum(setting, run):
+            folder = Layout(self.store.path).evaluations(self.label)
+            checksums.verify(
+                learned.weights[0], self.steps, learned.diverged_at[0], expected, folder
+            )
+        return learned

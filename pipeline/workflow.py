@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import UserError
-from pipeline.fingerprint import PACKAGE, digest
+from pipeline.fingerprint import PACKAGE
 from pipeline.grid.frozen import FrozenPlan
 from pipeline.grid.jobs import Job
 from pipeline.grid.plan import SCRATCH, Plan
@@ -51,22 +51,21 @@ class Runner:
             config = configs[0].removeprefix(os.getcwd() + os.sep) if configs else DEFAULT_CONFIG
             cores = None if workflow.non_local_exec else workflow.resource_settings.cores or 1
             plan = Plan(config, cores, workflow.config_settings.config)
+            plan.check_names()
         for shard in sorted(plan.damaged):
             say(f"offtrace: {shard} is damaged, and will be computed again")
         return plan
 
     @functools.cached_property
     def folder(self) -> Path:
-        return SCRATCH / digest(str(self.plan.results.resolve())) / uuid.uuid4().hex[:8]
+        return self.plan.scratch / uuid.uuid4().hex[:8]
 
     def start(self) -> None:
         with _exit_on_mistakes():
             self._held = lock(self.plan.results)
             names = [job.wildcards_dict.get("job") for job in self.workflow.dag.needrun_jobs()]
             self.plan.check_disk(self.plan.schedule.jobs[name] for name in names if name)
-            shutil.rmtree(self.folder.parent, ignore_errors=True)
-            self.plan.tidy()
-            self.plan.freeze(self.folder)
+            self.plan.begin(self.folder)
 
     def finish(self) -> None:
         shutil.rmtree(self.folder.parent, ignore_errors=True)

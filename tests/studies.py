@@ -48,8 +48,8 @@ def execute(path, stage="evaluate", threads=1):
             run_job(folder, name, threads)
             done[name] = plan.schedule.jobs[name]
 
-    plan.tidy()
-    plan.freeze(folder)
+    plan.check_names()
+    plan.begin(folder)
     for goal in plan.schedule.goals[stage]:
         perform(goal)
     return list(done.values())
@@ -71,7 +71,7 @@ def command(*arguments, module="snakemake", root=ROOT, **options):
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
-        **options,
+        **{"stdin": subprocess.DEVNULL} | options,
     )
 
 

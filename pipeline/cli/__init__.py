@@ -19,6 +19,10 @@ def main() -> None:
     clean.add_argument(
         "-n", "--dry-run", action="store_true", help="only say what would be deleted"
     )
+    clean.add_argument(
+        "-y", "--yes", action="store_true",
+        help="also delete the last complete results, and the work of other configs, without asking",
+    )  # fmt: skip
     schema = commands.add_parser("schema", help="print the JSON Schema of a config, for editors")
     for command in (plan, listing, clean, schema):
         command.add_argument("config", nargs="?", help="default: config/grid.yaml")

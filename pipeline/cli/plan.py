@@ -16,6 +16,7 @@ SNAKEMAKE_SECONDS, JOB_SECONDS, REPORT_SECONDS, FIGURE_SECONDS = 1.5, 0.7, 2.5, 
 
 def main(options: Namespace) -> None:
     plan = Plan(options.config or DEFAULT_CONFIG)
+    plan.check_names()
     for shard in sorted(plan.damaged):
         print(f"{shard} is damaged, and will be computed again")
     for work in plan.works:

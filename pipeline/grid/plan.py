@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import UserError
+from pipeline.fingerprint import digest
 from pipeline.grid.config import read_config
 from pipeline.grid.jobs import Job, Schedule
 from pipeline.grid.survey import Survey
 from pipeline.grid.work import Work
-from pipeline.store import files
-from pipeline.store.layout import Layout
+from pipeline.store import files, lock
+from pipeline.store.claims import Claims
+from pipeline.store.layout import Layout, distinct
+from pipeline.store.ledger import DAMAGED, Collision, ExperimentLedger, IndexLedger, check_folder
 from pipeline.store.memo import Memo
 from pipeline.store.shards import Shelf
 
@@ -23,9 +26,11 @@ class Plan:
         self, path: str, cores: int | None = 1, overrides: Mapping[str, Any] | None = None
     ) -> None:
         """`cores` is None on a cluster."""
-        memo = Memo(SCRATCH / "checked.json")
+        self.path, self.overrides = path, dict(overrides or {})
+        self.memo = memo = Memo(SCRATCH / "checked.json")
         self.config = read_config(path, overrides, memo)
         self.results = Path(self.config.results).expanduser()
+        self.scratch = SCRATCH / digest(str(self.results.resolve()))
         self.damaged: set[Path] = set()
 
         def sound(shard: Path) -> bool:
@@ -34,7 +39,12 @@ class Plan:
             return shard not in self.damaged
 
         # Looking in every folder finds the work of relabelled learners and experiments.
-        self.layouts = [Layout(folder) for folder in sorted(self.results.glob("*/"))]
+        named = [self.results / name for name in self.config.experiments]
+        if twins := set(named) - set(distinct(named)):
+            raise Collision(min(twins), "it leads to the folder of another experiment")
+        real = {folder.resolve() for folder in named}
+        others = [f for f in distinct(self.results.glob("*/")) if f.resolve() not in real]
+        self.layouts = [Layout(folder) for folder in sorted(named + others)]
         shelf = Shelf(
             [folder for layout in self.layouts for folder in layout.shard_folders()], sound
         )
@@ -44,6 +54,26 @@ class Plan:
         ]
         self.schedule = Schedule(self.works, cores)
         memo.save()
+
+    def claims(self, work: Work) -> Claims:
+        given = (f" {key}={value}" for key, value in self.overrides.items() if key != "results")
+        return Claims(work.layout, self.path, "".join(sorted(given)))
+
+    def check_names(self) -> None:
+        """Refuse, before any work, if a file that is not ours has a name that the run needs."""
+        for work in self.works:
+            if work.reported and not any(work.tasks.values()):
+                continue
+            layout = work.layout
+            for folder in (*work.survey.folders, layout.tables, layout.superseded):
+                check_folder(folder)
+            report = (work.manifest.get("report") or {}).get("files", [])
+            ExperimentLedger(layout, self.memo.checksum).check(
+                [layout.manifest, layout.summary, layout.page]
+                + [layout.performance(label) for label in work.experiment.grids]
+                + [layout.report / name for name in report]
+            )
+            IndexLedger(layout).check([layout.overview])
 
     def check_disk(self, jobs: Iterable[Job]) -> None:
         needed = sum(task.bytes for job in jobs for task in job.tasks) + 2**24
@@ -57,23 +87,30 @@ class Plan:
 
     def tidy(self) -> None:
         """With the lock held: clear what a killed run left, and put shards where they belong."""
+        files.remove_temporaries(self.results)
         for work in self.works:
             layout = work.layout
-            for folder in [
-                layout.root,
-                layout.tables,
-                layout.root / "performance",
-                *layout.shard_folders(),
-            ]:
-                for path in folder.glob(".*.partial"):
-                    files.remove(path)
+            fixed = [layout.root, layout.tables, layout.performances, layout.report]
+            for folder in (*fixed, layout.root / "policies", *layout.shard_folders()):
+                files.remove_temporaries(folder)
             for shard in self.damaged:
-                if shard.is_relative_to(layout.root):
+                if shard.is_relative_to(layout.root) and files.is_plain(shard):
+                    check_folder(layout.superseded)
                     layout.superseded.mkdir(exist_ok=True)
-                    shard.replace(layout.superseded / f"{shard.name}.damaged")
+                    shutil.move(shard, layout.superseded / f"{shard.name}{DAMAGED}")
         for shard, home in (pair for work in self.works for pair in work.homes):
             if shard.parent != home:
-                files.link(shard, home / shard.name)
+                with files.linked(shard, home) as partial:
+                    partial.replace(home / shard.name)
+
+    def begin(self, folder: Path) -> None:
+        """With the lock held: make the results folder ready for jobs, and freeze the plan."""
+        shutil.rmtree(self.scratch, ignore_errors=True)  # stops the jobs of a killed run
+        with lock.without_jobs(self.results):
+            self.tidy()
+        for work in self.works:
+            self.claims(work).add(work.survey.keys())
+        self.freeze(folder)
 
     def freeze(self, folder: Path) -> None:
         """Write all that jobs need, so that none of them reads the config again."""

@@ -31,7 +31,20 @@ class Survey:
         self.layout = layout = Layout(results / experiment.name)
         kinds = (layout.policies, layout.evaluations)
         own = [kind(label) for label in experiment.grids for kind in kinds]
-        self.shelf = shelf or Shelf([layout.experience, layout.notes, *own])
+        self.folders = [layout.experience, layout.notes, *own]
+        self.shelf = shelf or Shelf(self.folders)
+
+    def keys(self) -> Iterator[str]:
+        """Of all the shards that the experiment could use."""
+        experiment = self.experiment
+        variants = [variant for grid in experiment.grids.values() for variant in grid.variants]
+        for run in range(experiment.runs):
+            yield from (experiment.inputs["experience"][run], notes_key(experiment, run))
+            for variant in variants:
+                yield experiment.policy_key(variant, run)
+                for name in experiment.objectives:
+                    for depth in (experiment.light, experiment.full):
+                        yield experiment.returns_key(variant, run, name, depth)
 
     def experience(self, run: int) -> Path | None:
         return self.shelf.first(self.experiment.inputs["experience"][run], self.layout.experience)

@@ -38,6 +38,7 @@ class Task(NamedTuple):
 class Work:
     def __init__(self, survey: Survey, memo: Memo) -> None:
         self.experiment, self.layout = experiment, layout = survey.experiment, survey.layout
+        self.survey = survey
         self.tasks: dict[str, list[Task]] = {
             "generate": [],
             "learn": [],
@@ -156,7 +157,7 @@ class Work:
         if report is None or report["digest"] != report_digest(self.manifest["state"]):
             return False
         found = {name: memo.checksum(self.layout.report / name) for name in report["files"]}
-        return bool(found == report["files"]) and self.layout.overview.exists()
+        return bool(found == report["files"]) and self.layout.overview.is_file()
 
 
 def _joined(first: Task, second: Task) -> Task:

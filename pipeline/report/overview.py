@@ -5,8 +5,6 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from pipeline.errors import UserError
 from pipeline.report import contrasts
 from pipeline.report.figures import save
@@ -15,25 +13,23 @@ from pipeline.report.templates import render
 from pipeline.stats import pooled
 from pipeline.store import files
 from pipeline.store import manifest as manifests
-from pipeline.store.layout import Layout
+from pipeline.store.layout import Layout, distinct
+from pipeline.store.ledger import IndexLedger
 
 MOST_POOLS = 6
 
 
-def turn(results: Path) -> filelock.BaseFileLock:
-    """The right to replace the index. Hold it until the manifest that it describes is written."""
-    return filelock.FileLock(results / ".index.lock")
-
-
 def write_overview(own: Layout, manifest: manifests.Manifest) -> None:
-    """From one experiment's new manifest, and the others' as they stand."""
+    """From one experiment's new manifest, and the others' as they stand.
+
+    Hold `lock.turn` on the results folder until that manifest is written.
+    """
     results = own.root.parent
-    for left_by_a_kill in results.glob(".*.partial"):
-        files.remove(left_by_a_kill)
-    folders = sorted(path.parent for path in results.glob("*/manifest.json"))
+    folders = distinct(path.parent for path in results.glob("*/manifest.json"))
     found = {
-        folder.name: _findings(Layout(folder), manifest if folder == own.root else None)
+        folder.name: _findings(Layout(folder), manifest if folder.samefile(own.root) else None)
         for folder in folders
+        if manifests.is_ours(files.read_json(Layout(folder).manifest))
     }
     reports = {name: findings for name, findings in found.items() if findings}
     pools = pooled.pools({name: report["scores"] for name, report in reports.items()})
@@ -46,7 +42,7 @@ def write_overview(own: Layout, manifest: manifests.Manifest) -> None:
     )
     with files.temporary(results) as partial:
         partial.write_text(page, encoding="utf-8")
-        partial.replace(own.overview)
+        IndexLedger(own).place({own.overview: partial})
 
 
 def _findings(layout: Layout, manifest: manifests.Manifest | None) -> dict[str, Any] | None:
@@ -55,7 +51,7 @@ def _findings(layout: Layout, manifest: manifests.Manifest | None) -> dict[str, 
     try:
         report = (manifest or manifests.read(layout) or {}).get("report")
         content = path.read_bytes()
-    except (UserError, FileNotFoundError):
+    except (UserError, OSError):
         return None
     if not report or report["files"].get(FINDINGS, "") != files.checksum(path):
         return None

@@ -1,7 +1,7 @@
 """What every stage works with: the experiment, its folder, and the threads that it was granted."""
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -12,8 +12,9 @@ from pipeline.grid.frozen import FrozenPlan
 from pipeline.grid.settings import Variant
 from pipeline.grid.survey import Cells, Survey
 from pipeline.grid.work import Task
+from pipeline.learners.base import Learned
 from pipeline.stages.progress import Progress
-from pipeline.store import files, shards
+from pipeline.store import checksums, files, shards
 
 
 class Batch(NamedTuple):
@@ -58,6 +59,27 @@ class Context:
         """What is stored of each run."""
         found = self.survey.cells(batch.label, batch.variant, batch.values, batch.runs, batch.light)
         return dict(zip(batch.runs, found, strict=True))
+
+    def train(self, batch: Batch, cells: dict[int, Cells], wanted: np.ndarray) -> Iterator[Learned]:
+        """Learn the `wanted` settings in the runs of `cells`, checked against any stored returns."""
+        experiment, variant = self.experiment, batch.variant
+        expected = {run: self._checksums(found)[wanted] for run, found in cells.items()}
+        training = experiment.training(variant, batch.values[wanted], list(cells), self.experience)
+        for block in variant.learner.train(training):
+            own, expected[block.run] = np.split(expected[block.run], [len(block.weights)])
+            for lane in np.flatnonzero(own):
+                checksums.verify(
+                    block.weights[lane], experiment.checkpoints, block.diverged_at[lane],
+                    own[lane], self.layout.evaluations(batch.label),
+                )  # fmt: skip
+            yield block
+
+    def _checksums(self, cells: Cells) -> np.ndarray:
+        expected = np.zeros(len(cells.policies.shard), np.uint64)
+        for found in cells.returns.values():
+            for path, settings, rows in found.groups():
+                expected[settings] = checksums.stored(self.open(path), rows)
+        return expected
 
     def write(
         self,

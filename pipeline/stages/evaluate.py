@@ -54,7 +54,7 @@ def store_returns(context: Context, batch: Batch) -> None:
 
 def _policies(context: Context, batch: Batch, run: int, cells: Cells) -> Iterator[Policies]:
     """A bounded number at a time. Weights that are not on disk are learned, and then dropped."""
-    experiment, variant, wanted = context.experiment, batch.variant, cells.unevaluated
+    wanted = cells.unevaluated
     for path, settings, rows in cells.policies.groups():
         settings, rows = settings[wanted[settings]], rows[wanted[settings]]
         if len(settings):
@@ -64,7 +64,6 @@ def _policies(context: Context, batch: Batch, run: int, cells: Cells) -> Iterato
                 part = slice(first, first + most)
                 yield Policies(settings[part], shard["weights"], shard["diverged_at"], rows[part])
 
-    unlearned = np.flatnonzero(wanted & cells.policies.missing)
-    if len(unlearned):
-        training = experiment.training(variant, batch.values[unlearned], [run], context.experience)
-        yield from batches(variant.learner.train(training), unlearned)
+    unlearned = wanted & cells.policies.missing
+    if unlearned.any():
+        yield from batches(context.train(batch, {run: cells}, unlearned), np.flatnonzero(unlearned))

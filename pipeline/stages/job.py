@@ -11,13 +11,16 @@ from pipeline.errors import UserError
 from pipeline.grid.frozen import FrozenPlan
 from pipeline.stages.context import Context
 from pipeline.stages.progress import say
+from pipeline.store import lock
 
 
 def run_job(folder: Path, name: str, threads: int) -> None:
     plan = FrozenPlan(folder)
     job = plan.jobs[name]
-    context = Context(plan, job.experiment, threads)
-    importlib.import_module(f"pipeline.stages.{job.rule}").run(context, job)
+    with lock.as_job(plan.results):
+        plan.check_current()
+        context = Context(plan, job.experiment, threads)
+        importlib.import_module(f"pipeline.stages.{job.rule}").run(context, job)
 
 
 def explain(error: Exception) -> str | None:

@@ -18,12 +18,11 @@ def run(context: Context, job: Job) -> None:
 
 def store_policies(context: Context, batch: Batch) -> None:
     experiment, variant = context.experiment, batch.variant
-    missing = {run: cells.policies.missing for run, cells in context.cells(batch).items()}
-    runs = [run for run in batch.runs if missing[run].any()]
-    values = batch.values[np.any(list(missing.values()), axis=0)]
-    if runs:
-        training = experiment.training(variant, values, runs, context.experience)
-        for run, blocks in itertools.groupby(variant.learner.train(training), lambda b: b.run):
+    cells = {run: own for run, own in context.cells(batch).items() if own.policies.missing.any()}
+    if cells:
+        wanted = np.any([own.policies.missing for own in cells.values()], axis=0)
+        values = batch.values[wanted]
+        for run, blocks in itertools.groupby(context.train(batch, cells, wanted), lambda b: b.run):
             rows = policy_rows(variant, values, experiment.checkpoints, blocks)
             folder, key = context.layout.policies(batch.label), experiment.policy_key(variant, run)
             context.write(folder, run, key, values, len(values), rows)

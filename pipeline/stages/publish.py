@@ -3,17 +3,15 @@
 import contextlib
 import importlib.metadata
 from collections.abc import Iterator, Mapping
-from pathlib import Path
-
-import filelock
 
 from pipeline.grid.jobs import Job
 from pipeline.grid.survey import State, report_digest
 from pipeline.stages.context import Context
 from pipeline.stages.tables import Tables
-from pipeline.store import files
+from pipeline.store import files, lock
 from pipeline.store import manifest as manifests
 from pipeline.store.layout import Layout
+from pipeline.store.ledger import ExperimentLedger, IndexLedger
 
 PACKAGES = ("offtrace", "numpy", "numba", "scipy", "gymnasium", "snakemake", "jax", "ale-py")
 
@@ -26,8 +24,7 @@ def run(context: Context, job: Job) -> None:
 @contextlib.contextmanager
 def turn(context: Context) -> Iterator[None]:
     """The right to replace the manifest, the tables and the report."""
-    context.layout.root.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(context.layout.root / ".lock"):
+    with lock.turn(context.layout.root):
         context.plan.check_current()
         context.refresh()
         yield
@@ -36,7 +33,9 @@ def turn(context: Context) -> Iterator[None]:
 def publish(context: Context, chosen: Mapping[str, list[int]] | None = None) -> manifests.Manifest:
     """With `chosen`, only the policy shards that hold those settings of each learner are listed."""
     experiment, layout, survey = context.experiment, context.layout, context.survey
-    state, old = State(survey), manifests.read(layout) or {}
+    ledger = ExperimentLedger(layout)
+    ledger.check([layout.manifest, *map(layout.performance, experiment.grids)])
+    state, old = State(survey), ledger.manifest
     tables = {label: Tables(context, label, state) for label in experiment.grids}
     unchanged = old.get("state") == state.digest()
     earlier = old["chosen"] if unchanged else None
@@ -51,16 +50,13 @@ def publish(context: Context, chosen: Mapping[str, list[int]] | None = None) -> 
     report = old["report"] if unchanged else None
     if not (report and report["digest"] == report_digest(old["state"])):
         report = None
-        if layout.report.exists():
-            layout.overview.unlink(missing_ok=True)  # it quotes the report
-        supersede(layout, layout.report)
+        retire_report(layout, ledger)
     current = {layout.performance(label): entry["performance"] for label, entry in learners.items()}
-    for path in layout.performance_files():
-        if not current.get(path):
-            supersede(layout, path)
+    ledger.retire(path for path in ledger.owned(layout.performances) if not current.get(path))
     for path, table in current.items():
         if table:
-            files.link(layout.root / table, path)
+            with files.linked(layout.root / table, path.parent) as draft:
+                ledger.place({path: draft})
 
     runs = range(0 if experiment.source.online else experiment.runs)
     notes = map(survey.notes, runs if experiment.source.keeps_notes else ())
@@ -87,6 +83,8 @@ def publish(context: Context, chosen: Mapping[str, list[int]] | None = None) -> 
         "chosen": chosen,
         "report": report,
     }
+    if not old:
+        ledger.retire([layout.manifest])
     manifests.write(layout, manifest)
     return manifest
 
@@ -99,9 +97,16 @@ def _versions() -> dict[str, str]:
     return versions
 
 
-def supersede(layout: Layout, path: Path) -> None:
-    """Take an outdated file with a fixed name out of sight."""
-    if path.exists():
-        layout.superseded.mkdir(exist_ok=True)
-        files.remove(layout.superseded / path.name)
-        path.replace(layout.superseded / path.name)
+def retire_report(layout: Layout, ledger: ExperimentLedger) -> None:
+    """Take an outdated report out of sight, with the index that quotes it."""
+    if report := ledger.owned(layout.report):
+        with lock.turn(layout.root.parent):
+            if IndexLedger(layout).owns(layout.overview):
+                layout.overview.unlink()
+            else:
+                IndexLedger(layout).retire([layout.overview])
+        for path in ledger.owned(layout.superseded / "report"):
+            path.unlink()
+        ledger.retire(sorted(report, key=lambda path: path != layout.page))
+        with contextlib.suppress(OSError):
+            layout.report.rmdir()  # unless it is a link, or holds files of the user's

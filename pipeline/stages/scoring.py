@@ -12,6 +12,7 @@ from pipeline.grid.experiment import Depth, Experiment
 from pipeline.grid.settings import Variant
 from pipeline.learners.base import Learned
 from pipeline.objectives.base import Objective
+from pipeline.store import checksums
 from pipeline.store.layout import cell_records
 
 
@@ -54,9 +55,11 @@ class Scorecard:
         self.samples = min(objective.samples, depth.samples)
         fields = dict.fromkeys(objective.diagnostics, ("<f8", steps.shape))
         fields["returns"] = ("<f8", (len(steps), self.samples))
+        self.stored_steps = experiment.checkpoints
         self.rows = cell_records(
-            variant.columns(values[wanted]), objective.trial.run, steps, **fields
-        )
+            variant.columns(values[wanted]), objective.trial.run, steps, **fields,
+            **{checksums.FIELD: ("<u8", ())},
+        )  # fmt: skip
         for name in fields:
             self.rows[name] = np.nan
 
@@ -64,6 +67,10 @@ class Scorecard:
         own = self.wanted[policies.settings]
         sources, targets = policies.rows[own], (self.wanted.cumsum() - 1)[policies.settings[own]]
         self.rows["diverged_at"][targets] = diverged_at = policies.diverged_at[sources]
+        self.rows[checksums.FIELD][targets] = [
+            checksums.of(policies.weights[row], self.stored_steps, step)
+            for row, step in zip(sources.tolist(), diverged_at.tolist(), strict=True)
+        ]
         for column, (checkpoint, step) in enumerate(
             zip(self.checkpoints, self.steps.tolist(), strict=True)
         ):

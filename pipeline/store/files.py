@@ -18,8 +18,9 @@ import xxhash
 
 from pipeline.errors import UserError
 
-CHECKSUMMED = re.compile(r".+-([0-9a-f]{16})\.npy")
-TEMPORARY = re.compile(r"\.[0-9a-f]{32}\.partial")
+TABLE = re.compile(r".+-(settings|cells|performance)-[0-9a-f]{16}\.npy")
+TEMPORARY = re.compile(r"\.offtrace-[0-9a-f]{32}\.partial")
+WINDOW_BYTES = 2**25
 
 
 class DamagedFile(UserError):
@@ -32,14 +33,34 @@ class DamagedFile(UserError):
 def temporary(folder: Path) -> Iterator[Path]:
     """A name to write under before renaming. Whatever is left under it is removed."""
     folder.mkdir(parents=True, exist_ok=True)
-    path = folder / f".{uuid.uuid4().hex}.partial"
+    path = folder / f".offtrace-{uuid.uuid4().hex}.partial"
     try:
         yield path
     finally:
-        remove(path)
+        _remove(path)
 
 
-def remove(path: Path) -> None:
+def remove_temporaries(folder: Path) -> None:
+    """Clear what a kill left. Nothing may be writing to the folder."""
+    for path in folder.glob(".offtrace-*.partial"):
+        if TEMPORARY.fullmatch(path.name):
+            _remove(path)
+
+
+def is_plain(path: Path) -> bool:
+    """offtrace makes no symbolic links, so a link is always the user's."""
+    return path.is_file() and not path.is_symlink()
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """Empty unless the file holds a JSON object."""
+    with contextlib.suppress(OSError, ValueError):
+        if isinstance(data := json.loads(path.read_bytes()), dict):
+            return data
+    return {}
+
+
+def _remove(path: Path) -> None:
     if path.is_dir():
         shutil.rmtree(path)
     else:
@@ -70,29 +91,35 @@ def write_array(folder: Path, stem: str, count: int, chunks: Iterable[np.ndarray
                 file.write(piece)
             if file.tell() != header.tell() + count * first.dtype.itemsize:
                 raise UserError(f"{folder / stem} did not get the {count} rows that were planned")
-        return partial.replace(folder / f"{stem}-{state.hexdigest()}.npy")
+        path = folder / f"{stem}-{state.hexdigest()}.npy"
+        # Keeping an equal file keeps its other names as links to the same data.
+        return path if checksum(path) == state.hexdigest() else partial.replace(path)
 
 
-def link(source: Path, target: Path) -> None:
-    """Give a file a second name, or copy it where the file system has no hard links."""
-    with temporary(target.parent) as partial:
+@contextlib.contextmanager
+def linked(source: Path, folder: Path) -> Iterator[Path]:
+    """A temporary second name for a file, or a copy where the file system has no hard links."""
+    with temporary(folder) as partial:
         try:
             os.link(source, partial)
         except OSError:
             shutil.copyfile(source, partial)
-        partial.replace(target)
+        yield partial
 
 
 def checksum(path: Path) -> str | None:
-    """None if the file is missing."""
+    """None if there is no such file. It is mapped a window at a time, to bound the memory."""
+    state = xxhash.xxh3_64()
     try:
         with open(path, "rb") as file:
-            if os.fstat(file.fileno()).st_size == 0:
-                return xxhash.xxh3_64_hexdigest(b"")
-            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-                return xxhash.xxh3_64_hexdigest(content)
-    except FileNotFoundError:
+            size = os.fstat(file.fileno()).st_size
+            for start in range(0, size, WINDOW_BYTES):
+                length = min(WINDOW_BYTES, size - start)
+                with mmap.mmap(file.fileno(), length, prot=mmap.PROT_READ, offset=start) as window:
+                    state.update(window)
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
         return None
+    return state.hexdigest()
 
 
 def promised_checksum(path: Path) -> str:
@@ -103,7 +130,7 @@ def stamp(path: Path) -> list[int] | None:
     """Changes whenever the file does."""
     try:
         status = path.stat()
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return None
     return [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 

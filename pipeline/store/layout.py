@@ -1,6 +1,7 @@
 """Where things lie in an experiment's folder, and the fields of each kind of file."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,8 @@ class Layout:
         self.report = self.root / "report"
         self.superseded = self.root / "superseded"
         self.manifest = self.root / "manifest.json"
+        self.performances = self.root / "performance"
+        self.summary, self.page = self.report / "summary.csv", self.report / "index.html"
         self.overview = self.root.parent / "index.html"
 
     def relative(self, path: Path) -> str:
@@ -33,10 +36,7 @@ class Layout:
         return self.root / "evaluations" / learner
 
     def performance(self, learner: str) -> Path:
-        return self.root / "performance" / f"{learner}.npy"
-
-    def performance_files(self) -> list[Path]:
-        return sorted(self.root.glob("performance/*.npy"))
+        return self.performances / f"{learner}.npy"
 
     def shard_folders(self) -> list[Path]:
         """Every folder of shards that exists, for present and past learners alike."""
@@ -46,7 +46,15 @@ class Layout:
             *self.root.glob("policies/*"),
             *self.root.glob("evaluations/*"),
         ]
-        return sorted(folder for folder in found if folder.is_dir())
+        return sorted(folder for folder in found if os.path.isdir(folder))
+
+
+def distinct(folders: Iterable[Path]) -> list[Path]:
+    """Each folder once, under its real name where a link to it is among them too."""
+    found: dict[Path, Path] = {}
+    for folder in sorted(folders, key=lambda folder: (folder.is_symlink(), folder)):
+        found.setdefault(folder.resolve(), folder)
+    return sorted(found.values())
 
 
 def record_dtype(parameters: Mapping[str, np.ndarray], **fields: Any) -> np.dtype:

@@ -1,6 +1,5 @@
 """manifest.json: the one file that says which others are current."""
 
-import json
 from typing import Any
 
 from pipeline.errors import UserError
@@ -10,13 +9,17 @@ from pipeline.store.layout import FORMAT, Layout
 Manifest = dict[str, Any]
 
 
+def is_ours(data: dict[str, Any]) -> bool:
+    """Other programs write files called manifest.json too."""
+    return {"format", "learners", "checkpoints"} <= data.keys()
+
+
 def read(layout: Layout) -> Manifest | None:
-    """None if it is missing or damaged; the next run then writes it again."""
-    try:
-        manifest: Manifest = json.loads(layout.manifest.read_text(encoding="utf-8"))
-        version = manifest["format"]
-    except (OSError, ValueError, KeyError, TypeError):
+    """None if it is missing, damaged, or some other program's."""
+    manifest = files.read_json(layout.manifest)
+    if not is_ours(manifest):
         return None
+    version = manifest["format"]
     if version != FORMAT:
         raise UserError(
             f"{layout.root} holds results of format {version}, and this offtrace reads format "

@@ -1,7 +1,6 @@
 """Remembers checks that have passed, so that an idle run need not read every file again."""
 
 import contextlib
-import json
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +12,7 @@ class Memo(dict[str, Any]):
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        with contextlib.suppress(OSError, ValueError):
-            self.update(json.loads(path.read_text(encoding="utf-8")))
+        self.update(files.read_json(path))
 
     def save(self) -> None:
         kept = {key: item for key, item in self.items() if "/" not in key or Path(key).exists()}

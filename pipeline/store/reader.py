@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.errors import UserError, choices
-from pipeline.store import files
+from pipeline.store import checksums, files
 from pipeline.store import manifest as manifests
 from pipeline.store.cells import Gathered
 from pipeline.store.layout import STANDING, Layout
@@ -156,6 +156,15 @@ class LearnerStore:
         number = self._numbers[setting, run]
         shard, row = self.cells["weights"][number].tolist() if number >= 0 else (-1, 0)
         return self.store.open(self.entry["policies"][shard])[row] if shard >= 0 else None
+
+    def weights_checksum(self, setting: int, run: int) -> int:
+        """Of the weights that the cell had when it was computed, or 0 if that is not known."""
+        if (policy := self.stored_policy(setting, run)) is not None:
+            return checksums.of(policy["weights"], self.steps, policy["diverged_at"])
+        if (number := self._numbers[setting, run]) < 0:
+            return 0
+        shard, row = self.cells[self.store.objectives[0]][number].tolist()
+        return int(checksums.stored(self._evaluation(shard), row)) if shard >= 0 else 0
 
     def returns(self, objective: str) -> np.ndarray:
         """(settings, runs, checkpoints, episodes), NaN from a divergence on.
