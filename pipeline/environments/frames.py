@@ -1,7 +1,7 @@
 """An environment's drawing as pixels."""
 
 import contextlib
-import copy
+import reprlib
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -10,6 +10,8 @@ import numpy as np
 from pipeline.environments.base import Environment, State
 from pipeline.environments.gymnasium_id import GymnasiumId
 from pipeline.errors import UserError
+
+LEAST_PIXELS = 100
 
 
 def draws(environment: Environment) -> bool:
@@ -72,8 +74,20 @@ def rendered(
                 else:
                     for action in actions[done:step]:
                         shown.step(environment.gymnasium_action(int(action)))
-                frames.append(copy.copy(shown.render()))
+                frames.append(_pixels(shown.render()) if mode == "rgb_array" else shown.render())
                 done = step
         except gymnasium.error.DependencyNotInstalled as error:
             raise UserError(f"Gymnasium cannot draw {environment.id}: {error}") from None
     return frames
+
+
+def _pixels(picture: Any) -> np.ndarray:
+    """As RGB bytes. MinAtar, for one, draws floats from 0 to 1, with one pixel for each cell."""
+    picture = np.atleast_3d(picture)
+    if picture.dtype.kind not in "biuf" or not picture.size:
+        raise UserError(f"`render` gave {reprlib.repr(picture.tolist())}; it should give an image")
+    if picture.dtype.kind in "bf" and picture.max() <= 1:
+        picture = np.round(picture * 255.0)
+    picture = picture[..., :3] if picture.shape[2] >= 3 else picture[..., [0, 0, 0]]
+    zoom = -(-LEAST_PIXELS // max(picture.shape[:2]))
+    return picture.clip(0, 255).astype(np.uint8).repeat(zoom, 0).repeat(zoom, 1)

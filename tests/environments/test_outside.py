@@ -12,6 +12,7 @@ from gymnasium.envs.toy_text import FrozenLakeEnv
 
 import pipeline
 from pipeline.environments.finite import FiniteMdp
+from pipeline.environments.frames import episode_frames
 from pipeline.errors import UserError
 from pipeline.experience import continuity
 from tests import studies
@@ -294,3 +295,17 @@ def test_a_well_known_collection_trains_and_repeats(package, id):
     shutil.move("results", "first")
     studies.assert_same_results(pipeline.load("first/study"), again := studies.run(section))
     assert again["q"].weights(0, 0)[-1].any()
+
+
+def test_a_picture_in_floats_becomes_bytes_of_a_size_to_see():
+    class Painted(Coin):
+        metadata = {"render_modes": ["rgb_array"]}
+
+        def __init__(self, render_mode=None):
+            self.render_mode = render_mode
+
+        def render(self):
+            return np.full((10, 5, 3), [0.0, 0.2, 1.0])
+
+    [frame] = episode_frames(make(written(Painted)), [(0.0,)], np.zeros(0), [0])
+    assert frame.shape == (100, 50, 3) and frame.dtype == np.uint8 and (frame == [0, 51, 255]).all()
