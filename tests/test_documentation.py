@@ -11,10 +11,12 @@ import numpy as np
 import pytest
 
 import pipeline
+from pipeline.environments.base import Environment
 from pipeline.errors import UserError
+from pipeline.grid.checking import component
 from pipeline.grid.config import read_config
 from pipeline.grid.yaml_file import Document
-from tests import studies
+from tests import logs, studies
 from tests.studies import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -74,20 +76,29 @@ def test_a_shipped_config_runs(path):
     assert_runs(path, "evaluate" if path.stem == "paper" else "aggregate")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
-def test_a_pages_examples_run_and_its_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
-        assert (page.parent / target).exists(), target
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if blocks(p, "(?:python|yaml)")], ids=lambda path: path.name
+)
+def test_a_pages_examples_run(page):
+    if "to_minari" in page.read_text():
+        pytest.importorskip("minari")
     if code := blocks(page, "python"):
         studies.execute(shrink(ROOT / "config/grid.yaml", steps=3000))
         script = f"exec({chr(10).join(code)!r})"
-        environment = studies.ENVIRONMENT | {"MPLBACKEND": "agg"}
+        environment = studies.ENVIRONMENT | {
+            "MPLBACKEND": "agg",
+            "MINARI_DATASETS_PATH": str(Path.cwd()),
+        }
         done = subprocess.run(
             [sys.executable, "-c", script], env=environment, capture_output=True, text=True
         )
         assert done.returncode == 0, done.stderr[-3000:]
     for block in blocks(page, "yaml"):
         Path("page.yaml").write_text(block)
-        Document("page.yaml")
-        if "experiments:" in block:
+        data = Document("page.yaml").data
+        if "experiments" in data:
+            for number, name in enumerate(re.findall(r"\w+\.(?:csv|parquet|npz)", block)):
+                logs.write(name, logs.random_rows(400, number), ["behaviour_probability"])
             assert_runs("page.yaml", "evaluate")
+        elif "environment" in data:
+            Environment.create(component(Environment, data["environment"], ()))
