@@ -3,6 +3,7 @@
 import functools
 import importlib
 import inspect
+import os
 import pkgutil
 import sys
 import typing
@@ -11,10 +12,10 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Self
 import numpy as np
 from annotated_types import Ge, Gt, Le
 
-from pipeline import contracts, mistakes
+from pipeline import contracts
 from pipeline.errors import UserError, choices
-from pipeline.fingerprint import has_file
 from pipeline.kernels.compiled import Struct
+from pipeline.libraries import is_users
 from pipeline.spaces import Space
 
 Spec = dict[str, Any]
@@ -71,12 +72,18 @@ class Component(Struct):
     """Its cost against a typical one of its kind. Only the sizes and time limits of jobs use this."""
     _registry: ClassVar[dict[str, Any]]
 
+    __incidental__: ClassVar[tuple[str, ...]] = (
+        "package", "slowness", "_registry", "__init_subclass__", "_check_name", "registered",
+        "named", "exists", "expand", "classes_of",
+    )  # fmt: skip
+    """Members that cannot change a number, so that editing them recomputes nothing."""
+
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if "package" in vars(cls):
             cls._registry = {}
         if "name" in vars(cls):
-            if mistakes.is_users(cls):
+            if is_users(cls):
                 contracts.check_class(cls)
                 cls._check_name()
             cls._registry[cls.name] = cls
@@ -86,10 +93,10 @@ class Component(Struct):
         if known := cls.registered().get(cls.name):
             # A notebook's cell, or a plugin's file, replaces its own classes when it runs again.
             module = sys.modules.get(known.__module__)
-            beside = known.__name__ != cls.__name__ and has_file(module)
+            home = getattr(module, "__file__", None) or "the notebook"
+            beside = known.__name__ != cls.__name__ and os.path.isfile(home)
             beside = beside and getattr(module, known.__name__, None) is known
             if known.__module__ != cls.__module__ or beside:
-                home = getattr(module, "__file__", "the notebook")
                 raise UserError(
                     f"the name {cls.name!r} is taken by {known.__name__} in {home}; "
                     f"give {cls.__name__} another"
@@ -143,14 +150,14 @@ class Component(Struct):
         return chosen(**spec | parts)
 
     @classmethod
-    def code_of(cls, spec: Spec) -> list[str]:
-        """Digests of the code that the component and its parts run on."""
+    def classes_of(cls, spec: Spec) -> list[type["Component"]]:
+        """The component's class, and those of its parts."""
         chosen = cls.named(spec["name"])
-        codes = [chosen.code]
+        classes: list[type[Component]] = [chosen]
         for name, parameter in chosen.parameters().items():
             if parameter.kind and spec.get(name):
-                codes += parameter.kind.code_of(spec[name])
-        return codes
+                classes += parameter.kind.classes_of(spec[name])
+        return classes
 
 
 @functools.cache

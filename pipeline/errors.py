@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+__incidental__ = True
+
 
 class UserError(Exception):
     """The message names the place, the value and what would be right."""

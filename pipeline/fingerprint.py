@@ -1,129 +1,203 @@
-"""Digests of data and of code. They name results and compiled code, so neither can go stale."""
+"""Fingerprints of code. They name results and compiled kernels, so that neither can go stale.
 
-import functools
-import hashlib
-import json
+A fingerprint covers a class or function, and all that it can reach: bases, methods, the functions
+that they call, and the present values of the constants, closures and defaults that they read. It
+stops at libraries, which count by name.
+
+What cannot change a number is declared with `__incidental__`: `True` for a whole module, or a tuple
+of names in a module or a class. A class's tuple holds for its subclasses too.
+"""
+
+import contextlib
+import dataclasses
+import importlib.util
+import inspect
 import os
-import re
-import sys
-import uuid
+from collections.abc import Iterator
+from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-PACKAGE = os.path.dirname(os.path.abspath(__file__))
+from pipeline import sources
+from pipeline.digests import digest
+from pipeline.libraries import is_library
+from pipeline.values import Reader, home, is_constant, is_incidental
 
-_IMPORT = re.compile(
-    rb"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+import[ \t]+(\([^)]*\)|[^\n#]*)|import[ \t]+([^\n#]*))",
-    re.MULTILINE,
-)
-# The method with the blank lines before it. Its body is whatever is indented further.
-_DRAWING = re.compile(
-    rb"\n(?:[ \t\r]*\n)*([ \t]+)def draw\(\s*self,\s*(?:axes|ax)\b.*"
-    rb"(?:(?:\n[ \t\r]*)*\n\1[ \t)].*)*"
-)
+__incidental__ = True
+
+_DYNAMIC = {"globals", "eval", "exec"}
+"""With these, a function can read any name of its module."""
 
 
-def digest(*parts: Any) -> str:
-    """Sixteen hex digits that stand for JSON-like values, whatever the order of their keys."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+class _Node(NamedTuple):
+    """One function, class or module."""
+
+    parts: dict[str, str]
+    """Digests of its own code and values, under labels for people."""
+    links: list[Any]
+    """The definitions that those refer to."""
+    messages: str = ""
 
 
-def file_digest(path: str | os.PathLike[str]) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+class Snapshot:
+    """Reads each definition once, so its answers hold still while a program changes its values."""
+
+    def __init__(self) -> None:
+        self._nodes: dict[int, tuple[Any, _Node]] = {}
+        self._digests: dict[tuple[int, bool], str] = {}
+
+    def fingerprint(self, definition: Any, messages: bool = False) -> str:
+        """With `messages`, the texts of errors count too, as they do in compiled code."""
+        if (key := (id(definition), messages)) not in self._digests:
+            reached = self.reach(definition)
+            numbers = {id(one): number for number, (one, _) in enumerate(reached)}
+            graph = [
+                [*node.parts.values(), [numbers[id(link)] for link in node.links]]
+                + [node.messages] * messages
+                for _, node in reached
+            ]
+            self._digests[key] = digest(graph)
+        return self._digests[key]
+
+    def parts(self, definitions: list[Any]) -> dict[str, str]:
+        """The pieces of their fingerprints, such as "GAMMA in mine.py", to tell what has changed."""
+        found: dict[str, set[str]] = {}
+        for _, node in self.reach(*definitions):
+            for label, value in node.parts.items():
+                found.setdefault(label, set()).add(value)
+        return {
+            label: digest(sorted(values))[:8] for label, values in sorted(found.items()) if label
+        }
+
+    def reach(self, *definitions: Any) -> list[tuple[Any, _Node]]:
+        """Each definition that these lead to, in an order that does not depend on its location."""
+        found: dict[int, tuple[Any, _Node]] = {}
+        waiting = list(definitions)
+        while waiting:
+            if (key := id(definition := waiting.pop())) not in found:
+                if key not in self._nodes:
+                    self._nodes[key] = definition, _read(definition)
+                found[key] = self._nodes[key]
+                waiting += found[key][1].links
+        return list(found.values())
 
 
-def code_digest(definition: Any, drawings: bool = False) -> str:
-    """Digest of the file that holds a class or function, and of all that it imports, at any depth.
-
-    Imports are followed into this package and into the folder that the file was imported from,
-    not into libraries. Methods `draw(self, axes, ...)` count only with `drawings`. A definition
-    without a file of its own (in a notebook, or inside a function) is never equal to another.
-    """
-    module = sys.modules.get(definition.__module__)
-    if "<locals>" in definition.__qualname__ or not has_file(module):
-        return uuid.uuid4().hex[:16]
-    return module_digest(module, drawings)
+current = Snapshot()
 
 
-def has_file(module: Any) -> bool:
-    return os.path.isfile(getattr(module, "__file__", None) or "")
+def refresh() -> None:
+    """Read all definitions again, since the user may have given their constants new values."""
+    global current
+    current = Snapshot()
 
 
-def module_digest(module: Any, drawings: bool = True) -> str:
-    root = os.path.dirname(path := module.__file__)
-    for _ in range(module.__name__.count(".") + hasattr(module, "__path__")):
-        root = os.path.dirname(root)
-    return _digest(_sources(path, root, drawings))
+def fingerprint(definition: Any) -> str:
+    """Of a class, a function, or any value that holds some."""
+    return current.fingerprint(definition)
 
 
-def source_digest(path: str) -> str:
-    """Of a file and all that it imports."""
-    return _digest(_sources(path, os.path.dirname(path), drawings=True))
+def _read(definition: Any) -> _Node:
+    own = isinstance(definition, FunctionType | type | ModuleType)
+    if not own or is_library(home(definition)) or is_incidental(definition):
+        reader = Reader("")
+        return _Node({"": reader.digest(definition)}, reader.links)
+    parts, messages, path = {}, "", _path(definition)
+    place = os.path.basename(path) if os.path.isfile(path) else "the notebook"
+    if isinstance(definition, FunctionType):
+        outline = sources.outline(definition.__code__)
+        parts[f"{definition.__code__.co_qualname} in {place}"] = outline.code
+        values, messages = _function_values(definition, outline), outline.messages
+    elif isinstance(definition, type):
+        values = _class_values(definition)
+    else:
+        values = _public(vars(definition))
+    reader = Reader(os.path.dirname(path))
+    parts |= {f"{name} in {place}": reader.digest(value) for name, value in values}
+    return _Node(parts, reader.links, messages)
 
 
-def neighbours(path: str) -> dict[str, str]:
-    """The files of the modules in a file's folder that it imports, at any depth, by name."""
-    root = os.path.dirname(path)
-    files = (file for file in _sources(path, root, drawings=True) if not _is_ours(file))
-    return {_module_name(file, root): file for file in files if file != path}
+def _path(definition: Any) -> str:
+    if isinstance(definition, FunctionType):
+        return definition.__code__.co_filename
+    with contextlib.suppress(TypeError, OSError):
+        return inspect.getfile(definition)
+    return ""
 
 
-class _Source(NamedTuple):
-    digest: str
-    imports: list[str]
+def _public(namespace: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    return ((name, namespace[name]) for name in sorted(namespace) if not name.startswith("__"))
 
 
-def _digest(sources: dict[str, _Source]) -> str:
-    return digest(sorted(source.digest for source in sources.values()))
+def _function_values(function: FunctionType, outline: sources.Outline) -> Iterator[tuple[str, Any]]:
+    code, namespace = function.__code__, function.__globals__
+    given = [function.__defaults__, function.__kwdefaults__, dict(_public(vars(function)))]
+    if any(given):
+        yield f"a default of {code.co_qualname}", given
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # not yet assigned
+            yield name, cell.cell_contents
+    if _DYNAMIC & outline.globals.keys():
+        yield from _public(namespace)
+    for name, dotted in outline.globals.items():
+        skipped = name.startswith("__") or name in namespace.get("__incidental__", ())
+        if name in namespace and not skipped:
+            value = namespace[name]
+            if dotted and isinstance(value, ModuleType):
+                yield from _attributes(name, value, outline.attributes)
+            else:
+                yield name, value
+    for number, (name, level, names) in enumerate(outline.imports):
+        yield f"import {number} of {code.co_qualname}", _imported(name, level, names, namespace)
 
 
-def _is_ours(path: str) -> bool:
-    return path.startswith(PACKAGE + os.sep)
+def _attributes(name: str, module: ModuleType, wanted: list[str]) -> Iterator[tuple[str, Any]]:
+    """Of a library, only constants: its other attributes, such as `os.environ`, come and go."""
+    library = is_library(module.__name__)
+    if library:
+        yield name, module
+    for attribute in () if is_incidental(module) else wanted:
+        value = vars(module).get(attribute)
+        if isinstance(value, ModuleType):
+            if not library:
+                others = [other for other in wanted if other != attribute]
+                yield from _attributes(f"{name}.{attribute}", value, others)
+        elif not attribute.startswith("__") and (is_constant(value) or not library):
+            yield from [(f"{name}.{attribute}", value)] * (attribute in vars(module))
 
 
-def _module_name(path: str, root: str) -> str:
-    name = os.path.splitext(os.path.relpath(path, root))[0].replace(os.sep, ".")
-    return name.removesuffix(".__init__")
+def _imported(name: str, level: int, names: list[str] | None, namespace: dict[str, Any]) -> Any:
+    """What an import inside a function gives. A library is not imported for this."""
+    if not level and is_library(name):
+        return name
+    try:
+        full = importlib.util.resolve_name("." * level + name, namespace.get("__package__"))
+        __import__(full, fromlist=names or ())
+        module = importlib.import_module(full)
+        return [getattr(module, member) for member in names] if names else module
+    except Exception:  # the function will raise it, if it ever comes to this import
+        return name
 
 
-def _sources(path: str, root: str, drawings: bool) -> dict[str, _Source]:
-    found: dict[str, _Source] = {}
-    waiting = [path]
-    while waiting:
-        path = waiting.pop()
-        if path not in found:
-            status, outside = os.stat(path), None if _is_ours(path) else root
-            found[path] = _scan(path, outside, status.st_ctime_ns, status.st_size)[drawings]
-            waiting += found[path].imports
-    return found
+def _class_values(owner: type) -> Iterator[tuple[str, Any]]:
+    skipped = {name for base in owner.__mro__ for name in vars(base).get("__incidental__", ())}
+    members = {name: member for name, member in vars(owner).items() if _counts(owner, name, member)}
+    if not owner.__module__.startswith("pipeline."):
+        for name, member in members.items():
+            if name not in skipped and isinstance(member, FunctionType):
+                skipped -= set(sources.outline(member.__code__).attributes)
+    yield f"the bases of {owner.__name__}", [b for b in owner.__bases__ if b is not object]
+    if dataclasses.is_dataclass(owner):
+        fields = [(f.name, f.default, f.default_factory) for f in dataclasses.fields(owner)]
+        yield f"the fields of {owner.__name__}", fields
+    for name in sorted(members.keys() - skipped):
+        yield f"{owner.__name__}.{name}", (name, members[name])
 
 
-@functools.cache
-def _scan(path: str, root: str | None, *_version: int) -> tuple[_Source, _Source]:
-    """A file without its drawings, and whole."""
-    with open(path, "rb") as file:
-        text = file.read()
-    whole = _source(text, path, root)
-    bare = _DRAWING.sub(b"", text) if b"def draw(" in text else text
-    return whole if bare == text else _source(bare, path, root), whole
-
-
-def _source(text: bytes, path: str, root: str | None) -> _Source:
-    modules = []
-    for match in _IMPORT.findall(text):
-        parent, members, plain = (group.decode(errors="replace") for group in match)
-        modules += re.findall(r"[\w.]+", plain) + [parent] * bool(parent)
-        prefix = parent if parent.endswith(".") else parent + "."
-        modules += [prefix + member for member in re.findall(r"\w+", members)]
-    stems = []
-    for module in modules:
-        parts = module.lstrip(".").split(".")
-        if module.startswith("pipeline."):
-            stems.append(os.path.join(PACKAGE, *parts[1:]))
-        elif root is not None and module != "pipeline":
-            dots = len(module) - len(module.lstrip("."))
-            folder = os.path.normpath(os.path.join(path, *[os.pardir] * dots)) if dots else root
-            # Importing a module also runs the packages around it.
-            stems += [os.path.join(folder, *parts[: n + 1]) for n in range(len(parts))]
-    files = (file for stem in stems for file in (stem + ".py", os.path.join(stem, "__init__.py")))
-    return _Source(hashlib.sha256(text).hexdigest(), list(filter(os.path.isfile, files)))
+def _counts(owner: type, name: str, member: Any) -> bool:
+    """Not what Python itself adds to a class, which differs between its versions."""
+    if not (name.startswith("__") and name.endswith("__")):
+        return name != "_abc_impl"
+    function = inspect.unwrap(member) if callable(member) or hasattr(member, "__func__") else None
+    if name in ("__repr__", "__annotate_func__") or not isinstance(function, FunctionType):
+        return callable(member) and name in ("__call__", "__init__")
+    generated = dataclasses.is_dataclass(owner) or issubclass(owner, tuple)
+    return not is_library(home(function)) and not (generated and _path(function) == "<string>")

@@ -2,6 +2,8 @@
 
 from pipeline.errors import UserError
 
+__incidental__ = True
+
 LIMITS = {
     "bytes in a config file": 1_000_000,
     "commas and lines in a config file": 30_000,

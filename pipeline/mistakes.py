@@ -12,6 +12,9 @@ from types import CodeType
 
 from pipeline.errors import UserError
 from pipeline.kernels.compiled import Struct
+from pipeline.libraries import is_users
+
+__incidental__ = True
 
 FILES: set[str] = set()
 """Of plugins, and of the modules beside them that they import."""
@@ -25,11 +28,8 @@ _HINTS = {
     "Lanes|Mask": "Real parameters and weights are lanes, as is the state with `branch_free`: use "
     "pipeline.kernels.maths on them.",
 }
+_DEBUG = "pipeline.run(..., debug=True) runs it as plain Python, with print and pdb."
 _DIGEST = r"_[0-9a-f]{16}\b"
-
-
-def is_users(owner: type) -> bool:
-    return not owner.__module__.startswith("pipeline.")
 
 
 def blame(error: BaseException) -> UserError | None:
@@ -37,7 +37,7 @@ def blame(error: BaseException) -> UserError | None:
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
         if frame.filename in FILES and not _from_numba(error):
             kind = "" if isinstance(error, UserError) else f"{type(error).__name__}: "
-            return _mistake(frame.filename, frame.lineno or 0, f"{kind}{error}")
+            return at_line(frame.filename, frame.lineno or 0, f"{kind}{error}")
     return _unseen(error)
 
 
@@ -57,12 +57,12 @@ def mistake_in(owner: type, message: str, method: str = "") -> UserError:
     methods, message = _methods(owner), f"{owner.__name__}: {message}"
     if method not in methods:
         with contextlib.suppress(TypeError, OSError):  # A notebook's class has no file.
-            return _mistake(inspect.getfile(owner), inspect.getsourcelines(owner)[1], message)
+            return at_line(inspect.getfile(owner), inspect.getsourcelines(owner)[1], message)
     code = methods.get(method) or next(iter(methods.values()), None)
-    return _mistake(code.co_filename, code.co_firstlineno, message) if code else UserError(message)
+    return at_line(code.co_filename, code.co_firstlineno, message) if code else UserError(message)
 
 
-def _mistake(path: str, line: int, message: str) -> UserError:
+def at_line(path: str, line: int, message: str) -> UserError:
     return UserError(f"{path}, line {line}: {message}\n    {linecache.getline(path, line).strip()}")
 
 
@@ -103,20 +103,20 @@ def _assignment(owner: str, attribute: str) -> UserError | None:
             if (step.opname, step.argval) == ("STORE_ATTR", attribute) and step.positions:
                 message = (
                     "compiled methods cannot assign to an attribute; make an array in `setup`, "
-                    "and change what is inside it"
+                    f"and change what is inside it. {_DEBUG}"
                 )
-                return _mistake(code.co_filename, step.positions.lineno or 0, message)
+                return at_line(code.co_filename, step.positions.lineno or 0, message)
     return None
 
 
 def _cause(report: str) -> str:
     if "NRT required" in report or ">>> empty(" in report:
-        return "compiled methods cannot allocate; make arrays in `setup`."
+        return f"compiled methods cannot allocate; make arrays in `setup`. {_DEBUG}"
     lines = [line.strip().removeprefix("TypingError: ") for line in report.splitlines()]
     causes = [line for line in lines if re.search(_CAUSES, line)] or lines[:2]
-    hints = [hint for sign, hint in _HINTS.items() if re.search(sign, causes[-1])]
-    cause = re.sub(_DIGEST, "", causes[-1]).removesuffix(".")
-    return " ".join([f"this cannot be compiled. {cause}.", *hints])
+    cause = re.sub(rf"{_DIGEST}|(?<=of type Step)\(.*\)", "", causes[-1]).removesuffix(".")
+    hints = [hint for sign, hint in _HINTS.items() if re.search(sign, cause)]
+    return " ".join([f"this cannot be compiled. {cause}.", *hints, _DEBUG])
 
 
 def _compile_error(report: str) -> UserError | None:
@@ -127,10 +127,12 @@ def _compile_error(report: str) -> UserError | None:
         for code in methods:
             for step in dis.get_instructions(code):
                 if (step.opname, step.argval) == ("LOAD_GLOBAL", unknown[1]) and step.positions:
-                    return _mistake(code.co_filename, step.positions.lineno or 0, unknown[0])
+                    return at_line(
+                        code.co_filename, step.positions.lineno or 0, f"{unknown[0]}. {_DEBUG}"
+                    )
     files = {os.path.abspath(path): path for path in FILES | {code.co_filename for code in methods}}
     for a, b, c, d in re.findall(r'File "(.+)", line (\d+)|During: .* at (.+) \((\d+)\)', report):
         if path := files.get(os.path.abspath(a or c)):
-            return _mistake(path, int(b or d), _cause(report))
+            return at_line(path, int(b or d), _cause(report))
     advice = "Check that it has every method, and what each returns."
     return mistake_in(named[0], f"{_cause(report)} {advice}") if named else None

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from pipeline import mistakes
+from pipeline import fingerprint, mistakes
 from pipeline.errors import UserError
 from pipeline.grid import checking
 from pipeline.grid.checking import ConfigError
 from pipeline.grid.config import check_experiment
 from pipeline.grid.sections import SEED
+from pipeline.kernels.compiled import interpreted
 from pipeline.learners.observer import Event, Observer
 from pipeline.stages.in_memory import Runs
 
@@ -31,21 +32,24 @@ def run(
     on_checkpoint: Listener = None,
     record: bool = False,
     progress: bool = True,
+    debug: bool = False,
     **keys: Any,
 ) -> Runs:
     """Train a learner. Everything is written as in a config; `keys` are the experiment's others.
 
     Each of the `runs` has its own random streams. Ctrl-C returns the runs that have finished.
-    With `record`, online runs keep their transitions.
+    With `record`, online runs keep their transitions. With `debug`, the same code runs as plain
+    Python, one cell at a time, so that print and pdb work; that is thousands of times slower.
     """
     from tqdm.auto import tqdm
 
+    fingerprint.refresh()
     section = {"environment": environment, "experience": experience, "learners": {LABEL: learner}}
     recorded = isinstance(experience, dict) and "files" in experience
     try:
         seed = checking.value(SEED, seed, ("seed",))
         section = _plain(({} if recorded else {"runs": 1}) | section | keys)
-        runs = Runs(check_experiment("notebook", seed, section, {}), LABEL)
+        runs = Runs(check_experiment("notebook", seed, section, {}), LABEL, debug)
     except ConfigError as error:
         place = ".".join(str(key) for key in error.path[2:] or error.path if key != "learners")
         raise UserError(f"{place}: {error}".removeprefix("experiments.notebook: ")) from None
@@ -53,9 +57,12 @@ def run(
         raise UserError(f"callbacks follow one setting, and this learner has {len(runs.settings)}")
 
     per_run = len(runs.settings) * len(runs.steps)
-    with tqdm(
-        total=runs.experiment.runs * per_run, unit=" checkpoints", disable=not progress
-    ) as bar:
+    with (
+        tqdm(
+            total=runs.experiment.runs * per_run, unit=" checkpoints", disable=not progress
+        ) as bar,
+        interpreted(debug),
+    ):
 
         def reached(event: Event) -> None:
             bar.update()

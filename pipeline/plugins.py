@@ -1,21 +1,20 @@
 """Loads users' own components."""
 
-import contextlib
 import importlib.util
 import linecache
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
+from types import FunctionType
 
-from pipeline import mistakes
+from pipeline import fingerprint, libraries, mistakes, sources
 from pipeline.errors import UserError
-from pipeline.fingerprint import neighbours
+
+__incidental__ = True
 
 PREFIX = "offtrace_plugin_"
 
-REGISTRARS: dict[str, str] = {}
-"""For each Gymnasium id that a plugin has registered, the plugin's module."""
 _FOLDERS: set[str] = set()
 """Those that were put on `sys.path` for a plugin."""
 
@@ -33,25 +32,19 @@ def load(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> No
             name += "_"
         names.add(name)
         _offer_neighbours(full, imported)
-        with _noting_ids(name, full):
-            _run(name, full)
+        libraries.follow(name)
+        _run(name, full)
+    if names:
+        # Read now: what the plugins' own code later does to their values is no edit.
+        fingerprint.refresh()
+        defined = [value for name in names for value in vars(sys.modules[name]).values()]
+        fingerprint.current.reach(*(one for one in defined if isinstance(one, type | FunctionType)))
 
 
 def files() -> list[str]:
     """Of the plugins that are loaded."""
     modules = list(sys.modules.items())
     return [str(module.__file__) for name, module in modules if name.startswith(PREFIX)]
-
-
-@contextlib.contextmanager
-def _noting_ids(name: str, path: str) -> Iterator[None]:
-    """Gymnasium is slow to import, so this waits for a plugin that mentions it."""
-    texts = (Path(file).read_bytes() for file in [path, *neighbours(path).values()])
-    mentioned = any(b"gymnasium" in text for text in texts)
-    registry = importlib.import_module("gymnasium").registry if mentioned else {}
-    before = dict(registry)
-    yield
-    REGISTRARS.update({id: name for id, spec in registry.items() if before.get(id) is not spec})
 
 
 def _offer_neighbours(path: str, imported: dict[str, str]) -> None:
@@ -65,7 +58,7 @@ def _offer_neighbours(path: str, imported: dict[str, str]) -> None:
         others = [entry for entry in sys.path if entry in _FOLDERS and entry != folder]
         sys.path[:] = [entry for entry in sys.path if entry not in _FOLDERS] + [folder, *others]
     importlib.invalidate_caches()
-    own = neighbours(path)
+    own = sources.neighbours(path)
     for name, file in own.items():
         known = getattr(sys.modules.get(name), "__file__", None)
         if known in (file, *mistakes.FILES) and imported.get(name) != file:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from pipeline import mistakes
+from pipeline import fingerprint, mistakes
 from pipeline.component import Count, Parameter
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
@@ -36,6 +36,7 @@ class Swarm:
     def __init__(
         self, environment: Any, seed: int = 0, workers: int = 1, **parameters: Any
     ) -> None:
+        fingerprint.refresh()
         try:
             world = checking.component(Environment, environment, ("environment",))
             spec = checking.component(Source, {**parameters, "name": "swarm"}, ())

@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import UserError
-from pipeline.fingerprint import PACKAGE
 from pipeline.grid.frozen import FrozenPlan
 from pipeline.grid.jobs import Job
 from pipeline.grid.plan import SCRATCH, Plan
+from pipeline.sources import PACKAGE
 from pipeline.stages.job import reporting_mistakes, run_job
 from pipeline.stages.progress import say
 from pipeline.store.lock import lock
@@ -54,6 +54,8 @@ class Runner:
             plan.check_names()
         for shard in sorted(plan.damaged):
             say(f"offtrace: {shard} is damaged, and will be computed again")
+        for why in filter(None, (work.why_again() for work in plan.works)):
+            say(why)
         return plan
 
     @functools.cached_property

@@ -20,3 +20,14 @@ pytest.register_assert_rewrite("tests.studies")
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def forget_plugins():
+    from pipeline.cli import catalogue
+
+    before = {kind: dict(kind.registered()) for kind in catalogue.kinds().values()}
+    yield
+    for kind, registered in before.items():
+        kind.registered().clear()
+        kind.registered().update(registered)

@@ -6,26 +6,19 @@ import numpy as np
 import pytest
 
 import pipeline
-from pipeline.cli import catalogue
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
+from pipeline.fingerprint import fingerprint
 from pipeline.grid.config import read_config
 from pipeline.stages.job import explain
 from tests import studies
 from tests.studies import ACE, cells_computed, execute, small, write_config
 
+pytestmark = pytest.mark.usefixtures("forget_plugins")
+
 EXAMPLES = studies.ROOT / "examples"
 Q = {"name": "q_learning", "alpha": 0.5, "gamma": 0.9}
 RIVER = {"name": "tile_coding", "tiles": [4], "tilings": 2}
-
-
-@pytest.fixture(autouse=True)
-def forget_plugins():
-    before = {kind: dict(kind.registered()) for kind in catalogue.kinds().values()}
-    yield
-    for kind, registered in before.items():
-        kind.registered().clear()
-        kind.registered().update(registered)
 
 
 def test_the_examples_run_through_snakemake_and_are_swept():
@@ -216,8 +209,16 @@ def test_a_mistake_in_an_environment_points_at_the_users_line(old, new, place, m
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("observation[0], SCALE", "observation[0] * 2, SCALE", "[2]; it should give indices from"),
-        ("observation[0], SCALE", "observation[0] - 1, SCALE", "[-1]; it should give indices from"),
+        (
+            "observation[0], SCALE",
+            "observation[0] * 2, SCALE",
+            "index 2 is out of range for size 2",
+        ),
+        (
+            "observation[0], SCALE",
+            "observation[0] - 1, SCALE",
+            "index -1 is out of range for size 2",
+        ),
         ("return step.interest", "step.interest", "`update` of Flat has no `return`"),
         ("def update(self, step)", "def learn(self, step)", "Flat needs the method `update`"),
         ("(self.features, block.actions)", "(self.features)", "Tally: it needs `self.weights ="),
@@ -259,7 +260,8 @@ def test_each_plugin_runs_on_the_modules_beside_it_as_they_are_now():
     slow, fast = map(Environment.named, ("slow", "fast"))
     assert (slow.current, fast.current) == (0.1, 0.2)
     pipeline.load_plugins(river("a", "slow", 0.3))
-    assert Environment.named("slow").current == 0.3 and Environment.named("slow").code != slow.code
+    assert Environment.named("slow").current == 0.3
+    assert fingerprint(Environment.named("slow")) != fingerprint(slow)
     with pytest.raises(UserError, match="'slow' is taken by River in .*a/world.py"):
         pipeline.load_plugins(["a/world.py", river("b", "slow", 0.2)])
 

@@ -53,6 +53,8 @@ def _show(work: Work) -> None:
         f"{experiment.name}: {settings:,} settings x {experiment.runs} runs of {experiment.steps:,} "
         f"steps; {len(tasks['generate'])} runs left to generate"
     )
+    if why := work.why_again():
+        print(why)
     width = max(len("learner"), *map(len, experiment.grids))
     print(f"  {'learner':<{width}}  settings  cells left to learn  cells left to evaluate")
     for label, grid in experiment.grids.items():

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from pipeline import contracts, mistakes
+from pipeline import contracts
 from pipeline.component import Component, Count, Spec
 from pipeline.errors import UserError
 from pipeline.kernels.lanes import Lanes, Mask
+from pipeline.libraries import is_users
 from pipeline.spaces import Space
 
 if TYPE_CHECKING:
@@ -43,8 +44,8 @@ class Environment(Component):
 
     action_parts = tuple[int, ...]()
     """Where each of several agents picks a part of the action: the sizes, last one fastest."""
-    outside_code = list[str]()
-    """Digests or versions of what it runs on, beyond its own file and what that imports."""
+
+    __incidental__: ClassVar[tuple[str, ...]] = ("draw", "pictured", "check")
 
     @classmethod
     def create(cls, spec: Spec) -> "Environment":
@@ -59,12 +60,16 @@ class Environment(Component):
     def prepared(self) -> Self:
         self.setup()
         self.horizon = self.time_limit or 2**62
-        if mistakes.is_users(type(self)):
+        if is_users(type(self)):
             contracts.check_environment(self)
         probe = np.random.default_rng(0)
         self.state_size = len(self.start(probe))
         self.noise_size = len(self.noise(probe))
         return self
+
+    def outside_code(self) -> list[Any]:
+        """What it runs on beyond its own class: other classes, values, and libraries' versions."""
+        return []
 
     def specialised(self) -> "Environment":
         """For a name whose class depends on its parameters."""

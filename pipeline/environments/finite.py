@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from pipeline.environments.base import Environment, Outcome, State
+from pipeline.errors import UserError
+from pipeline.kernels.bounds import check_index
 from pipeline.kernels.compiled import compiled
 from pipeline.kernels.lanes import Lanes
 from pipeline.spaces import Space
@@ -34,11 +36,17 @@ class FiniteMdp(Environment):
         for state, row in table.items():
             for action, outcomes in row.items():
                 possible = [outcome for outcome in outcomes if outcome[0] > 0]
+                for index in (state, *(outcome[1] for outcome in possible)):
+                    check_index(index, states)
+                check_index(action, self.actions)
                 entries[:, state, action, : len(possible)] = np.array(possible, float).T
         self.chance, self.reward = entries[0], entries[2]
         self.next_state, self.terminal = entries[1].astype(np.int64), entries[3].astype(bool)
         self.top_reward = self.reward[self.chance > 0].max()
         self.start_chance = np.array(start, float)
+        check_index(int(np.flatnonzero(self.start_chance).max(initial=-1)), states)
+        for state, action in np.argwhere(self.chance.sum(axis=2) == 0):
+            raise UserError(f"the table has no outcome for action {action} in state {state}")
         # Dividing by the total makes the last threshold exactly 1, which no draw reaches.
         self.thresholds = self.chance.cumsum(axis=2) / self.chance.cumsum(axis=2)[..., -1:]
         self.start_states = np.flatnonzero(self.start_chance)

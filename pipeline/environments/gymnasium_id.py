@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from pipeline import plugins
+from pipeline import libraries
 from pipeline.environments import atari
 from pipeline.environments.base import Environment, State
 from pipeline.environments.finite import FiniteMdp
 from pipeline.environments.gym_spaces import without_text
 from pipeline.errors import UserError
-from pipeline.fingerprint import has_file, module_digest
+
+__incidental__ = ("_HABITS",)
 
 _HABITS: dict[Any, tuple[bool, bool]] = {}
 _LIBRARIES = {"gymnasium", "ale_py", *sys.stdlib_module_names}
@@ -29,6 +30,8 @@ class GymnasiumId(Environment):
     """
 
     name = "gymnasium"
+
+    __incidental__ = ("outside_code",)
 
     id: str
     kwargs: dict[str, Any] | None = None
@@ -88,7 +91,6 @@ class GymnasiumId(Environment):
         return _HABITS[key]
 
     def specialised(self) -> Environment:
-        import gymnasium
 
         from pipeline.environments.gymnasium_object import AtariGame, GymnasiumObject
 
@@ -98,25 +100,29 @@ class GymnasiumId(Environment):
         kind = GymnasiumTable if is_table else stepped
         environment = kind(**self.written())
         environment.inner, environment.borrows_globals = inner, borrows_globals
-        environment.outside_code = [
-            gymnasium.__version__,
-            *([importlib.metadata.version("ale-py")] if kind is AtariGame else []),
-            *_code_behind(self.id, inner),
-        ]
         return environment
 
+    def outside_code(self) -> list[Any]:
+        """The id's registration, the classes of its layers, and the installed packages of those."""
+        import gymnasium
 
-def _code_behind(id: str, inner: Any) -> list[str]:
-    """Digests of the modules that register the id, and that define its class and its wrappers."""
-    layers, entry = [inner], inner.spec.entry_point
-    while layers[-1] is not inner.unwrapped:
-        layers.append(layers[-1].env)
-    names = {owner.__module__ for layer in layers for owner in type(layer).__mro__}
-    names |= {text.split(":")[0] for text in (id, entry) if isinstance(text, str) and ":" in text}
-    names.add(plugins.REGISTRARS.get(inner.spec.id, "gymnasium"))
-    own = (sys.modules.get(name) for name in names if name.split(".")[0] not in _LIBRARIES)
-    # A class that was defined in a notebook has no file.
-    return sorted(map(module_digest, filter(has_file, own)))
+        from pipeline.environments.outside import making
+
+        layers = making.layers(self.inner)
+        specs = [self.inner.unwrapped.spec, making.registration(self.id)]
+        code = [
+            *map(making.creator, specs),
+            *(base for one in layers for base in type(one).__mro__),
+        ]
+        homes = {getattr(one, "__module__", "builtins").partition(".")[0] for one in code}
+        installed = filter(libraries.is_library, sorted(homes - _LIBRARIES))
+        versions = [gymnasium.__version__]
+        versions += [importlib.metadata.version("ale-py")] if "ale_py" in homes else []
+        registered = [
+            [spec.kwargs, spec.max_episode_steps, [w.kwargs for w in spec.additional_wrappers]]
+            for spec in specs
+        ]
+        return [versions, code, registered, list(map(libraries.package_digest, installed))]
 
 
 class GymnasiumTable(FiniteMdp, GymnasiumId):

@@ -6,9 +6,11 @@ import numpy as np
 
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
+from pipeline.kernels.bounds import check_index
 from pipeline.kernels.callback import Callback
-from pipeline.kernels.compiled import Struct
+from pipeline.kernels.compiled import Constant, Struct
 from pipeline.kernels.lanes import Rows
+from pipeline.libraries import is_users
 
 REWARD = -1
 
@@ -31,6 +33,9 @@ class Walk(Struct):
         self.elapsed = np.zeros(1, np.int64)
         self.afresh = np.ones(1, bool)
         self.refuse = Callback(functools.partial(_refuse, environment.name))
+        # One-hot features would clip a stray state, and so hide it.
+        self.checks_space = Constant(is_users(type(environment)) and environment.space.discrete)
+        self.bounds = np.array([environment.space.low, environment.space.high], float)
 
     def look(self) -> bool:
         """Set `observation`, and return whether it is the first of its episode."""
@@ -40,6 +45,7 @@ class Walk(Struct):
             self.environment.enter(self.state[0], self.afresh[0])
             self.afresh[0] = False
             self.observe()
+            self.check_space()
         for d in range(len(self.observation)):
             self.observation[d] = self.next_observation[d]
         return first
@@ -54,11 +60,20 @@ class Walk(Struct):
         self.observe()
         if not np.isfinite(reward):
             self.refuse.call(REWARD)
+        if not terminated:
+            self.check_space()
         self.elapsed[0] += 1
         truncated = self.elapsed[0] >= self.environment.horizon or self.environment.truncates(state)
         if terminated or truncated:
             self.elapsed[0] = 0
         return float(reward), bool(terminated), truncated
+
+    def check_space(self) -> None:
+        for d in range(len(self.next_observation) if self.checks_space else 0):
+            low, high = self.bounds[0, d], self.bounds[1, d]
+            check_index(
+                int(np.floor(self.next_observation[d] - low)), int(min(high - low + 1, 2**62))
+            )
 
     def observe(self) -> None:
         seen = self.environment.observe(self.state[0])

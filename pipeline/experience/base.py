@@ -26,6 +26,8 @@ class Source(Component):
     has_behaviour_probability = True
     workers = 1
 
+    __incidental__ = ("uses_workers", "why_no_probability", "why_no_held_out", "why_no_states")
+
     @classmethod
     def expand(cls, written: Any) -> Any:
         """`uniform` stands for `{name: behaviour, policy: uniform}`."""

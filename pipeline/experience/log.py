@@ -10,6 +10,7 @@ import numpy as np
 from annotated_types import MinLen
 
 from pipeline.component import Component, Spec
+from pipeline.digests import digest
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.experience import extent
@@ -19,7 +20,7 @@ from pipeline.experience.estimation import with_estimates
 from pipeline.experience.extent import Extent
 from pipeline.experience.formats.checks import transitions
 from pipeline.experience.formats.recordings import Recording, recordings
-from pipeline.fingerprint import digest
+from pipeline.fingerprint import fingerprint
 
 Memo = MutableMapping[str, Any]
 
@@ -79,7 +80,7 @@ class Log(Source):
         """Checks every row."""
         policy = self.policy if environment else None
         against = environment and [repr(environment.space), environment.actions]
-        key = digest(recording.identity(), self.code, against, _description(policy))
+        key = digest(recording.identity(), fingerprint(Log), against, _description(policy))
         if key not in memo:
             memo[key] = Extent.of(transitions(recording.chunks(), environment, policy))
         return Extent(*memo[key])
@@ -162,8 +163,8 @@ def _description(value: Any) -> Any:
     """A component's code and parameters, as plain data."""
     if not isinstance(value, Component):
         return repr(value)
-    parameters = value.parameters().values()
-    return [value.name, value.code, [_description(getattr(value, p.attribute)) for p in parameters]]
+    given = [getattr(value, parameter.attribute) for parameter in value.parameters().values()]
+    return [fingerprint(type(value)), list(map(_description, given))]
 
 
 def _lack(path: str) -> str:

@@ -5,11 +5,12 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from pipeline import contracts, mistakes
+from pipeline import contracts
 from pipeline.component import Component, Spec
 from pipeline.kernels.compiled import kernel
 from pipeline.kernels.lanes import Lanes
 from pipeline.kernels.sparse import Binary, Real
+from pipeline.libraries import is_users
 from pipeline.spaces import Space
 
 Observation = Sequence[float] | np.ndarray
@@ -32,7 +33,7 @@ class Features(Component):
         features = cls.create(spec)
         features.cells = 0
         features.setup(space)
-        if mistakes.is_users(type(features)):
+        if is_users(type(features)):
             contracts.check_features(features, space)
         return features
 
@@ -55,7 +56,7 @@ class Features(Component):
 
     def vector(self) -> Binary:
         """An empty vector for `encode` to fill."""
-        return Binary(self.active) if self.binary else Real(self.active)
+        return (Binary if self.binary else Real)(self.active, self.size)
 
     def per_feature(self, step_size: Lanes) -> Lanes:
         return step_size / self.active if self.binary else step_size

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pipeline import fingerprint
 from pipeline.component import Spec
+from pipeline.digests import digest
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
-from pipeline.fingerprint import digest
 from pipeline.grid.settings import Grid, Variant
 from pipeline.learners.base import Training
 from pipeline.objectives.base import Objective, Trial
@@ -99,12 +100,37 @@ class Experiment:
 
     @functools.cached_property
     def code(self) -> dict[str, Any]:
+        """Fingerprints of the code that each stage runs."""
         environment = self.source.environment
+        generating = [type(environment), environment.outside_code()]
+        generating += Source.classes_of(self.config["experience"])
         return {
-            "experience": [environment.code, environment.outside_code]
-            + Source.code_of(self.config["experience"]),
+            "experience": list(map(fingerprint.fingerprint, generating)),
             "learners": [v.identity for grid in self.grids.values() for v in grid.variants],
-            "objectives": {name: Objective.code_of(spec) for name, spec in self.objectives.items()},
+            "objectives": {
+                name: list(map(fingerprint.fingerprint, Objective.classes_of(spec)))
+                for name, spec in self.objectives.items()
+            },
+        }
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """What the keys rest on, piece by piece, so that a later plan can say what has changed."""
+        environment, snapshot = self.source.environment, fingerprint.current
+        variants = [variant for grid in self.grids.values() for variant in grid.variants]
+        classes = [type(environment), *Source.classes_of(self.config["experience"])]
+        classes += [owner for variant in variants for owner in variant.classes]
+        classes += [o for spec in self.objectives.values() for o in Objective.classes_of(spec)]
+        components: dict[str, Any] = {owner.__name__: owner for owner in classes}
+        components[getattr(environment, "id", "its libraries")] = environment.outside_code()
+        for learner in {variant.learner for variant in variants}:
+            components[f"the libraries of {learner.name}"] = learner.outside_code()
+        return {
+            "components": {
+                name: snapshot.fingerprint(components[name]) for name in sorted(components)
+            },
+            "definitions": snapshot.parts(list(components.values())),
+            "inputs": self.inputs,
         }
 
     def experience_key(self, run: int) -> str:

@@ -8,6 +8,7 @@ from pipeline import plugins
 from pipeline.errors import UserError
 from pipeline.grid.experiment import Experiment
 from pipeline.grid.jobs import Job
+from pipeline.grid.reasons import code_changes
 from pipeline.grid.work import Task
 
 
@@ -31,9 +32,13 @@ class FrozenPlan:
 
     def experiment(self, name: str) -> Experiment:
         plugins.load(self.plugins)
-        seed, config, inputs, code = self._experiments[name]
+        seed, config, code, provenance = self._experiments[name]
         experiment = Experiment(name, seed, config)
-        experiment.inputs = inputs
+        experiment.inputs = provenance["inputs"]
         if experiment.code != code:
-            raise UserError("the code has changed since this run was planned; run snakemake again")
+            changed = "".join(code_changes(provenance, experiment.provenance))
+            raise UserError(
+                f"since this run was planned, {changed or 'the code has changed'}; run snakemake "
+                "again. A plugin's constants must come out the same in every process"
+            )
         return experiment

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from pipeline.digests import digest
 from pipeline.errors import UserError
-from pipeline.fingerprint import digest
 from pipeline.grid.config import read_config
 from pipeline.grid.jobs import Job, Schedule
 from pipeline.grid.survey import Survey
@@ -115,7 +115,7 @@ class Plan:
     def freeze(self, folder: Path) -> None:
         """Write all that jobs need, so that none of them reads the config again."""
         experiments = {
-            name: [experiment.seed, experiment.config, experiment.inputs, experiment.code]
+            name: [experiment.seed, experiment.config, experiment.code, experiment.provenance]
             for name, experiment in self.config.experiments.items()
         }
         jobs = {name: vars(job) for name, job in self.schedule.jobs.items()}

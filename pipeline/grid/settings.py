@@ -11,10 +11,11 @@ import numpy as np
 
 from pipeline import limits
 from pipeline.component import Component, Parameter, Spec
+from pipeline.digests import digest
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.features.base import Features
-from pipeline.fingerprint import digest
+from pipeline.fingerprint import fingerprint
 from pipeline.learners.base import Learner, Recipe
 from pipeline.policies.family import Family
 
@@ -72,9 +73,11 @@ class Variant:
             for key, parameter in self.learner.parameters().items()
             if parameter.kind is Features and fixed[key]
         }
-        code: list[Any] = [owner.code for owner in classes.values()] + self.learner.outside_code()
-        code += [Features.code_of(spec) for _, spec in sorted(self.feature_specs.items())]
-        self.identity = digest(fixed, self.names, sorted(map(str, code)))
+        self.classes = list(classes.values())
+        for _, spec in sorted(self.feature_specs.items()):
+            self.classes += Features.classes_of(spec)
+        code = [sorted(map(fingerprint, self.classes)), self.learner.outside_code()]
+        self.identity = digest(fixed, self.names, code)
 
     @functools.cached_property
     def values(self) -> np.ndarray:

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.fingerprint import PACKAGE, code_digest, digest, source_digest
+from pipeline.digests import digest
+from pipeline.fingerprint import fingerprint
 from pipeline.grid.experiment import Experiment
 from pipeline.grid.settings import Variant
+from pipeline.sources import module_digest
 from pipeline.store.layout import Layout
 from pipeline.store.shards import Found, Shelf
 
@@ -108,11 +110,11 @@ class State:
     def digest(self) -> str:
         experiment = self.experiment
         order = [[label, *grid.sweep] for label, grid in experiment.grids.items()]
-        drawing = code_digest(type(experiment.source.environment).draw, drawings=True)
-        code = [experiment.code, drawing, source_digest(f"{PACKAGE}/stages/publish.py")]
+        drawing = fingerprint(type(experiment.source.environment).draw)
+        code = [experiment.code, drawing, module_digest("pipeline.stages.publish")]
         given = [experiment.name, experiment.seed, experiment.config, experiment.inputs]
         return digest(given, order, code, self.counts)
 
 
 def report_digest(state: str) -> str:
-    return digest(state, source_digest(f"{PACKAGE}/stages/aggregate.py"))
+    return digest(state, module_digest("pipeline.stages.aggregate"))

@@ -7,6 +7,7 @@ import numpy as np
 
 from pipeline.grid import costs
 from pipeline.grid.costs import Costs
+from pipeline.grid.reasons import reasons
 from pipeline.grid.survey import Cells, State, Survey, report_digest
 from pipeline.stats import racing, selection
 from pipeline.store import files
@@ -71,6 +72,11 @@ class Work:
             tasks.sort(key=lambda task: task.run)
         self.kept = experiment.keeps_all or (self.published and manifest["chosen"] is not None)
         self.reported = self.published and self._report_sound(memo)
+
+    def why_again(self) -> str | None:
+        """A sentence on why finished work is being redone, if any is."""
+        found = reasons(self.experiment, self.manifest) if any(self.tasks.values()) else []
+        return f"{self.experiment.name}: computing again, as {'; '.join(found)}" if found else None
 
     def _add_experience(self, survey: Survey) -> None:
         experiment, layout = self.experiment, self.layout

@@ -1,15 +1,22 @@
 """Marks for code that runs compiled. All of it is also plain Python, and none may allocate."""
 
+import contextlib
+import contextvars
 import functools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, TypeVar, cast
 
-from pipeline.fingerprint import code_digest, digest
+import numpy as np
+
+from pipeline.libraries import follow
+
+__incidental__ = True
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 UNREGISTERED: list[Callable[..., Any]] = []
+_INTERPRETED = contextvars.ContextVar("interpreted", default=False)
 
 
 class Struct:
@@ -20,11 +27,8 @@ class Struct:
     inside an array or rows, but cannot assign to an attribute.
     """
 
-    code: ClassVar[str] = ""
-    """Digest of the class's source and all beneath it, as it was when imported."""
-
     def __init_subclass__(cls) -> None:
-        cls.code = digest(code_digest(cls), [getattr(base, "code", "") for base in cls.__bases__])
+        follow(cls.__module__)
 
 
 class Constant(int):
@@ -39,21 +43,38 @@ class CallbackFailed(Exception):
 
 def compiled(function: Function) -> Function:
     """Make a function callable from compiled code."""
+    follow(function.__module__)
     UNREGISTERED.append(function)
     return function
 
 
 def kernel(function: Function) -> Function:
     """Make a function an entry to compiled code: it releases the GIL and is cached on disk."""
-    code = code_digest(function)
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
-        from pipeline.kernels.backend import cache
-
         try:
-            return cache.entry_point(function, code, arguments)(*arguments)
+            if is_interpreted():
+                with np.errstate(all="ignore"):  # overflow is divergence, which is data
+                    return function(*arguments)
+            from pipeline.kernels.backend import cache
+
+            return cache.call(function, arguments)
         except CallbackFailed:
             raise CallbackFailed.causes.pop(threading.get_ident()) from None
 
     return cast(Function, call)
+
+
+@contextlib.contextmanager
+def interpreted(active: bool = True) -> Iterator[None]:
+    """Run kernels as plain Python, with one lane, so that print and pdb work."""
+    token = _INTERPRETED.set(active)
+    try:
+        yield
+    finally:
+        _INTERPRETED.reset(token)
+
+
+def is_interpreted() -> bool:
+    return _INTERPRETED.get()

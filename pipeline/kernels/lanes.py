@@ -10,14 +10,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from pipeline.kernels.bounds import check_index
+
 Lanes: TypeAlias = float
 Mask: TypeAlias = bool
 
 _CACHE_LINE = 64
-_EXTENSIONS = np.show_config("dicts")["SIMD Extensions"].get("found", [])
-
-WIDEST = 32 if {"AVX512F", "X86_V4"} & set(_EXTENSIONS) else 16
-"""The most lanes that pay: beyond four registers to a value, they spill to memory."""
 
 
 class LaneValues(np.ndarray):
@@ -27,7 +25,7 @@ class LaneValues(np.ndarray):
 def lanes(values: Any) -> Lanes:
     """One lane for each of the values."""
     array = np.array(values, np.float64)
-    result: Any = array.view(LaneValues) if array.size > 1 else array.item()
+    result: Any = array.view(LaneValues) if array.size > 1 else array.ravel()[0]
     return result
 
 
@@ -35,7 +33,7 @@ class Rows:
     """Zeroed storage. In compiled code `rows[i]` is lanes and `rows[i, lane]` is one float.
 
     `lane` may run past the width, on into the following rows. With `fields`, each entry is a
-    tuple of that length. Indices are not checked.
+    tuple of that length. Only users' indices are checked.
     """
 
     def __init__(self, count: int, width: int, fields: int | None = None) -> None:
@@ -45,10 +43,19 @@ class Rows:
         start = -raw.ctypes.data % _CACHE_LINE
         self.address = raw.ctypes.data + start
         self.array = raw[start : start + 8 * math.prod(shape)].view(np.float64).reshape(shape)
+        self._flat = self.array.reshape(*shape[:-2], count * width)
 
     def __getitem__(self, index: Any) -> Any:
-        """In plain Python, an entry with fields is that of the first lane."""
-        return self.array[index] if self.fields is None else tuple(self.array[:, index, 0].tolist())
+        """In plain Python, `rows[i]` is the first lane's."""
+        entry = self._flat[..., self._place(index)]
+        return entry[()] if self.fields is None else tuple(entry)
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        self.array[index if self.fields is None else (slice(None), index, 0)] = value
+        first = self._place(index)
+        lanes = slice(first, first + (1 if isinstance(index, tuple) else self.width))
+        self._flat.T[lanes] = value
+
+    def _place(self, index: Any) -> int:
+        row, lane = index if isinstance(index, tuple) else (index, 0)
+        check_index(row, self.count)
+        return int(row) * self.width + int(lane)

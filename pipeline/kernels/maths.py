@@ -3,10 +3,15 @@
 The undecorated ones are single instructions in compiled code; their bodies serve plain Python.
 """
 
+import ctypes
 import math
+
+import numpy as np
 
 from pipeline.kernels.compiled import compiled
 from pipeline.kernels.lanes import Lanes, Mask
+
+_FMA = ctypes.CFUNCTYPE(*[ctypes.c_double] * 4)(("fma", ctypes.CDLL(None)))
 
 
 def where(condition: Mask, yes: Lanes, no: Lanes) -> Lanes:
@@ -19,20 +24,20 @@ def any_lane(condition: Mask) -> bool:
 
 def fma(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
     """a b + c, rounded once where the processor can."""
-    return a * b + c
+    return np.float64(_FMA(a, b, c))
 
 
 def floor(x: Lanes) -> Lanes:
-    return float(math.floor(x))
+    return np.floor(np.float64(x))
 
 
 def sqrt(x: Lanes) -> Lanes:
-    return math.sqrt(x)
+    return np.sqrt(x)
 
 
 def power_of_two(k: Lanes) -> Lanes:
     """2^k for a whole k in -1022..1023."""
-    return float(2.0**k)
+    return np.float64(2.0) ** k
 
 
 def alternate(x: Lanes, k: Lanes) -> Lanes:
@@ -47,12 +52,12 @@ def watch(alarm: Lanes, x: Lanes) -> Lanes:
 
 def cos(x: Lanes) -> Lanes:
     """The C library's cosine for a float, and `polynomial_cos` for lanes."""
-    return math.cos(x)
+    return math.cos(x) if math.isfinite(x) else math.nan
 
 
 def sin(x: Lanes) -> Lanes:
     """The C library's sine for a float, and `polynomial_sin` for lanes."""
-    return math.sin(x)
+    return math.sin(x) if math.isfinite(x) else math.nan
 
 
 def whole(x: Lanes) -> int:
@@ -135,3 +140,6 @@ def polynomial_sin(x: Lanes) -> Lanes:
     """sin x within 5e-16 for |x| up to 1e5."""
     r, k = _half_turns(x)
     return alternate(r * polynomial(_SIN_SERIES, r * r), k)
+
+
+cos.on_lanes, sin.on_lanes = polynomial_cos, polynomial_sin  # type: ignore[attr-defined]

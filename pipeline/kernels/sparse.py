@@ -1,18 +1,38 @@
 """Feature vectors, held as their active entries."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from pipeline.kernels.bounds import check_index
 from pipeline.kernels.compiled import Constant, Struct
 
 
-class Binary(Struct):
-    """A vector that is 1 at `indices`, which are distinct, and 0 elsewhere."""
+class _Indices(np.ndarray):
+    """Checks what plain Python assigns to it, as compiled code does for users' features."""
 
-    def __init__(self, active: int) -> None:
-        self.active = Constant(active)
-        self.indices = np.zeros(active, np.uint32)
+    limit = 2**32
+
+    def __setitem__(self, entry: Any, value: Any) -> None:
+        for index in np.ravel(value).tolist():
+            check_index(int(index), self.limit)
+        super().__setitem__(entry, value)
+
+
+class Binary(Struct):
+    """A vector of `size` entries that is 1 at `indices`, which are distinct, and 0 elsewhere."""
+
+    def __init__(self, active: int, size: int) -> None:
+        self.active, self.size = Constant(active), size
+        self.indices = np.zeros(active, np.uint32).view(_Indices)
+        self.indices.limit = size
+
+    def check(self, output: int, outputs: int, size: int) -> None:
+        """That this vector fits one of `outputs` blocks of `size` entries."""
+        check_index(output, outputs)
+        if self.size > size:
+            for entry in range(self.active):
+                check_index(self.indices[entry], size)
 
     def value(self, entry: int) -> float:
         return 1.0
@@ -31,8 +51,8 @@ class Binary(Struct):
 class Real(Binary):
     """A vector that holds `values` at `indices`."""
 
-    def __init__(self, active: int) -> None:
-        super().__init__(active)
+    def __init__(self, active: int, size: int) -> None:
+        super().__init__(active, size)
         self.values = np.zeros(active)
 
     def value(self, entry: int) -> float:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pipeline.kernels.bounds import checking
 from pipeline.kernels.compiled import Struct
 from pipeline.kernels.lanes import Lanes, Mask, Rows
 from pipeline.kernels.maths import any_lane, fma, where
@@ -22,7 +23,7 @@ class Trace(Struct):
     """
 
     def __init__(self, size: int, outputs: int, width: int) -> None:
-        self.size = size
+        self.size, self.outputs = size, outputs
         self.rows = Rows(size * outputs, width)
         self.scale = Rows(1, width)
         self.scale[0] = 1.0
@@ -57,6 +58,8 @@ class Trace(Struct):
 
     def add(self, step: Lanes, x: Binary, output: int = 0) -> None:
         """z[output] += step x"""
+        if checking():
+            x.check(output, self.outputs, self.size)
         step, all_live = step / self.scale[0], True
         for entry in range(x.active):
             row = np.uint32(output * self.size + x.indices[entry])

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pipeline.kernels.bounds import check_index, checking
 from pipeline.kernels.compiled import Struct
 from pipeline.kernels.lanes import Lanes, Rows
 from pipeline.kernels.maths import any_lane, flush, fma, watch, where
@@ -17,11 +18,13 @@ class Weights(Struct):
     """
 
     def __init__(self, size: int, outputs: int, alarm: Rows) -> None:
-        self.size, self.outputs, self.alarm = size, outputs, alarm
+        self.size, self.outputs, self.alarm, self.width = size, outputs, alarm, alarm.width
         self.rows = Rows(size * outputs, alarm.width)
 
     def dot(self, x: Binary, output: int = 0) -> Lanes:
         """w[output] . x"""
+        if checking():
+            x.check(output, self.outputs, self.size)
         total = 0.0
         for entry in range(x.active):
             total = fma(self.rows[output * self.size + x.indices[entry]], x.value(entry), total)
@@ -29,6 +32,8 @@ class Weights(Struct):
 
     def add(self, step: Lanes, x: Binary, output: int = 0) -> None:
         """w[output] += step x"""
+        if checking():
+            x.check(output, self.outputs, self.size)
         alarm = 0.0
         for entry in range(x.active):
             row = output * self.size + x.indices[entry]
@@ -39,6 +44,7 @@ class Weights(Struct):
 
     def dot_trace(self, z: Trace) -> Lanes:
         """w . z"""
+        self.check_trace(z)
         total = 0.0
         for position in range(z.count[0]):
             row = z.live[position]
@@ -47,6 +53,7 @@ class Weights(Struct):
 
     def add_trace(self, step: Lanes, z: Trace) -> None:
         """w += step z"""
+        self.check_trace(z)
         step *= z.scale[0]
         alarm = 0.0
         for position in range(z.count[0]):
@@ -56,14 +63,26 @@ class Weights(Struct):
             alarm = watch(alarm, value)
         self.alarm[0] = watch(self.alarm[0], alarm)
 
+    def check_trace(self, z: Trace) -> None:
+        if checking():
+            check_index(z.outputs * z.size - 1, self.outputs * self.size)
+
+    def check_lane(self, lane: int, array: np.ndarray) -> None:
+        if checking():
+            check_index(lane, self.width)
+            check_index(self.outputs - 1, array.shape[0])
+            check_index(self.size - 1, array.shape[1])
+
     def load(self, lane: int, values: np.ndarray) -> None:
         """Copy `values` (outputs, size) into one lane."""
+        self.check_lane(lane, values)
         for output in range(self.outputs):
             for feature in range(self.size):
                 self.rows[output * self.size + feature, lane] = values[output, feature]
 
     def save(self, lane: int, out: np.ndarray) -> None:
         """Copy one lane into `out` (outputs, size)."""
+        self.check_lane(lane, out)
         for output in range(self.outputs):
             for feature in range(self.size):
                 out[output, feature] = self.rows[output * self.size + feature, lane]
@@ -88,6 +107,8 @@ class ShrinkingWeights(Struct):
 
         Gradient-TD critics spend most of their time here, so it is a single pass over the trace.
         """
+        self.unscaled.check_trace(z)
+        w.check_trace(z)
         self.fold()
         before = self.scale[0]
         # The scale must stay invertible, and 1e-60 of the old weights is as good as none.

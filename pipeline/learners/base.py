@@ -74,6 +74,8 @@ class Learner(Component):
     random: ClassVar[bool] = True
     """Whether learning from stored experience uses the seed."""
 
+    __incidental__: ClassVar[tuple[str, ...]] = ("check", "profile", "outside_code")
+
     @classmethod
     def outside_code(cls) -> list[str]:
         """Versions of libraries that its weights depend on."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.environments.walk import Result, Walk
-from pipeline.experience.transitions import Transitions, transition_dtype
+from pipeline.experience.transitions import Transitions, joined, transition_dtype
 from pipeline.kernels.callback import Callback
 from pipeline.kernels.compiled import Struct
 from pipeline.kernels.lanes import Rows
@@ -18,7 +18,8 @@ from pipeline.learners.observer import Event, Observer
 MOST_EPISODES = 2_000_000
 """Later episodes of a run are learned from, but not recorded."""
 
-STEP, EPISODE = -1, -2
+CHUNK_BYTES = 2**22
+STEP, EPISODE, FULL = -1, -2, -3
 """Events; checkpoints go by their number."""
 STEPS, EPISODES, REWARD, LENGTH = range(4)
 
@@ -51,13 +52,20 @@ class Recorder(Struct):
         this = weakref.proxy(self)
         self.callback = Callback(lambda event: this._tell(event))
         self.records = self.online and bool(observer.record or observer.on_step)
-        recorded = np.zeros(block.steps * self.records + 2, transition_dtype(block.dimensions))
+        dtype = transition_dtype(block.dimensions)
+        recorded = np.zeros(
+            min(block.steps, CHUNK_BYTES // dtype.itemsize) * self.records + 2, dtype
+        )
         self.rows = recorded if replayed is None else replayed
+        self.chunks: list[np.ndarray] = []
         self.recorded = Transitions(recorded)
 
     def keep(self, t: int, walk: Walk, action: int, chance: float, result: Result) -> None:
         if self.records:
-            self.recorded.put(t, walk, action, chance, result)
+            row = t % len(self.recorded.action)
+            if t and not row:
+                self.callback.call(FULL)
+            self.recorded.put(row, walk, action, chance, result)
 
     def step(self, done: int, reward: float, last: bool) -> bool:
         """Call after each update. Returns whether to go on."""
@@ -98,13 +106,17 @@ class Recorder(Struct):
             reward, length = self.episodes[:, None, : int(self.tally[EPISODES])].copy()
             series = {"episode_reward": reward, "episode_length": length}
             if self.observer.record:
-                self.observer.record(self.run, self.rows[: int(self.tally[STEPS])])
+                rest = self.rows[: int(self.tally[STEPS]) - len(self.chunks) * len(self.rows)]
+                self.observer.record(self.run, joined([*self.chunks, rest]))
         return Learned(self.run, self.weights, self.diverged_at, series)
 
     def _tell(self, event: int) -> int:
         observer, (step, episode, reward, length) = self.observer, self.tally.tolist()
+        if event == FULL:
+            self.chunks += [self.rows.copy()] if observer.record else []
+            return 0
         known = step > 0 and (self.records or not self.online)
-        transition = self.rows[int(step) - 1] if known else None
+        transition = self.rows[(int(step) - 1) % len(self.rows)].copy() if known else None
         weights = self.weights[0, event] if event >= 0 else None
         listeners = {STEP: observer.on_step, EPISODE: observer.on_episode}
         if listener := listeners.get(event, observer.on_checkpoint):

@@ -6,20 +6,23 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from pipeline import contracts, mistakes
+from pipeline import contracts
 from pipeline.environments.base import Environment
 from pipeline.environments.walk import Walk
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.experience.transitions import Transitions
 from pipeline.features.base import Features, Observation
-from pipeline.kernels.lanes import WIDEST, Rows, lanes
+from pipeline.kernels import processor
+from pipeline.kernels.compiled import is_interpreted
+from pipeline.kernels.lanes import Rows, lanes
 from pipeline.kernels.weights import Weights
 from pipeline.learners import team
 from pipeline.learners.base import Learned, Learner, Profile, Recipe, Training
 from pipeline.learners.block import Block, Transition
 from pipeline.learners.loops import online, replay
 from pipeline.learners.recorder import Recorder
+from pipeline.libraries import is_users
 from pipeline.policies.linear import LinearFamily, LinearPolicy, Softmax
 from pipeline.spaces import Space
 from pipeline.streams import stream
@@ -125,7 +128,7 @@ class StepLearner(Learner):
             own |= {role: part(**given) for role, part in recipe.classes.items() if role != "name"}
             learner = cls(**given | own)
             learner.setup(block)
-            if mistakes.is_users(cls) and cls.save is StepLearner.save:
+            if is_users(cls) and cls.save is StepLearner.save:
                 contracts.check_learner(learner, block.actions)
             return learner
 
@@ -147,5 +150,6 @@ def _slowness(width: int) -> float:
 
 def _width(settings: int, lane_bytes: int) -> int:
     """The quickest that fits in memory. Each width compiles anew, so ties go to the usual 16."""
-    fitting = [n for n in (16, WIDEST, 4) if settings > 1 and n * lane_bytes <= BLOCK_BYTES]
+    widths = () if is_interpreted() else (16, processor.WIDEST, 4)
+    fitting = [n for n in widths if settings > 1 and n * lane_bytes <= BLOCK_BYTES]
     return min(fitting, key=lambda n: math.ceil(settings / n) * _slowness(n), default=1)

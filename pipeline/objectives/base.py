@@ -41,6 +41,8 @@ class Objective(Component):
     diagnostics: ClassVar[tuple[str, ...]] = ()
     """What is stored beside each checkpoint's returns."""
 
+    __incidental__ = ("seconds", "probability_seconds")
+
     @property
     def samples(self) -> int:
         """How many returns each policy gets."""

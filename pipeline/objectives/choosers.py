@@ -3,10 +3,12 @@
 import numpy as np
 
 from pipeline.environments.base import Environment, State
+from pipeline.kernels.bounds import check_index
 from pipeline.kernels.callback import Callback
-from pipeline.kernels.compiled import Struct
+from pipeline.kernels.compiled import Constant, Struct, is_interpreted
 from pipeline.kernels.lanes import Rows
-from pipeline.kernels.maths import fma, where
+from pipeline.kernels.maths import floor, fma, where
+from pipeline.libraries import is_users
 from pipeline.objectives.pool import WIDTH, Draws, Pool
 from pipeline.policies.family import Family
 from pipeline.policies.linear import LinearFamily, LinearPolicy, sample
@@ -73,6 +75,7 @@ class TableChooser(DirectChooser):
     def __init__(self, policy: LinearPolicy) -> None:
         super().__init__(policy)
         self.table = Rows(policy.features.cells * (policy.actions - 1), self.width)
+        self.checks_cells = Constant(is_users(type(policy.features)))
 
     def prepare(self) -> None:
         policy = self.policy
@@ -90,6 +93,10 @@ class TableChooser(DirectChooser):
         pool.place[row] = fma(cell, (self.policy.actions - 1) * self.width, lane)
 
     def choose(self, pool: Pool, slot: int, uniform: float) -> float:
+        if self.checks_cells:
+            stride = max(self.policy.actions - 1, 1) * self.width
+            cell = floor((pool.place[0, slot] - INDEX_IN_BITS) / stride)
+            check_index(int(cell), self.policy.features.cells)
         # All in floats: moving between float and integer registers would take most of the time.
         first, chosen = np.uint32(pool.place_bits[slot]), 0.0
         for action in range(self.policy.actions - 1):
@@ -131,7 +138,7 @@ class AskingChooser(Chooser):
 
 def tabulates(family: Family, environment: Environment, steps: int) -> bool:
     """Whether a table is cheaper than about `steps` steps of each policy, and fits."""
-    if not isinstance(family, LinearFamily) or not environment.explicit_state:
+    if not isinstance(family, LinearFamily) or not environment.explicit_state or is_interpreted():
         return False
     return 0 < family.features.cells <= min(4 * steps, TABLE_BYTES // (8 * WIDTH * family.actions))
 

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pipeline.environments.base import Environment
-from pipeline.kernels.compiled import Constant, Struct
-from pipeline.kernels.lanes import WIDEST, Rows
+from pipeline.kernels import processor
+from pipeline.kernels.compiled import Constant, Struct, is_interpreted
+from pipeline.kernels.lanes import Rows
 from pipeline.kernels.maths import any_lane, fma, where, whole
 
 if TYPE_CHECKING:
@@ -45,7 +46,8 @@ class Pool(Struct):
 
     def __init__(self, environment: Environment, slots: int) -> None:
         self.environment = environment
-        self.width = width = Constant(WIDEST if environment.branch_free else 1)
+        in_lanes = environment.branch_free and not is_interpreted()
+        self.width = width = Constant(processor.WIDEST if in_lanes else 1)
         rows = -(-slots // width)
         self.state = Rows(rows, width, environment.state_size)
         self.noise = Rows(rows, width, environment.noise_size)

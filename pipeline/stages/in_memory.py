@@ -8,10 +8,14 @@ import numpy as np
 
 from pipeline import mistakes
 from pipeline.errors import UserError
+from pipeline.experience.base import Source
 from pipeline.experience.transitions import joined
+from pipeline.features.base import Features
 from pipeline.grid.experiment import Experiment
+from pipeline.kernels.compiled import interpreted
 from pipeline.learners.base import Learned
 from pipeline.learners.observer import Observer
+from pipeline.libraries import is_users
 from pipeline.objectives.base import Objective
 from pipeline.stages.scoring import Scorecard, batches
 from pipeline.store.layout import records, trimmed
@@ -29,10 +33,17 @@ class _Block(NamedTuple):
 class Runs(Trained):
     """The finished runs of one learner, indexed as stored results are."""
 
-    def __init__(self, experiment: Experiment, label: str) -> None:
+    def __init__(self, experiment: Experiment, label: str, debug: bool = False) -> None:
         self._experiment, self.label, self.grid = experiment, label, experiment.grids[label]
         self.settings, self.steps = records(self.grid.columns()), experiment.checkpoints
         self.interrupted = False
+        # Episodes are many, so they stay compiled unless the user's own code has a part in them.
+        played = [
+            type(experiment.source.environment),
+            *Source.classes_of(experiment.config["experience"]),
+        ]
+        played += [c for v in self.grid.variants for c in v.classes if issubclass(c, Features)]
+        self._interprets = debug and any(map(is_users, played))
         self._finished: list[list[_Block]] = []
         self._latest: dict[int, np.ndarray] = {}
 
@@ -77,7 +88,8 @@ class Runs(Trained):
     def _generated(self, run: int) -> np.ndarray:
         if run not in self._latest:
             source, seed = self.experiment.new_source(), self.experiment.seed
-            self._latest = {run: joined(source.rows(seed, run, self.experiment.steps))}
+            with interpreted(self._interprets):
+                self._latest = {run: joined(source.rows(seed, run, self.experiment.steps))}
         return self._latest[run]
 
     def _cell(self, setting: int, run: int) -> tuple[_Block, int]:
@@ -128,13 +140,15 @@ class Runs(Trained):
         out = np.zeros((len(self.settings), len(self), len(self.steps), samples))
         for run, blocks in enumerate(self._finished):
             for number, variant in enumerate(self.grid.variants):
-                scorer = experiment.objectives_for(variant, run, self._generated)[name]
+                with interpreted(self._interprets):
+                    scorer = experiment.objectives_for(variant, run, self._generated)[name]
                 wanted = np.ones(variant.count, bool)
                 card = Scorecard(
                     experiment, variant, variant.values, wanted, scorer, experiment.full
                 )
                 own = (block.learned for block in blocks if block.variant == number)
                 for policies in batches(own, np.arange(variant.count)):
-                    card.score(policies)
+                    with interpreted(self._interprets):
+                        card.score(policies)
                 out[self.grid.positions[number], run] = card.rows["returns"]
         return out

@@ -67,6 +67,7 @@ def publish(context: Context, chosen: Mapping[str, list[int]] | None = None) -> 
         "plugins": context.plan.plugins,
         "versions": _versions(),
         "code": experiment.code,
+        "provenance": experiment.provenance,
         "state": state.digest(),
         "checkpoints": experiment.checkpoints.tolist(),
         "light": [

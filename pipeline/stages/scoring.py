@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
-from pipeline import contracts, mistakes
+from pipeline import contracts
 from pipeline.grid.costs import BUFFER_BYTES
 from pipeline.grid.experiment import Depth, Experiment
 from pipeline.grid.settings import Variant
 from pipeline.learners.base import Learned
+from pipeline.libraries import is_users
 from pipeline.objectives.base import Objective
 from pipeline.store import checksums
 from pipeline.store.layout import cell_records
@@ -79,7 +80,7 @@ class Scorecard:
                 distinct, twin = _distinct(policies.weights[:, checkpoint], sources[sound])
                 distinct.flags.writeable = False
                 scores = self.objective.evaluate(distinct, step, self.samples)
-                if mistakes.is_users(type(self.objective)):
+                if is_users(type(self.objective)):
                     contracts.check_scores(self.objective, scores, len(distinct), self.samples)
                 for name, values in (scores.diagnostics | {"returns": scores.returns}).items():
                     self.rows[name][targets[sound], column] = values[twin]

@@ -3,9 +3,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from pipeline import fingerprint
 from pipeline.errors import UserError
 from pipeline.experience.formats import csv_log
-from pipeline.fingerprint import PACKAGE, _sources
+from pipeline.experience.log import Log
 from pipeline.grid.config import check_experiment
 from tests import logs, studies
 
@@ -120,9 +121,8 @@ def test_keys_follow_the_behaviour():
 
 
 def test_stored_experience_does_not_depend_on_the_estimators():
-    seen = _sources(f"{PACKAGE}/experience/log.py", PACKAGE, drawings=True)
-    assert f"{PACKAGE}/experience/formats/csv_numbers.py" in seen
-    assert not [path for path in seen if path.startswith(f"{PACKAGE}/objectives")]
+    seen = " ".join(fingerprint.current.parts([Log]))
+    assert "csv_numbers.py" in seen and "fqe.py" not in seen
 
 
 def test_the_memo_spares_a_second_reading_but_hides_no_fault(monkeypatch):

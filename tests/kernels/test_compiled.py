@@ -38,4 +38,4 @@ def test_a_part_can_print_and_call_numba_when_compiled_and_when_loaded():
             timeout=120,
         )
         assert output == "got 1.5\n"
-    assert len(list(Path("cache").rglob("*.nbc"))) == 1
+    assert len(list(Path("cache").rglob("*.kernel"))) == 1

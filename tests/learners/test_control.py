@@ -139,3 +139,11 @@ def test_agents_may_have_different_numbers_of_actions():
 def test_agents_need_an_action_in_parts():
     with pytest.raises(UserError, match="a part for each agent"):
         train(WORLD, {"name": "sarsa", "alpha": 0.1, "gamma": 1, "agents": "own"}, steps=10)
+
+
+def test_a_recorded_run_takes_room_for_the_steps_that_ran():
+    chosen = {"name": "q_learning", "alpha": 0.1, "gamma": 0.9, "epsilon": 1}
+    runs = train(WORLD | {"time_limit": None}, chosen, steps=10**9, episodes=4000, record=True)
+    rows, lengths = runs.experience(), runs.series()["episode_length"]
+    assert len(rows) == lengths.sum() > 200_000
+    np.testing.assert_array_equal(np.flatnonzero(rows["terminated"]) + 1, lengths.cumsum())

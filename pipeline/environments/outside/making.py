@@ -1,5 +1,6 @@
 """From an id and a config's plain data to a Gymnasium environment."""
 
+import contextlib
 import copy
 import importlib
 import importlib.machinery
@@ -12,7 +13,7 @@ from typing import Any
 import gymnasium
 from gymnasium import wrappers
 
-from pipeline import mistakes
+from pipeline import fingerprint, mistakes
 from pipeline.environments import atari
 from pipeline.environments.outside.global_random import Generators
 from pipeline.errors import UserError, choices
@@ -34,6 +35,9 @@ def make(
     limit: Any = {"max_episode_steps": time_limit} if time_limit else {}
     try:
         register(id)
+        with contextlib.suppress(gymnasium.error.Error):  # `make` has the better message
+            # Read now: what instances later do to their class's values is no edit.
+            fingerprint.current.reach(creator(registration(id)))
         with Generators(0).in_use():
             inner = gymnasium.make(
                 id, **{"disable_env_checker": True} | copy.deepcopy(kwargs) | limit
@@ -50,6 +54,21 @@ def make(
     for written in listed or ():
         inner = _wrapped(inner, written)
     return inner
+
+
+def registration(id: str) -> Any:
+    """An id without a version stands for the latest."""
+    name = id.rpartition(":")[2]
+    versions = [key for key in gymnasium.registry if key.startswith(f"{name}-v")]
+    if name not in gymnasium.registry and versions:
+        name = max(versions, key=lambda key: gymnasium.registry[key].version or 0)
+    return gymnasium.spec(name)
+
+
+def creator(spec: Any) -> Any:
+    """The class or function that makes a registered environment."""
+    entry = spec.entry_point
+    return gymnasium.envs.registration.load_env_creator(entry) if isinstance(entry, str) else entry
 
 
 def layers(inner: Any) -> list[Any]:

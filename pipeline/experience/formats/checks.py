@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from pipeline import limits
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.experience.behaviours.base import Behaviour
 from pipeline.experience.formats.columns import FLAGS, PROBABILITY, VECTORS, Chunk
 from pipeline.experience.transitions import transition_dtype
-from pipeline.limits import LIMITS
 
 ROUNDING = 0.0051
 """How far a probability that was logged with two decimals can lie from the stated one."""
@@ -51,7 +51,7 @@ def _rule(name: str, values: np.ndarray, environment: Environment | None) -> tup
     if environment and not environment.simulated:
         widen = "; to allow more, write `environment: {name: unknown, ...}` with the ranges"
     if name == "action":
-        last = (environment.actions if environment else LIMITS["actions"]) - 1
+        last = (environment.actions if environment else limits.LIMITS["actions"]) - 1
         return _whole(values, 0, last), f"a whole number from 0 to {last}{widen}"
     if name == PROBABILITY:
         return (values > 0) & (values <= 1), "above 0 and at most 1"

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pipeline import limits
+from pipeline.digests import digest, file_digest
 from pipeline.errors import UserError
 from pipeline.experience.formats import minari_log, numpy_log
 from pipeline.experience.formats.columns import Chunk
-from pipeline.fingerprint import digest, file_digest
 from pipeline.spaces import Space
 
 _BY_SUFFIX = {".npy": "npy", ".npz": "npz", ".parquet": "Parquet", ".pq": "Parquet"}

@@ -1,69 +1,111 @@
 """Compiles each kernel once per machine, for all jobs.
 
-Numba's own cache misses edits to a callee in another file, and two processes that add to one
-index can swap entries. So each kernel and signature gets a folder of its own, named by a digest
-of all the code in it, and a lock.
+Numba's own cache goes by a file's path and time, and misses edits to callees and to the values
+that they freeze. So each kernel is kept under the fingerprints of all the code in it, with a lock.
 """
 
+import contextlib
+import pickle
 import threading
-from collections.abc import Callable
+import uuid
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import filelock
 import numba
+from numba.core import compiler, serialize
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
-from numba.extending import register_jitable
 
-from pipeline.fingerprint import digest
-from pipeline.kernels import compiled
-from pipeline.kernels.backend import instructions  # noqa: F401  (registers on import)
-from pipeline.kernels.backend.options import ENTRY, INLINED
+from pipeline import fingerprint, sources
+from pipeline.cache_folder import cache_folder
+from pipeline.digests import digest
+from pipeline.kernels.backend import calls, failures
+from pipeline.kernels.backend import instructions as instructions  # registers on import
+from pipeline.kernels.backend.options import ENTRY
 from pipeline.kernels.backend.struct_types import describe, numba_type
-from pipeline.kernels.cache_folder import cache_folder
+from pipeline.kernels.compiled import CallbackFailed
 
-_ENTRY_POINTS: dict[Any, Any] = {}
+_BACKEND = digest(list(map(sources.syntax_digest, sorted(Path(__file__).parent.glob("*.py")))))
+_BY_ARGUMENTS: dict[Any, tuple[fingerprint.Snapshot, Any]] = {}
+_BY_KEY: dict[str, Any] = {}
 _LOCK = threading.Lock()
 
 
-def entry_point(function: Callable[..., Any], code: str, arguments: tuple[Any, ...]) -> Any:
-    """The compiled form of `function` for arguments like these."""
-    descriptions = tuple(map(describe, arguments))
-    if (function, descriptions) not in _ENTRY_POINTS:
+def call(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    """Run the compiled form of `function` for arguments like these."""
+    signature = function, tuple(map(describe, arguments))
+    if _BY_ARGUMENTS.get(signature, [None])[0] is not fingerprint.current:
         with _LOCK:
-            if (function, descriptions) not in _ENTRY_POINTS:
-                signature = tuple(map(numba_type, descriptions))
-                _ENTRY_POINTS[function, descriptions] = _compile(function, code, signature)
-    return _ENTRY_POINTS[function, descriptions].entry_point
-
-
-def _compile(function: Callable[..., Any], code: str, signature: tuple[Any, ...]) -> Any:
-    while compiled.UNREGISTERED:
-        register_jitable(**INLINED)(compiled.UNREGISTERED.pop())
-    key = digest(code, [kind.name for kind in signature], numba.__version__)
-    folder = cache_folder(f"{function.__name__}-{key}")
-    folder.mkdir(parents=True, exist_ok=True)
-    settings: Any = numba.config
-    usual, settings.CACHE_DIR = settings.CACHE_DIR, str(folder)
+            result = _find(signature, fingerprint.current) or _compile(signature)
+            _BY_ARGUMENTS[signature] = fingerprint.current, result
     try:
-        dispatcher = numba.njit(cache=True, nogil=True, **ENTRY)(function)
-    finally:
-        settings.CACHE_DIR = usual
-    with filelock.FileLock(folder / "lock"):
-        return _load(dispatcher, signature) or _build(dispatcher, signature)
+        return _BY_ARGUMENTS[signature][1].entry_point(*arguments)
+    except Exception as error:
+        mistake = failures.explain(error, list(_classes(signature)))
+        if not mistake or isinstance(error, CallbackFailed):
+            raise
+    raise mistake
+
+
+def _classes(description: Any) -> Iterator[type]:
+    if isinstance(description, type):
+        yield description
+    for part in description if isinstance(description, tuple) else ():
+        yield from _classes(part)
+
+
+def _key(signature: Any, snapshot: fingerprint.Snapshot) -> str:
+    def plain(part: Any) -> Any:
+        if isinstance(part, tuple):
+            return list(map(plain, part))
+        return snapshot.fingerprint(part, messages=True) if callable(part) else str(part)
+
+    processor = cpu_target.target_context.codegen().magic_tuple()
+    key = digest(plain(signature), _BACKEND, numba.__version__, processor)
+    return f"{signature[0].__name__}-{key}"
 
 
 @global_compiler_lock
-def _build(dispatcher: Any, signature: tuple[Any, ...]) -> Any:
-    dispatcher.compile(signature)
-    result = dispatcher.overloads[signature]
+def _find(signature: Any, snapshot: fingerprint.Snapshot) -> Any:
+    """Numba's public way first imports all that it can compile, SciPy included: a third of a second."""
+    key, context = _key(signature, snapshot), cpu_target.target_context
+    if key not in _BY_KEY:
+        with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
+            stored = pickle.loads(_path(key).read_bytes())
+            rtsys.initialize(context)
+            _BY_KEY[key] = compiler.CompileResult._rebuild(context, *stored)
+    return _BY_KEY.get(key)
+
+
+def _compile(signature: Any) -> Any:
+    """Compiling freezes the values of this moment, so it is filed under a snapshot of its own."""
+    snapshot = fingerprint.Snapshot()
+    path = _path(key := _key(signature, snapshot))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(path.with_suffix(".lock")):
+        if not _find(signature, snapshot):
+            _BY_KEY[key] = result = _build(*signature, snapshot)
+            if not result.library.has_dynamic_globals:  # the address of a large array
+                partial = path.with_suffix(f".{uuid.uuid4().hex}")
+                partial.write_bytes(serialize.dumps(result._reduce()))
+                partial.replace(path)
+    return _BY_KEY[key]
+
+
+def _path(key: str) -> Path:
+    return cache_folder(f"kernels-{sources.PYTHON}") / f"{key}.kernel"
+
+
+@global_compiler_lock
+def _build(function: Any, descriptions: tuple[Any, ...], snapshot: fingerprint.Snapshot) -> Any:
+    calls.prepare(snapshot)
+    types = tuple(map(numba_type, descriptions))
+    dispatcher: Any = numba.njit(nogil=True, **ENTRY)(function)
+    dispatcher.compile(types)
+    result = dispatcher.overloads[types]
     for constants in result._find_referenced_environments():
         result.codegen.set_env(constants.env_name, constants)
     return result
-
-
-@global_compiler_lock
-def _load(dispatcher: Any, signature: tuple[Any, ...]) -> Any:
-    """Numba's public way first imports all that it can compile, SciPy included: a third of a second."""
-    rtsys.initialize(dispatcher.targetctx)
-    return dispatcher._cache._load_overload(signature, dispatcher.targetctx)

@@ -12,7 +12,8 @@ from numba.core.typing import signature
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, overload, type_callable
 
-from pipeline.kernels import callback, maths
+from pipeline.kernels import bounds, callback, maths
+from pipeline.kernels.backend.checks import emit_check
 from pipeline.kernels.backend.lane_types import (
     INDEX,
     LanesType,
@@ -21,7 +22,7 @@ from pipeline.kernels.backend.lane_types import (
     bits_of,
     mask_of,
 )
-from pipeline.kernels.backend.options import INLINED
+from pipeline.kernels.backend.options import INLINED, checking
 
 _KINDS: dict[str, Any] = {"L": LanesType.of, "M": MaskType.of, "B": lambda width: types.boolean}
 
@@ -126,12 +127,12 @@ _define(maths.watch, "LL>L", _watch)
 
 @overload(maths.cos, jit_options=INLINED, strict=False)
 def _cos(x: Any) -> Any:
-    return maths.polynomial_cos if isinstance(x, LanesType) else lambda x: math.cos(x)
+    return vars(maths.cos)["on_lanes"] if isinstance(x, LanesType) else lambda x: math.cos(x)
 
 
 @overload(maths.sin, jit_options=INLINED, strict=False)
 def _sin(x: Any) -> Any:
-    return maths.polynomial_sin if isinstance(x, LanesType) else lambda x: math.sin(x)
+    return vars(maths.sin)["on_lanes"] if isinstance(x, LanesType) else lambda x: math.sin(x)
 
 
 @type_callable(callback.invoke)
@@ -148,3 +149,24 @@ def _invoke(context: Any, builder: Any, sig: Any, args: Any) -> Any:
 @overload(maths.whole, jit_options=INLINED, strict=False)
 def _whole(x: Any) -> Any:
     return (lambda x: x) if isinstance(x, LanesType) else lambda x: int(x)
+
+
+@type_callable(bounds.checking)
+def _type_checking(context: Any) -> Any:
+    return lambda: types.boolean
+
+
+@lower_builtin(bounds.checking)
+def _checking(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    return context.get_constant(types.boolean, checking())
+
+
+@type_callable(bounds.check_index)
+def _type_check_index(context: Any) -> Any:
+    return lambda index, size: signature(types.none, types.int64, types.int64)
+
+
+@lower_builtin(bounds.check_index, types.int64, types.int64)
+def _check_index(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    emit_check(context, builder, *args)
+    return context.get_dummy_value()

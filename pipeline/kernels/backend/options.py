@@ -5,6 +5,8 @@ from typing import Any
 
 from numba.core import codegen, compiler, compiler_machinery, typed_passes
 
+from pipeline.kernels.backend.checks import CheckedLower
+
 
 @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
 class _InferTypes(typed_passes.NopythonTypeInference):
@@ -39,19 +41,44 @@ class _Inlined(codegen.JITCodeLibrary):
         return types.SimpleNamespace(set_env=lambda name, environment: None)
 
 
+@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
+class _LowerChecked(typed_passes.NativeLowering):
+    _name = "offtrace_checked_lowering"
+    lowering_class = CheckedLower
+
+
+_COMPILING: list[bool] = [False]
+"""Whether each function that is being compiled is checked, with the innermost last."""
+
+
+def checking() -> bool:
+    return _COMPILING[-1]
+
+
 class _Compiler(compiler.CompilerBase):
+    replaced: dict[type, type] = {typed_passes.NopythonTypeInference: _InferTypes}
+
     def define_pipelines(self) -> list[Any]:
         self.state.library = _Inlined(self.state.targetctx.codegen(), "inlined")
         manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        usual = typed_passes.NopythonTypeInference
-        manager.passes = [
-            (_InferTypes if step is usual else step, text) for step, text in manager.passes
-        ]
+        manager.passes = [(self.replaced.get(step, step), text) for step, text in manager.passes]
         manager.finalize()
         return [manager]
+
+    def compile_extra(self, function: Any) -> Any:
+        _COMPILING.append(isinstance(self, _CheckedCompiler))
+        try:
+            return super().compile_extra(function)
+        finally:
+            _COMPILING.pop()
+
+
+class _CheckedCompiler(_Compiler):
+    replaced = _Compiler.replaced | {typed_passes.NativeLowering: _LowerChecked}
 
 
 # Without Numba's runtime nothing is reference counted, so passing structs around is free.
 # There is no fastmath: it would hide NaN and let a lane's bits depend on the width.
 ENTRY: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 INLINED = ENTRY | {"forceinline": True, "no_cpython_wrapper": True, "pipeline_class": _Compiler}
+CHECKED = INLINED | {"pipeline_class": _CheckedCompiler}

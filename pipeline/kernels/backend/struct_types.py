@@ -1,6 +1,5 @@
 """Numba types for `Struct` instances, passed by value, with their methods compiled on demand."""
 
-import functools
 import inspect
 from typing import Any
 
@@ -8,21 +7,22 @@ import numba
 import numpy as np
 from numba import types
 from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import (
     NativeValue,
-    lower_builtin,
     lower_getattr_generic,
     models,
     register_model,
     unbox,
 )
 
-from pipeline.fingerprint import digest
+from pipeline.digests import digest
+from pipeline.kernels.backend import calls
 from pipeline.kernels.backend.lane_types import LanesType, RowsType, unbox_attribute
-from pipeline.kernels.backend.options import INLINED
 from pipeline.kernels.compiled import Constant, Struct
 from pipeline.kernels.lanes import LaneValues, Rows
+from pipeline.kernels.sparse import Binary
+from pipeline.libraries import is_users
 
 # Types are pickled into the disk cache, so they refer to their class by name alone.
 _CLASSES: dict[str, type] = {}
@@ -79,9 +79,14 @@ def numba_type(description: Any) -> Any:
 
 class StructType(types.Type):
     def __init__(self, owner: type[Struct], fields: dict[str, Any]) -> None:
-        self.fields = fields
+        self.fields, self.is_users, self.is_vector = (
+            fields,
+            is_users(owner),
+            Binary in owner.__mro__,
+        )
+        code = calls.snapshot.fingerprint(owner, messages=True)
         layout = [(name, kind.name) for name, kind in fields.items()]
-        super().__init__(f"{owner.__name__}_{digest(owner.code, owner.__qualname__, layout)}")
+        super().__init__(f"{owner.__name__}_{digest(code, owner.__qualname__, layout)}")
         _CLASSES[self.name] = owner
 
     def class_attribute(self, name: str) -> Any:
@@ -111,7 +116,7 @@ class StructAttribute(AttributeTemplate):
             return types.unliteral(struct.fields[name])
         member = struct.class_attribute(name)
         if inspect.isfunction(member):
-            return types.BoundFunction(_method_template(member), struct)
+            return types.BoundFunction(calls.template(member), struct)
         return numba.typeof(member) if describe(member) else None
 
 
@@ -123,27 +128,6 @@ def _get_attribute(context: Any, builder: Any, struct: StructType, value: Any, n
         return builder.extract_value(value, list(struct.fields).index(name))
     constant = struct.class_attribute(name)
     return context.get_constant_generic(builder, numba.typeof(constant), constant)
-
-
-@functools.cache
-def _method_template(method: Any) -> type:
-    dispatcher = numba.njit(**INLINED)(method)
-
-    class Method(AbstractTemplate):
-        key = method
-
-        def generic(self, args: Any, keywords: Any) -> Any:
-            plain = (self.this, *map(types.unliteral, args))  # BoundFunction sets `this`
-            callee = types.Dispatcher(dispatcher)
-            return callee.get_call_type(self.context, plain, keywords).as_method()
-
-    @lower_builtin(method, types.VarArg(types.Any))
-    def call(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        implementation = context.get_function(types.Dispatcher(dispatcher), sig)
-        context.add_linking_libs(getattr(implementation, "libs", ()))
-        return implementation(builder, args)
-
-    return Method
 
 
 class BorrowedGenerator(types.NumPyRandomGeneratorType):

@@ -45,6 +45,8 @@ def check_held(key: str, rows: int, environment: Environment) -> None:
 class NeuralLearner(Learner):
     """A subclass writes `learn`, `lane_bytes` and `seconds`."""
 
+    __incidental__ = ("seconds",)
+
     net: Net = cast(Any, "auto")
 
     @classmethod

@@ -3,11 +3,15 @@
 import numpy as np
 
 from pipeline.features.base import Features
+from pipeline.kernels.bounds import check_index
 from pipeline.kernels.lanes import Lanes
 from pipeline.learners.ace.emphasis.trace import followon_target
 from pipeline.learners.ace.parts import Emphasis, Step
 from pipeline.learners.block import Block
 from pipeline.policies.linear import LinearPolicy
+
+LONGEST_EPISODE = 2**22
+"""Getting this far into one episode would take 10^13 evaluations of the policy."""
 
 
 class Ideal(Emphasis):
@@ -22,9 +26,9 @@ class Ideal(Emphasis):
     def setup(self, block: Block, features: Features, policy: LinearPolicy) -> None:
         self.policy = policy.twin()
         # Room for the longest possible episode; only the pages that are written take memory.
-        self.observations = np.zeros((block.steps, block.dimensions))
-        self.actions = np.zeros(block.steps, np.int64)
-        self.probabilities = np.zeros(block.steps)
+        room = min(block.steps, LONGEST_EPISODE)
+        self.observations = np.zeros((room, block.dimensions))
+        self.actions, self.probabilities = np.zeros(room, np.int64), np.zeros(room)
         self.opening_interest = block.rows()
         self.length = np.zeros(1, np.int64)
 
@@ -33,6 +37,7 @@ class Ideal(Emphasis):
             self.length[0] = 0
             self.opening_interest[0] = step.weighted_interest
         now = self.length[0]
+        check_index(now, len(self.actions))
         followon = self.opening_interest[0]
         for t in range(now):
             self.policy.at(self.observations[t])

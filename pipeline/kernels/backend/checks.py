@@ -1,0 +1,106 @@
+"""Lowers users' code, and what it calls, with a check before every subscript."""
+
+from typing import Any
+
+from llvmlite import ir as llvm
+from numba import types
+from numba.core import cgutils, ir, ir_utils, lowering
+
+from pipeline.kernels.backend import failures
+from pipeline.kernels.backend.lane_types import INDEX, RowsType
+from pipeline.libraries import is_users
+
+CHECK_THEMSELVES = ("pipeline.kernels.weights", "pipeline.kernels.trace")
+"""These check their arguments once, which spares their loops a check on every row."""
+
+
+def emit_check(context: Any, builder: Any, index: Any, size: Any, wraps: bool = False) -> None:
+    """With `wraps`, an index may count from the end."""
+    place, room = (builder.add(index, size), builder.add(size, size)) if wraps else (index, size)
+    with builder.if_then(builder.icmp_unsigned(">=", place, room), likely=False):
+        failures.note(builder, failures.INDEX, index, size)
+        context.call_conv.return_user_exc(builder, IndexError, ("out of range",))
+
+
+class CheckedLower(lowering.Lower):
+    def delvar(self, name: str) -> None:
+        """Nothing is reference counted, and a check may need a variable past its last use."""
+
+    def lower_inst(self, inst: Any) -> None:
+        function, known = self.func_ir.func_id.func, len(self.function.blocks)
+        first = self.builder.block
+        if function.__module__ not in CHECK_THEMSELVES:
+            self._check(inst)
+        super().lower_inst(inst)
+        # Any way out of the function but a `return` is an exception.
+        for block in [first, *self.function.blocks[known:]] if is_users(function) else ():
+            normal = isinstance(inst, ir.Return) and block is self.builder.block
+            if isinstance(block.terminator, llvm.Ret) and not normal:
+                with self.builder.goto_block(block):
+                    failures.note_place(self.builder, function, inst.loc.line)
+
+    def _check(self, inst: Any) -> None:
+        if isinstance(inst, ir.SetItem | ir.StaticSetItem):
+            index = inst.index if isinstance(inst, ir.SetItem) else inst.index_var
+            self._check_subscript(inst.target, index)
+            self._check_feature(inst.target, inst.value)
+        elif isinstance(inst, ir.Assign) and getattr(inst.value, "op", "").endswith("getitem"):
+            item = inst.value
+            self._check_subscript(
+                item.value, item.index if item.op == "getitem" else item.index_var
+            )
+        elif isinstance(inst, ir.Return) and self.func_ir.func_id.func_name.startswith("encode"):
+            self._check_encoded()
+
+    def _check_subscript(self, target: Any, index: Any) -> None:
+        if not isinstance(index, ir.Var):
+            return
+        kind, builder = self.typeof(target.name), self.builder
+        if isinstance(kind, RowsType):
+            sizes = [builder.extract_value(self.loadvar(target.name), 1), INDEX(kind.width)]
+        elif isinstance(kind, types.Array):
+            shape = self.context.make_array(kind)(self.context, builder, self.loadvar(target.name))
+            sizes = [builder.extract_value(shape.shape, axis) for axis in range(kind.ndim)]
+        elif isinstance(kind, types.BaseTuple):
+            sizes = [INDEX(len(kind))]
+        else:
+            return
+        parts = [(self.typeof(index.name), self.loadvar(index.name))]
+        if isinstance(parts[0][0], types.BaseTuple):
+            parts = [(t, builder.extract_value(parts[0][1], n)) for n, t in enumerate(parts[0][0])]
+        parts = [part for part in parts if part[0] != types.none]
+        for position, (own, _) in enumerate(list(parts)):
+            if own == types.ellipsis:
+                parts[position : position + 1] = [(own, None)] * (len(sizes) - len(parts) + 1)
+        for (own, value), size in zip(parts, sizes, strict=False):
+            if isinstance(own, types.Integer | types.Boolean):
+                whole = self.context.cast(builder, value, own, types.int64)
+                wraps = getattr(own, "signed", False) and not isinstance(kind, RowsType)
+                emit_check(self.context, builder, whole, size, wraps)
+
+    def _check_feature(self, target: Any, value: Any) -> None:
+        """`x.indices[entry] = value`, before the value is cut to 32 bits."""
+        source = ir_utils.guard(ir_utils.get_definition, self.func_ir, target)
+        kind = self.typeof(value.name)
+        if getattr(source, "op", "") == "getattr" and source.attr == "indices":
+            vector = self.typeof(source.value.name)
+            if getattr(vector, "is_vector", False) and isinstance(kind, types.Number):
+                whole = self.context.cast(self.builder, self.loadvar(value.name), kind, types.int64)
+                size = self._field(vector, self.loadvar(source.value.name), "size")
+                emit_check(self.context, self.builder, whole, size)
+
+    def _check_encoded(self) -> None:
+        """Catches what a helper, or an assignment to a slice, has put into `x.indices`."""
+        builder = self.builder
+        for kind, vector in zip(self.fndesc.argtypes, self.fnargs, strict=True):
+            if getattr(kind, "is_vector", False) and is_users(self.func_ir.func_id.func):
+                indices = self._field(kind, vector, "indices")
+                array = self.context.make_array(kind.fields["indices"])(
+                    self.context, builder, indices
+                )
+                with cgutils.for_range(builder, self._field(kind, vector, "active")) as loop:
+                    index = builder.sext(builder.load(builder.gep(array.data, [loop.index])), INDEX)
+                    emit_check(self.context, builder, index, self._field(kind, vector, "size"))
+
+    def _field(self, kind: Any, struct: Any, name: str) -> Any:
+        return self.context.get_getattr(kind, name)(self.context, self.builder, kind, struct, name)

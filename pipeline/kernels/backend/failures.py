@@ -1,0 +1,64 @@
+"""Carries a failure's index, size and line out of compiled code, whose exceptions hold none."""
+
+import ctypes
+import threading
+from types import FunctionType
+from typing import Any
+
+from llvmlite import binding, ir
+from numba.core import cgutils
+
+from pipeline import fingerprint, mistakes, sources
+from pipeline.digests import digest
+from pipeline.errors import UserError
+from pipeline.kernels.bounds import out_of_range
+from pipeline.libraries import is_users
+
+_WHOLE = ir.IntType(64)
+_NOTES: dict[tuple[int, int], tuple[int, int]] = {}
+INDEX, PLACE = range(2)
+"""What can be noted: an index with its size, and a function with one of its statements."""
+
+
+@ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 3)
+def _keep(kind: int, first: int, second: int) -> None:
+    _NOTES.setdefault((threading.get_ident(), kind), (first, second))  # the innermost comes first
+
+
+binding.add_symbol("offtrace_note", ctypes.cast(_keep, ctypes.c_void_p).value)
+
+
+def note(builder: Any, kind: int, first: Any, second: Any) -> None:
+    prototype = ir.FunctionType(ir.VoidType(), [_WHOLE] * 3)
+    function = cgutils.get_or_insert_function(builder.module, prototype, "offtrace_note")
+    function.attributes.add("cold")
+    builder.call(function, [_WHOLE(kind), first, second])
+
+
+def note_place(builder: Any, function: Any, line: int) -> None:
+    """By the statement's number, which no comment or blank line changes."""
+    starts = sources.outline(function.__code__).statements
+    statement = max(sum(start <= line for start in starts) - 1, 0)
+    note(builder, PLACE, _WHOLE(_number(function)), _WHOLE(statement))
+
+
+def _number(function: Any) -> int:
+    code = function.__code__
+    return int(digest(code.co_qualname, sources.outline(code).code), 16) >> 1
+
+
+def explain(error: Exception, classes: list[type]) -> UserError | None:
+    """The error that this thread's kernel has just raised, as a mistake at the user's line."""
+    index, place = (_NOTES.pop((threading.get_ident(), kind), None) for kind in (INDEX, PLACE))
+    message = f"{type(error).__name__}: {out_of_range(*index) if index else error}"
+    for function, _ in fingerprint.Snapshot().reach(*classes) if place else ():
+        if place and isinstance(function, FunctionType) and _number(function) == place[0]:
+            line = sources.outline(function.__code__).statements[place[1]]
+            return mistakes.at_line(function.__code__.co_filename, line, message)
+    # Otherwise built-in code was given something by one of these methods.
+    users = list(filter(is_users, classes)) if index else []
+    for method in ("observe", "step", "behave", "cell", "encode"):
+        for owner in users:
+            if is_users(getattr(owner, method, explain)):
+                return mistakes.mistake_in(owner, f"after `{method}`: {message}", method)
+    return mistakes.mistake_in(users[0], message, "setup") if users else None
