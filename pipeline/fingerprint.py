@@ -12,8 +12,9 @@ import contextlib
 import dataclasses
 import importlib.util
 import inspect
+import operator
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -36,12 +37,23 @@ class _Node(NamedTuple):
     links: list[Any]
     """The definitions that those refer to."""
     messages: str = ""
+    namespace: Mapping[str, Any] | None = None
+    """Of this package's own code, which changes no constant in place; and what it `held`."""
+    held: tuple[Any, ...] = ()
+
+    def stands(self) -> bool:
+        now = self.namespace
+        return bool(
+            now and len(now) == len(self.held) and all(map(operator.is_, now.values(), self.held))
+        )
 
 
 class Snapshot:
     """Reads each definition once, so its answers hold still while a program changes its values."""
 
-    def __init__(self) -> None:
+    def __init__(self, earlier: "Snapshot | None" = None) -> None:
+        """What `earlier` has read is reused, where it is this package's and was not replaced."""
+        self._earlier = earlier._nodes if earlier else {}
         self._nodes: dict[int, tuple[Any, _Node]] = {}
         self._digests: dict[tuple[int, bool], str] = {}
 
@@ -75,10 +87,14 @@ class Snapshot:
         while waiting:
             if (key := id(definition := waiting.pop())) not in found:
                 if key not in self._nodes:
-                    self._nodes[key] = definition, _read(definition)
+                    self._nodes[key] = definition, self._node(definition)
                 found[key] = self._nodes[key]
                 waiting += found[key][1].links
         return list(found.values())
+
+    def _node(self, definition: Any) -> _Node:
+        _, node = self._earlier.get(id(definition), (None, None))
+        return node if node and node.stands() else _read(definition)
 
 
 current = Snapshot()
@@ -87,7 +103,7 @@ current = Snapshot()
 def refresh() -> None:
     """Read all definitions again, since the user may have given their constants new values."""
     global current
-    current = Snapshot()
+    current = Snapshot(current)
 
 
 def fingerprint(definition: Any) -> str:
@@ -112,7 +128,9 @@ def _read(definition: Any) -> _Node:
         values = _public(vars(definition))
     reader = Reader(os.path.dirname(path))
     parts |= {f"{name} in {place}": reader.digest(value) for name, value in values}
-    return _Node(parts, reader.links, messages)
+    namespace = getattr(definition, "__globals__", None) or vars(definition)
+    ours = (home(definition) or "").startswith("pipeline.")
+    return _Node(parts, reader.links, messages, namespace if ours else None, (*namespace.values(),))
 
 
 def _path(definition: Any) -> str:
@@ -129,9 +147,10 @@ def _public(namespace: dict[str, Any]) -> Iterator[tuple[str, Any]]:
 
 def _function_values(function: FunctionType, outline: sources.Outline) -> Iterator[tuple[str, Any]]:
     code, namespace = function.__code__, function.__globals__
-    given = [function.__defaults__, function.__kwdefaults__, dict(_public(vars(function)))]
-    if any(given):
-        yield f"a default of {code.co_qualname}", given
+    if any(defaults := [function.__defaults__, function.__kwdefaults__]):
+        yield f"a default of {code.co_qualname}", defaults
+    for name, value in _public(vars(function)):
+        yield f"the {name} of {code.co_qualname}", value
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         with contextlib.suppress(ValueError):  # not yet assigned
             yield name, cell.cell_contents

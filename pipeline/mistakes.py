@@ -114,7 +114,9 @@ def _cause(report: str) -> str:
         return f"compiled methods cannot allocate; make arrays in `setup`. {_DEBUG}"
     lines = [line.strip().removeprefix("TypingError: ") for line in report.splitlines()]
     causes = [line for line in lines if re.search(_CAUSES, line)] or lines[:2]
-    cause = re.sub(rf"{_DIGEST}|(?<=of type Step)\(.*\)", "", causes[-1]).removesuffix(".")
+    cause = re.sub(
+        rf"{_DIGEST}| Raised from .*|(?<=of type Step)\(.*\)", "", causes[-1]
+    ).removesuffix(".")
     hints = [hint for sign, hint in _HINTS.items() if re.search(sign, cause)]
     return " ".join([f"this cannot be compiled. {cause}.", *hints, _DEBUG])
 
@@ -131,7 +133,9 @@ def _compile_error(report: str) -> UserError | None:
                         code.co_filename, step.positions.lineno or 0, f"{unknown[0]}. {_DEBUG}"
                     )
     files = {os.path.abspath(path): path for path in FILES | {code.co_filename for code in methods}}
-    for a, b, c, d in re.findall(r'File "(.+)", line (\d+)|During: .* at (.+) \((\d+)\)', report):
+    for a, b, c, d in re.findall(
+        r'File "(.+)", line (\d+)|(?:During: .* at|Raised from) (.+) \((\d+)\)', report
+    ):
         if path := files.get(os.path.abspath(a or c)):
             return at_line(path, int(b or d), _cause(report))
     advice = "Check that it has every method, and what each returns."

@@ -17,6 +17,8 @@ from pipeline.libraries import is_library
 
 __incidental__ = True
 
+DEEPEST = 40
+"""What is nested further, as the parts of a figure or a test runner are, counts by its type."""
 _SCALARS = (type(None), bool, int, float, complex, bytes)
 _CHANGING = random.Random | np.random.RandomState | np.random.Generator | type(os.environ)
 """Their state differs from one process to the next, so they count by their type."""
@@ -51,6 +53,7 @@ class Reader:
         self.folder = folder if os.path.isabs(folder) and folder != os.sep else None
         self.links: list[Any] = []
         self._seen: dict[int, tuple[Any, str]] = {}
+        self._depth = 0
 
     def digest(self, value: Any) -> str:
         return digest(self._read(value))
@@ -66,7 +69,10 @@ class Reader:
             return self._definition(value)
         if id(value) not in self._seen:
             self._seen[id(value)] = value, "itself"
-            self._seen[id(value)] = value, digest(list(map(self._read, _contents(value))))
+            self._depth += 1
+            contents = _contents(value) if self._depth <= DEEPEST else [type(value)]
+            self._seen[id(value)] = value, digest(list(map(self._read, contents)))
+            self._depth -= 1
         return self._seen[id(value)][1]
 
     def _definition(self, value: Any) -> Any:

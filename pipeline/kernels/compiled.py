@@ -9,6 +9,7 @@ from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 
+from pipeline.kernels import backend
 from pipeline.libraries import follow
 
 __incidental__ = True
@@ -50,6 +51,8 @@ def compiled(function: Function) -> Function:
 
 def kernel(function: Function) -> Function:
     """Make a function an entry to compiled code: it releases the GIL and is cached on disk."""
+
+    vars(function)["compiler"] = backend.NUMERIC  # for its fingerprint
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:

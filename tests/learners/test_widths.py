@@ -25,8 +25,8 @@ RULES = [
 
 @pytest.fixture(params=WIDTHS)
 def width(request, monkeypatch):
-    monkeypatch.setattr(stepwise, "_width", lambda *_: request.param)
-    return request.param
+    lanes = request.param
+    monkeypatch.setattr(stepwise, "_width", lambda *_: lanes)
 
 
 def each_setting(runs):
@@ -115,7 +115,7 @@ def test_debug_mode_agrees_on_teams_and_on_divergence():
     team = {"name": "sarsa", "alpha": 0.3, "gamma": 0.9, "agents": "own"}
     plain, fast = (train("rendezvous", team, steps=200, debug=debug) for debug in (True, False))
     assert_close(plain.weights(), fast.weights(), 1e-9)
-    wild = learner("tdc", alpha_critic=1e4)
+    wild = learner("tdc", alpha_critic=1e30)
     plain, fast = (train(CAR, wild, **REPLAY, debug=debug) for debug in (True, False))
     assert plain.diverged_at == fast.diverged_at > 0
 

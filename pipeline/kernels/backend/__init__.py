@@ -1,1 +1,13 @@
-"""Teaches Numba about lanes and structs. Nothing outside `kernels` imports this."""
+"""Teaches Numba about lanes and structs. Nothing outside `kernels` imports its modules."""
+
+from pathlib import Path
+
+from pipeline.digests import digest
+from pipeline.sources import syntax_digest
+
+_FILES = sorted(Path(__file__).parent.glob("*.py"))
+_NOT_NUMERIC = ("__init__", "cache", "checks", "failures")
+
+WHOLE = digest(list(map(syntax_digest, _FILES)))
+NUMERIC = digest([syntax_digest(path) for path in _FILES if path.stem not in _NOT_NUMERIC])
+"""Digests of this package: all that shapes compiled code, and the part that shapes its results."""

@@ -22,13 +22,12 @@ from numba.core.runtime import rtsys
 from pipeline import fingerprint, sources
 from pipeline.cache_folder import cache_folder
 from pipeline.digests import digest
-from pipeline.kernels.backend import calls, failures
+from pipeline.kernels.backend import WHOLE, calls, failures
 from pipeline.kernels.backend import instructions as instructions  # registers on import
 from pipeline.kernels.backend.options import ENTRY
 from pipeline.kernels.backend.struct_types import describe, numba_type
 from pipeline.kernels.compiled import CallbackFailed
 
-_BACKEND = digest(list(map(sources.syntax_digest, sorted(Path(__file__).parent.glob("*.py")))))
 _BY_ARGUMENTS: dict[Any, tuple[fingerprint.Snapshot, Any]] = {}
 _BY_KEY: dict[str, Any] = {}
 _LOCK = threading.Lock()
@@ -64,7 +63,7 @@ def _key(signature: Any, snapshot: fingerprint.Snapshot) -> str:
         return snapshot.fingerprint(part, messages=True) if callable(part) else str(part)
 
     processor = cpu_target.target_context.codegen().magic_tuple()
-    key = digest(plain(signature), _BACKEND, numba.__version__, processor)
+    key = digest(plain(signature), WHOLE, numba.__version__, processor)
     return f"{signature[0].__name__}-{key}"
 
 
