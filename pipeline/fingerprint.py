@@ -142,7 +142,12 @@ def _path(definition: Any) -> str:
 
 
 def _public(namespace: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    return ((name, namespace[name]) for name in sorted(namespace) if not name.startswith("__"))
+    return ((name, namespace[name]) for name in sorted(namespace) if _is_read(name, namespace))
+
+
+def _is_read(name: str, namespace: dict[str, Any]) -> bool:
+    skipped = name.startswith("__") or name in namespace.get("__incidental__", ())
+    return name in namespace and not skipped
 
 
 def _function_values(function: FunctionType, outline: sources.Outline) -> Iterator[tuple[str, Any]]:
@@ -157,8 +162,7 @@ def _function_values(function: FunctionType, outline: sources.Outline) -> Iterat
     if _DYNAMIC & outline.globals.keys():
         yield from _public(namespace)
     for name, dotted in outline.globals.items():
-        skipped = name.startswith("__") or name in namespace.get("__incidental__", ())
-        if name in namespace and not skipped:
+        if _is_read(name, namespace):
             value = namespace[name]
             if dotted and isinstance(value, ModuleType):
                 yield from _attributes(name, value, outline.attributes)
@@ -179,8 +183,8 @@ def _attributes(name: str, module: ModuleType, wanted: list[str]) -> Iterator[tu
             if not library:
                 others = [other for other in wanted if other != attribute]
                 yield from _attributes(f"{name}.{attribute}", value, others)
-        elif not attribute.startswith("__") and (is_constant(value) or not library):
-            yield from [(f"{name}.{attribute}", value)] * (attribute in vars(module))
+        elif _is_read(attribute, vars(module)) and (is_constant(value) or not library):
+            yield f"{name}.{attribute}", value
 
 
 def _imported(name: str, level: int, names: list[str] | None, namespace: dict[str, Any]) -> Any:

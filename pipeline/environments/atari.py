@@ -8,6 +8,8 @@ from typing import Any
 
 from pipeline.errors import UserError
 
+__incidental__ = ("_GAMES",)
+
 _GAMES = weakref.WeakSet[Any]()
 
 
