@@ -17,14 +17,21 @@ def test_without_ale_py_the_error_says_what_to_install(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("frameskip", "stickiness", "mode"), [(4, 0.25, None), (1, 0.7, 0), (4, 0.0, 0), (1, 0.5, 8)]
+    ("name", "frameskip", "stickiness", "mode"),
+    [
+        ("Breakout", 4, 0.25, None),
+        ("Breakout", 1, 0.7, 0),
+        ("Breakout", 4, 0.0, 0),
+        ("Breakout", 1, 0.5, 8),
+        ("Berzerk", 2, 0.5, 3),  # it plays frames during `reset`
+    ],
 )
-def test_a_restored_game_goes_on_as_an_undisturbed_one(frameskip, stickiness, mode):
+def test_a_restored_game_goes_on_as_an_undisturbed_one(name, frameskip, stickiness, mode):
     pytest.importorskip("ale_py")
     from pipeline.environments.outside.sticky_actions import Game
 
     kwargs = dict(obs_type="ram", frameskip=frameskip, repeat_action_probability=stickiness)
-    maker = GymnasiumId(id="ALE/Breakout-v5", kwargs=kwargs | {"mode": mode})
+    maker = GymnasiumId(id=f"ALE/{name}-v5", kwargs=kwargs | {"mode": mode})
     plain, game = maker.make(), Game(maker.make())
     plain.reset(seed=5)
     game.reset(seed=5)

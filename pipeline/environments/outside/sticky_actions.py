@@ -1,5 +1,7 @@
 """Saved states of Atari games, complete with what sticky actions depend on."""
 
+import pickle
+import re
 from typing import Any
 
 import ale_py
@@ -12,7 +14,7 @@ class Game(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     With sticky actions a frame may ignore the joystick and repeat the action that the emulator
     holds. That action is missing from ALE's own saved states, so a restored game would depend on
-    what the emulator played last. Which frames stick follows from the seed alone, so this keeps
+    what the emulator played last. Which frames stick follows from its generator alone, so this keeps
     track of the held action, and puts it back. The first `reset` needs a seed.
     """
 
@@ -28,13 +30,11 @@ class Game(gymnasium.Wrapper[Any, Any, Any, Any]):
         return self.core.ale
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
-        played = self._frame() if seed is None else 0
         result = self.env.reset(seed=seed, options=options)
-        # Choosing a game's mode takes frames, which draw nothing.
-        self.undrawn = self.ale.getEpisodeFrameNumber() - played
+        self.first_frame, self.sticks = self.ale.getEpisodeFrameNumber(), list[bool]()
+        self.draws = _generator(self.ale.cloneState(include_rng=True))
         if seed is not None:
-            self.held, self.sticks = ale_py.Action.NOOP.value, list[bool]()
-            self.draws = np.random.RandomState(self.ale.getInt("random_seed") % 2**32)
+            self.held = ale_py.Action.NOOP.value
         return result
 
     def step(self, action: int) -> Any:
@@ -45,8 +45,8 @@ class Game(gymnasium.Wrapper[Any, Any, Any, Any]):
         return result
 
     def _frame(self) -> int:
-        """How many frames have drawn whether they stick."""
-        return self.ale.getEpisodeFrameNumber() - self.undrawn
+        """Counted from the end of `reset`, which takes frames to choose a mode."""
+        return self.ale.getEpisodeFrameNumber() - self.first_frame
 
     def clone_state(self) -> Any:
         return self.ale.cloneState(include_rng=True), self.held
@@ -69,3 +69,17 @@ class Game(gymnasium.Wrapper[Any, Any, Any, Any]):
             raw = self.draws.randint(2**32, size=(4096, 2), dtype=np.uint32)
             self.sticks += (raw[:, 0] / 2**32 < self.stickiness).tolist()
         return self.sticks[first:stop]
+
+
+def _generator(state: Any) -> np.random.RandomState:
+    """A copy of the emulator's. Some games draw from it during `reset`, so its seed would not do.
+
+    It is the last long text in a saved state: its length in four bytes, then as C++ prints it,
+    624 words and with GCC a position.
+    """
+    saved = pickle.dumps(state)
+    start = [found.start() for found in re.finditer(rb"(?:\d+ ){623}", saved)][-1]
+    words = saved[start : start + int.from_bytes(saved[start - 4 : start], "little")].split()
+    generator, numbers = np.random.RandomState(), [*map(int, words), 624]
+    generator.set_state(("MT19937", np.array(numbers[:624], np.uint32), numbers[624]))
+    return generator
