@@ -81,5 +81,5 @@ def _generator(state: Any) -> np.random.RandomState:
     start = [found.start() for found in re.finditer(rb"(?:\d+ ){623}", saved)][-1]
     words = saved[start : start + int.from_bytes(saved[start - 4 : start], "little")].split()
     generator, numbers = np.random.RandomState(), [*map(int, words), 624]
-    generator.set_state(("MT19937", np.array(numbers[:624], np.uint32), numbers[624]))
+    generator.set_state(("MT19937", np.array(numbers[:624], np.uint32), numbers[624], 0, 0.0))
     return generator
