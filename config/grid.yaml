@@ -24,27 +24,27 @@ experiments:
         critic: tdrc                # tdc | tdrc | etd | gq
         emphasis: direct            # trace | direct | ideal
         gamma: 0.95
-        # A list sweeps a parameter, and the grid is the product of the lists: 6 x 3 x 2 here.
-        alpha_actor: {powers_of_two: [-7, -2]}    # 2^-7 ... 2^-2, both ends included
-        alpha_critic: [0.125, 0.25, 0.5]
+        # A list sweeps a parameter, and the grid is the product of the lists: 6 x 4 here.
+        alpha_actor: {powers_of_two: [-8, -3]}    # 2^-8 ... 2^-3, both ends included
+        alpha_critic: [0.0625, 0.125, 0.25, 0.5]
         alpha_emphasis: 0.0625
-        lambda: [0, 0.5]
+        lambda: 0
       ace-trace:
         name: ace
         critic: tdrc
         emphasis: trace
         gamma: 0.95
         alpha_actor: {powers_of_two: [-12, -7]}
-        alpha_critic: [0.125, 0.25, 0.5]
-        lambda: [0, 0.5]
+        alpha_critic: [0.0625, 0.125, 0.25, 0.5]
+        lambda: 0
       offpac:
         name: ace
         critic: tdrc
         eta: 0                      # no emphasis: this is OffPAC
         gamma: 0.95
         alpha_actor: {powers_of_two: [-3, 2]}
-        alpha_critic: [0.125, 0.25, 0.5]
-        lambda: [0, 0.5]
+        alpha_critic: [0.0625, 0.125, 0.25, 0.5]
+        lambda: 0
 
   puddle_world:
     environment: puddle_world
@@ -60,8 +60,8 @@ experiments:
         critic: tdrc
         emphasis: direct
         gamma: 0.95
-        alpha_actor: {powers_of_two: [-13, -8]}
-        alpha_critic: [0.0625, 0.125, 0.25]
+        alpha_actor: {powers_of_two: [-12, -8]}
+        alpha_critic: [0.03125, 0.0625, 0.125, 0.25]
         alpha_emphasis: 0.03125
         lambda: [0, 0.5]
       ace-trace:
@@ -69,14 +69,14 @@ experiments:
         critic: tdrc
         emphasis: trace
         gamma: 0.95
-        alpha_actor: {powers_of_two: [-17, -12]}
-        alpha_critic: [0.0078125, 0.015625, 0.03125]
-        lambda: [0.5, 0.75]
+        alpha_actor: {powers_of_two: [-18, -13]}
+        alpha_critic: {powers_of_two: [-8, -5]}
+        lambda: 0.5
       offpac:
         name: ace
         critic: tdrc
         eta: 0
         gamma: 0.95
-        alpha_actor: {powers_of_two: [-11, -6]}
-        alpha_critic: [0.0625, 0.125, 0.25]
+        alpha_actor: {powers_of_two: [-9, -5]}
+        alpha_critic: [0.03125, 0.0625, 0.125, 0.25]
         lambda: [0, 0.5]

@@ -15,6 +15,7 @@ experiments:
     checkpoint_every: 1000
     evaluation: {objectives: [episodic, excursions], episodes: 50, max_steps: 1000}
     search: race
+    interval: t                     # the mean, as in the paper
     keep_policies: best
     learners:
       trace-tdrc: &trace

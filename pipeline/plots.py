@@ -9,7 +9,7 @@ from pipeline.report.plane import plane
 from pipeline.report.sensitivity import parameter_map, sensitivity
 from pipeline.report.training import episode_curves, time_profile, training_curves
 from pipeline.report.visits import heat_map, trajectories, visit_map
-from pipeline.stats.pooled import pool
+from pipeline.stats.findings import pool
 
 __all__ = [
     "Gif", "animate", "coverage", "cut_off", "differences", "episode_curves", "film", "heat_map",

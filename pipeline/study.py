@@ -25,7 +25,10 @@ class Study(Results):
         return StudiedLearner(self, label)
 
     def to_xarray(self) -> "xr.DataArray":
-        """(learner, objective, run, step): the reported curves, and NaN on the other runs."""
+        """(learner, objective, run, step): the reported curves, and NaN on the other runs.
+
+        What a run lost to divergence is infinitely bad, so that no average skips it.
+        """
         return labelled.chosen_array(self)
 
     def to_dataframe(self) -> "pd.DataFrame":
@@ -63,6 +66,10 @@ class Study(Results):
             learners = html.escape(", ".join(self))
             return f"{heading}<p>Learners: {learners}. Run <code>snakemake evaluate</code>.</p>"
         table = self.summary().drop(columns=["final_low", "final_high", "method"])
+        analyses = [self.analysis(label, name) for label in self for name in self.objectives]
+        if any(analysis.too_few for analysis in analyses):
+            runs = (", ".join(map("{:.5g}".format, a.reported_scores[:20])) for a in analyses)
+            table.insert(table.columns.get_loc("high") + 1, "scores", list(runs))
         return heading + table.to_html(index=False, na_rep="", float_format="{:.5g}".format)
 
 

@@ -22,6 +22,7 @@ def test_mountain_car_comes_within_12_percent(own, published):
         "mountain_car", learner, features=TILES, experience="uniform", runs=30, steps=100_000,
         checkpoint_every=1000, evaluation={"objectives": objectives, "episodes": 50},
     )  # fmt: skip
+    # The published figures are means over runs and all checkpoints, step 0 included.
     assert [runs.returns(name).mean() for name in objectives] == pytest.approx(published, rel=0.12)
 
 

@@ -15,7 +15,7 @@ from pipeline.grid import checking, folders
 from pipeline.grid.checking import ConfigError, UnknownKey, at
 from pipeline.grid.experiment import Experiment
 from pipeline.grid.sections import ExperimentSection, Top, evaluation_options, misplaced
-from pipeline.grid.sweeps import check_sweep
+from pipeline.grid.sweeps import check_sweep, shorthand
 from pipeline.grid.yaml_file import Document, Path
 from pipeline.objectives.base import Objective
 
@@ -97,6 +97,9 @@ def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experime
     config["learners"] = {
         label: check_sweep(section, (*path, "learners", label), config["features"])
         for label, section in learners.items()
+    }
+    config["shorthand"] = {
+        label: shorthand(section, config["learners"][label]) for label, section in learners.items()
     }
     with at(*path, "learners"):
         experiment = Experiment(name, seed, config)

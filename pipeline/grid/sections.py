@@ -36,7 +36,7 @@ class ExperimentSection:
     keep_policies: Literal["all", "best"] = "all"
     selection_runs: Count | None = None
     rank_by: Literal["mean", "final", "last_sixth"] = "mean"
-    interval: Literal["t", "bootstrap"] = "t"
+    interval: Literal["median", "t", "bootstrap"] = "median"
     confidence: Annotated[float, Gt(0), Lt(1)] = 0.95
 
 

@@ -52,6 +52,15 @@ def check_sweep(written: Any, path: Path, features: Spec | None) -> Sweep:
     return sweep
 
 
+def shorthand(section: Spec, sweep: Sweep) -> Spec:
+    """The numbers that were written as a range, as written, so that a report can answer in kind."""
+    return {
+        key: written
+        for key, written in section.items()
+        if isinstance(written, dict) and isinstance(sweep[key][0], int | float)
+    }
+
+
 def _refuse_unused(section: Spec, known: dict[str, Any], learners: list[str], path: Path) -> None:
     for key in section.keys() - known.keys():
         users = [

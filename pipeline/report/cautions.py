@@ -11,7 +11,7 @@ from pipeline.grid.settings import combinations
 from pipeline.report import log_cautions
 from pipeline.report.conclusion import listed
 from pipeline.results import Results
-from pipeline.stats import coverage, intervals, selection
+from pipeline.stats import coverage, trends
 from pipeline.stats.analysis import Analysis
 from pipeline.stats.findings import swept
 
@@ -53,13 +53,16 @@ def _constant(steps: Any) -> bool:
 def _runs(analysis: Analysis) -> Iterator[str]:
     if diverged := analysis.diverged(analysis.chosen):
         yield (
-            f"{diverged} of the chosen setting's {analysis.runs} reporting runs diverged. Their "
-            "lost checkpoints count as the setting's worst episode."
+            f"{diverged} of the chosen setting's {analysis.runs} reporting runs diverged. They "
+            "rank below every sound run."
         )
-    if analysis.runs < intervals.FEWEST_RUNS[analysis.config["interval"]]:
+    if infinite := analysis.failed - diverged:
+        yield (
+            f"{infinite} of the chosen setting's {analysis.runs} reporting runs have no finite "
+            "score. They rank below every sound run."
+        )
+    if analysis.too_few:
         yield f"{analysis.method}. Add runs."
-    if not np.isfinite(analysis.reported).all():
-        yield "the chosen setting has runs with no finite return, so it has no mean."
 
 
 def _cut_off(analysis: Analysis) -> Iterator[str]:
@@ -73,25 +76,38 @@ def _cut_off(analysis: Analysis) -> Iterator[str]:
 
 
 def _edges(analysis: Analysis) -> Iterator[str]:
-    sweep, settings = analysis.config["learners"][analysis.learner.label], analysis.settings
-    chosen, scores = analysis.parameters(analysis.chosen), analysis.selection_scores
-    for name in swept(analysis):
-        if name not in chosen or not all(type(value) in (int, float) for value in sweep[name]):
+    sweep, field = analysis.config["learners"][analysis.learner.label], analysis.ranking
+    scores = analysis.selection_scores[field]
+    if analysis.learner.raced:  # It drops the winner's neighbours early, but reports them in full.
+        field = field[np.isin(field, analysis.reportable)]
+        scores = analysis.scores(field, analysis.reporting, analysis.config["rank_by"])
+    settings, scores, names = analysis.settings[field], analysis.sign * scores, swept(analysis)
+    others = [name for name in analysis.swept if name in (settings.dtype.names or ())]
+    for name in names:
+        if not all(type(value) in (int, float) for value in sweep[name]):
             continue
-        line = selection.sensitivity_slice(settings, analysis.ranking, name, swept(analysis))
         values = sorted(sweep[name])
-        if len(line) < 2 or chosen[name] not in (values[0], values[-1]):
+        upwards = trends.rising_edge(settings, scores, 0, name, others)
+        if upwards is None:
             continue
-        upwards = chosen[name] == values[-1]
-        neighbour = scores[line[-2 if upwards else 1]]
-        shared = ~np.isnan(neighbour)
-        if np.array_equal(neighbour[shared], scores[analysis.chosen][shared]):
-            continue  # A tie went to this value, which says nothing of those beyond it.
         if more := _allowed(sweep, name, beyond(values, upwards), values):
+            edge, advice = _as_written(analysis, name, values[-1 if upwards else 0], more)
             yield (
-                f"the chosen {name}, {chosen[name]!r}, is the {'largest' if upwards else 'smallest'} "
-                f"tried, so a better one may lie beyond it. Add {' and '.join(map(repr, more))}."
+                f"scores are still improving at the {'largest' if upwards else 'smallest'} "
+                f"{name} tried, {edge}, so a better one may lie beyond it. {advice}."
             )
+
+
+def _as_written(analysis: Analysis, name: str, edge: float, more: list[float]) -> tuple[str, str]:
+    """The edge, and what to add to the config, in the notation that it used."""
+    written = analysis.config.get("shorthand", {}).get(analysis.learner.label, {}).get(name)
+    if isinstance(written, dict) and "powers_of_two" in written:
+        ends, stride = written["powers_of_two"][:2], written["powers_of_two"][2:]
+        exponents = [*ends, *(round(math.log2(value)) for value in more)]
+        wider = [min(exponents), max(exponents)][:: 1 if ends[0] <= ends[1] else -1]
+        return f"2^{math.log2(edge):.0f}", f"Widen it to {{powers_of_two: {wider + stride}}}"
+    edge_, *added = (repr(value).removesuffix(".0") for value in (edge, *more))
+    return edge_, f"Add {' and '.join(added)}"
 
 
 def _allowed(

@@ -1,58 +1,105 @@
 """What the results say, in a few sentences."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from pipeline.report.style import amount, named
+from pipeline.report.style import amount, amounts
 from pipeline.stats import coverage
-from pipeline.stats.comparisons import MOST_RUNS, Comparison
-from pipeline.stats.findings import Findings
+from pipeline.stats.analysis import Analysis
+from pipeline.stats.comparisons import Comparison
+from pipeline.stats.findings import Findings, standing
+from pipeline.stats.paired import MOST_RUNS
+
+USUALLY = 2 / 3
+"""The share of paired runs that a learner wins if it is usually ahead."""
 
 
 def conclusion(study: Findings, objective: str) -> str:
-    doubted = [a.learner.label for a in study.ranked(objective) if coverage.warnings(a)]
-    doubt = f" The warnings cast doubt on the estimates for {listed(doubted)}." if doubted else ""
-    return _standing(study, objective) + doubt
+    ranked = study.ranked(objective)
+    pairs = [pair for pair in study.pairs if pair.objective == objective]
+    sentences = [_lead(ranked), *_against_the_leader(ranked, pairs), *_collapses(ranked)]
+    leaders = [pair for pair in pairs if ranked[0].learner.label in (pair.first, pair.second)]
+    sentences += filter(None, map(trade_off, pairs if len(pairs) <= 6 else leaders))
+    if doubted := [a.learner.label for a in ranked if coverage.warnings(a)]:
+        sentences.append(f"The warnings cast doubt on the estimates for {listed(doubted)}.")
+    return " ".join(sentences)
 
 
-def _standing(study: Findings, objective: str) -> str:
-    best, *others = study.ranked(objective)
-    mean, low, high = map(float, best.estimate(best.reported.mean(axis=1)))
-    interval = "" if np.isnan(low) else f"{amount(low)} to {amount(high)}; "
-    figure = f"{amount(mean)} ({interval}{best.method})"
-    if not others:
-        return f"{named(best)} has a mean return of {figure}."
-    label = best.learner.label
-    pairs = [p for p in study.pairs if p.objective == objective and label in (p.first, p.second)]
+def _lead(ranked: list[Analysis]) -> str:
+    best = ranked[0]
+    value, low, high = map(float, best.estimate(best.reported_scores))
+    if not np.isfinite(value):
+        return f"No learner has a finite {best.statistic} score."
+    spread = "" if np.isnan(low) else f"{amount(low)} to {amount(high)}; "
+    if best.too_few and best.runs > 1:
+        spread = f"its runs score {amounts(best.reported_scores)}; "
+    figure = f"{amount(value)} ({spread}{best.method})"
+    if len(ranked) == 1:
+        return f"{best.learner.label} has a {best.statistic} score of {figure}."
+    leaders = [a.learner.label for a in ranked if standing(a)[0] == standing(best)[0]]
+    verb = "share" if len(leaders) > 1 else "has"
+    return f"{listed(leaders)} {verb} the best {best.statistic} score, {figure}."
+
+
+def _against_the_leader(ranked: list[Analysis], pairs: list[Comparison]) -> Iterator[str]:
+    """A learner without one sound run ranks last, however few the runs, so it is no open rival."""
+    label, lost = ranked[0].learner.label, {a.learner.label for a in ranked if a.failed == a.runs}
+    pairs = [pair for pair in pairs if label in (pair.first, pair.second)]
     beaten = [pair.second for pair in pairs if pair.decided and pair.first == label]
     ahead = [pair.first for pair in pairs if pair.decided and pair.second == label]
-    open_ = [pair for pair in pairs if not pair.decided]
-    leaders = [best, *(a for a in others if a.reported.mean() == best.reported.mean())]
-    verb = "share" if len(leaders) > 1 else "has"
-    sentences = [f"{listed(list(map(named, leaders)))} {verb} the highest mean return, {figure}."]
-    subject = label if len(leaders) > 1 else "it"
+    open_ = [
+        pair.second if pair.first == label else pair.first for pair in pairs if not pair.decided
+    ]
     if beaten:
-        everyone = len(beaten) == len(others) > 1
-        losers = "every other learner" if everyone else listed(beaten)
-        sentences.append(f"{label if len(leaders) > 1 else 'It'} beats {losers}.")
+        losers = "every other learner" if len(beaten) == len(pairs) > 1 else listed(beaten)
+        yield f"Run for run, {label} beats {losers}."
     if ahead:
-        sentences.append(f"On the runs that they share, {subject} loses to {listed(ahead)}.")
-    if open_:
-        rivals = [pair.second if pair.first == label else pair.first for pair in open_]
-        sentences.append(f"These runs cannot tell {subject} from {listed(rivals, 'or')}.")
-    return " ".join(sentences)
+        yield f"Run for run, {label} loses to {listed(ahead)}."
+    if open_ := [other for other in open_ if other not in lost]:
+        yield f"These runs cannot tell {label} from {listed(open_, 'or')}."
+
+
+def _collapses(ranked: list[Analysis]) -> Iterator[str]:
+    if failed := [f"{a.learner.label} in {a.failed} of {a.runs} runs" for a in ranked if a.failed]:
+        yield (
+            "Runs that diverged or have no finite score rank below every sound one: "
+            f"{listed(failed, most=len(failed))}."
+        )
+    fallen = [a for a in ranked if a.collapsed > a.failed]
+    if counts := [f"{a.learner.label} in {a.collapsed} of {a.runs} runs" for a in fallen]:
+        yield f"Collapsed: {listed(counts)}."
+
+
+def trade_off(pair: Comparison) -> str:
+    """A sentence if one of the two is usually ahead, yet collapses more often."""
+    sides = [
+        (pair.first, pair.wins, pair.first_collapsed),
+        (pair.second, pair.losses, pair.second_collapsed),
+    ]
+    for (one, wins, collapses), (other, _, fewer) in (sides, sides[::-1]):
+        if wins >= USUALLY * pair.runs and collapses > fewer:
+            usually = (
+                "is usually better than" if pair.decided and one == pair.first else "usually led"
+            )
+            return (
+                f"{one} {usually} {other} (in {wins} of {pair.runs} runs), but collapses more "
+                f"often ({collapses} against {fewer})."
+            )
+    return ""
 
 
 def verdict(pair: Comparison) -> str:
     if pair.decided:
-        return "decided"
+        return f"{pair.first} is better"
     if np.isnan(pair.more_runs):
-        return "undecided; no spread to estimate from"
+        return "undecided"
     if np.isinf(pair.more_runs):
         return f"undecided, even with {MOST_RUNS:,} runs"
     return f"undecided; about {pair.more_runs:,.0f} more run{'s' * (pair.more_runs > 1)}"
 
 
-def listed(labels: list[str], word: str = "and") -> str:
-    if len(labels) > 6:
-        labels = [*labels[:5], f"{len(labels) - 5} others"]
+def listed(labels: list[str], word: str = "and", most: int = 6) -> str:
+    if len(labels) > most:
+        labels = [*labels[: most - 1], f"{len(labels) - most + 1} others"]
     return f" {word} ".join(filter(None, [", ".join(labels[:-1]), labels[-1]]))

@@ -37,7 +37,7 @@ def typical(study: Results, label: str | None = None, objective: str | None = No
     """The median reporting run of a learner's chosen setting; by default, of the winner's."""
     analysis = study.analysis(label, objective) if label else study.ranked(objective)[0]
     learner, chosen = study[analysis.learner.label], analysis.chosen
-    order = np.argsort(analysis.reported[:, -1], kind="stable")
+    order = np.argsort(analysis.sign * analysis.reported[:, -1], kind="stable")
     run = analysis.reporting.start + int(order[len(order) // 2])
     diverged_at = int(learner.diverged_at[chosen, run])
     checkpoint = -1 if diverged_at < 0 else int(np.searchsorted(study.steps, diverged_at)) - 1

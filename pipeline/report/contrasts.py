@@ -1,77 +1,101 @@
 """Learners against one another, within an experiment and across several."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from pipeline.errors import UserError
 from pipeline.report import style
-from pipeline.stats import intervals, pooled
+from pipeline.stats import paired, pooled
 from pipeline.stats.findings import Findings
+from pipeline.stats.intervals import Estimate
 
-SCALE = "scaled return (0 worst run, 1 best run of each experiment)"
+SCALE = "gain over the untrained policy, as a share of its return's size"
 
 
 def differences(axes: Axes, study: Findings, objective: str | None = None) -> None:
-    """Each learner's paired difference from the one with the highest mean."""
+    """Each learner's paired difference from the best."""
     best = study.ranked(objective)[0]
-    leader, rows = best.learner.label, {}
+    leader, rows, runs = best.learner.label, {}, {}
     pairs = [p for p in study.pairs if p.objective == best.objective and leader in p[1:3]]
     if not pairs:
         raise UserError(f"{study.name} has one learner, and a difference needs two")
     for pair in pairs:
         other, sign = (pair.second, -1) if pair.first == leader else (pair.first, 1)
-        rows[other] = sign * np.array([pair.difference, pair.low, pair.high])
-    _dots(axes, list(study), rows, [pair.decided for pair in pairs])
+        rows[other] = Estimate(*best.sign * sign * np.array([pair.difference, pair.low, pair.high]))
+        both = (study.analysis(label, objective) for label in (other, leader))
+        runs[other] = paired.differences(*(one.reported_scores[-pair.runs :] for one in both))
+    _dots(axes, list(study), rows, runs, [pair.decided for pair in pairs])
     axes.axvline(0, color="0.35", linewidth=1)
-    config = study.config
-    methods = dict.fromkeys(
-        intervals.describe(pair.runs, config["interval"], config["confidence"]) for pair in pairs
+    counts = " or ".join(dict.fromkeys(str(pair.runs) for pair in pairs))
+    note = (
+        f"The {best.statistic} of {counts} paired runs, with the {100 * pairs[0].confidence:.4g}% "
+        f"interval of the {paired.TESTS[best.statistic]}, which allows for the other pairs. "
+        f"Filled: decided.{_without(rows)}"
     )
-    note = f"Paired by run; {'; '.join(methods)}. Filled: decided, after Holm's adjustment."
-    x = f"difference in {best.objective} mean return"
+    x = f"{best.statistic} difference in {best.objective} score"
     style.finish(axes, f"{study.name}: against {leader}", x, "", note)
 
 
 def interquartile_means(axes: Axes, pool: pooled.Pool) -> None:
     """The mean of the middle half of all experiments' runs."""
     rows = {label: pooled.interquartile_mean(scores) for label, scores in pool.scores.items()}
-    _dots(
-        axes, list(rows), {label: np.array(row) for label, row in rows.items()}, [True] * len(rows)
-    )
-    style.finish(axes, f"Interquartile mean, {pool.objective}", SCALE, "", _note(pool))
+    _dots(axes, list(rows), rows, pool.scores, [True] * len(rows))
+    note = _note(pool, "stratified bootstrap")
+    if pool.runs < pooled.FEWEST_RUNS:
+        note = f"No interval: it needs {pooled.FEWEST_RUNS} runs from each experiment."
+    style.finish(axes, f"Interquartile mean, {pool.objective}", SCALE, "", note + _without(rows))
 
 
 def performance_profiles(axes: Axes, pool: pooled.Pool) -> None:
     """The share of all experiments' runs that score above each level."""
-    levels, legend = np.linspace(0, 1, 101), []
+    gains = np.ravel(list(pool.scores.values()))
+    gains = gains[np.isfinite(gains)]
+    # One run that blew up must not squeeze the others into a corner.
+    low, high = max(gains.min(initial=0), -1), gains.max(initial=1)
+    levels, legend = np.linspace(low, high, 401), []
     for label, scores in pool.scores.items():
         look = style.line(pool.scores, label)
         legend.append((style.band(axes, levels, pooled.profile(scores, levels), look), label))
-    axes.set(xlim=(0, 1), ylim=(-0.03, 1.03))
+    axes.set(xlim=(low, high), ylim=(-0.03, 1.03))
     title = f"Performance profiles, {pool.objective}"
-    style.finish(axes, title, SCALE, "share of runs above", _note(pool), legend)
+    style.finish(axes, title, SCALE, "share of runs above", _note(pool, "exact binomial"), legend)
 
 
-def _note(pool: pooled.Pool) -> str:
-    if pool.runs < 2:
-        return f"No interval: one run from each of {len(pool.experiments)} experiments."
+def _note(pool: pooled.Pool, method: str) -> str:
     return (
-        f"95% stratified bootstrap interval over {pool.runs} reporting runs from each of "
+        f"95% {method} interval over {pool.runs} reporting run{'s' * (pool.runs > 1)} from each of "
         f"{len(pool.experiments)} experiments."
     )
 
 
+def _without(rows: Mapping[str, Estimate]) -> str:
+    """What `_dots` draws where numbers are lacking."""
+    faint = " Faint: single runs, where there is no interval." * any(
+        np.isnan(row.low) for row in rows.values()
+    )
+    return faint + " Arrow: infinite, as runs failed." * bool(np.isinf(list(rows.values())).any())
+
+
 def _dots(
-    axes: Axes, learners: list[str], rows: dict[str, np.ndarray], filled: Sequence[bool]
+    axes: Axes,
+    learners: list[str],
+    rows: Mapping[str, Estimate],
+    runs: Mapping[str, np.ndarray],
+    filled: Sequence[bool],
 ) -> None:
-    """A row for each learner: a value, and the two ends of its interval."""
-    for y, (label, (value, low, high)) in enumerate(rows.items()):
-        colour = style.line(learners, label)["color"]
-        axes.plot([low, high], [y, y], color=colour, linewidth=2)
-        axes.plot(value, y, "o", color=colour, ms=8, mfc=colour if filled[y] else "w")
+    """A row for each learner: a value, and its interval or else its runs."""
+    for y, (label, row) in enumerate(rows.items()):
+        colour, own = style.line(learners, label)["color"], runs[label].ravel()
+        axes.plot(style.reach(row, own), [y, y], color=colour, linewidth=2)
+        axes.plot(row.value, y, "o", color=colour, ms=8, mfc=colour if filled[y] else "w")
+        if np.isnan(row.low):
+            axes.plot(own, np.full(len(own), y), ".", color=colour, alpha=0.4)
+        for end, x, marker in ((-np.inf, 0.015, "<"), (np.inf, 0.985, ">")):
+            if end in row:
+                axes.plot(x, y, marker, color=colour, ms=8, transform=axes.get_yaxis_transform())
     axes.set_yticks(range(len(rows)), [style.text(textwrap.fill(label, 24)) for label in rows])
     axes.set_ylim(len(rows) - 0.5, -0.5)
     axes.grid(axis="x", alpha=0.25)

@@ -20,8 +20,9 @@ def learning_curves(
     legend, means, analyses = [], [], study.analyses(objective)
     for analysis in analyses:
         estimate, look = analysis.estimate(analysis.reported), _look(study, analysis)
-        legend.append((style.band(axes, study.steps, estimate, look), style.named(analysis)))
-        means.append(estimate.mean)
+        curve = style.band(axes, study.steps, estimate, look, analysis.reported)
+        legend.append((curve, style.named(analysis)))
+        means.append(analysis.reported if analysis.too_few else estimate.value)
     objective = analyses[0].objective
     for reference in study.references(objective) if references else []:
         dashes = (1, 2) if "random" in reference.name else (6, 3)
@@ -42,9 +43,9 @@ def single_runs(axes: Axes, study: Results, label: str, objective: str | None = 
     low, high, coverage = intervals.tolerance(curves, 0.9, confidence)
     band = axes.fill_between(study.steps, low, high, color=colour, alpha=0.15, linewidth=0)
     lines = axes.plot(study.steps, shown.T, color=colour, alpha=0.45, linewidth=0.7)
-    mean = axes.plot(study.steps, curves.mean(axis=0), color="k", linewidth=1.8)[0]
+    centre = axes.plot(study.steps, analysis.estimate(curves).value, color="k", linewidth=1.8)[0]
     runs = "one run" if len(shown) == len(curves) else f"one of the first {len(shown)} runs"
-    legend: list[tuple[Any, str]] = [(lines[0], runs), (mean, "mean")]
+    legend: list[tuple[Any, str]] = [(lines[0], runs), (centre, analysis.statistic)]
     note = "One reporting run gives no tolerance band."
     if analysis.runs > 1:
         legend.append((band, "tolerance band"))
@@ -61,11 +62,15 @@ def cut_off(axes: Axes, study: Results, objective: str | None = None) -> None:
     """The share of test episodes that were stopped before they terminated."""
     legend, analyses = [], study.analyses(objective)
     for analysis in analyses:
-        estimate = analysis.estimate(100 * analysis.diagnostic("cut_off"))
-        line = style.band(axes, study.steps, estimate, _look(study, analysis))
+        # A policy that was lost to divergence finishes no episode.
+        shares = 100 * np.nan_to_num(analysis.diagnostic("cut_off"), nan=1)
+        line = style.band(
+            axes, study.steps, analysis.estimate(shares), _look(study, analysis), shares
+        )
         legend.append((line, style.named(analysis)))
     axes.set_ylim(-3, 103)
-    note = f"Each learner's chosen setting, until a run diverges; {style.methods(analyses)}."
+    note = f"Each learner's chosen setting; {style.methods(analyses)}."
+    note += " A run counts as 100% once it has diverged." * any(a.failed for a in analyses)
     _finish(axes, study.name, f"{analyses[0].objective} episodes cut off (%)", note, legend)
 
 

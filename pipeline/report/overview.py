@@ -32,7 +32,7 @@ def write_overview(own: Layout, manifest: manifests.Manifest) -> None:
         if manifests.is_ours(files.read_json(Layout(folder).manifest))
     }
     reports = {name: findings for name, findings in found.items() if findings}
-    pools = pooled.pools({name: report["scores"] for name, report in reports.items()})
+    pools = pooled.pools({name: report.get("gains", {}) for name, report in reports.items()})
     page = render(
         "overview",
         reports=reports,

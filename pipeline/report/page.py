@@ -2,7 +2,6 @@
 
 import io
 import json
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,28 +12,36 @@ from pipeline.report import cautions, gallery, style, tables
 from pipeline.report.conclusion import conclusion
 from pipeline.report.templates import render
 from pipeline.results import Results
-from pipeline.stats import pooled
+from pipeline.stats import comparisons, intervals, paired
 from pipeline.stats.analysis import Analysis
 
 FINDINGS = "findings.json"
 """What the index over all experiments needs of this one."""
-RIVALS = 3
+MOST_RIVALS = 12
 
 
 def write_report(study: Results, folder: Path) -> None:
     summary = study.summary()
     tables.write_csv(summary, folder / "summary.csv")
-    tables.write_latex(summary, folder / "summary.tex")
+    tables.write_latex(study, folder / "summary.tex")
     tables.write_csv(study.comparisons(), folder / "comparisons.csv")
     findings: dict[str, Any] = {
         "conclusions": {name: conclusion(study, name) for name in study.objectives},
         "warnings": cautions.warnings(study),
-        "scores": {name: pooled.run_scores(study, name) for name in study.objectives},
+        "scores": {
+            name: {a.learner.label: _listed(a.reported_scores) for a in study.analyses(name)}
+            for name in study.objectives
+        },
+        "gains": {
+            name: {label: _listed(gains) for label, gains in study.gains(name).items()}
+            for name in study.objectives
+        },
     }
     (folder / FINDINGS).write_text(json.dumps(findings, indent=1), encoding="utf-8")
     by_name = {(row["learner"], row["objective"]): row for row in summary.to_dict("records")}
     rows = [
-        by_name[analysis.learner.label, name] | {"choices": list(_choices(study, analysis))}
+        by_name[analysis.learner.label, name]
+        | {"analysis": analysis, "choices": _choices(analysis)}
         for name in study.objectives
         for analysis in study.ranked(name)
     ]
@@ -45,21 +52,39 @@ def write_report(study: Results, folder: Path) -> None:
     (folder / "index.html").write_text(page, encoding="utf-8")
 
 
-def _choices(study: Results, analysis: Analysis) -> Iterator[dict[str, Any]]:
-    """The chosen setting, then those most likely to have been chosen in its place."""
-    chances = study.chances(analysis.learner.label, analysis.objective)
-    likely = np.argsort(-chances, kind="stable")[: RIVALS + 1]
-    rivals = [setting for setting in likely if setting != analysis.chosen and chances[setting]]
-    for setting in [analysis.chosen, *rivals[:RIVALS]]:
+def _listed(scores: np.ndarray) -> list[float | None]:
+    """JSON has no infinity."""
+    return [score if np.isfinite(score) else None for score in scores.tolist()]
+
+
+def _choices(analysis: Analysis) -> list[dict[str, Any]]:
+    """The chosen setting, then the best of those that it does not beat."""
+    settings, choices = [analysis.chosen, *analysis.rivals[:MOST_RIVALS]], []
+    scores = analysis.scores(settings, analysis.reporting, analysis.config["rank_by"])
+    merits, confidence = analysis.sign * scores, analysis.config["confidence"]
+    for place, setting in enumerate(settings):
         values = analysis.parameters(setting)
         named = {name: style.number(values[name]) for name in analysis.swept if name in values}
-        yield {"setting": setting, "parameters": named, "chance": chances[setting]}
+        choices.append(
+            {
+                "setting": setting,
+                "parameters": named,
+                "score": intervals.centre(scores[place], analysis.config["interval"]),
+                "wins": np.sum(paired.differences(merits[place], merits[0]) > 0),
+                "ahead": not comparisons.not_beaten(merits[[0, place]], 1, confidence)[0],
+            }
+        )
+    return choices
 
 
 def _config(study: Results) -> str:
     """With every default written out, so that it outlives a change of defaults."""
     plugins = {"plugins": study.manifest["plugins"]} if study.manifest["plugins"] else {}
     section = {key: value for key, value in study.config.items() if value is not None}
+    ranges = section.pop("shorthand", {})
+    section["learners"] = {
+        label: sweep | ranges.get(label, {}) for label, sweep in section["learners"].items()
+    }
     yaml: Any = YAML(typ="safe", pure=True)
     yaml.width = 2**16  # a long label would be folded, which is not valid in a key
     yaml.sort_base_mapping_type_on_output = False

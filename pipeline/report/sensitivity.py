@@ -24,7 +24,7 @@ def swept_parameters(study: Findings) -> list[str]:
 def sensitivity(
     axes: Axes, study: Findings, parameter: str, objective: str | None = None, best: bool = False
 ) -> None:
-    """The return averaged over checkpoints, against one parameter.
+    """The score, against one parameter.
 
     The other parameters keep their chosen values, or with `best` are chosen again for each value.
     """
@@ -37,25 +37,37 @@ def sensitivity(
     columns = [_written(a, parameter, a.settings[parameter][settings]) for a, settings in lines]
     values = np.unique(np.concatenate(columns))
     places, raced = _place(axes, values), best and analyses[0].learner.raced
-    legend, means, marks = [], [], {}
+    legend, shown, marks = [], [], {}
     for turn, ((analysis, settings), column) in enumerate(zip(lines, columns, strict=True)):
         label, look = analysis.learner.label, style.line(study, analysis.learner.label)
         x = places[np.searchsorted(values, column.astype(values.dtype))]
         if values.dtype.kind in "Ub":  # names have no order, so learners stand side by side
             look["linestyle"], x = "", x + 0.3 * ((turn + 0.5) / len(lines) - 0.5)
         scores = _scores(analysis, settings, raced)
-        mean, low, high = _race_means(scores) if raced else analysis.estimate(scores.T)
-        axes.vlines(x, low, high, color=look["color"], alpha=0.6)
-        legend.append((axes.plot(x, mean, marker="o", markersize=4, **look)[0], label))
-        means.append(mean)
+        centres = _centres(analysis, scores)
+        if not raced:
+            ends = style.reach(analysis.estimate(scores.T), scores)
+            axes.vlines(x, *ends, color=look["color"], alpha=0.6)
+        legend.append((axes.plot(x, centres, marker="o", markersize=4, **look)[0], label))
+        shown.append(centres)
+        if not raced and analysis.too_few and analysis.runs > 1:
+            axes.plot(x, scores, ".", color=look["color"], alpha=0.35)
+            shown.append(scores)
+        if (lost := np.isinf(centres)).any():
+            marks["no finite score"] = axes.plot(
+                x[lost], np.full(lost.sum(), 0.03), "v", c=look["color"],
+                transform=axes.get_xaxis_transform(),
+            )[0]  # fmt: skip
         runs = analysis.selecting if raced else analysis.reporting
         for words, marker, where in (
             ("chosen", "o", settings == analysis.chosen),
             ("some runs diverged", "x", (analysis.learner.diverged_at[settings, runs] >= 0).any(1)),
         ):
-            if where.any():
-                marks[words] = axes.plot(x[where], mean[where], marker, c="k", ms=9, mfc="none")[0]
-    y = _quantity(analyses[0], raced) + style.fit_returns(axes, means)
+            if (where := where & ~lost).any():
+                marks[words] = axes.plot(x[where], centres[where], marker, c="k", ms=9, mfc="none")[
+                    0
+                ]
+    y = _quantity(analyses[0], raced) + style.fit_returns(axes, shown)
     others = "chosen again for each value" if best else "at their chosen values"
     if not best and any(analysis.chosen not in settings for analysis, settings in lines):
         others = f"as in the best setting that has {parameter}"
@@ -104,9 +116,9 @@ def parameter_map(
     )
     cell = row * len(xs) + column
     filled, first = np.unique(cell, return_index=True)
-    means = _race_means(_scores(analysis, ranked[first], learner.raced)).mean
+    centres = _centres(analysis, _scores(analysis, ranked[first], learner.raced))
     image = np.full((len(ys), len(xs)), np.nan)
-    image.flat[filled] = means
+    image.flat[filled] = centres
     quantity = _quantity(analysis, learner.raced)
     _colour(axes, image, quantity)
 
@@ -123,7 +135,7 @@ def parameter_map(
     for axis, name, values in zip((axes.xaxis, axes.yaxis), names, (xs, ys), strict=True):
         shown = range(0, len(values), -(-len(values) // 10))
         axis.set_ticks(shown, _ticks(_written(analysis, name, values[shown])), fontsize=9)
-    basis = RACED if learner.raced else f"mean of {analysis.runs} reporting runs"
+    basis = RACED if learner.raced else f"{analysis.statistic} of {analysis.runs} reporting runs"
     note = (
         f"The best setting in each cell; {basis}. Star: chosen. Small cross: some of the cell's "
         "runs diverged, in any setting; large cross: all did."
@@ -155,17 +167,17 @@ def _scores(analysis: Analysis, settings: np.ndarray, raced: bool) -> np.ndarray
     """(settings, runs). Beyond the slices through its winner, a race has selection runs only."""
     if raced:
         return analysis.selection_scores[settings]
-    return np.array([analysis.curves([s], analysis.reporting)[0].mean(axis=1) for s in settings])
+    return analysis.scores(settings, analysis.reporting)
 
 
-def _race_means(scores: np.ndarray) -> intervals.Estimate:
-    """Over the runs that each setting has, with no interval."""
-    mean = np.ma.masked_invalid(scores).mean(axis=1).filled(np.nan)
-    return intervals.Estimate(mean, mean * np.nan, mean * np.nan)
+def _centres(analysis: Analysis, scores: np.ndarray) -> np.ndarray:
+    """The median or mean of the runs that each setting has."""
+    method = analysis.config["interval"]
+    return np.array([intervals.centre(row[~np.isnan(row)], method) for row in scores])
 
 
 def _quantity(analysis: Analysis, raced: bool) -> str:
-    return f"{analysis.objective} {'score in the race' if raced else 'mean return'}"
+    return f"{analysis.objective} {analysis.statistic} score{' in the race' * raced}"
 
 
 def _ticks(values: np.ndarray) -> list[str]:

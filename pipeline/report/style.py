@@ -58,14 +58,21 @@ def amount(value: float) -> str:
     """A return, or a difference of two."""
     if np.isnan(value):
         return "–"
+    if abs(value) >= 1e12:
+        return f"{value:.3e}".replace("inf", "∞").replace("-", "\N{MINUS SIGN}")
     written = f"{value:,.1f}" if abs(value) >= 100 else f"{value:#.4g}" if value else "0"
     return written.replace("-", "\N{MINUS SIGN}")
 
 
+def amounts(values: np.ndarray) -> str:
+    return ", ".join(map(amount, np.sort(values)))
+
+
 def named(analysis: Analysis) -> str:
-    """A learner's label, and how many reporting runs of its chosen setting diverged."""
-    label, diverged = analysis.learner.label, analysis.diverged(analysis.chosen)
-    return f"{label} ({diverged} of {analysis.runs} runs diverged)" if diverged else label
+    """A learner's label, and how many reporting runs of its chosen setting failed."""
+    label, failed = analysis.learner.label, analysis.failed
+    how = "diverged" if failed == analysis.diverged(analysis.chosen) else "have no finite score"
+    return f"{label} ({failed} of {analysis.runs} runs {how})" if failed else label
 
 
 def methods(analyses: Sequence[Analysis]) -> str:
@@ -73,12 +80,14 @@ def methods(analyses: Sequence[Analysis]) -> str:
     users: dict[str, list[str]] = {}
     for analysis in analyses:
         users.setdefault(analysis.method, []).append(analysis.learner.label)
+    shown = "; faint: single runs" * any(a.too_few and a.runs > 1 for a in analyses)
     if len(users) == 1:
-        return next(iter(users))
-    return "; ".join(
+        return next(iter(users)) + shown
+    methods = "; ".join(
         f"{method} ({', '.join(labels) if len(labels) <= 3 else f'{len(labels)} learners'})"
         for method, labels in users.items()
     )
+    return methods + shown
 
 
 def finish(
@@ -101,10 +110,31 @@ def finish(
         )  # fmt: skip
 
 
-def band(axes: Axes, x: np.ndarray, estimate: Estimate, look: dict[str, Any]) -> Any:
-    """A mean with its interval around it. Returns the line, for a legend."""
-    axes.fill_between(x, estimate.low, estimate.high, color=look["color"], alpha=0.18, linewidth=0)
-    return axes.plot(x, estimate.mean, marker="o" if len(x) == 1 else "", **look)[0]
+def band(
+    axes: Axes,
+    x: np.ndarray,
+    estimate: Estimate,
+    look: dict[str, Any],
+    runs: np.ndarray | None = None,
+) -> Any:
+    """An estimate with its interval around it, or, if it has none, its runs (runs, x).
+
+    Returns the line, for a legend.
+    """
+    marker, colour = "o" if len(x) == 1 else "", look["color"]
+    low, high = reach(estimate, estimate.value if runs is None else runs)
+    axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
+    if runs is not None and len(runs) > 1 and np.isnan(estimate.low).all():
+        axes.plot(x, runs.T, marker=marker, ms=3, color=colour, alpha=0.35, linewidth=0.6)
+    return axes.plot(x, estimate.value, marker=marker, **look)[0]
+
+
+def reach(estimate: Estimate, runs: np.ndarray) -> np.ndarray:
+    """The interval's ends, for drawing: an infinite one stops at the furthest finite run."""
+    finite = runs[np.isfinite(runs)]
+    lowest, highest = (finite.min(), finite.max()) if finite.size else (np.nan, np.nan)
+    ends = np.nan_to_num([estimate.low, estimate.high], nan=np.nan, neginf=lowest, posinf=highest)
+    return np.where(np.isfinite(estimate.value), ends, np.nan)
 
 
 def whole_numbers(axis: Axis) -> None:
@@ -126,9 +156,9 @@ def cost_ticks(axis: Axis, values: np.ndarray) -> None:
     axis.set_major_formatter(lambda value, _: f"{value:,.10g}".replace("-", "\N{MINUS SIGN}"))
 
 
-def fit_returns(axes: Axes, means: Iterable[Any]) -> str:
+def fit_returns(axes: Axes, shown: Iterable[Any]) -> str:
     """Use a log scale where costs span orders of magnitude. Returns words for the axis label."""
-    values = np.concatenate([np.ravel(mean) for mean in means])
+    values = np.concatenate([np.ravel(some) for some in shown])
     values = values[np.isfinite(values)]
     if not wide_costs(values):
         return ""

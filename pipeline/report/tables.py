@@ -3,9 +3,12 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from pipeline.report.style import amount
+from pipeline.stats.analysis import Analysis
+from pipeline.stats.findings import Findings
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
@@ -16,33 +19,41 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     safe.to_csv(path, index=False)
 
 
-def write_latex(summary: pd.DataFrame, path: Path) -> None:
+def write_latex(study: Findings, path: Path) -> None:
     """A tabular for the booktabs package."""
 
     def maths(value: float) -> str:
         written = amount(value).replace("\N{MINUS SIGN}", "-").replace(",", "{,}")
+        written = written.replace("∞", r"\infty")
         return re.sub(r"e\+?(-?)0?(\d+)", r" \\cdot 10^{\1\2}", written)
 
-    def interval(row: pd.Series, columns: list[str]) -> str:
-        mean, low, high = row[columns]
-        ends = "" if pd.isna(low) else f" $[{maths(low)}, {maths(high)}]$"
-        return "--" if pd.isna(mean) else f"${maths(mean)}${ends}"
+    def cell(analysis: Analysis, samples: np.ndarray) -> str:
+        value, low, high = map(float, analysis.estimate(samples))
+        if analysis.too_few and len(samples) > 1:
+            return f"${maths(value)}$ $({', '.join(map(maths, np.sort(samples)))})$"
+        return f"${maths(value)}$" + ("" if np.isnan(low) else f" $[{maths(low)}, {maths(high)}]$")
 
-    rows = summary.sort_values("objective", kind="stable")
+    analyses = [a for objective in sorted(study.objectives) for a in study.analyses(objective)]
+    statistic = analyses[0].statistic
     table = pd.DataFrame(
         {
-            "Objective": rows["objective"],
-            "Learner": rows["learner"],
-            "Mean return": rows.apply(interval, axis=1, columns=["mean", "low", "high"]),
-            "Final return": rows.apply(
-                interval, axis=1, columns=["final", "final_low", "final_high"]
-            ),
-            "Runs": rows["runs"],
-            "Diverged": rows["diverged"],
+            "Objective": a.objective,
+            "Learner": a.learner.label,
+            f"{statistic.title()} score": cell(a, a.reported_scores),
+            f"{statistic.title()} final return": cell(a, a.reported[:, -1]),
+            "Mean score": cell(a, a.reported_scores)
+            if statistic == "mean"
+            else f"${maths(a.mean)}$",
+            "Runs": a.runs,
+            "Collapsed": a.collapsed,
+            "Diverged": a.diverged(a.chosen),
         }
+        for a in analyses
     )
     styled = table.style.hide().format(escape="latex", subset=["Objective", "Learner"])
-    note = f"% In brackets: {'; '.join(rows['method'].unique())}.\n"
+    note = f"% The {'; the '.join(dict.fromkeys(a.method for a in analyses))}."
+    note += " In parentheses: the runs." * any(a.too_few for a in analyses) + "\n"
+    columns = "ll".ljust(table.shape[1], "r")
     # LaTeX's default font has other signs in the places of these three.
-    latex = re.sub("[<>|]", r"$\g<0>$", styled.to_latex(column_format="llrrrr", hrules=True))
+    latex = re.sub("[<>|]", r"$\g<0>$", styled.to_latex(column_format=columns, hrules=True))
     path.write_text(note + latex, encoding="utf-8")

@@ -5,6 +5,7 @@ from typing import Any
 import jinja2
 
 from pipeline.report import conclusion, style
+from pipeline.stats import paired
 
 BASE = """<!doctype html>
 <html lang="en">
@@ -32,8 +33,9 @@ pre { background: #f5f5f5; padding: 1rem; overflow-x: auto }
 </html>
 """
 
-PARTS = """{% macro interval(low, high) %}
-<td class="n">{% if low == low %}{{ low | amount }} to {{ high | amount }}{% else %}none{% endif %}
+PARTS = """{% macro interval(low, high, runs=none) %}
+<td class="n">{% if low == low %}{{ low | amount }} to {{ high | amount }}
+{% elif runs is not none %}runs: {{ runs | amounts }}{% else %}none{% endif %}
 {% endmacro %}
 {% macro setting(parameters) %}
 {% for name, value in parameters.items() %}{{ name }}&nbsp;{{ value }}{{ ", " if not loop.last }}
@@ -65,22 +67,30 @@ EXPERIMENT = """{% extends "base" %}{% import "parts" as parts %}
 <h1>{{ study.name }}</h1>
 {{ parts.conclusions(conclusions, warnings) }}
 
-{% set estimated = "effective_sample_size" in rows[0] %}
+{% set estimated = "effective_sample_size" in rows[0] %}{% set statistic = rows[0].statistic %}
 <h2 id="summary">Summary</h2>
 <table>
-<tr><th>Objective<th>Learner<th>Mean return<th>Interval<th>Final return<th>Runs<th>Diverged
+<tr><th>Objective<th>Learner<th>{{ statistic | title }} score<th>Interval
+{% if statistic != "mean" %}<th>Mean score{% endif %}<th>Collapsed<th>Collapse rate
+<th>{{ statistic | title }} final return<th>Diverged
 {% if estimated %}<th>Effective sample size{% endif %}<th>Settings<th>Chosen</tr>
 {% for row in rows %}
-<tr><td>{{ row.objective }}<td>{{ row.learner }}<td class="n">{{ row.mean | amount }}
-{{ parts.interval(row.low, row.high) }}
-<td class="n">{{ row.final | amount }}<td class="n">{{ row.runs }}<td class="n">{{ row.diverged }}
+<tr><td>{{ row.objective }}<td>{{ row.learner }}<td class="n">{{ row.estimate | amount }}
+{{ parts.interval(row.low, row.high, row.analysis.reported_scores if row.analysis.too_few else none) }}
+{% if statistic != "mean" %}<td class="n">{{ row.mean | amount }}{% endif %}
+<td class="n">{{ row.collapsed }} of {{ row.runs }}
+<td class="n">up to {{ (100 * row.collapse_rate_high) | round(1 if row.runs > 30 else 0) | number }}%
+<td class="n">{{ row.final | amount }}<td class="n">{{ row.diverged }}
 {% if estimated %}<td class="n">{{ row.effective_sample_size | amount }}{% endif %}
 <td class="n">{{ "{:,}".format(study[row.learner].settings | length) }}
 <td>{{ parts.setting(row.choices[0].parameters) }}</tr>
 {% endfor %}
 </table>
 <p class="aside">Where a learner has several settings, one is chosen on the first runs and reported
-on the rest. The mean is over checkpoints; {{ rows | map(attribute="method") | unique | join("; ") }}.
+on the rest. A run's score is its mean return over the checkpoints after step 0. Shown is the
+{{ rows | map(attribute="method") | unique | join("; the ") }}.
+A run has collapsed if it diverged or fell far below the rest; the rate is the highest that the count
+allows, with {{ "%g" | format(100 * study.config.confidence) }}% confidence.
 {% if estimated %}The effective sample size is the median over checkpoints and runs: in episodes for
 weighted_is, and in transitions for fqe.{% endif %}
 Also as <a href="summary.csv">CSV</a> and <a href="summary.tex">LaTeX</a>.</p>
@@ -89,37 +99,44 @@ Also as <a href="summary.csv">CSV</a> and <a href="summary.tex">LaTeX</a>.</p>
 <h2 id="comparisons">Comparisons</h2>
 <details {{ "open" if study.pairs | length <= 20 }}><summary>Every pair of learners</summary>
 <table>
-<tr><th>Objective<th>First<th>Second<th>Difference<th>Interval<th>Runs<th>Adjusted p
-<th>P(improvement)<th>Verdict</tr>
+<tr><th>Objective<th>First<th>Second<th>{{ statistic | title }} difference<th>Interval<th>First wins
+<th>Adjusted p<th>Verdict</tr>
 {% for pair in study.pairs %}
 <tr><td>{{ pair.objective }}<td>{{ pair.first }}<td>{{ pair.second }}
 <td class="n">{{ pair.difference | amount }}{{ parts.interval(pair.low, pair.high) }}
-<td class="n">{{ pair.runs }}<td class="n">{{ "%.2g" | format(pair.p_holm) }}
-<td class="n">{{ "%.2f" | format(pair.improvement) }}<td>{{ pair | verdict }}</tr>
+<td class="n">{{ pair.wins }} of {{ pair.runs }}<td class="n">{{ "%.2g" | format(pair.p_holm) }}
+<td>{{ pair | verdict }}{% if pair | trade_off %}. {{ pair | trade_off }}{% endif %}</tr>
 {% endfor %}
 </table></details>
-<p class="aside">Differences in mean return are paired by run. Each interval is for its pair alone; p is
-from a sign-flip permutation test, with Holm's adjustment over the whole table. A pair is decided if
-that is at most {{ "%g" | format(1 - study.config.confidence) }} and its interval excludes 0.
-"More runs" would find a difference of the size
+<p class="aside">Scores are paired by run. p is from the {{ tests[statistic] }}, with Holm's adjustment
+over the whole table, and a pair is decided if it is at most {{ "%g" | format(1 - study.config.confidence) }}.
+The intervals invert that test, at {{ "%.4g" | format(100 * study.pairs[0].confidence) }}%, so just the
+decided ones exclude 0. "More runs" would find a difference of the size
 seen four times in five; fix <code>selection_runs</code> so that they are all reported.
 Also as <a href="comparisons.csv">CSV</a>.</p>
 {% endif %}
 
 {% set swept = rows | selectattr("choices.0.parameters") | list %}
-{% if swept and (study.config.selection_runs or 0) > 1 %}
-<h2 id="choice">How sure the choice is</h2>
-<details><summary>Each chosen setting and its likeliest rivals</summary>
+{% if swept %}
+<h2 id="choice">Settings that these runs cannot tell from the chosen one</h2>
+{% for row in swept %}{% set rivals = row.analysis.rivals | length %}
+<details><summary>{{ row.learner }}, {{ row.objective }}: the chosen setting does not beat
+{{ "{:,}".format(rivals) }} of {{ "{:,}".format(row.analysis.reportable | length - 1) }} others</summary>
 <table>
-<tr><th>Objective<th>Learner<th>Setting<th>Chance of being chosen<th>Parameters</tr>
-{% for row in swept %}{% for choice in row.choices %}
-<tr class="{{ "rival" if not loop.first }}"><td>{{ row.objective if loop.first }}
-<td>{{ row.learner if loop.first }}<td class="n">{{ choice.setting }}
-<td class="n">{{ "{:.0%}".format(choice.chance) }}<td>{{ parts.setting(choice.parameters) }}</tr>
-{% endfor %}{% endfor %}
-</table></details>
-<p class="aside">From resampling the selection runs{% if study.config.search == "race" %}, among the
-settings of the race's last round{% endif %}. With few such runs it overstates the certainty.</p>
+<tr><th>Setting<th>Parameters<th>{{ statistic | title }} score<th>Runs won against the chosen</tr>
+{% for choice in row.choices %}
+<tr class="{{ "rival" if not loop.first }}"><td class="n">{{ choice.setting }}
+<td>{{ parts.setting(choice.parameters) }}<td class="n">{{ choice.score | amount }}
+<td>{% if loop.first %}chosen{% else %}{{ choice.wins }} of {{ row.runs }}
+{{- ", so ahead of it on these runs" if choice.ahead }}{% endif %}</tr>
+{% endfor %}
+</table>
+{% if rivals >= row.choices | length %}<p class="aside"><code>study.rivals</code> lists the rest.</p>
+{% endif %}</details>
+{% endfor %}
+<p class="aside">By a sign test of each setting against the chosen one, on the reporting runs.
+{% if study.config.search == "race" %}After a race, only the slices through a winner have such runs.
+{% endif %}Choosing again from this list would flatter the result.</p>
 {% endif %}
 
 {% for section in sections %}
@@ -153,13 +170,15 @@ OVERVIEW = """{% extends "base" %}{% import "parts" as parts %}
 {% for shown in pools %}
 <h2>{{ shown.pool.objective }}, across {{ shown.pool.experiments | join(", ") }}</h2>
 <table>
-<tr><th>Learner<th>Interquartile mean<th>95% interval</tr>
+<tr><th>Learner<th>Interquartile mean<th>95% interval<th>Diverged or infinite runs</tr>
 {% for label, (mean, low, high) in shown.means.items() %}
-<tr><td>{{ label }}<td class="n">{{ mean | amount }}{{ parts.interval(low, high) }}</tr>
+<tr><td>{{ label }}<td class="n">{{ mean | amount }}{{ parts.interval(low, high) }}
+<td class="n">{{ shown.pool.failed(label) }}</tr>
 {% endfor %}
 </table>
-<p class="aside">Learners are matched by label. In each experiment the worst of their reporting runs
-scores 0 and the best 1, and each gives its last {{ shown.pool.runs }}.</p>
+<p class="aside">Learners are matched by label. Each run scores its gain over the untrained policy,
+as a share of that policy's return: 0 is no better, and where returns are costs, 1 is no cost at all.
+Each experiment gives its last {{ shown.pool.runs }} reporting runs.</p>
 {{ parts.figures(shown.pictures) }}
 {% endfor %}
 {% if more %}<p class="aside">{{ more }} smaller groups of experiments also share learners;
@@ -174,5 +193,15 @@ def render(template: str, **values: Any) -> str:
     environment = jinja2.Environment(
         loader=jinja2.DictLoader(TEMPLATES), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    environment.filters |= {"amount": style.amount, "verdict": conclusion.verdict}
+    environment.filters |= {
+        one.__name__: one
+        for one in (
+            style.amount,
+            style.amounts,
+            style.number,
+            conclusion.verdict,
+            conclusion.trade_off,
+        )
+    }
+    environment.globals["tests"] = paired.TESTS
     return environment.get_template(template).render(values)

@@ -55,7 +55,7 @@ def training_curves(
     else:
         x = "epoch"
     legend = [
-        (_curve(axes, curve, a.estimate, style.line(study, a.learner.label)), style.named(a))
+        (_curve(axes, curve, a.config, style.line(study, a.learner.label)), style.named(a))
         for a, curve in zip(analyses, curves, strict=True)
     ]
     note = f"Each learner's chosen setting; {style.methods(analyses)}."
@@ -72,23 +72,30 @@ def time_profile(axes: Axes, study: Results, objective: str | None = None) -> No
 
 
 def episode_curves(
-    axes: Axes, histories: Mapping[str, Sequence[History]], name: str = "episode_reward"
+    axes: Axes,
+    histories: Mapping[str, Sequence[History]],
+    name: str = "episode_reward",
+    interval: str = "median",
 ) -> None:
-    """From a history for each run of each learner. Training and test episodes never mix."""
+    """From a history for each run of each learner. Training and test episodes never mix.
+
+    `interval` is as in a config.
+    """
+    if interval not in intervals.METHODS:
+        raise UserError(f"no interval {interval!r}. {choices(interval, intervals.METHODS)}")
     if name not in WORDS:
         raise UserError(f"no series {name!r}. {choices(name, WORDS)}")
     if not histories or not all(own and isinstance(own, Sequence) for own in histories.values()):
         raise UserError("give at least one history for each learner, as {label: [history, ...]}")
     legend, curves, methods = [], [], []
+    config = {"interval": interval, "confidence": 0.95}
     for label, runs in histories.items():
         for kind, training, dashes in (("training", True, "-"), ("test", False, "--")):
             if own := [run.series()[name] for run in runs if run.is_training == training]:
                 curves.append(series.align(own.__getitem__, range(len(own))))
                 look = style.line(histories, label) | {"linestyle": dashes}
-                legend.append(
-                    (_curve(axes, curves[-1], intervals.estimate, look), f"{label}, {kind}")
-                )
-                methods.append(intervals.describe(len(own), "t", 0.95))
+                legend.append((_curve(axes, curves[-1], config, look), f"{label}, {kind}"))
+                methods.append(intervals.describe(len(own), interval, 0.95))
     _finish(
         axes, "Episodes", "episode", name, f"{'; '.join(dict.fromkeys(methods))}.", curves, legend
     )
@@ -108,18 +115,22 @@ def _reader(analysis: Analysis, name: str) -> Callable[[int], np.ndarray]:
 
 
 def _curve(
-    axes: Axes,
-    curve: series.Aligned,
-    estimate: Callable[[np.ndarray], intervals.Estimate],
-    look: dict[str, Any],
+    axes: Axes, curve: series.Aligned, config: Mapping[str, Any], look: dict[str, Any]
 ) -> Any:
-    """The runs that last longest are no fair sample, so they get a faint line and no interval."""
-    known = np.isfinite(curve.values)
+    """The runs that last longest are no fair sample, so they get a dotted line and no interval."""
+    known, method = np.isfinite(curve.values), config["interval"]
     if not known.all():
-        mean = np.ma.masked_invalid(curve.values).mean(axis=0).filled(np.nan)
-        axes.plot(curve.x, mean, alpha=0.35, linewidth=0.8, **look)
+        axes.plot(curve.x, _so_far(curve, method), ":", c=look["color"], alpha=0.6, linewidth=0.8)
     whole = known.all(axis=0)
-    return style.band(axes, curve.x[whole], estimate(curve.values[:, whole]), look)
+    runs = curve.values[:, whole]
+    estimate = intervals.estimate(runs, method, config["confidence"])
+    return style.band(axes, curve.x[whole], estimate, look, runs)
+
+
+def _so_far(curve: series.Aligned, method: str) -> np.ndarray:
+    """The median or mean of the runs that reach each point."""
+    reached = (column[np.isfinite(column)] for column in curve.values.T)
+    return np.array([intervals.centre(runs, method) if len(runs) else np.nan for runs in reached])
 
 
 def _finish(
@@ -136,11 +147,10 @@ def _finish(
     if (window := max(curve.window for curve in curves)) > 1:
         note += f" Each point is a mean over up to {window:,}."
     if any(np.isnan(curve.values).any() for curve in curves):
-        note += " Faint: the mean of those runs that got so far."
+        note += " Dotted: only those runs that got so far."
     style.whole_numbers(axes.xaxis)
     axes.margins(x=0)
-    means = [np.ma.masked_invalid(curve.values).mean(axis=0).compressed() for curve in curves]
-    y = words(name) + style.fit_returns(axes, means)
+    y = words(name) + style.fit_returns(axes, [np.asarray(ln.get_ydata()) for ln in axes.lines])
     style.finish(axes, title, x, y, note, legend)
 
 
@@ -150,11 +160,13 @@ def _bars(axes: Axes, study: Results, analyses: list[Analysis], names: list[str]
     for place, analysis in enumerate(analyses):
         runs = (_stored(analysis, run) for run in reporting_runs(analysis))
         rows = [[np.r_[run.get(n, []), np.nan][0] for n in names] for run in runs]
-        mean, low, high = analysis.estimate(np.array(rows))
+        value, low, high = analysis.estimate(np.array(rows))
         y = np.arange(len(names)) - 0.4 + height * (place + 0.5)
         colour = style.line(study, analysis.learner.label)["color"]
-        legend.append((axes.barh(y, mean, 0.9 * height, color=colour), style.named(analysis)))
+        legend.append((axes.barh(y, value, 0.9 * height, color=colour), style.named(analysis)))
         axes.hlines(y, low, high, color="k", linewidth=1)
+        if analysis.too_few:
+            axes.plot(np.transpose(rows), y, ".", color="k", alpha=0.4)
     ticks = (textwrap.fill(words(name.removeprefix(SECONDS)), 20) for name in names)
     axes.set_yticks(range(len(names)), map(style.text, ticks))
     axes.set_ylim(len(names) - 0.5, -0.5)

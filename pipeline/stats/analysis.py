@@ -5,13 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.stats import intervals, selection
+from pipeline.stats import comparisons, intervals, selection
 from pipeline.store.reader import LearnerStore
 
 CHUNK_BYTES = 2**26
 
 
 class Analysis:
+    """Curves and scores are in the objective's own units. Times `sign`, higher is better, which is
+    what the functions on plain arrays take."""
+
+    sign = 1
+
     def __init__(self, learner: LearnerStore, objective: str) -> None:
         self.learner, self.objective, self.config = learner, objective, learner.store.config
         self.settings = learner.settings
@@ -20,13 +25,25 @@ class Analysis:
         )
         self.runs = self.reporting.stop - self.reporting.start
         self.swept = selection.swept_in(self.config["learners"][learner.label])
+        self.statistic = intervals.STATISTICS[self.config["interval"]]
 
     def curves(self, settings: Any, runs: slice) -> np.ndarray:
-        """(settings, runs, checkpoints), with diverged checkpoints scored.
+        """(settings, runs, checkpoints). What a run lost to divergence is infinitely bad.
 
         After a race, ask only for `reportable` settings on the reporting runs.
         """
-        return selection.run_curves(self.learner.returns(self.objective)[settings, runs])
+        returns = self.learner.returns(self.objective)[settings, runs]
+        curves = selection.run_curves(self.sign * returns)
+        curves[self.learner.diverged_at[settings, runs] >= 0, -1] = -np.inf
+        return self.sign * curves
+
+    def scores(self, settings: Any, runs: slice, rank_by: str = "mean") -> np.ndarray:
+        """(settings, runs), for a list of settings."""
+        weights = selection.score_weights(len(self.learner.steps), rank_by)
+        batch = max(CHUNK_BYTES // self.learner.returns(self.objective)[0].nbytes, 1)
+        chunks = (settings[first : first + batch] for first in range(0, len(settings), batch))
+        scores = [selection.score(self.sign * self.curves(some, runs), weights) for some in chunks]
+        return self.sign * np.concatenate(scores)
 
     @functools.cached_property
     def reportable(self) -> np.ndarray:
@@ -37,20 +54,18 @@ class Analysis:
     def selection_scores(self) -> np.ndarray:
         """(settings, selection runs). After a race: lightly evaluated, and NaN once out of it."""
         if self.learner.raced:
-            return self.learner.standing(self.objective, "scores")
-        batch = max(CHUNK_BYTES // self.learner.returns(self.objective)[0].nbytes, 1)
-        chunks = (slice(first, first + batch) for first in range(0, len(self.settings), batch))
-        curves = (self.curves(chunk, self.selecting) for chunk in chunks)
-        return np.concatenate([selection.score(chunk, self.config["rank_by"]) for chunk in curves])
+            scores = self.learner.standing(self.objective, "scores")
+            failed = (self.learner.diverged_at[:, self.selecting] >= 0) & ~np.isnan(scores)
+            return self.sign * np.where(failed, -np.inf, scores)
+        return self.scores(np.arange(len(self.settings)), self.selecting, self.config["rank_by"])
 
     @functools.cached_property
     def ranking(self) -> np.ndarray:
         """Settings from best to worst, by the selection runs alone."""
         if self.learner.raced:
             return np.argsort(self.learner.standing(self.objective, "rank"))
-        diverged = (self.learner.diverged_at[:, self.selecting] >= 0).sum(axis=1)
         order = selection.parameter_order(self.settings)
-        return selection.ranking(diverged, self.selection_scores.mean(axis=1), order)
+        return selection.ranking(self.sign * self.selection_scores, order)
 
     @property
     def chosen(self) -> int:
@@ -60,6 +75,32 @@ class Analysis:
     def reported(self) -> np.ndarray:
         """The chosen setting's curves on the reporting runs: (runs, checkpoints)."""
         return self.curves([self.chosen], self.reporting)[0]
+
+    @functools.cached_property
+    def reported_scores(self) -> np.ndarray:
+        """(runs,): the mean of each of those curves after step 0."""
+        return self.scores([self.chosen], self.reporting)[0]
+
+    @property
+    def mean(self) -> float:
+        return float(intervals.centre(self.reported_scores, "t"))
+
+    @property
+    def failed(self) -> int:
+        """How many of those runs diverged, or have no finite score."""
+        return int(np.isinf(self.reported_scores).sum())
+
+    @property
+    def collapsed(self) -> int:
+        """How many of those runs failed, or fell far below the rest."""
+        return int(intervals.collapsed(self.sign * self.reported_scores).sum())
+
+    @functools.cached_property
+    def rivals(self) -> np.ndarray:
+        """The other settings that the chosen one does not beat on the reporting runs, best first."""
+        field = self.ranking[np.isin(self.ranking, self.reportable)]
+        scores = self.sign * self.scores(field, self.reporting, self.config["rank_by"])
+        return field[comparisons.not_beaten(scores, 0, self.config["confidence"])][1:]
 
     def diverged(self, settings: Any) -> np.ndarray:
         """How many of the reporting runs diverged."""
@@ -74,15 +115,16 @@ class Analysis:
         return intervals.estimate(samples, self.config["interval"], self.config["confidence"])
 
     @property
+    def too_few(self) -> bool:
+        """For an interval. The runs themselves are then shown."""
+        return self.runs < intervals.fewest_runs(self.config["interval"], self.config["confidence"])
+
+    @property
     def method(self) -> str:
         text = intervals.describe(self.runs, self.config["interval"], self.config["confidence"])
         if self.selecting == self.reporting and len(self.settings) > 1:
             text += "; chosen and reported on the same run, which flatters it"
         return text
-
-    def slice(self, parameter: str) -> np.ndarray:
-        """A reportable setting for each value of the parameter, with the others as chosen."""
-        return selection.sensitivity_slice(self.settings, self.ranking, parameter, self.swept)
 
     def written(self, parameter: str, stored: Any) -> Any:
         """As in the config: a column with gaps stores true, and whole numbers, as floats."""

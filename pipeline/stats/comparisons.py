@@ -1,16 +1,16 @@
-"""Which learner is better, and how sure that is. Runs of one number share their random draws."""
+"""Which learner or setting is better. Runs of one number share their random draws.
 
-import bisect
+Higher scores are better, and a failed run scores -inf.
+"""
+
 import itertools
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.stats import intervals
+from pipeline.stats import intervals, paired
 
-POWER = 0.8
-MOST_RUNS = 10_000
 RESAMPLES = 1000
 
 
@@ -20,73 +20,60 @@ class Comparison(NamedTuple):
     second: str
     runs: int
     """The reporting runs that both have."""
+    statistic: str
     difference: float
-    """First minus second, which is never negative. Its interval is for this pair alone."""
+    """The median or mean of the first's lead in each run, which is never negative."""
     low: float
     high: float
+    confidence: float
+    """Of the interval, raised for the other pairs so that it excludes 0 just when `decided`."""
     p: float
     p_holm: float
     decided: bool
+    wins: int
+    losses: int
     improvement: float
-    """The probability that a run of the first beats a run of the second; a tie counts half."""
+    """The share of the runs that the first wins; a tie counts half."""
+    first_collapsed: int
+    second_collapsed: int
     more_runs: float
     """Further reporting runs to decide a difference of this size; inf if none would do."""
 
 
 def compare(
     scores: Mapping[str, Mapping[str, Mapping[int, float]]],
-    method: str = "t",
+    method: str = "median",
     confidence: float = 0.95,
 ) -> list[Comparison]:
     """All pairs of learners from `scores[objective][learner][run]`, as one family of tests."""
-    names: list[tuple[str, str, str]] = []
-    samples = []
+    statistic, alpha = intervals.STATISTICS[method], 1 - confidence
+    pairs = {}
     for objective, learners in scores.items():
-        for labels in itertools.combinations(learners, 2):
-            shared = sorted(learners[labels[0]].keys() & learners[labels[1]].keys())
-            pair = np.array([[learners[label][run] for run in shared] for label in labels])
-            order = -1 if (pair[0] - pair[1]).mean() < 0 else 1
-            names.append((objective, labels[::order][0], labels[::order][1]))
-            samples.append(pair[::order])
-    differences = [first - second for first, second in samples]
-    p, ends = np.ones(len(names)), np.zeros((3, len(names)))
+        for one, other in itertools.combinations(learners, 2):
+            shared = sorted(learners[one].keys() & learners[other].keys())
+            a, b = (np.array([learners[label][run] for run in shared]) for label in (one, other))
+            if paired.centre(a, b, statistic) < 0:
+                one, other, a, b = other, one, b, a
+            pairs[objective, one, other] = a, b
     # Enough resamples for the smallest p to survive the adjustment.
-    alpha = 1 - confidence
-    resamples = int(np.clip(20 * len(names) / alpha, 10_000, 200_000))
-    for runs in set(map(len, differences)):
-        alike = [index for index, values in enumerate(differences) if len(values) == runs]
-        block = np.array([differences[index] for index in alike])
-        p[alike] = sign_flip_test(block, resamples)
-        ends[:, alike] = intervals.estimate(block.T, method, confidence)
-    adjusted, found = holm(p), []
-    # Lopsided differences can pass the test though their mean is in doubt, hence the interval.
-    settled = (adjusted <= alpha) & (ends[1] > 0)
-    level = alpha / max(int(np.count_nonzero(~settled)), 1)
-    for index, values in enumerate(differences):
-        decided = bool(settled[index])
-        mean, low, high = ends[:, index]
+    resamples = int(np.clip(20 * len(pairs) / alpha, 10_000, 200_000))
+    p = np.array([paired.test(a, b, statistic, resamples).p for a, b in pairs.values()])
+    # Holm's method stops at this level: every decided pair passes it, and no other does.
+    level = alpha / max(int(np.count_nonzero(holm(p) > alpha)), 1)
+    found = []
+    for (names, (a, b)), own, adjusted in zip(pairs.items(), p, holm(p), strict=True):
+        leads, runs, decided = paired.differences(a, b), len(a), bool(own <= level)
+        wins, losses = int(np.sum(leads > 0)), int(np.sum(leads < 0))
+        low, high = paired.test(a, b, statistic, resamples).interval(level)
         found.append(
             Comparison(
-                *names[index], len(values), mean, low, high, p[index], adjusted[index],
-                decided, improvement(*samples[index]),
-                0 if decided else runs_needed(values, level) - len(values),
+                *names, runs, statistic, paired.centre(a, b, statistic), low, high, 1 - level,
+                own, adjusted, decided, wins, losses, (runs + wins - losses) / (2 * runs),
+                int(intervals.collapsed(a).sum()), int(intervals.collapsed(b).sum()),
+                0 if decided else paired.runs_needed(leads, statistic, level) - runs,
             )
         )  # fmt: skip
     return found
-
-
-def sign_flip_test(differences: np.ndarray, resamples: int = 10_000) -> np.ndarray:
-    """Two-sided p for each row of (pairs, runs); exact if the sign patterns are few enough."""
-    from scipy import stats
-
-    if differences.shape[1] < 2:
-        return np.ones(len(differences))
-    known = np.isfinite(differences).all(axis=1, keepdims=True)
-    return stats.permutation_test(
-        (np.where(known, differences, 0),), np.mean, permutation_type="samples", axis=1,
-        n_resamples=resamples, batch=max(intervals.BATCH_VALUES // differences.size, 1),
-        rng=np.random.default_rng(0),
-    ).pvalue  # fmt: skip
 
 
 def holm(p: np.ndarray) -> np.ndarray:
@@ -96,44 +83,26 @@ def holm(p: np.ndarray) -> np.ndarray:
     return np.minimum(adjusted, 1)
 
 
-def improvement(first: np.ndarray, second: np.ndarray) -> float:
-    from scipy import stats
+def not_beaten(scores: np.ndarray, chosen: int, confidence: float = 0.95) -> np.ndarray:
+    """Of settings' scores (settings, runs): those that the chosen one does not beat by the sign test.
 
-    wins = stats.mannwhitneyu(first, second, method="asymptotic").statistic
-    return float(wins / (len(first) * len(second)))
-
-
-def runs_needed(differences: np.ndarray, level: float) -> float:
-    """The runs in all at which a paired t test would find this effect four times in five.
-
-    That is always more than there are, and enough for a sign-flip test to reach the level.
+    A setting that fails more often than the chosen one is beaten.
     """
-    from scipy import stats
-
-    if len(differences) < 2 or not np.isfinite(differences).all():
-        return np.nan
-    mean, spread = abs(differences.mean()), differences.std(ddof=1)
-    if mean == 0:
-        return np.inf
-    effect = mean / max(spread, mean / 10)
-
-    def enough(runs: int) -> bool:
-        critical = stats.t.isf(level / 2, runs - 1)
-        return not stats.nct.sf(critical, runs - 1, effect * runs**0.5) < POWER
-
-    counts = range(max(len(differences) + 1, int(np.ceil(np.log2(2 / level)))), MOST_RUNS + 1)
-    found = bisect.bisect_left(counts, True, key=enough)
-    return counts[found] if found < len(counts) else np.inf
+    against = np.sum(paired.differences(scores[chosen], scores) <= 0, axis=1)
+    failures = np.isinf(scores).sum(axis=1)
+    open_ = 2 * intervals.median_tails(scores.shape[1])[against] > 1 - confidence
+    return open_ & (failures <= failures[chosen])
 
 
-def chance_of_choice(scores: np.ndarray, diverged: np.ndarray) -> np.ndarray:
-    """How often each setting wins on resampled runs. Both are (settings, runs); ties go first."""
+def chance_of_choice(scores: np.ndarray) -> np.ndarray:
+    """How often each setting wins on resampled runs of scores (settings, runs). Ties go first."""
     settings, runs = scores.shape
     draws = np.random.default_rng(0).multinomial(runs, np.full(runs, 1 / runs), RESAMPLES)
     batches = min(-(-settings * RESAMPLES // intervals.BATCH_VALUES), RESAMPLES)
-    wins, failed = np.zeros(settings), diverged.astype(float)
+    wins, failed = np.zeros(settings), np.isinf(scores)
+    sound = np.where(failed, 0, scores / runs)
     for counts in np.array_split(draws.astype(float), batches):
         failures = counts @ failed.T
         soundest = failures == failures.min(axis=1, keepdims=True)
-        np.add.at(wins, np.where(soundest, counts @ scores.T, -np.inf).argmax(axis=1), 1)
+        np.add.at(wins, np.where(soundest, counts @ sound.T, -np.inf).argmax(axis=1), 1)
     return wins / RESAMPLES

@@ -2,11 +2,13 @@
 
 import functools
 import os
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pipeline.stats import selection
+from pipeline.errors import UserError
+from pipeline.stats import intervals, pooled, selection
 from pipeline.stats.analysis import Analysis
 from pipeline.stats.comparisons import Comparison, chance_of_choice, compare
 from pipeline.store.reader import Store
@@ -31,11 +33,8 @@ class Findings(Store):
         return [self.analysis(label, objective) for label in self]
 
     def ranked(self, objective: str | None = None) -> list[Analysis]:
-        """From the highest reported mean to the lowest; of equals, the sounder first."""
-        analyses = self.analyses(objective)
-        means = np.array([analysis.reported.mean() for analysis in analyses])
-        diverged = [analysis.diverged(analysis.chosen) / analysis.runs for analysis in analyses]
-        return [analyses[index] for index in np.lexsort((diverged, -means))]
+        """From the best estimate to the worst; of equals, the sounder first."""
+        return sorted(self.analyses(objective), key=standing)
 
     def summary(self) -> "pd.DataFrame":
         """A row for each learner and objective: the chosen setting on the reporting runs."""
@@ -47,12 +46,12 @@ class Findings(Store):
 
     @functools.cached_property
     def pairs(self) -> list[Comparison]:
-        """Every two learners under each objective, the higher mean first, tested as one family."""
+        """Every two learners under each objective, the better first, tested as one family."""
         scores: dict[str, dict[str, dict[int, float]]] = {name: {} for name in self.objectives}
         for name in self.objectives:
             for analysis in self.ranked(name):
-                runs, means = reporting_runs(analysis), analysis.reported.mean(axis=1)
-                scores[name][analysis.learner.label] = dict(zip(runs, means, strict=True))
+                runs, own = reporting_runs(analysis), analysis.sign * analysis.reported_scores
+                scores[name][analysis.learner.label] = dict(zip(runs, own, strict=True))
         return compare(scores, self.config["interval"], self.config["confidence"])
 
     def comparisons(self) -> "pd.DataFrame":
@@ -61,10 +60,25 @@ class Findings(Store):
 
         return pd.DataFrame(self.pairs, columns=Comparison._fields)
 
-    def chances(self, label: str, objective: str | None = None) -> np.ndarray:
-        """(settings,): how often each would be chosen, were the selection runs drawn again.
+    def rivals(self, label: str, objective: str | None = None) -> np.ndarray:
+        """The numbers of the settings that the reporting runs cannot show worse than the chosen."""
+        return self.analysis(label, objective).rivals
 
-        After a race only the settings of its last round take part.
+    def gains(self, objective: str | None = None) -> dict[str, np.ndarray]:
+        """Each learner's reporting runs, on the scale that pools use."""
+        analyses = self.analyses(objective)
+        starts = [a.sign * a.curves([a.chosen], slice(None))[0, :, 0] for a in analyses]
+        untrained = np.median(starts, axis=0)
+        return {
+            a.learner.label: pooled.gains(a.sign * a.reported_scores, untrained[a.reporting])
+            for a in analyses
+        }
+
+    def chances(self, label: str, objective: str | None = None) -> np.ndarray:
+        """(settings,): how often each is chosen on resamples of the selection runs.
+
+        That overstates how often fresh runs would choose it. After a race only the settings of
+        its last round take part.
         """
         analysis = self.analysis(label, objective)
         scores = analysis.selection_scores
@@ -74,9 +88,24 @@ class Findings(Store):
             chances[analysis.chosen] = 1
             return chances
         field = field[np.argsort(selection.parameter_order(analysis.settings[field]))]
-        diverged = analysis.learner.diverged_at[field, analysis.selecting] >= 0
-        chances[field] = chance_of_choice(scores[field], diverged)
+        chances[field] = chance_of_choice(analysis.sign * scores[field])
         return chances
+
+
+def standing(analysis: Analysis) -> tuple[float, float]:
+    """Sorts learners from the best."""
+    value = intervals.centre(analysis.reported_scores, analysis.config["interval"])
+    return -analysis.sign * float(value), analysis.failed / analysis.runs
+
+
+def pool(studies: Sequence[Findings], objective: str | None = None) -> pooled.Pool:
+    """The learners whose labels are in all of the studies."""
+    if not studies:
+        raise UserError("there are no studies to pool")
+    objective = objective or studies[0].objectives[0]
+    if len({study.name for study in studies}) < len(studies):
+        raise UserError(f"experiments need distinct names, not {[s.name for s in studies]}")
+    return pooled.common(objective, {study.name: study.gains(objective) for study in studies})
 
 
 def swept(analysis: Analysis) -> list[str]:
@@ -93,13 +122,19 @@ def reporting_runs(analysis: Analysis) -> range:
 
 def _row(analysis: Analysis) -> dict[str, Any]:
     learner, chosen = analysis.learner, analysis.chosen
-    average = analysis.estimate(analysis.reported.mean(axis=1))
-    final = analysis.estimate(analysis.reported[:, -1])
+    scores, final = analysis.reported_scores, analysis.estimate(analysis.reported[:, -1])
+    bound = intervals.share_bound(analysis.collapsed, analysis.runs, analysis.config["confidence"])
     row = {
         "learner": learner.label,
         "objective": analysis.objective,
-        **dict(zip(("mean", "low", "high"), map(float, average), strict=True)),
+        "statistic": analysis.statistic,
+        **dict(
+            zip(("estimate", "low", "high"), map(float, analysis.estimate(scores)), strict=True)
+        ),
+        "mean": analysis.mean,
         "runs": analysis.runs,
+        "collapsed": analysis.collapsed,
+        "collapse_rate_high": float(bound),
         "diverged": int(analysis.diverged(chosen)),
         **dict(zip(("final", "final_low", "final_high"), map(float, final), strict=True)),
         **_diagnostics(analysis),

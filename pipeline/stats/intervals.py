@@ -1,34 +1,78 @@
-"""Intervals over runs: for their mean, and for the runs themselves."""
+"""Intervals over runs: for their median or mean, and for the runs themselves."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-METHODS = {"t": "Student t", "bootstrap": "BCa bootstrap"}
-FEWEST_RUNS = {"t": 2, "bootstrap": 5}
+STATISTICS = {"median": "median", "t": "mean", "bootstrap": "mean"}
+"""What each value of the config's `interval` reports."""
+METHODS = {"median": "distribution-free", "t": "Student t", "bootstrap": "BCa bootstrap"}
+ASSUMPTIONS = {
+    "t": "which assumes roughly normal scores",
+    "bootstrap": "which assumes that no kind of run is too rare to be among them",
+}
 BATCH_VALUES = 2**22
 """How many numbers a resampling method holds at a time."""
 
 
 class Estimate(NamedTuple):
-    """`low` and `high` are NaN with too few runs."""
+    """`low` and `high` are NaN where there is no interval."""
 
-    mean: np.ndarray
+    value: np.ndarray
     low: np.ndarray
     high: np.ndarray
 
 
-def estimate(samples: np.ndarray, method: str = "t", confidence: float = 0.95) -> Estimate:
-    """The mean of samples (runs, ...) over runs, with its interval."""
+def fewest_runs(method: str, confidence: float) -> int:
+    """For an interval. The whole range of n runs misses their median with probability 2 / 2^n."""
+    if method == "median":
+        return max(int(np.ceil(np.log2(2 / (1 - confidence)))), 2)
+    return {"t": 2, "bootstrap": 5}[method]
+
+
+def centre(samples: np.ndarray, method: str) -> np.ndarray:
+    """The median or mean of samples (runs, ...) over runs."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.median(samples, axis=0) if method == "median" else samples.mean(axis=0)
+
+
+def estimate(samples: np.ndarray, method: str = "median", confidence: float = 0.95) -> Estimate:
+    """The median or mean of samples (runs, ...) over runs, with its interval.
+
+    Infinite samples take their place in the order, but leave a mean without an interval.
+    """
     from scipy import special
 
-    runs, mean = len(samples), samples.mean(axis=0)
-    if runs < FEWEST_RUNS[method]:
-        return Estimate(mean, mean * np.nan, mean * np.nan)
-    if method == "bootstrap":
-        return Estimate(mean, *_bootstrap(samples, confidence))
-    half = special.stdtrit(runs - 1, (1 + confidence) / 2) * samples.std(axis=0, ddof=1) / runs**0.5
-    return Estimate(mean, mean - half, mean + half)
+    runs, value = len(samples), centre(samples, method)
+    if runs < fewest_runs(method, confidence):
+        return Estimate(value, value * np.nan, value * np.nan)
+    if method == "median":
+        ends = order_interval(np.sort(samples, axis=0), median_tails(runs), 1 - confidence)
+        return Estimate(value, *np.where(np.isnan(value), np.nan, ends))
+    with np.errstate(over="ignore", invalid="ignore"):
+        if method == "bootstrap":
+            return Estimate(
+                value, *np.where(np.isfinite(value), _bootstrap(samples, confidence), np.nan)
+            )
+        error = samples.std(axis=0, ddof=1) / runs**0.5
+        half = special.stdtrit(runs - 1, (1 + confidence) / 2) * error
+        return Estimate(value, value - half, value + half)
+
+
+def median_tails(runs: int) -> np.ndarray:
+    """(runs + 1,): the probability that at most j runs lie below their distribution's median."""
+    from scipy import special
+
+    return special.bdtr(np.arange(runs + 1), runs, 0.5)
+
+
+def order_interval(ordered: np.ndarray, tails: np.ndarray, level: float) -> np.ndarray:
+    """The narrowest pair of sorted values that misses the truth with probability at most `level`.
+
+    `tails[j]` is the probability that at most j of the values lie below the truth.
+    """
+    outside = np.count_nonzero(2 * tails <= level) - 1
+    return ordered[[outside, -1 - outside]] * (1.0 if outside >= 0 else np.nan)
 
 
 def _bootstrap(samples: np.ndarray, confidence: float) -> np.ndarray:
@@ -46,13 +90,40 @@ def _bootstrap(samples: np.ndarray, confidence: float) -> np.ndarray:
 
 
 def describe(runs: int, method: str, confidence: float) -> str:
-    """What an interval is, or why there is none."""
-    if runs < FEWEST_RUNS[method]:
-        return (
-            f"no interval: {runs} reporting run{'s' * (runs != 1)}, and a {METHODS[method]} "
-            f"interval needs {FEWEST_RUNS[method]}"
-        )
-    return f"{100 * confidence:g}% {METHODS[method]} interval over {runs} runs"
+    """What an estimate and its interval are, or why there is no interval."""
+    statistic, interval = STATISTICS[method], f"{100 * confidence:g}% {METHODS[method]} interval"
+    if runs < (fewest := fewest_runs(method, confidence)):
+        counted = f"{runs} run{'s' * (runs != 1)}"
+        return f"{statistic} of {counted}, with no interval: a {interval} needs {fewest}"
+    assumption = f", {ASSUMPTIONS[method]}" if method in ASSUMPTIONS else ""
+    return f"{statistic} of {runs} runs, with a {interval}{assumption}"
+
+
+def share(count: np.ndarray | int, runs: int, confidence: float = 0.95) -> Estimate:
+    """The share of runs that were counted, with Clopper and Pearson's exact interval."""
+    low = 1 - share_bound(runs - count, runs, (1 + confidence) / 2)
+    return Estimate(np.divide(count, runs), low, share_bound(count, runs, (1 + confidence) / 2))
+
+
+def share_bound(count: np.ndarray | int, runs: int, confidence: float = 0.95) -> np.ndarray:
+    """The highest rate that a count allows: 18% for none in 15."""
+    from scipy import special
+
+    return np.where(count < runs, special.betaincinv(count + 1, runs - count, confidence), 1.0)
+
+
+def collapsed(scores: np.ndarray) -> np.ndarray:
+    """Which runs failed, or lie far below the median of the sound ones.
+
+    Far is over 5 standard deviations, as the median absolute deviation estimates them, and over a
+    quarter of the median's size, so that a small shortfall among near-equal runs does not count.
+    """
+    sound = np.isfinite(scores)
+    if not sound.any():
+        return ~sound
+    median = np.median(scores[sound])
+    deviation = 1.4826 * np.median(np.abs(scores[sound] - median))
+    return ~sound | (scores < median - max(5 * deviation, abs(median) / 4))
 
 
 class Band(NamedTuple):

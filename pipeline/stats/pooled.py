@@ -1,18 +1,18 @@
-"""Learners across experiments, as in rliable. Scores are (runs, experiments)."""
+"""Learners across experiments, on a scale that they share. Scores are (runs, experiments)."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from pipeline.errors import UserError
 from pipeline.stats import intervals
-from pipeline.stats.findings import Findings
 
 RESAMPLES = 2000
+FEWEST_RUNS = 5
 
-RunScores = Mapping[str, Sequence[float]]
-"""For each learner of one experiment and objective, the reporting runs' mean returns."""
+RunScores = Mapping[str, Sequence[float | None] | np.ndarray]
+"""For each learner of one experiment and objective, the reporting runs' gains; None if failed."""
 
 
 class Pool(NamedTuple):
@@ -21,25 +21,25 @@ class Pool(NamedTuple):
     objective: str
     experiments: list[str]
     scores: dict[str, np.ndarray]
-    """In each experiment, 0 is the worst of these learners' runs and 1 the best."""
+    """Each run's gain over the untrained policy: see `gains`."""
 
     @property
     def runs(self) -> int:
         return len(next(iter(self.scores.values())))
 
+    def failed(self, label: str) -> int:
+        return int(np.isinf(self.scores[label]).sum())
 
-def run_scores(study: Findings, objective: str | None = None) -> RunScores:
-    return {a.learner.label: a.reported.mean(axis=1).tolist() for a in study.analyses(objective)}
 
+def gains(scores: np.ndarray, untrained: np.ndarray) -> np.ndarray:
+    """(score - u) / max(|u|, 1) for each run, where u is that run's return at step 0.
 
-def pool(studies: Sequence[Findings], objective: str | None = None) -> Pool:
-    """The learners whose labels are in all of the studies."""
-    if not studies:
-        raise UserError("there are no studies to pool")
-    objective = objective or studies[0].objectives[0]
-    if len({study.name for study in studies}) < len(studies):
-        raise UserError(f"experiments need distinct names, not {[s.name for s in studies]}")
-    return _pool(objective, {study.name: run_scores(study, objective) for study in studies})
+    So 0 is no better than untrained, and where returns are costs 1 is no cost at all. A run's gain
+    depends on no other run, and on nothing that any learner learned. Where step 0 has no finite
+    return, u is 0.
+    """
+    untrained = np.where(np.isfinite(untrained), untrained, 0)
+    return (scores - untrained) / np.maximum(np.abs(untrained), 1)
 
 
 def pools(experiments: Mapping[str, Mapping[str, RunScores]]) -> list[Pool]:
@@ -51,54 +51,53 @@ def pools(experiments: Mapping[str, Mapping[str, RunScores]]) -> list[Pool]:
                 found.setdefault((objective, label), []).append(name)
     groups = dict.fromkeys((key[0], tuple(names)) for key, names in found.items() if len(names) > 1)
     return [
-        _pool(objective, {name: experiments[name][objective] for name in names})
+        common(objective, {name: experiments[name][objective] for name in names})
         for objective, names in sorted(groups, key=lambda group: -len(group[1]))
     ]
 
 
-def _pool(objective: str, experiments: Mapping[str, RunScores]) -> Pool:
-    """Each gives the same number of runs, its last, so that all weigh the same."""
+def common(objective: str, experiments: Mapping[str, RunScores]) -> Pool:
+    """The learners that all have. Each gives its last runs, equally many, so all weigh the same."""
     members = list(experiments.values())
     labels = [label for label in members[0] if all(label in member for member in members)]
     if not labels:
         raise UserError(f"no learner's label is in all of {', '.join(experiments)}")
     runs = min(len(member[label]) for member in members for label in labels)
-    raw = np.array([[member[label][-runs:] for member in members] for label in labels], float)
-    raw = raw.transpose(0, 2, 1)
-    low, span = raw.min(axis=(0, 1)), np.ptp(raw, axis=(0, 1))
-    scaled = np.divide(raw - low, span, out=np.full_like(raw, 0.5), where=span != 0)
-    return Pool(objective, list(experiments), dict(zip(labels, scaled, strict=True)))
+    scores = np.array([[member[label][-runs:] for member in members] for label in labels], float)
+    scores = np.where(np.isfinite(scores), scores, -np.inf).transpose(0, 2, 1)
+    return Pool(objective, list(experiments), dict(zip(labels, scores, strict=True)))
 
 
 def interquartile_mean(scores: np.ndarray, confidence: float = 0.95) -> intervals.Estimate:
-    from scipy import stats
+    """The mean of the middle half of all scores, with a bootstrap that is stratified by experiment.
 
-    return _stratified(scores, lambda pooled: stats.trim_mean(pooled, 0.25, axis=-1), confidence)
+    Plain percentiles are too narrow for few runs, so they are moved out as far as Student's t is
+    from the normal distribution (Hesterberg's expanded percentile interval).
+    """
+    from scipy import special
+
+    runs, experiments = scores.shape
+    value = _middle_mean(scores.ravel())
+    if runs < FEWEST_RUNS:
+        return intervals.Estimate(value, value * np.nan, value * np.nan)
+    rng, batches = np.random.default_rng(0), -(-RESAMPLES * scores.size // intervals.BATCH_VALUES)
+    shape = (-(-RESAMPLES // batches), runs, experiments)
+    drawn = (scores[rng.integers(runs, size=shape), np.arange(experiments)] for _ in range(batches))
+    values = np.concatenate([_middle_mean(batch.reshape(len(batch), -1)) for batch in drawn])
+    tail = special.ndtr(
+        special.stdtrit(runs - 1, (1 - confidence) / 2) * (runs / (runs - 1)) ** 0.5
+    )
+    return intervals.Estimate(value, *np.quantile(values, [tail, 1 - tail], method="inverted_cdf"))
+
+
+def _middle_mean(scores: np.ndarray) -> np.ndarray:
+    count = scores.shape[-1]
+    return np.sort(scores)[..., count // 4 : count - count // 4].mean(axis=-1)
 
 
 def profile(
     scores: np.ndarray, thresholds: np.ndarray, confidence: float = 0.95
 ) -> intervals.Estimate:
-    """The share of runs that score above each threshold."""
-    return _stratified(
-        scores,
-        lambda pooled: np.array([(pooled > level).mean(axis=-1) for level in thresholds]),
-        confidence,
-    )
-
-
-def _stratified(
-    scores: np.ndarray, statistic: Callable[[np.ndarray], np.ndarray], confidence: float
-) -> intervals.Estimate:
-    """A percentile bootstrap that draws each experiment's runs on their own."""
-    from scipy import stats
-
-    value = statistic(scores.ravel())
-    if len(scores) < 2:
-        return intervals.Estimate(value, value * np.nan, value * np.nan)
-    ends = stats.bootstrap(
-        tuple(scores.T), lambda *strata, axis: statistic(np.concatenate(strata, axis)),
-        n_resamples=RESAMPLES, batch=max(intervals.BATCH_VALUES // scores.size, 1),
-        confidence_level=confidence, method="percentile", rng=np.random.default_rng(0),
-    ).confidence_interval  # fmt: skip
-    return intervals.Estimate(value, *ends)
+    """The share of all runs that score above each threshold, with an exact binomial interval."""
+    above = scores.size - np.searchsorted(np.sort(scores, axis=None), thresholds, "right")
+    return intervals.share(above, scores.size, confidence)

@@ -23,7 +23,7 @@ class Standings(NamedTuple):
     ranking: dict[str, np.ndarray]
     """Settings from best to worst: by the round reached, then as in that round."""
     scores: dict[str, np.ndarray]
-    """(settings, selection runs), NaN where the setting was out of this objective's race."""
+    """(settings, selection runs), NaN where out of this objective's race, and -inf where failed."""
 
 
 def rounds(settings: int, selection_runs: int) -> list[tuple[int, int]]:
@@ -46,9 +46,9 @@ def light_checkpoints(count: int) -> np.ndarray:
 
 def light_weights(count: int, rank_by: str) -> np.ndarray:
     """Each light checkpoint's share in the score, were the curve straight between them."""
-    known = light_checkpoints(count)
-    hats = [np.interp(np.arange(count), known, unit) for unit in np.eye(len(known))]
-    return selection.score(np.array(hats), rank_by)
+    trained = light_checkpoints(count)[1:]
+    hats = [np.interp(np.arange(count), trained, unit) for unit in np.eye(len(trained))]
+    return np.r_[0, hats @ selection.score_weights(count, rank_by)]
 
 
 def race(
@@ -75,8 +75,9 @@ def race(
         for name, ranking in standings.ranking.items():
             own = ranking[:alive]
             at = np.searchsorted(field, own)
-            scores = (selection.run_curves(returns[name][at]) * weights).sum(axis=-1)
+            scores = selection.score(selection.run_curves(returns[name][at]), weights)
+            scores[diverged[at]] = -np.inf
             standings.scores[name][own, :runs] = scores
-            order = selection.ranking(diverged[at].sum(axis=1), scores.mean(axis=1), tie_break[own])
+            order = selection.ranking(scores, tie_break[own])
             ranking[:alive] = own[order]
     return standings

@@ -1,4 +1,4 @@
-"""Choosing a setting on some runs, so that it can be reported on the others."""
+"""Choosing a setting on some runs, so that it can be reported on the others. Higher scores are better."""
 
 import numpy as np
 
@@ -12,25 +12,38 @@ def split_runs(runs: int, selection_runs: int | None, settings: int) -> tuple[sl
 
 
 def run_curves(returns: np.ndarray) -> np.ndarray:
-    """Mean returns (settings, runs, checkpoints) from (settings, runs, checkpoints, episodes).
+    """Mean returns (..., checkpoints) from (..., checkpoints, episodes).
 
-    A checkpoint lost to divergence scores the lowest episode return of its setting in these runs.
+    A checkpoint that was lost to divergence, or whose return is not finite, is -inf.
     """
-    curves = returns.mean(axis=3)
-    lowest = np.fmin.reduce(returns, axis=(1, 2, 3))
-    return np.where(np.isnan(curves), lowest[:, None, None], curves)
+    with np.errstate(over="ignore", invalid="ignore"):
+        curves = returns.mean(axis=-1)
+    return np.where(np.isfinite(curves), curves, -np.inf)
 
 
-def score(curves: np.ndarray, rank_by: str = "mean") -> np.ndarray:
-    """One number from each curve along the last axis."""
-    count = curves.shape[-1]
-    last = {"mean": count, "final": 1, "last_sixth": -(-count // 6)}[rank_by]
-    return curves[..., -last:].mean(axis=-1)
+def score_weights(count: int, rank_by: str = "mean") -> np.ndarray:
+    """Each checkpoint's share in a score. Step 0, the untrained policy, has none."""
+    last = {"mean": count - 1, "final": 1, "last_sixth": -(-count // 6)}[rank_by]
+    return (np.arange(count) >= count - last) / last
 
 
-def ranking(diverged: np.ndarray, scores: np.ndarray, tie_break: np.ndarray) -> np.ndarray:
-    """Settings from best to worst: fewest diverged runs, then highest score."""
-    return np.lexsort((tie_break, -scores, diverged))
+def score(curves: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """One number from each curve along the last axis; by default, its mean after step 0.
+
+    A run that lost any checkpoint after step 0 has failed, and scores -inf.
+    """
+    weights = score_weights(curves.shape[-1]) if weights is None else weights
+    trained = curves[..., 1:]
+    sound = np.isfinite(trained).all(axis=-1, keepdims=True)
+    scores = (np.where(sound, trained, 0) * weights[1:]).sum(axis=-1)
+    return np.where(sound[..., 0], scores, -np.inf)
+
+
+def ranking(scores: np.ndarray, tie_break: np.ndarray) -> np.ndarray:
+    """Settings from best to worst, by scores (settings, runs): fewest failed, then highest mean."""
+    failed = np.isinf(scores)
+    totals = np.where(failed, 0, scores / scores.shape[1]).sum(axis=1)
+    return np.lexsort((tie_break, -totals, failed.sum(axis=1)))
 
 
 def parameter_order(settings: np.ndarray) -> np.ndarray:

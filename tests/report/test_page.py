@@ -32,8 +32,8 @@ def test_the_page_stands_alone_and_keeps_labels_as_text(puddles):
         "Warnings",
         "To reproduce",
     ]
-    best = puddles.summary().sort_values("mean").iloc[-1]
-    opening = f"{best['learner']} has the highest mean return, {amount(best['mean'])}"
+    best = puddles.summary().sort_values("estimate").iloc[-1]
+    opening = f"{best['learner']} has the best median score, {amount(best['estimate'])}"
     assert 0 < page.text.index(opening) < page.text.index("Summary")
 
 
@@ -47,18 +47,27 @@ def test_the_pages_config_is_the_experiment(puddles):
 def test_the_comparison_is_of_the_shared_reporting_runs(puddles):
     (row,) = pd.read_csv(puddles.path / "report/comparisons.csv").to_dict("records")
     first, second = (puddles[row[side]] for side in ("first", "second"))
-    means = [one.returns("episodic")[one.chosen(), 3:].mean() for one in (first, second)]
-    assert row["runs"] == 3 and row["difference"] == pytest.approx(means[0] - means[1])
+    a, b = (one.returns("episodic")[one.chosen(), 3:, 1:].mean((1, 2)) for one in (first, second))
+    assert row["runs"] == 3 and row["difference"] == pytest.approx(np.median(a - b))
     assert "cannot tell" in conclusion(puddles, "episodic") and row["more_runs"] >= 3
 
 
-def test_a_winner_on_the_edge_gets_values_to_add(puddles):
-    assert puddles["swept"].chosen() == puddles["swept"].setting(
-        alpha_actor=2**-11, alpha_critic=0.1
+@pytest.mark.parametrize(
+    ("written", "advice"),
+    [
+        ({"powers_of_two": [-16, -14]}, "Widen it to {powers_of_two: [-16, -12]}."),
+        ([1e-5, 2e-5, 4e-5], "Add 8e-05 and 0.00016."),
+    ],
+)
+def test_a_trend_into_the_edge_gets_advice_in_the_configs_notation(written, advice):
+    learners = {"ace": studies.ACE | {"alpha_actor": written}}
+    study = studies.run(
+        PUDDLES | {"runs": 20, "steps": 20_000, "checkpoint_every": 10_000, "learners": learners}
     )
-    (warning,) = (text for text in puddles.warnings() if "alpha_actor" in text)
-    assert "largest" in warning and warning.endswith(f"Add {2**-10} and {2**-9}.")
-    assert warning in Page(puddles.path / "report/index.html").texts["li"]
+    (warning,) = (text for text in study.warnings() if "alpha_actor" in text)
+    assert "largest alpha_actor" in warning and warning.endswith(advice)
+    Path("again.yaml").write_text(_config(study))
+    assert read_config("again.yaml").experiments["study"].config == study.config
 
 
 @pytest.mark.parametrize(
@@ -84,7 +93,7 @@ def test_no_value_is_suggested_past_a_parameters_bound():
 
 
 def test_latex_escapes_labels(puddles):
-    tables.write_latex(puddles.summary(), Path("summary.tex"))
+    tables.write_latex(puddles, Path("summary.tex"))
     assert r"\_\$\textasciicircum \$ $<$img src=x$>$ \& 50\% \#?" in Path("summary.tex").read_text()
     if not shutil.which("pdflatex"):
         pytest.skip("compiling the table needs pdflatex")
@@ -128,7 +137,7 @@ def test_one_run_that_diverges_is_reported():
     learners = {"ace": studies.ACE | {"alpha_actor": 0.1, "alpha_critic": 1e6}}
     study = studies.run(PUDDLES | {"runs": 1, "learners": learners}, "aggregate")
     text = Page(study.path / "report/index.html").text
-    assert "1 of 1 runs diverged" in text and "no interval" in text
+    assert "ace in 1 of 1 runs" in text and "no interval" in text
     assert "at step 0, before it diverged" in text
 
 
@@ -178,7 +187,7 @@ def test_parameters_that_only_some_settings_have():
     assert analysis.parameters(1)["normalize"] is True and not sensitivity.widest_pair(analysis)
     axes = drawn(sensitivity.sensitivity, study, "normalize")
     assert [tick.get_text() for tick in axes.get_xticklabels()] == ["False", "True"]
-    assert conclusion(study, "episodic").startswith(f"{label} and b share the highest")
+    assert conclusion(study, "episodic").startswith(f"{label} and b share the best")
     Path("again.yaml").write_text(_config(study))
     assert list(read_config("again.yaml").experiments["study"].grids) == [label, "b"]
 

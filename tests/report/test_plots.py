@@ -26,12 +26,29 @@ def band(collection, x):
     return np.unique(corners[corners[:, 0] == x, 1])
 
 
-def test_learning_curves_show_the_reporting_runs_and_their_t_interval(puddles):
-    ace, axes = puddles["swept"], drawn(plots.learning_curves, puddles)
+def bold(axes):
+    """The lines that are not single runs."""
+    return [line for line in axes.lines if line.get_alpha() is None]
+
+
+def test_learning_curves_keep_the_t_interval_when_asked(puddles):
+    study = pipeline.load(puddles.path)
+    study.config["interval"] = "t"
+    ace, axes = study["swept"], drawn(plots.learning_curves, study)
     curves = ace.returns("episodic")[ace.chosen(), 3:].mean(axis=2)
     np.testing.assert_allclose(axes.lines[0].get_ydata(), curves.mean(axis=0))
     expected = stats.ttest_1samp(curves[:, 1], 0).confidence_interval()
     np.testing.assert_allclose(band(axes.collections[0], 1000), expected)
+    assert "assumes" in axes.texts[0].get_text()
+
+
+def test_learning_curves_show_the_median_with_its_interval_or_else_the_runs(puddles):
+    ace, axes = puddles["swept"], drawn(plots.learning_curves, puddles)
+    three = ace.returns("episodic")[ace.chosen(), 3:].mean(axis=2)
+    lines = [line.get_ydata() for line in axes.lines[:4]]
+    np.testing.assert_allclose(lines, [*three, np.median(three, axis=0)])
+    six = puddles[HOSTILE].returns("episodic")[0, :, 1].mean(axis=1)
+    np.testing.assert_allclose(band(axes.collections[1], 1000), [six.min(), six.max()])
     assert legend(axes)[1:] == [
         HOSTILE.replace("$", r"\$"),
         "random policy, 6 runs",
@@ -58,15 +75,17 @@ def test_references_are_scored_as_learners_are(puddles):
 
 def test_the_best_at_each_value_is_chosen_on_the_selection_runs(puddles):
     ace = puddles["swept"]
-    means = ace.returns("episodic").mean(axis=(2, 3))
+    means = ace.returns("episodic")[:, :, 1:].mean(axis=(2, 3))
     sound = ace.where(alpha_critic=0.1)
     axes = drawn(plots.sensitivity, puddles, "alpha_critic", best=True)
     best = sound[means[sound, :3].mean(axis=1).argmax()]
-    assert axes.lines[0].get_ydata()[0] == pytest.approx(means[best, 3:].mean())
-    assert "some runs diverged" in legend(axes)
+    assert axes.lines[0].get_ydata()[0] == pytest.approx(np.median(means[best, 3:]))
+    assert "no finite score" in legend(axes)
 
     axes = drawn(plots.parameter_map, puddles, "swept")
-    np.testing.assert_allclose(axes.collections[0].get_array()[0], means[sound, 3:].mean(axis=1))
+    np.testing.assert_allclose(
+        axes.collections[0].get_array()[0], np.median(means[sound, 3:], axis=1)
+    )
     some, every, chosen = (line.get_xydata().tolist() for line in axes.lines)
     assert (some, every, chosen) == ([], [[0, 1], [1, 1]], [[1, 0]])
 
@@ -76,8 +95,9 @@ def test_single_runs_cut_offs_and_differences(puddles):
     axes = drawn(plots.single_runs, puddles, HOSTILE)
     np.testing.assert_allclose([line.get_ydata() for line in axes.lines[:6]], curves)
     assert band(axes.collections[0], 0).tolist() == [curves[:, 0].min(), curves[:, 0].max()]
-    shares = puddles[HOSTILE].diagnostic("episodic", "cut_off")[0].mean(axis=0)
-    np.testing.assert_allclose(drawn(plots.cut_off, puddles).lines[1].get_ydata(), 100 * shares)
+    shares = puddles[HOSTILE].diagnostic("episodic", "cut_off")[0]
+    line = bold(drawn(plots.cut_off, puddles))[1]
+    np.testing.assert_allclose(line.get_ydata(), 100 * np.median(shares, axis=0))
     (pair,) = puddles.pairs
     assert drawn(plots.differences, puddles).lines[1].get_xdata() == [-pair.difference]
 
@@ -169,7 +189,7 @@ def test_training_curves_have_an_interval_only_where_all_runs_do(cliff):
     line = drawn(plots.training_curves, cliff, "episode_mean_reward").lines[-1]
     window = int(np.diff(line.get_xdata())[0])
     first = [(run["episode_reward"] / run["episode_length"])[:window].mean() for run in runs]
-    assert line.get_ydata()[0] == pytest.approx(np.mean(first))
+    assert line.get_ydata()[0] == pytest.approx(np.median(first))
     assert len(line.get_xdata()) == min(len(run["episode_reward"]) for run in runs) // window
 
 
@@ -178,12 +198,11 @@ def test_series_by_checkpoint_and_the_time_profile(cliff, monkeypatch):
         return {"loss": np.array([3.0, 2, run]), "seconds_acting": np.array([run + 1.0])}
 
     monkeypatch.setattr(cliff["q"], "series", series)
-    (line,) = drawn(plots.training_curves, cliff, "loss").lines
+    (line,) = bold(drawn(plots.training_curves, cliff, "loss"))
     assert line.get_xydata().tolist() == [[0, 3], [3000, 2], [6000, 1]]
     axes = drawn(plots.time_profile, cliff)
     assert [bar.get_width() for bar in axes.patches] == [2]
-    ends = axes.collections[0].get_segments()[0][:, 0]
-    np.testing.assert_allclose(ends, stats.ttest_1samp([1, 2, 3], 0).confidence_interval())
+    assert [line.get_xdata().item() for line in axes.lines] == [1, 2, 3]
 
 
 def test_a_film_of_the_expert_has_a_frame_for_each_step():

@@ -34,7 +34,7 @@ def test_xarray_names_the_axes(puddles):
     np.testing.assert_allclose(grid, returns[[0, 2], 4, 2].mean(axis=1))
     np.testing.assert_array_equal(ace.to_xarray(settings=[2]), returns[[2]])
     assert puddles[HOSTILE].to_xarray().reporting.all()
-    means = puddles.to_xarray().sel(objective="episodic").mean(["run", "step"])
+    means = puddles.to_xarray().sel(objective="episodic", step=slice(1, None)).mean(["run", "step"])
     np.testing.assert_allclose(means, puddles.summary()["mean"])
 
 
@@ -88,8 +88,9 @@ def test_a_notebook_runs(name, project, monkeypatch):
     source = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "code")
     imported = {line.split()[1] for line in source.splitlines() if "import " in line}
     assert imported == {"json", "pathlib", "numpy"}
-    expected = studies.pipeline.load(project / "results/puddle_world").summary()["mean"][0]
-    assert any(f"mean return {expected:.2f}" in output.get("text", "") for output in outputs)
+    expected = studies.pipeline.load(project / "results/puddle_world").summary().iloc[0]
+    figures = f"median score {expected['estimate']:.2f}, mean {expected['mean']:.2f}"
+    assert any(figures in output.get("text", "") for output in outputs)
 
 
 def test_settings_that_lack_a_parameter_keep_their_own_place():

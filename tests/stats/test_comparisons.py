@@ -6,18 +6,43 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from pipeline.stats import comparisons, intervals, pooled
+from pipeline.stats import comparisons, intervals, paired, pooled
 
 
 def by_run(scores, first=0):
     return {f"l{n}": dict(enumerate(row, first)) for n, row in enumerate(scores)}
 
 
-@given(st.lists(st.integers(-5, 5), min_size=2, max_size=8))
-def test_the_sign_flip_test_counts_every_pattern(values):
-    sums = [np.dot(signs, values) for signs in itertools.product([1, -1], repeat=len(values))]
-    expected = np.mean(np.abs(sums) >= abs(sum(values)))
-    assert comparisons.sign_flip_test(np.array([values], float)) == pytest.approx([expected])
+@given(st.lists(st.tuples(st.integers(-5, 5), st.integers(0, 999)), min_size=2, max_size=9))
+def test_the_sign_flip_test_counts_every_pattern_despite_rounding(runs):
+    leads, base = np.array(runs).T
+    sums = [np.dot(signs, leads) for signs in itertools.product([1, -1], repeat=len(leads))]
+    second = -200 - base / 20
+    p = paired.test(second + leads / 20, second, "mean").p
+    assert p == pytest.approx(np.mean(np.abs(sums) >= abs(sum(leads))))
+
+
+def test_the_sign_flip_test_of_many_runs_is_scipys():
+    leads = np.random.default_rng(0).normal(0.3, size=40)
+    expected = stats.permutation_test((leads,), np.mean, permutation_type="samples", rng=0).pvalue
+    assert paired.test(leads, np.zeros(40), "mean").p == pytest.approx(expected, abs=0.015)
+
+
+@given(st.lists(st.integers(-50, 50).filter(bool), min_size=1, max_size=30))
+def test_the_sign_test_is_scipys(leads):
+    expected = stats.binomtest(sum(lead > 0 for lead in leads), len(leads)).pvalue
+    assert paired.test(np.array(leads), np.zeros(len(leads)), "median").p == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("method", ["median", "t", "bootstrap"])
+@given(st.integers(1, 12), st.integers(2, 4), st.integers(0, 10_000))
+def test_a_pairs_test_interval_and_verdict_agree(method, runs, learners, seed):
+    rng = np.random.default_rng(seed)
+    scores = 3.0 * np.arange(learners)[:, None] - rng.geometric(0.4, (learners, runs))
+    scores[rng.random(scores.shape) < 0.05] = -np.inf
+    for pair in comparisons.compare({"episodic": by_run(scores)}, method):
+        assert pair.decided == (pair.p_holm <= 0.05) == (pair.low > 0) and pair.difference >= 0
+        assert not pair.low > pair.difference and not pair.high < pair.difference
 
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=6))
@@ -35,68 +60,98 @@ def test_a_pair_uses_the_runs_that_both_have():
     learners = {"low": dict(enumerate(low)), "high": dict(enumerate(high[10:], 10))}
     (pair,) = comparisons.compare({"episodic": learners})
     assert (pair.first, pair.second, pair.runs, pair.decided) == ("high", "low", 10, True)
-    expected = stats.ttest_rel(high[10:], low[10:]).confidence_interval()
-    assert (pair.low, pair.high) == pytest.approx(expected)
-    assert pair.improvement == pytest.approx((high[10:, None] > low[10:]).mean())
+    leads = high[10:] - low[10:]
+    expected = stats.quantile_test(leads).confidence_interval()
+    assert (pair.difference, pair.low, pair.high) == pytest.approx((np.median(leads), *expected))
+    assert pair.improvement == np.mean(leads > 0) > 0.8
 
 
-def test_a_pair_whose_interval_holds_zero_is_undecided():
-    (pair,) = comparisons.compare({"episodic": by_run([[1.0] * 11 + [100], [0.0] * 12])})
-    assert pair.p_holm < 0.01 and pair.low < 0 and not pair.decided
+def test_14_wins_of_15_decide_among_three_learners_and_two_objectives():
+    scores = by_run([[1.0] * 14 + [-900], [0.0] * 15, [0.0] * 15])
+    pair = comparisons.compare({"a": scores, "b": scores})[0]
+    assert (pair.first, pair.decided, pair.wins, pair.first_collapsed) == ("l0", True, 14, 1)
+
+
+@pytest.mark.parametrize("method", ["median", "t"])
+def test_one_huge_lead_does_not_undo_the_others(method):
+    (pair,) = comparisons.compare({"episodic": by_run([[1.0] * 11 + [100], [0.0] * 12])}, method)
+    assert pair.decided and pair.low > 0
+    assert pair.difference == {"median": 1, "t": 111 / 12}[method]
+
+
+@pytest.mark.parametrize("method", ["median", "t"])
+def test_a_learner_that_always_diverges_loses(method):
+    (pair,) = comparisons.compare({"episodic": by_run([[-np.inf] * 10, [-1e30] * 10])}, method)
+    assert (pair.first, pair.decided, pair.difference) == ("l1", True, np.inf)
 
 
 def test_a_tie_is_half_an_improvement():
-    assert comparisons.improvement(np.array([1.0, 2]), np.array([1.0, 1])) == 0.75
+    assert comparisons.compare({"episodic": by_run([[1.0, 2], [1.0, 1]])})[0].improvement == 0.75
 
 
-@pytest.mark.parametrize("scores", [[[1.0], [0.0]], [[1.0, 2], [1.0, 2]], [[np.nan, 1], [0, 0]]])
-def test_what_cannot_be_tested_is_undecided(scores):
-    (pair,) = comparisons.compare({"episodic": by_run(scores)})
+@pytest.mark.parametrize("method", ["median", "t"])
+@pytest.mark.parametrize("scores", [[[1.0], [0.0]], [[1.0, 2], [1.0, 2]], [[-np.inf] * 9] * 2])
+def test_what_cannot_be_tested_is_undecided(scores, method):
+    (pair,) = comparisons.compare({"episodic": by_run(scores)}, method)
     assert (pair.p, pair.decided) == (1, False) and not np.isfinite(pair.more_runs)
 
 
-def family_wise_error(trials, runs):
+def test_the_family_wise_error_is_at_most_five_percent(monkeypatch):
     """Four equal learners under two objectives, with skewed noise that a run's draws share."""
-    rng, errors = np.random.default_rng(0), np.zeros(2)
-    for _ in range(trials):
-        scores = rng.exponential(size=(2, 4, runs)) + 5 * rng.normal(size=runs)
+    monkeypatch.setattr(paired, "runs_needed", lambda *_: np.nan)
+    rng, errors = np.random.default_rng(0), []
+    for _ in range(300):
+        scores = rng.exponential(size=(2, 4, 12)) + 5 * rng.normal(size=12)
         pairs = comparisons.compare({"a": by_run(scores[0]), "b": by_run(scores[1])})
-        errors += any(pair.decided for pair in pairs), any(pair.p <= 0.05 for pair in pairs)
-    return errors / trials
+        errors.append([any(pair.decided for pair in pairs), any(pair.p <= 0.05 for pair in pairs)])
+    adjusted, unadjusted = np.mean(errors, axis=0)
+    assert adjusted <= 0.05 and unadjusted > 0.2
 
 
-@pytest.mark.parametrize(
-    ("trials", "runs"), [(300, 10), pytest.param(1000, 15, marks=pytest.mark.slow)]
-)
-def test_the_family_wise_error_is_at_most_five_percent(trials, runs, monkeypatch):
-    monkeypatch.setattr(comparisons, "runs_needed", lambda *_: np.nan)
-    adjusted, unadjusted = family_wise_error(trials, runs)
-    print(adjusted, unadjusted)
-    assert 0 < adjusted <= 0.05 + 2 * (0.05 * 0.95 / trials) ** 0.5
-    assert unadjusted > 0.2
+@pytest.mark.parametrize("statistic", ["median", "mean"])
+def test_the_runs_asked_for_decide_four_times_in_five(statistic):
+    seen = stats.zscore(stats.norm.ppf(np.linspace(0.02, 0.98, 20)), ddof=1) + 0.5
+    runs = int(paired.runs_needed(seen, statistic, 0.01))
+    studies = np.random.default_rng(0).choice(seen, (500, runs))
+    found = [paired.test(leads, np.zeros(runs), statistic, 2000).p <= 0.01 for leads in studies]
+    assert np.mean(found) == pytest.approx(0.8, abs=0.05)
 
 
-def test_the_runs_asked_for_decide_four_times_in_five():
-    rng = np.random.default_rng(0)
-    seen = stats.zscore(rng.normal(size=10), ddof=1) + 0.4
-    runs = int(comparisons.runs_needed(seen, 0.01))
-    found = comparisons.sign_flip_test(rng.normal(0.4, 1, (1000, runs)), 2000) <= 0.01
-    assert found.mean() == pytest.approx(0.8, abs=0.05)
+@pytest.mark.parametrize("statistic", ["median", "mean"])
+def test_even_a_certain_difference_needs_enough_sign_patterns(statistic):
+    assert paired.runs_needed(np.ones(3), statistic, 0.05) == 6
 
 
-def test_even_a_certain_difference_needs_enough_sign_patterns():
-    assert comparisons.runs_needed(np.ones(3), 0.05) == 6
+@given(st.lists(st.floats(-1e3, 1e3), min_size=6, max_size=60), st.sampled_from([0.8, 0.9, 0.95]))
+def test_the_medians_interval_is_scipys(samples, confidence):
+    expected = stats.quantile_test(samples).confidence_interval(confidence)
+    ours = intervals.estimate(np.array(samples), "median", confidence)
+    assert ours == (np.median(samples), *expected)
+
+
+def test_collapses_are_counted_and_bounded():
+    usual = np.linspace(-140, -120, 12)
+    assert intervals.collapsed(np.r_[usual, -155, -400, -np.inf, 50]).nonzero()[0].tolist() == [
+        13,
+        14,
+    ]
+    assert not intervals.collapsed(np.r_[np.full(14, -13.0), -14]).any()
+    assert intervals.share_bound(0, 15) == pytest.approx(0.181, abs=1e-3)
+    expected = stats.binomtest(3, 15).proportion_ci()
+    assert intervals.share(3, 15) == pytest.approx((0.2, *expected))
 
 
 def test_the_chance_of_being_chosen_matches_every_resample():
     scores = np.array([[0.0, 0, 5], [1, 2, 1], [9, 9, 9], [1, 2, 1]])
     diverged = np.array([[0, 0, 0], [0, 0, 0], [1, 0, 0], [0, 0, 0]], bool)
     winners = [
-        min(range(4), key=lambda s: (diverged[s, draw].sum(), -scores[s, draw].sum()))
+        min(range(4), key=lambda s: (diverged[s, draw].sum(), -(scores * ~diverged)[s, draw].sum()))
         for draw in map(list, itertools.product(range(3), repeat=3))
     ]
     expected = np.bincount(winners, minlength=4) / 27
-    assert comparisons.chance_of_choice(scores, diverged) == pytest.approx(expected, abs=0.045)
+    assert comparisons.chance_of_choice(np.where(diverged, -np.inf, scores)) == pytest.approx(
+        expected, abs=0.045
+    )
 
 
 @pytest.mark.parametrize("runs", [15, 46, 200])
@@ -128,22 +183,22 @@ def test_pooled_statistics_match_a_plain_stratified_bootstrap():
     drawn = np.array(
         [np.concatenate([rng.choice(column, 12) for column in scores.T]) for _ in range(4000)]
     )
-    middle, above = np.sort(drawn)[:, 12:36].mean(axis=1), (drawn[..., None] > levels).mean(axis=1)
+    middle = np.sort(drawn)[:, 12:36].mean(axis=1)
     mean, *ends = pooled.interquartile_mean(scores)
-    assert mean == pytest.approx(np.sort(scores, axis=None)[12:36].mean())
-    assert ends == pytest.approx(np.percentile(middle, [2.5, 97.5]), abs=0.015)
-    shares, *ends = pooled.profile(scores, levels)
+    assert mean == pytest.approx(stats.trim_mean(scores, 0.25, axis=None))
+    tail = stats.norm.cdf(stats.t.ppf(0.025, 11) * (12 / 11) ** 0.5)
+    assert ends == pytest.approx(np.quantile(middle, [tail, 1 - tail]), abs=0.015)
+    shares = pooled.profile(scores, levels).value
     assert shares == pytest.approx([np.mean(scores > level) for level in levels])
-    np.testing.assert_allclose(ends, np.percentile(above, [2.5, 97.5], axis=0), atol=1.01 / 48)
 
 
-def test_pools_match_labels_and_scale_each_experiment():
+def test_pools_match_labels_and_take_the_last_runs():
     experiments = {
         "x": {"episodic": {"a": [7, 0, 5], "b": [10, 10]}},
-        "y": {"episodic": {"a": [-4, -2], "b": [-3, -3], "c": [99, 99]}},
+        "y": {"episodic": {"a": [-4, -2], "b": [-3, None], "c": [99, 99]}},
         "z": {"episodic": {"a": [1, 1]}, "exact": {"a": [1, 2]}},
     }
     three, two = pooled.pools(experiments)
     assert (three.experiments, list(three.scores)) == (["x", "y", "z"], ["a"])
-    assert two.scores["a"].tolist() == [[0, 0], [0.5, 1]]
-    assert two.scores["b"].tolist() == [[1, 0.5], [1, 0.5]]
+    assert two.scores["a"].tolist() == [[0, -4], [5, -2]]
+    assert two.scores["b"].tolist() == [[10, -3], [10, -np.inf]]

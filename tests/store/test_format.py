@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import pipeline
 from pipeline.errors import UserError
@@ -79,7 +80,13 @@ def test_results_of_format_1_open_whole(name):
     np.testing.assert_array_equal(learner.diverged_at, expected["diverged_at"])
     np.testing.assert_array_equal(learner.returns("episodic"), expected["returns"])
     np.testing.assert_array_equal(learner.weights(chosen, 3), expected["weights"])
-    np.testing.assert_allclose(study.summary()[["mean", "low", "high"]], expected["summary"])
+    # The stored config says `interval: t`. Scores have since come to leave out step 0.
+    reported = expected["returns"][chosen, study.config["selection_runs"] :].mean(axis=2)
+    assert reported.mean() == pytest.approx(expected["summary"][0, 0])
+    scores = reported[:, 1:].mean(axis=1)
+    half = stats.t.ppf(0.975, len(scores) - 1) * stats.sem(scores)
+    summary = study.summary()[["estimate", "low", "high"]]
+    np.testing.assert_allclose(summary, [scores.mean() + np.array([0, -half, half])])
     if name == "replay":
         np.testing.assert_array_equal(study.experience(3), expected["experience"])
     else:

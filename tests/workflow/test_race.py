@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from pipeline.stats import selection
 from pipeline.store import reader
 from tests import studies
 from tests.studies import ACE, shard_stamps, small
@@ -41,7 +42,9 @@ def test_a_race_holds_a_part_of_the_grids_numbers_and_marks_the_rest():
         analysis = race.analysis("ace", objective)
         np.testing.assert_array_equal(ours[analysis.chosen], theirs[analysis.chosen])
         for name, count in (("alpha_actor", 9), ("alpha_critic", 3), ("lambda", 2)):
-            members = analysis.slice(name)
+            members = selection.sensitivity_slice(
+                analysis.settings, analysis.ranking, name, analysis.swept
+            )
             assert len(members) == count and analysis.chosen in members
             np.testing.assert_array_equal(ours[members, 5:], theirs[members, 5:])
         assert grid.analysis("ace", objective).ranking.tolist().index(analysis.chosen) < 8

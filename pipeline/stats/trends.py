@@ -1,0 +1,63 @@
+"""Whether scores are still rising where a parameter's values end. Higher scores are better."""
+
+import numpy as np
+
+from pipeline.stats import paired, selection
+
+SLICES = 3
+SMALLEST_GAIN, LARGEST_GAIN = 0.025, 0.5
+"""As shares of the score's size. One run's gain is capped, so that no collapse decides alone."""
+STRICT, LENIENT = 0.005, 0.1
+"""Levels of one-sided t tests."""
+
+
+def rising_edge(
+    settings: np.ndarray, scores: np.ndarray, chosen: int, varied: str, swept: list[str]
+) -> bool | None:
+    """The edge of a parameter that scores (settings, runs) rise into: True is upper, None neither.
+
+    The chosen setting must be at that edge, or else second lowest of three values or more.
+    """
+    having = selection.applies(settings[varied])
+    values = np.unique(settings[varied][having])
+    if len(values) < 2 or scores.shape[1] < 2 or not having[chosen]:
+        return None
+    slices = np.zeros(np.count_nonzero(having), np.int64)
+    for name in (name for name in swept if name != varied):
+        column = np.nan_to_num(settings[name][having], nan=np.inf)
+        codes = np.unique(column, axis=0, return_inverse=True)[1]
+        slices = np.unique(slices * (codes.max() + 1) + codes, return_inverse=True)[1]
+    table = np.full((len(values), slices.max() + 1, scores.shape[1]), np.nan)
+    table[np.searchsorted(values, settings[varied][having]), slices] = scores[having]
+    place = np.searchsorted(values, settings[varied][chosen])
+    upwards = bool(place == len(values) - 1)
+    if (upwards or place <= 1) and rises(table[-3:] if upwards else table[2::-1], upwards):
+        return upwards
+    return None
+
+
+def rises(table: np.ndarray, upwards: bool) -> bool:
+    """From the scores (values, slices, runs) of the last two or three values, the edge last.
+
+    A slice fixes the other parameters. Paired gains are averaged over the best few slices, and the
+    edge must gain `SMALLEST_GAIN` on its neighbour. The test is strict upwards, because large step
+    sizes look good until a rare collapse shows. For the same reason it is lenient downwards, where
+    it compares the edge with the value two places in.
+    """
+    from scipy import special
+
+    table = table[:, ~np.isnan(table).any(axis=(0, 2))]
+    if not table.size:
+        return False
+    ends = np.concatenate(table[-2:], axis=1)
+    table = table[:, selection.ranking(ends, np.arange(len(ends)))[:SLICES]]
+    sizes = np.abs(table[-1][np.isfinite(table[-1])])
+    if not sizes.size:
+        return False
+    size = np.median(sizes) or np.abs(table[np.isfinite(table)]).mean() or 1.0
+    gains = np.clip(paired.differences(table[-1], table[:-1]) / size, -LARGEST_GAIN, LARGEST_GAIN)
+    gains = gains.mean(axis=1)
+    tested, level = (gains[-1], STRICT) if upwards or len(gains) == 1 else (gains[0], LENIENT)
+    error = tested.std(ddof=1) / len(tested) ** 0.5
+    critical = special.stdtrit(len(tested) - 1, 1 - level)
+    return bool(gains[-1].mean() > SMALLEST_GAIN and tested.mean() > critical * error)

@@ -1,0 +1,172 @@
+"""The statistics on real runs, which are skewed and sometimes collapse.
+
+A table of many runs stands for the truth, and studies of 30 runs are drawn from it. Each bound
+allows for the number of studies drawn. `pytest -m slow -s` prints the figures of the docs.
+"""
+
+import copy
+from collections import defaultdict
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from pipeline.report import cautions
+from pipeline.stats import comparisons, intervals, pooled
+from pipeline.stats.findings import pool
+from tests.stats.tables import Resampled, default_tables, inside
+
+SMALL = dict(runs=60, labels=["ace-trace", "offpac"], narrow=True), 100
+FULL = dict(runs=200), 1000
+
+
+@pytest.fixture(
+    scope="module",
+    params=[SMALL, pytest.param(FULL, marks=pytest.mark.slow)],
+    ids=["small", "full"],
+)
+def real(request):
+    sizes, studies = request.param
+    tables = default_tables(**sizes)
+    return tables, np.random.default_rng(0).integers(sizes["runs"], size=(studies, 30))
+
+
+def curves(table, objective):
+    """(settings, runs, checkpoints), without the product's code."""
+    return np.nan_to_num(table.returns[objective][..., 0], nan=-np.inf)
+
+
+def scores(table, objective):
+    return curves(table, objective)[..., 1:].mean(axis=2)
+
+
+def check(name, outcomes, at_least=None, at_most=None):
+    """Each key's rate, of the outcomes in each study."""
+    rates = {key: np.mean(values) for key, values in outcomes.items()}
+    print(f"\n{name}: {min(rates.values()):.1%} to {max(rates.values()):.1%}")
+    for key, rate in rates.items():
+        count = len(outcomes[key])
+        if at_least:
+            assert rate >= stats.binom.ppf(0.01, count, at_least) / count, (name, key)
+        if at_most:
+            assert rate <= stats.binom.ppf(0.99, count, at_most) / count, (name, key)
+
+
+def test_every_interval_covers_its_own_quantity(real):
+    tables, draws = real
+    covered = defaultdict(lambda: defaultdict(list))
+
+    def note(kind, key, low, truth, high):
+        covered[kind][key].append(np.mean((low <= truth) & (truth <= high)))
+
+    for runs in draws:
+        studies = [Resampled(own, runs, name) for name, own in tables.items()]
+        gains = defaultdict(list)
+        for study in studies:
+            truths = {}
+            for row in study.summary().itertuples():
+                key, table = (
+                    (study.name, row.learner, row.objective),
+                    tables[study.name][row.learner],
+                )
+                analysis, grid = (
+                    study.analysis(*key[1:]),
+                    curves(table, row.objective)[inside(table)],
+                )
+                truth = grid[row.setting]
+                own = truths[key[1:]] = truth[:, 1:].mean(axis=1)
+                note("score", key, row.low, np.median(own), row.high)
+                note("final", key, row.final_low, np.median(truth[:, -1]), row.final_high)
+                _, low, high = analysis.estimate(analysis.reported)
+                note("curve", key, low, np.median(truth, axis=0), high)
+                every = analysis.scores(np.arange(len(grid)), analysis.reporting)
+                _, low, high = analysis.estimate(every.T)
+                note(
+                    "sensitivity", key, low - 1e-9, np.median(grid[..., 1:].mean(2), 1), high + 1e-9
+                )
+                rate = intervals.collapsed(own).mean()
+                note("collapse rate", key, 0, rate, row.collapse_rate_high)
+                _, low, high = intervals.estimate(analysis.reported_scores, "t")
+                note("t", key, low, own.mean(), high)
+                gains[key[1:]].append(1 - own / truth[:, 0])
+            for pair in study.pairs:
+                lead = truths[pair.first, pair.objective] - truths[pair.second, pair.objective]
+                key = (study.name, pair.objective, *sorted(pair[1:3]))
+                note("difference", key, pair.low, np.median(lead), pair.high)
+                assert pair.decided == (pair.low > 0) == (pair.p_holm <= 0.05)
+        for objective in studies[0].objectives:
+            for label, own in pool(studies, objective).scores.items():
+                truth, key = np.ravel(gains[label, objective]), (label, objective)
+                _, low, high = pooled.interquartile_mean(own)
+                note("pooled mean", key, low, stats.trim_mean(truth, 0.25), high)
+                levels = np.quantile(truth, [0.02, 0.1, 0.25, 0.5, 0.75, 0.98]) + 1e-9
+                _, low, high = pooled.profile(own, levels)
+                note("pooled profile", key, low, (truth[:, None] > levels).mean(axis=0), high)
+    t = covered.pop("t")
+    check("t interval of the mean", t)
+    assert min(map(np.mean, t.values())) < 0.9, "these runs would not tell good intervals from bad"
+    for kind, outcomes in covered.items():
+        check(kind, outcomes, at_least=0.9 if "pooled" in kind else 0.93)
+
+
+@pytest.mark.parametrize("method", ["median", "t"])
+def test_two_sets_of_one_settings_runs_are_seldom_declared_different(real, method):
+    tables, draws = real
+    rng, decided = np.random.default_rng(0), defaultdict(list)
+    for name, learners in tables.items():
+        for label, table in learners.items():
+            every = scores(table, "episodic")
+            best = every[every.mean(axis=1).argmax()]
+            for _ in draws:
+                halves = rng.permutation(best)[:30].reshape(2, 15)
+                sets = {str(n): dict(enumerate(half)) for n, half in enumerate(halves)}
+                decided[name, label].append(comparisons.compare({"": sets}, method)[0].decided)
+    check(f"declared different ({method})", decided, at_most=0.05)
+
+
+def edge_warnings(study):
+    analyses = (analysis for name in study.objectives for analysis in study.analyses(name))
+    return [text for analysis in analyses for text in cautions._edges(analysis)]
+
+
+def test_the_default_grids_seldom_get_an_edge_warning(real):
+    tables, draws = real
+    warned = {
+        name: [bool(edge_warnings(Resampled(own, runs))) for runs in draws]
+        for name, own in tables.items()
+    }
+    check("any edge warning in a default report", warned, at_most=0.1)
+
+
+def test_edge_warnings_follow_where_the_best_value_lies(real):
+    """Each grid is three or four neighbouring step sizes. Clearly better is by 5%."""
+    tables, draws = real
+    warned = defaultdict(lambda: defaultdict(list))
+    for name, learners in tables.items():
+        for label, table in learners.items():
+            column = table.settings["alpha_actor"]
+            values = np.unique(column)
+            for objective in table.returns:
+                means = scores(table, objective).mean(axis=1)
+                best = np.array([means[column == value].max() for value in values])
+                for low, high in ((n, n + w) for w in (2, 3) for n in range(len(values) - w)):
+                    clearly = best[low : high + 1].max() * 0.95
+                    if low < best.argmax() < high:
+                        kind, word = "best inside", "alpha_actor tried"
+                    elif high + 2 < len(values) and best[high + 2] > clearly:
+                        kind, word = "best above", "largest alpha_actor"
+                    elif low >= 2 and best[low - 2] > clearly:
+                        kind, word = "best below", "smallest alpha_actor"
+                    else:
+                        continue
+                    cut = copy.copy(table)
+                    cut.sweep = table.sweep | {"alpha_actor": values[low : high + 1].tolist()}
+                    cut.returns = {objective: table.returns[objective]}
+                    for runs in draws[: len(draws) // 5]:
+                        found = edge_warnings(Resampled({label: cut}, runs))
+                        warned[kind][name, label].append(any(word in text for text in found))
+    check("warned, best inside", warned["best inside"], at_most=0.1)
+    check("warned, best above", warned["best above"], at_least=0.8)
+    below = warned["best below"]
+    check("warned, best below, by learner", below)
+    check("warned, best below", {"all": sum(below.values(), [])}, at_least=0.8)
