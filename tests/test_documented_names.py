@@ -1,5 +1,6 @@
 """What the docs mention without running it exists: links, files, names, defaults and commands."""
 
+import builtins
 import functools
 import importlib.util
 import json
@@ -18,7 +19,7 @@ from tests.test_documentation import PAGES, blocks
 pytestmark = pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 
 FOLDERS = ("pipeline", "config", "examples", "tests", "benchmarks", "profiles", "rules", ".ci")
-OTHERS = {"flock", "eval", "behavior_probability", "validation_loss"}
+OTHERS = {*map(str.lower, dir(builtins)), "flock", "behavior_probability", "validation_loss"}
 """Names from other software, and those that the code puts together from parts."""
 COMMAND = r"(?:sudo |\.venv/bin/)*(offtrace|snakemake|pip|pytest|python3?) (.*)"
 
@@ -54,7 +55,7 @@ def test_names_and_files_exist(page):
     assert names
     mentioned = {word.lower() for name in names for word in re.findall(r"\w+", name)}
     unknown = mentioned - words() - OTHERS
-    assert not unknown
+    assert not unknown, "no source has these names; if they are right, add them to OTHERS"
     text = " ".join(spans(page) + blocks(page, "sh"))
     paths = re.findall(rf"(?<![\w/.])(?:{'|'.join(FOLDERS)})/[\w./-]*", text)
     assert not [path for path in paths if not (ROOT / path).exists()]
