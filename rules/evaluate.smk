@@ -1,19 +1,54 @@
+# Stage three: checkpoints -> their returns under each objective.
+
+
 rule evaluate:
     """Score every checkpoint."""
     input:
         runner.goal("evaluate"),
 
 
-use rule generate_runs as evaluate_cells with:
+rule evaluate_cells:
+    """Score some settings in some runs."""
+    input:
+        runner.after,
     output:
-        touch(runner.marker("evaluate")),
+        runner.marker("evaluate"),
+    params:
+        command=runner.command,
+    threads: runner.threads
+    resources:
+        mem_mb=runner.megabytes,
+        runtime=runner.minutes,
+    shell:
+        "{params.command:q} {threads}"
 
 
-use rule generate_runs as race with:
+# For `search: race`: learn and evaluate in rounds, with fewer settings in each.
+use rule evaluate_cells as race with:
     output:
-        touch(runner.marker("race")),
+        runner.marker("race"),
 
 
-use rule generate_runs as keep_best with:
+# For `keep_policies: best`: store the weights of the chosen settings.
+use rule evaluate_cells as keep_best with:
     output:
-        touch(runner.marker("keep")),
+        runner.marker("keep"),
+
+
+rule publish:
+    """Gather what is finished into the tables and the manifest. A run that stops early does so too."""
+    localrule: True
+    input:
+        runner.after,
+    output:
+        runner.marker("publish"),
+    run:
+        runner.run_here(wildcards)
+
+
+rule evaluate_policies:
+    """A row for each setting, with all its returns."""
+    input:
+        runner.inputs("performance"),
+    output:
+        runner.file("performance/{learner}.npy"),

@@ -1,3 +1,9 @@
+# Stage one: environment and behaviour -> a shard of transitions for each run.
+#
+# In every stage, jobs write the results and leave Snakemake only a marker. The rules without an action
+# wait for those jobs and name what they made; pipeline/workflow/graph.py says why.
+
+
 rule generate:
     """Write each run's experience."""
     input:
@@ -5,10 +11,11 @@ rule generate:
 
 
 rule generate_runs:
+    """Act in the environment, or read a log, for some runs."""
     input:
         runner.after,
     output:
-        touch(runner.marker("generate")),
+        runner.marker("generate"),
     params:
         command=runner.command,
     threads: runner.threads
@@ -19,12 +26,23 @@ rule generate_runs:
         "{params.command:q} {threads}"
 
 
-rule publish:
-    """Bring the manifest and tables up to date, when a run stops short of aggregating."""
-    localrule: True
+rule generate_experience:
+    """All runs of an experiment have their experience."""
     input:
-        runner.after,
+        runner.inputs("generated"),
     output:
-        touch(runner.marker("publish")),
-    run:
-        runner.run_here(wildcards)
+        runner.stage("generate"),
+
+
+# Copy the runs' shards into one array.
+use rule generate_runs as export_experience with:
+    output:
+        runner.marker("export_experience"),
+
+
+rule experience_array:
+    """On request: one array (runs, steps)."""
+    input:
+        runner.inputs("experience"),
+    output:
+        runner.file("experience.npy"),

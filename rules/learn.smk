@@ -1,9 +1,45 @@
+# Stage two: experience -> checkpoints of weights, for every setting and run.
+
+
 rule learn:
     """Learn every setting's policies."""
     input:
         runner.goal("learn"),
 
 
-use rule generate_runs as learn_cells with:
+rule learn_cells:
+    """Learn some settings in some runs."""
+    input:
+        runner.after,
     output:
-        touch(runner.marker("learn")),
+        runner.marker("learn"),
+    params:
+        command=runner.command,
+    threads: runner.threads
+    resources:
+        mem_mb=runner.megabytes,
+        runtime=runner.minutes,
+    shell:
+        "{params.command:q} {threads}"
+
+
+rule learn_policies:
+    """All cells of an experiment have been learned."""
+    input:
+        runner.inputs("learned"),
+    output:
+        runner.stage("learn"),
+
+
+# Copy a learner's shards into one array.
+use rule learn_cells as export_policies with:
+    output:
+        runner.marker("export_policies"),
+
+
+rule policies_array:
+    """On request: one array (settings, runs)."""
+    input:
+        runner.inputs("policies"),
+    output:
+        runner.file("policies/{learner}.npy"),

@@ -38,7 +38,10 @@ def write_config(section, name="study", path="grid.yaml", **top):
 
 
 def execute(path, stage="evaluate", threads=1):
-    """What `snakemake STAGE` does, without the processes. Returns the jobs that ran."""
+    """What `snakemake STAGE` does, without the processes. Returns the jobs that ran.
+
+    A `Path` in the place of the stage asks for that file.
+    """
     plan, folder, done = Plan(path), SCRATCH / "test", {}
 
     def perform(name):
@@ -50,7 +53,7 @@ def execute(path, stage="evaluate", threads=1):
 
     plan.check_names()
     plan.begin(folder)
-    for goal in plan.schedule.goals[stage]:
+    for goal in (plan.schedule.goals | plan.schedule.makers)[stage]:
         perform(goal)
     return list(done.values())
 

@@ -21,7 +21,8 @@ def main(options: Namespace) -> None:
         print(f"{shard} is damaged, and will be computed again")
     for work in plan.works:
         _show(work)
-    jobs = [job for job in plan.schedule.jobs.values() if job.rule != "publish"]
+    jobs = plan.schedule.needed(plan.schedule.goals["aggregate"])
+    jobs = [job for job in jobs if job.rule != "publish"]
     if not jobs:
         print("Nothing is left to do.")
         return

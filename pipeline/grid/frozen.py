@@ -18,7 +18,8 @@ class FrozenPlan:
     def __init__(self, folder: Path) -> None:
         self.path = folder / "plan.json"
         self.check_current()
-        results, self.plugins, self._experiments, jobs = json.loads(self.path.read_text("utf-8"))
+        frozen = json.loads(self.path.read_text("utf-8"))
+        results, self.plugins, self._experiments, jobs, self.latency_seconds = frozen
         self.results = Path(results)
         self.jobs = {
             name: dataclasses.replace(Job(**job), tasks=[Task(*task) for task in job["tasks"]])

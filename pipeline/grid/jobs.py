@@ -1,10 +1,13 @@
 """Packs tasks into the jobs that Snakemake schedules."""
 
 import math
+import re
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
+from pipeline.grid import costs
 from pipeline.grid.costs import BUFFER_BYTES
 from pipeline.grid.work import Task, Work
 
@@ -16,6 +19,12 @@ LONGEST_SECONDS = 120
 BASE_BYTES = 350 * 2**20
 """Python, Numba and the compiler."""
 JOB_BYTES = 10**9
+REPEATS = r"(.+)\1{19,}$"
+"""Snakemake takes a wildcard that ends like this for a cycle."""
+SNAKEMAKE_BYTES = 300 * 2**20
+"""On a cluster, two processes of Snakemake's run inside each job."""
+OBJECTIVE_BYTES = 200 * 2**20
+"""For each thread that evaluates: tables of probabilities, draws, or an estimator's transitions."""
 
 
 @dataclass
@@ -34,41 +43,90 @@ class Job:
         """A time limit with room for compiling, and for a node ten times slower."""
         return math.ceil(10 + 10 * self.seconds / 60)
 
+    def marker(self, folder: Path, name: str) -> Path:
+        """The file that tells Snakemake that the job is done. Its suffix is only for display."""
+        plain = re.sub(r"[^\w-]", "_", self.experiment)[:60]
+        return folder / f"{name}.{re.sub(REPEATS, '_', plain)}"
+
 
 class Schedule:
-    """`jobs` by name, and for each stage the `goals`: the jobs that end it."""
+    """Every job that a target could need. Snakemake runs those that its targets do need."""
 
     def __init__(self, works: list[Work], cores: int | None) -> None:
         self.cores, self.on_cluster = cores or 1, cores is None
         self.jobs: dict[str, Job] = {}
         self.goals: dict[str, list[str]] = {stage: [] for stage in STAGES}
+        """The jobs that end each stage."""
+        self.stages: dict[tuple[str, str], list[str]] = {}
+        """The jobs that "generate" and that "learn" for each experiment."""
+        self.makers: dict[Path, list[str]] = {}
+        """For each file that can be asked for, the jobs that make it; none if it is up to date."""
         self.most = max(MOST_JOBS // (3 * len(works)), 1)
         for work in works:
             self._add_experiment(work)
 
     def _add(self, job: Job) -> str:
         name = f"{job.rule}-{len(self.jobs)}"
+        if self.on_cluster:
+            scores = job.rule in ("evaluate", "race")
+            job.memory += SNAKEMAKE_BYTES + scores * job.threads * OBJECTIVE_BYTES
         self.jobs[name] = job
         return name
+
+    def needed(self, names: list[str]) -> list[Job]:
+        """These jobs and all that they wait for, in an order in which they can run."""
+        wanted = set(names)
+        for name in reversed(self.jobs):
+            wanted.update(self.jobs[name].after if name in wanted else ())
+        return [job for name, job in self.jobs.items() if name in wanted]
 
     def _add_experiment(self, work: Work) -> None:
         experiment, name = work.experiment, work.experiment.name
         generated = self._add_stage(work, "generate", [])
         learned = generated + self._add_stage(work, "learn", generated)
         done = learned + self._add_stage(work, "evaluate", learned)
-        done += self._add_stage(work, "race", generated)
+        done += (races := self._add_stage(work, "race", generated))
+        self.stages[name, "generate"] = generated
+        self.stages[name, "learn"] = learned[len(generated) :] + races
         if not experiment.keeps_all and (done or not work.kept):
             profiles = [price.profile for prices in work.prices.values() for price in prices]
             seconds = experiment.runs * sum(p.seconds * p.settings for p in profiles)
-            done = [self._add(Job("keep", name, done, seconds=seconds))]
+            memory = JOB_BYTES + max(profile.memory for profile in profiles)
+            done = [self._add(Job("keep", name, done, memory=memory, seconds=seconds))]
         # What to learn in a race, and which weights to keep, is known only by evaluating.
         if not experiment.keeps_all or experiment.config["search"] == "race":
             learned = done
-        for stage, last in dict(generate=generated, learn=learned, evaluate=done).items():
-            if last or not work.published:
-                self.goals[stage].append(self._add(Job("publish", name, last)))
-        if done or not work.reported:
-            self.goals["aggregate"].append(self._add(Job("aggregate", name, done, memory=2**31)))
+        ends = {
+            stage: [self._add(Job("publish", name, last))] if last or not work.published else []
+            for stage, last in dict(generate=generated, learn=learned, evaluate=done).items()
+        }
+        report = []
+        if not work.reported:
+            report = [self._add(Job("aggregate", name, ends["evaluate"], memory=2**31))]
+        for stage, last in (ends | {"aggregate": ends["evaluate"] + report}).items():
+            self.goals[stage] += last
+        self.makers |= dict.fromkeys([work.layout.summary, work.layout.page], report)
+        for path, (kind, label) in work.survey.derived.items():
+            if path in work.fresh:
+                self.makers[path] = []
+            elif kind == "performance":
+                self.makers[path] = ends["evaluate"]
+            else:
+                self.makers[path] = [self._add_export(work, label, ends)]
+
+    def _add_export(self, work: Work, label: str, ends: dict[str, list[str]]) -> str:
+        """The job for a learner's array of policies or, with no label, for the experience."""
+        experiment, prices = work.experiment, work.prices.get(label, [])
+        size, seconds, memory = costs.experience_bytes(experiment), 0.0, JOB_BYTES
+        if prices:
+            count = experiment.grids[label].count
+            size = count * (max(price.weights_bytes for price in prices) + 256)
+            seconds = count * max(p.profile.seconds for p in prices) * (not experiment.keeps_all)
+            memory += max(price.profile.memory for price in prices)
+        seconds = experiment.runs * (seconds + size / 1e8)
+        task = Task(0, seconds, experiment.runs * size, 0, label, span=experiment.runs)
+        rule, stage = ("export_policies", "learn") if prices else ("export_experience", "generate")
+        return self._add(Job(rule, experiment.name, ends[stage], [task], 1, memory, seconds))
 
     def _add_stage(self, work: Work, stage: str, earlier: list[str]) -> list[str]:
         """Jobs of equal cost. Their number and their length both grow as the root of the work."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from pipeline.digests import digest
 from pipeline.errors import UserError
-from pipeline.grid.config import read_config
+from pipeline.grid.config import Config, read_config
 from pipeline.grid.jobs import Job, Schedule
 from pipeline.grid.survey import Survey
 from pipeline.grid.work import Work
@@ -21,16 +21,33 @@ from pipeline.store.shards import Shelf
 SCRATCH = Path(".snakemake/offtrace")
 
 
+def results_folder(config: Config) -> Path:
+    return Path(config.results).expanduser()
+
+
+def scratch_folder(results: Path) -> Path:
+    """Holds a folder for each run in these results, with its frozen plan."""
+    return SCRATCH / digest(str(results.resolve()))
+
+
 class Plan:
     def __init__(
-        self, path: str, cores: int | None = 1, overrides: Mapping[str, Any] | None = None
+        self,
+        path: str,
+        cores: int | None = 1,
+        overrides: Mapping[str, Any] | None = None,
+        forced: bool = False,
+        read: tuple[Config, Memo] | None = None,
     ) -> None:
-        """`cores` is None on a cluster."""
-        self.path, self.overrides = path, dict(overrides or {})
-        self.memo = memo = Memo(SCRATCH / "checked.json")
-        self.config = read_config(path, overrides, memo)
-        self.results = Path(self.config.results).expanduser()
-        self.scratch = SCRATCH / digest(str(self.results.resolve()))
+        """`cores` is None on a cluster. If `forced`, all that is derived from shards is made again.
+
+        `read` is the config and the memo that it was read with, if the caller has them already.
+        """
+        self.path, self.overrides, self.forced = path, dict(overrides or {}), forced
+        self.memo = memo = read[1] if read else Memo(SCRATCH / "checked.json")
+        self.config = read[0] if read else read_config(path, overrides, memo)
+        self.results = results_folder(self.config)
+        self.scratch = scratch_folder(self.results)
         self.damaged: set[Path] = set()
 
         def sound(shard: Path) -> bool:
@@ -49,7 +66,7 @@ class Plan:
             [folder for layout in self.layouts for folder in layout.shard_folders()], sound
         )
         self.works = [
-            Work(Survey(experiment, self.results, shelf), memo)
+            Work(Survey(experiment, self.results, shelf), memo, forced)
             for experiment in self.config.experiments.values()
         ]
         self.schedule = Schedule(self.works, cores)
@@ -62,7 +79,7 @@ class Plan:
     def check_names(self) -> None:
         """Refuse, before any work, if a file that is not ours has a name that the run needs."""
         for work in self.works:
-            if work.reported and not any(work.tasks.values()):
+            if work.published and work.reported and not any(work.tasks.values()):
                 continue
             layout = work.layout
             for folder in (*work.survey.folders, layout.tables, layout.superseded):
@@ -75,14 +92,22 @@ class Plan:
             )
             IndexLedger(layout).check([layout.overview])
 
+    def check_name(self, work: Work, path: Path) -> None:
+        """The same, for a file that is made only on request."""
+        ExperimentLedger(work.layout, self.memo.checksum).check([path])
+
     def check_disk(self, jobs: Iterable[Job]) -> None:
+        jobs = list(jobs)
         needed = sum(task.bytes for job in jobs for task in job.tasks) + 2**24
+        exported = sum(t.bytes for job in jobs for t in job.tasks if job.rule.startswith("export"))
         free = shutil.disk_usage(self.results).free
         if needed > free:
             raise UserError(
                 f"not enough disk space: this needs {needed / 1e9:,.2f} GB in {self.results}, and "
                 f"{free / 1e9:,.2f} GB are free. Make room (`offtrace clean`), keep fewer "
                 "checkpoints, or set `keep_policies: best`"
+                + f". The arrays that you asked for take {exported / 1e9:,.2f} GB"
+                * bool(exported)
             )
 
     def tidy(self) -> None:
@@ -103,21 +128,21 @@ class Plan:
                 with files.linked(shard, home) as partial:
                     partial.replace(home / shard.name)
 
-    def begin(self, folder: Path) -> None:
+    def begin(self, folder: Path, latency_seconds: float = 0) -> None:
         """With the lock held: make the results folder ready for jobs, and freeze the plan."""
         shutil.rmtree(self.scratch, ignore_errors=True)  # stops the jobs of a killed run
         with lock.without_jobs(self.results):
             self.tidy()
         for work in self.works:
             self.claims(work).add(work.survey.keys())
-        self.freeze(folder)
+        self.freeze(folder, latency_seconds)
 
-    def freeze(self, folder: Path) -> None:
+    def freeze(self, folder: Path, latency_seconds: float = 0) -> None:
         """Write all that jobs need, so that none of them reads the config again."""
         experiments = {
             name: [experiment.seed, experiment.config, experiment.code, experiment.provenance]
             for name, experiment in self.config.experiments.items()
         }
         jobs = {name: vars(job) for name, job in self.schedule.jobs.items()}
-        frozen = [str(self.results), self.config.plugins, experiments, jobs]
+        frozen = [str(self.results), self.config.plugins, experiments, jobs, latency_seconds]
         files.write_json(folder / "plan.json", frozen)

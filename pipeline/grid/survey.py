@@ -1,5 +1,6 @@
 """Which of an experiment's cells are on disk, and where."""
 
+import functools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -47,6 +48,32 @@ class Survey:
                 for name in experiment.objectives:
                     for depth in (experiment.light, experiment.full):
                         yield experiment.returns_key(variant, run, name, depth)
+
+    @functools.cached_property
+    def derived(self) -> dict[Path, tuple[str, str]]:
+        """The arrays with fixed names that are made from shards: their kind, and their learner."""
+        layout, labels = self.layout, self.experiment.grids
+        found = {layout.performance(label): ("performance", label) for label in labels}
+        found |= {layout.all_policies(label): ("policies", label) for label in labels}
+        online = self.experiment.source.online
+        return found | ({} if online else {layout.all_experience: ("experience", "")})
+
+    def inputs(self, path: Path) -> str:
+        """A digest of all that one of the `derived` arrays depends on."""
+        (kind, label), experiment = self.derived[path], self.experiment
+        writer = "tables" if kind == "performance" else f"export_{kind}"
+        code = module_digest(f"pipeline.stages.{writer}")
+        if kind == "experience":
+            return digest(code, experiment.inputs["experience"])
+        grid, raced = experiment.grids[label], experiment.races(label)
+        cells = [(variant, run) for variant in grid.variants for run in range(experiment.runs)]
+        keys = [experiment.policy_key(*cell) for cell in cells]
+        if kind == "performance" or raced:
+            depths = [experiment.light, experiment.full] if raced else [experiment.full]
+            scored = [(name, depth) for name in experiment.objectives for depth in depths]
+            keys += [experiment.returns_key(*cell, *how) for cell in cells for how in scored]
+        race = raced and [experiment.config[key] for key in ("selection_runs", "rank_by")]
+        return digest(code, list(grid.sweep.items()), keys, race)
 
     def experience(self, run: int) -> Path | None:
         return self.shelf.first(self.experiment.inputs["experience"][run], self.layout.experience)

@@ -12,6 +12,7 @@ from pipeline.grid.survey import Cells, State, Survey, report_digest
 from pipeline.stats import racing, selection
 from pipeline.store import files
 from pipeline.store import manifest as manifests
+from pipeline.store.ledger import ExperimentLedger
 from pipeline.store.memo import Memo
 
 
@@ -37,7 +38,7 @@ class Task(NamedTuple):
 
 
 class Work:
-    def __init__(self, survey: Survey, memo: Memo) -> None:
+    def __init__(self, survey: Survey, memo: Memo, forced: bool = False) -> None:
         self.experiment, self.layout = experiment, layout = survey.experiment, survey.layout
         self.survey = survey
         self.tasks: dict[str, list[Task]] = {
@@ -62,7 +63,8 @@ class Work:
                 self._add_grid(survey, label, state)
 
         self.manifest = manifest = manifests.read(layout) or {}
-        self.published = manifest.get("state") == state.digest() and self._manifest_sound(memo)
+        current = manifest.get("state") == state.digest()
+        self.published = current and self._manifest_sound(memo)
         if self.published:
             unfinished = [
                 t for t in self.tasks["race"] if not manifest["learners"][t.label]["raced"]
@@ -71,7 +73,20 @@ class Work:
         for tasks in self.tasks.values():
             tasks.sort(key=lambda task: task.run)
         self.kept = experiment.keeps_all or (self.published and manifest["chosen"] is not None)
-        self.reported = self.published and self._report_sound(memo)
+        self.reported = current and not forced and self._report_sound(memo)
+        self.published &= not forced
+        ledger = ExperimentLedger(layout, memo.checksum)
+        self.fresh = {path for path in survey.derived if not forced and self._fresh(path, ledger)}
+        """The derived arrays that are up to date."""
+
+    def _fresh(self, path: Path, ledger: ExperimentLedger) -> bool:
+        kind, label = self.survey.derived[path]
+        if kind == "performance":
+            if self.published:
+                return bool(self.manifest["learners"][label]["performance"])
+            if any(task.label == label for task in self.tasks["evaluate"]):
+                return False
+        return ledger.owns(path) and ledger.inputs(path) == self.survey.inputs(path)
 
     def why_again(self) -> str | None:
         """A sentence on why finished work is being redone, if any is."""

@@ -1,16 +1,29 @@
 """Runs one job: python -m pipeline.stages PLAN_FOLDER JOB THREADS"""
 
+import fcntl
 import gc
+import os
 import signal
 import sys
+import threading
 from pathlib import Path
 
 from pipeline.stages.job import reporting_mistakes, run_job
+from pipeline.store import lock
+
+
+def end_with(alive: Path) -> None:
+    """A job must not go on writing after its run was killed."""
+    lock.hold(alive, fcntl.LOCK_SH)
+    os._exit(1)
+
 
 # Every write is atomic, so there is nothing to finish, and threads in kernels would delay it.
 signal.signal(signal.SIGINT, signal.SIG_DFL)
 # Most of a short job is imports. Collections during them, and at the exit, would find nothing.
 gc.set_threshold(200_000)
+if (alive := Path(sys.argv[1], lock.ALIVE)).exists():
+    threading.Thread(target=end_with, args=[alive], daemon=True).start()
 with reporting_mistakes():
     run_job(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]))
 gc.freeze()

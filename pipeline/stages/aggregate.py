@@ -7,7 +7,7 @@ from pipeline.report.page import write_report
 from pipeline.results import Results
 from pipeline.stages.context import Context
 from pipeline.stages.progress import say
-from pipeline.stages.publish import publish, turn
+from pipeline.stages.publish import turn
 from pipeline.store import files, lock
 from pipeline.store import manifest as manifests
 from pipeline.store.ledger import ExperimentLedger
@@ -16,13 +16,16 @@ from pipeline.store.ledger import ExperimentLedger
 def run(context: Context, job: Job) -> None:
     layout = context.layout
     with turn(context):
-        manifest = publish(context)
+        ledger = ExperimentLedger(layout)
+        manifest = ledger.manifest
         with files.temporary(layout.report) as draft:
             draft.mkdir()
             write_report(Results(layout.root), draft)
             checksums = {path.name: files.checksum(path) for path in sorted(draft.iterdir())}
             names = sorted(checksums, key=lambda name: name == layout.page.name)
-            ExperimentLedger(layout).place({layout.report / name: draft / name for name in names})
+            drafts = {layout.report / name: draft / name for name in names}
+            ledger.place(drafts)
+            ledger.retire(path for path in ledger.owned(layout.report) if path not in drafts)
         manifest["report"] = {"digest": report_digest(manifest["state"]), "files": checksums}
         # The manifest comes last: a job that is killed before it runs again, index and all.
         with lock.turn(layout.root.parent):

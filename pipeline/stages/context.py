@@ -37,6 +37,8 @@ class Context:
         self.experiment = plan.experiment(name)
         self.survey = Survey(self.experiment, plan.results)
         self.layout = self.survey.layout
+        self.used: set[Path] = set()
+        """The files that this job has written or found, and that later jobs will look for."""
         # Tasks come in order of run, so a few open files are enough to check each only once.
         self.open = functools.lru_cache(maxsize=4 * threads)(files.open_array)
 
@@ -58,7 +60,10 @@ class Context:
     def cells(self, batch: Batch) -> dict[int, Cells]:
         """What is stored of each run."""
         found = self.survey.cells(batch.label, batch.variant, batch.values, batch.runs, batch.light)
-        return dict(zip(batch.runs, found, strict=True))
+        cells = dict(zip(batch.runs, found, strict=True))
+        for own in cells.values():
+            self.used.update(own.policies.paths, *(one.paths for one in own.returns.values()))
+        return cells
 
     def train(self, batch: Batch, cells: dict[int, Cells], wanted: np.ndarray) -> Iterator[Learned]:
         """Learn the `wanted` settings in the runs of `cells`, checked against any stored returns."""
@@ -90,7 +95,9 @@ class Context:
         count: int,
         chunks: Iterable[np.ndarray],
     ) -> None:
-        self.survey.shelf.add(shards.write(folder, run, key, values, count, chunks))
+        path = shards.write(folder, run, key, values, count, chunks)
+        self.survey.shelf.add(path)
+        self.used.add(path)
 
     def each(
         self,

@@ -32,3 +32,4 @@ def generate(context: Context, task: Task) -> None:
         if source.keeps_notes:
             notes, key = source.notes(), notes_key(experiment, run)
             context.write(layout.notes, run, key, NO_PARAMETERS, len(notes), [notes])
+    context.used.update(filter(None, [context.survey.experience(run), context.survey.notes(run)]))

@@ -9,6 +9,7 @@ from pathlib import Path
 from pipeline import mistakes
 from pipeline.errors import UserError
 from pipeline.grid.frozen import FrozenPlan
+from pipeline.stages import markers
 from pipeline.stages.context import Context
 from pipeline.stages.progress import say
 from pipeline.store import lock
@@ -19,8 +20,11 @@ def run_job(folder: Path, name: str, threads: int) -> None:
     job = plan.jobs[name]
     with lock.as_job(plan.results):
         plan.check_current()
+        for earlier in job.after:
+            markers.wait(plan.jobs[earlier].marker(folder, earlier), plan.latency_seconds)
         context = Context(plan, job.experiment, threads)
         importlib.import_module(f"pipeline.stages.{job.rule}").run(context, job)
+        markers.write(job.marker(folder, name), context.used)
 
 
 def explain(error: Exception) -> str | None:

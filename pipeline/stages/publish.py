@@ -56,7 +56,12 @@ def publish(context: Context, chosen: Mapping[str, list[int]] | None = None) -> 
     for path, table in current.items():
         if table:
             with files.linked(layout.root / table, path.parent) as draft:
-                ledger.place({path: draft})
+                ledger.place({path: draft}, survey.inputs(path))
+    exports = ledger.owned(layout.all_experience) + ledger.owned(layout.root / "policies")
+    ledger.retire(
+        path for path in exports
+        if path not in survey.derived or ledger.inputs(path) != survey.inputs(path)
+    )  # fmt: skip
 
     runs = range(0 if experiment.source.online else experiment.runs)
     notes = map(survey.notes, runs if experiment.source.keeps_notes else ())
@@ -87,6 +92,8 @@ def publish(context: Context, chosen: Mapping[str, list[int]] | None = None) -> 
     if not old:
         ledger.retire([layout.manifest])
     manifests.write(layout, manifest)
+    context.used.update(layout.root / name for name in manifests.listed(manifest))
+    context.used.add(layout.manifest)
     return manifest
 
 

@@ -24,6 +24,7 @@ class Layout:
         self.manifest = self.root / "manifest.json"
         self.performances = self.root / "performance"
         self.summary, self.page = self.report / "summary.csv", self.report / "index.html"
+        self.all_experience = self.root / "experience.npy"
         self.overview = self.root.parent / "index.html"
 
     def relative(self, path: Path) -> str:
@@ -31,6 +32,9 @@ class Layout:
 
     def policies(self, learner: str) -> Path:
         return self.root / "policies" / learner
+
+    def all_policies(self, learner: str) -> Path:
+        return self.root / "policies" / f"{learner}.npy"
 
     def evaluations(self, learner: str) -> Path:
         return self.root / "evaluations" / learner

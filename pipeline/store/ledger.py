@@ -152,7 +152,7 @@ class ExperimentLedger(Ledger):
         super().__init__(layout.root, layout.superseded, checksum)
         self.layout, self.manifest = layout, manifests.read(layout) or {}
         for name, value in (self.manifest.get("report") or {}).get("files", {}).items():
-            if name == os.path.basename(name):
+            if name == os.path.basename(name) and not self._entry(layout.report / name):
                 self._enter(layout.report / name, value)
         for label, entry in self.manifest.get("learners", {}).items():
             if entry["performance"] and not self._entry(layout.performance(label)):

@@ -9,6 +9,8 @@ from pipeline.errors import UserError
 
 PATIENCE_SECONDS = 20
 """How long the jobs of a killed run get to finish the shards that they have begun."""
+ALIVE = "alive.lock"
+"""In the plan's folder. A local run holds it, and its jobs end as soon as it does not."""
 
 
 def hold(path: Path, mode: int = fcntl.LOCK_EX) -> BinaryIO:

@@ -4,8 +4,8 @@
 
 executor: slurm
 jobs: 200
-latency-wait: 60                  # seconds for a finished job's files to appear on this machine
-retries: 1                        # a lost node costs only its unfinished shards
+latency-wait: 60                  # seconds for a finished job's marker and shards to appear elsewhere
+retries: 1                        # with twice the memory and time; only unfinished shards are redone
 slurm-init-seconds-before-status-checks: 5
 
 # default-resources:

@@ -35,6 +35,10 @@ SlurmdLogFile=/etc/slurm/slurmd.log
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MpiDefault=none
+# Kills a job that uses more memory than it asked for, without touching the machine's cgroups.
+JobAcctGatherType=jobacct_gather/linux
+JobAcctGatherFrequency=task=1
+JobAcctGatherParams=OverMemoryKill
 SelectType=select/cons_tres
 SelectTypeParameters=CR_Core_Memory
 $(slurmd -C | head -n 1) NodeAddr=127.0.0.1

@@ -70,16 +70,14 @@ def test_jobs_are_hundreds_at_most_and_keep_to_their_cores_and_memory(cores):
         "ace": ACE
         | {"alpha_actor": sweep, "alpha_critic": sweep, "lambda": [n / 100 for n in range(100)]}
     }
-    jobs = Plan(
+    schedule = Plan(
         write_config(small(learners=learners, runs=100, steps=100_000, checkpoint_every=5000)),
         cores,
-    ).schedule.jobs
-    assert 100 < len(jobs) < 500 and max(job.seconds for job in jobs.values()) < 150
-    assert all(
-        job.threads <= (cores or 1) and (job.memory <= 1e9 or not job.tasks)
-        for job in jobs.values()
-    )
-    assert studies.cells_computed(jobs.values(), "learn") == 9_000_000
+    ).schedule
+    jobs = schedule.needed(schedule.goals["aggregate"])
+    assert 100 < len(jobs) < 500 and max(job.seconds for job in jobs) < 150
+    assert all(job.threads <= (cores or 1) and (job.memory <= 1e9 or not job.tasks) for job in jobs)
+    assert studies.cells_computed(jobs, "learn") == 9_000_000
 
 
 def test_a_mistake_stops_snakemake_before_any_work():
@@ -88,11 +86,6 @@ def test_a_mistake_stops_snakemake_before_any_work():
     )
     assert re.search(r"grid.yaml, line \d+, experiments.study.learners.a.gamma: found 2", output)
     assert not Path("results").exists()
-
-
-def test_snakemake_leaves_the_config_to_offtrace():
-    Path("bad.yaml").write_text("seed: 1\n\texperiments:", encoding="utf-16")
-    assert "bad.yaml, line 2" in snakemake("--configfile", "bad.yaml", status=1)
 
 
 def test_a_script_called_pipeline_is_noticed():

@@ -1,23 +1,26 @@
-import contextlib
+import itertools
 import os
 import random
 import resource
 import shutil
 import signal
 import time
+from argparse import Namespace
 from pathlib import Path
-from threading import Barrier
+from threading import Barrier, Timer
 
 import numpy as np
 import pytest
 
 import pipeline
+from pipeline.cli import clean
 from pipeline.errors import UserError
 from pipeline.grid.frozen import FrozenPlan
 from pipeline.grid.plan import Plan
 from pipeline.grid.work import Task
 from pipeline.stages.context import Context
-from pipeline.store.lock import lock
+from pipeline.stages.job import run_job
+from pipeline.store import lock as locks
 from tests import studies
 from tests.studies import ACE, cells_computed, execute, shard_stamps, small, snakemake, write_config
 
@@ -30,36 +33,68 @@ BUSY = small(
 )
 
 
+FOREIGN = [
+    "notes.txt", ".lock", ".index.lock", ".draft.partial", "app/manifest.json", "study/.lock",
+    f"study/.{'0' * 32}.partial", "study/index.html", "study/experience.npy",
+    "study/report/chapter.tex", "study/report/summary copy.csv", "study/report/old/index.html",
+    "study/performance/x.npy", "study/policies/notes.txt", "study/policies/ace/.x.partial",
+    f"study/policies/ace/run000-{'0' * 16}-{'0' * 16}-{'0' * 16}.npy",
+    f"study/tables/ace-cells-{'0' * 16}.npy", "study/superseded/mine.damaged",
+    "study/superseded/report/summary.csv", "study/superseded/performance/ace.npy",
+]  # fmt: skip
+
+
+def strew():
+    for name in FOREIGN:
+        Path("results", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("results", name).write_text(name)
+    Path("results/study/evaluations/empty").mkdir(parents=True)
+
+
+def assert_strewn():
+    assert [Path("results", name).read_text() for name in FOREIGN] == FOREIGN
+    assert Path("results/study/evaluations/empty").is_dir()
+
+
+def shards():
+    return {path for path in shard_stamps().values() if path.stat().st_size > 200}
+
+
 def stop_and_resume(moments, seed):
-    """Interrupts or kills snakemake, alone or with its jobs, and looks at the results in between."""
+    """Interrupts or kills snakemake, alone or with its jobs, always after it has written shards."""
     rng, arguments = random.Random(seed), ("--configfile", write_config(BUSY, path="busy.yaml"))
-    undisturbed, finished, stopped = studies.run(BUSY, results="calm"), {}, 0
-    while stopped < moments:
+    undisturbed, total = studies.run(BUSY, results="calm"), len(shard_stamps("calm"))
+    ways = itertools.cycle([(os.kill, "SIGKILL"), (os.killpg, "SIGINT"), (os.killpg, "SIGKILL")])
+    strew()
+    for left in reversed(range(moments)):
+        finished = shards()
         process = studies.command("--cores", 2, *arguments, start_new_session=True)
-        deadline = time.monotonic() + rng.uniform(0.5, 5)
-        while time.monotonic() < deadline and process.poll() is None:
-            time.sleep(0.02)
-        if process.poll() is None:
-            send, sent = rng.choice(
-                [(os.killpg, "SIGKILL"), (os.kill, "SIGKILL"), (os.killpg, "SIGINT")]
-            )
-            with contextlib.suppress(ProcessLookupError):
-                send(process.pid, getattr(signal, sent))
-            stopped += 1
-        process.wait(timeout=120)
-        assert set(finished.values()) <= set(shard_stamps().values())
-        finished = shard_stamps()
-        if stopped == moments or process.returncode == 0:
+        wanted = min(len(finished) + rng.randint(1, total // 3), total)
+        while len(shards()) < wanted and process.poll() is None:
+            time.sleep(0.01)
+        send, sent = next(ways)
+        send(process.pid, getattr(signal, sent))
+        output = process.communicate(timeout=120)[0]  # which also waits for its jobs
+        assert process.returncode and "CalledProcessError" not in output, output
+        assert finished < shards()
+        assert_strewn()
+        if not left or len(shards()) == total:
+            finished = shard_stamps()
             snakemake(*arguments)
             studies.assert_same_results(pipeline.load("results/study"), undisturbed)
             assert Path("results/study/report/summary.csv").exists()
-            assert set(finished.values()) <= set(shard_stamps().values())
-            assert len(shard_stamps()) == len(shard_stamps("calm"))
+            assert finished.items() <= shard_stamps().items() and len(shards()) == total
+            assert not list(Path("results").rglob(".offtrace*.partial"))
+            execute(write_config(small(learners={"new": ACE}), path="busy.yaml"))
+            studies.offtrace("clean", "--yes", "busy.yaml")
+            assert len(shards()) == 12
+            assert_strewn()
+            write_config(BUSY, path="busy.yaml")
             shutil.rmtree("results")
-            finished = {}
+            strew()
 
 
-def test_a_few_kills_lose_nothing():
+def test_kills_edits_and_clean_lose_no_shard_and_no_file_of_the_users():
     stop_and_resume(4, seed=0)
 
 
@@ -75,8 +110,35 @@ def test_a_job_finishes_though_nobody_reads_its_progress():
     assert process.wait(timeout=600) == 0 and len(shard_stamps()) == 4
 
 
+def test_jobs_end_with_a_killed_run():
+    endless = small(runs=1, steps=10**6, evaluation={"episodes": 10**4, "max_steps": 10**5})
+    process = studies.command("--cores", 1, "--configfile", write_config(endless))
+    assert any("evaluate, runs" in line for line in process.stdout)
+    process.kill()
+    process.communicate(timeout=60)  # which waits for all that share its output
+    assert "Deleted 0 files" in studies.offtrace("clean", "grid.yaml")
+
+
+def test_nothing_is_cleaned_or_started_while_a_job_of_an_earlier_run_writes(monkeypatch):
+    monkeypatch.setattr(locks, "PATIENCE_SECONDS", 0.1)
+    config = write_config(small())
+    with locks.as_job(Path("results")):
+        for attempt in (lambda: execute(config), lambda: clean.main(Namespace(config=config))):
+            with pytest.raises(UserError, match="a job of an earlier run is still writing"):
+                attempt()
+
+
+def test_on_a_cluster_a_job_waits_for_shards_that_are_slow_to_appear():
+    Plan(write_config(small()), cores=None).freeze(Path("plan"), latency_seconds=60)
+    run_job(Path("plan"), "generate-0", 1)
+    hidden = Path("results/study/experience").rename("hidden")
+    Timer(0.5, hidden.rename, ["results/study/experience"]).start()
+    run_job(Path("plan"), "learn-1", 1)
+    assert len(shard_stamps(kinds=["policies"])) == 4
+
+
 def test_a_second_run_is_refused():
-    with lock(Path("results")):
+    with locks.lock(Path("results")):
         output = snakemake("--configfile", write_config(small()), status=1)
         assert "another run" in studies.offtrace("clean", "grid.yaml", status=1)
     assert "another run is writing to results" in output and not shard_stamps()

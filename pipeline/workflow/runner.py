@@ -1,0 +1,211 @@
+"""What the rules call: patterns for their outputs, and functions for their inputs and resources."""
+
+import atexit
+import contextlib
+import functools
+import gc
+import os
+import re
+import shutil
+import sys
+import threading
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from pipeline.grid.config import read_config
+from pipeline.grid.frozen import FrozenPlan
+from pipeline.grid.jobs import Job
+from pipeline.grid.plan import SCRATCH, Plan, results_folder, scratch_folder
+from pipeline.sources import PACKAGE
+from pipeline.stages.job import reporting_mistakes, run_job
+from pipeline.stages.progress import say
+from pipeline.store import lock
+from pipeline.store.memo import Memo
+from pipeline.workflow import console
+from pipeline.workflow.adapter import Invocation
+from pipeline.workflow.config_file import find_config
+from pipeline.workflow.graph import STAGES, Graph, nameable
+
+OUR_RULES = re.compile(
+    r"(^all|(generate|learn|evaluate|aggregate)(_(runs|cells|experience|policies|report))?|race"
+    r"|keep_best|publish|draw_report|export_(experience|policies)|(experience|policies)_array)$"
+)
+FORCED = (
+    "offtrace: forcing makes the tables and the report again, but not finished cells: the same "
+    "code and seed would give the same bits. To compute them anyway, delete their folder in {}"
+)
+
+
+class Runner:
+    """One for each reading of the Snakefile.
+
+    Where Snakemake reads it again for one job, as on a cluster, only the frozen plan is read.
+    """
+
+    _graphs: dict[Any, Graph] = {}
+    """Shared, since each `use rule` from a module reads the module's Snakefile again."""
+
+    def __init__(self, workflow: Any) -> None:
+        self.invocation = invocation = Invocation(workflow)
+        self._held = contextlib.ExitStack()
+        self._owner = self._started = False
+        self.results, self._plans = Path("results"), "[0-9a-f]+"
+        self._experiments: list[str] = []
+        self._learners: list[str] = []
+        if invocation.is_main:
+            with _exit_on_mistakes():
+                self.path, self.overrides = find_config(invocation)
+                self._memo = Memo(SCRATCH / "checked.json")
+                self.config = read_config(self.path, self.overrides, self._memo)
+            self.results = results_folder(self.config)
+            self._plans = scratch_folder(self.results).name
+            self._experiments = list(self.config.experiments) * nameable(self.results)
+            self._learners = [name for e in self.config.experiments.values() for name in e.grids]
+
+    @functools.cached_property
+    def graph(self) -> Graph:
+        """Made for the first input, as Snakemake has no executor while it reads the Snakefile."""
+        invocation, key = self.invocation, (self.path, self._plans)
+        if key in self._graphs:
+            return self._graphs[key]
+        forced = any(
+            OUR_RULES.search(name)
+            or (Path(name).suffix and Path(name).is_relative_to(self.results))
+            for name in invocation.forced
+        )
+        with _exit_on_mistakes():
+            plan = Plan(
+                self.path, invocation.cores, self.overrides, forced, (self.config, self._memo)
+            )
+            plan.check_names()
+            graph = self._graphs[key] = Graph(plan, plan.scratch / uuid.uuid4().hex[:8])
+        for shard in sorted(plan.damaged):
+            say(f"offtrace: {shard} is damaged, and will be computed again")
+        for why in filter(None, (work.why_again() for work in plan.works)):
+            say(why)
+        if forced:
+            say(FORCED.format(plan.results))
+        self._owner = True
+        atexit.register(gc.freeze)  # spares the exit from collecting all that has been imported
+        atexit.register(shutil.rmtree, graph.folder, ignore_errors=True)
+        invocation.around_jobs(self.start, self.finish)
+        invocation.allow_changing_inputs(graph.is_ours)
+        on_cluster = invocation.cores is None
+        invocation.filter_console(functools.partial(console.keep, graph.is_ours, on_cluster))
+        return graph
+
+    def start(self) -> None:
+        """Lock the results and freeze the plan, if Snakemake is about to run any of its jobs."""
+        if self._started or not self._owner:
+            return
+        self._started, graph, plan = True, self.graph, self.graph.plan
+        outputs = set(self.invocation.outputs_to_make())
+        jobs = [
+            job for name, job in plan.schedule.jobs.items() if graph.markers([name])[0] in outputs
+        ]
+        if jobs:
+            with _exit_on_mistakes():
+                self._held.enter_context(lock.lock(plan.results))
+                plan.check_disk(jobs)
+                plan.begin(graph.folder, self.invocation.latency_seconds)
+            if self.invocation.cores:
+                self._held.enter_context(lock.hold(graph.folder / lock.ALIVE))
+
+    def finish(self) -> None:
+        self._held.close()
+        # Snakemake's rate limiter leaves timers behind, which would delay the exit by a second.
+        for thread in threading.enumerate():
+            if isinstance(thread, threading.Timer):
+                thread.cancel()
+
+    # Outputs
+
+    def marker(self, rule: str) -> str:
+        plan = f"{{plan,{self._plans}/[0-9a-f]+}}"
+        return f"{SCRATCH}/{plan}/{{job,{rule}-[0-9]+}}.{{experiment,[^/]+}}"
+
+    def stage(self, stage: str) -> str:
+        return f"{STAGES}/{self._plans}/{self._experiment}/{stage}"
+
+    def file(self, name: str) -> str:
+        """A file in an experiment's folder. Its name may hold `{learner}`."""
+        name = name.replace("{learner}", _wildcard("learner", self._learners))
+        return str((self.results if self._experiments else Path()) / self._experiment / name)
+
+    @property
+    def _experiment(self) -> str:
+        return _wildcard("experiment", self._experiments)
+
+    # Inputs
+
+    def goal(self, stage: str) -> Callable[[Any], list[Any]]:
+        return lambda _: self.graph.goal(stage) if self.invocation.is_main else []
+
+    def inputs(self, what: str) -> Callable[[Any], list[Any]]:
+        """For the rule that stands for one of the methods of `Graph`."""
+
+        def listed(wildcards: Any) -> list[Any]:
+            with _exit_on_mistakes():
+                return list(getattr(self.graph, what)(**wildcards))
+
+        return listed
+
+    def after(self, wildcards: Any) -> list[str]:
+        jobs, folder = self._jobs(wildcards), SCRATCH / wildcards.plan
+        return [str(jobs[name].marker(folder, name)) for name in jobs[wildcards.job].after]
+
+    # Jobs
+
+    def _jobs(self, wildcards: Any) -> dict[str, Job]:
+        if self.invocation.is_main:
+            return self.graph.schedule.jobs
+        with _exit_on_mistakes():
+            return _frozen(SCRATCH / wildcards.plan).jobs
+
+    def threads(self, wildcards: Any) -> int:
+        return self._jobs(wildcards)[wildcards.job].threads
+
+    def megabytes(self, wildcards: Any, attempt: int) -> int:
+        """A retry asks for twice as much, as it does of time."""
+        return 2 ** (attempt - 1) * self._jobs(wildcards)[wildcards.job].memory // 10**6
+
+    def minutes(self, wildcards: Any, attempt: int) -> int:
+        return 2 ** (attempt - 1) * self._jobs(wildcards)[wildcards.job].minutes
+
+    def command(self, wildcards: Any) -> list[str]:
+        """Imports the very code that the plan digested, and leaves all threading to joblib."""
+        path = os.pathsep.join(filter(None, [os.path.dirname(PACKAGE), os.getenv("PYTHONPATH")]))
+        variables = [f"PYTHONPATH={path}", "OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1"]
+        # glibc would hand each block's arrays back to the system, and fault them in again.
+        variables += [f"MALLOC_{name}_THRESHOLD_={2**25}" for name in ("MMAP", "TRIM")]
+        job = [str(SCRATCH / wildcards.plan), wildcards.job]
+        return ["env", *variables, sys.executable, "-P", "-m", "pipeline.stages", *job]
+
+    def run_here(self, wildcards: Any) -> None:
+        """For a job that is shorter than Python's start."""
+        try:
+            with reporting_mistakes():
+                run_job(SCRATCH / wildcards.plan, wildcards.job, 1)
+        except SystemExit:
+            raise console.Reported from None
+
+
+def _wildcard(name: str, values: Iterable[str]) -> str:
+    """Matches these values alone, so that other files are left to the user's own rules."""
+    options = "|".join(re.escape(value) for value in sorted(set(values)) if nameable(value))
+    return f"{{{name},(?:{options or '(?!)'})}}"
+
+
+_frozen = functools.cache(FrozenPlan)
+
+
+@contextlib.contextmanager
+def _exit_on_mistakes() -> Iterator[None]:
+    """Snakemake would print a traceback for any exception, SystemExit included."""
+    try:
+        with reporting_mistakes():
+            yield
+    except SystemExit:
+        os._exit(1)
