@@ -91,7 +91,9 @@ def trade_off(pair: Comparison) -> str:
 
 def verdict(pair: Comparison) -> str:
     if pair.decided:
-        return f"{pair.first} is better"
+        riskier = pair.statistic == "median" and pair.first_collapsed > pair.second_collapsed
+        words = "usually better, but collapses more often" if riskier else "better"
+        return f"{pair.first} is {words}"
     if np.isnan(pair.more_runs):
         return "undecided"
     if np.isinf(pair.more_runs):

@@ -105,7 +105,7 @@ Also as <a href="summary.csv">CSV</a> and <a href="summary.tex">LaTeX</a>.</p>
 <tr><td>{{ pair.objective }}<td>{{ pair.first }}<td>{{ pair.second }}
 <td class="n">{{ pair.difference | amount }}{{ parts.interval(pair.low, pair.high) }}
 <td class="n">{{ pair.wins }} of {{ pair.runs }}<td class="n">{{ "%.2g" | format(pair.p_holm) }}
-<td>{{ pair | verdict }}{% if pair | trade_off %}. {{ pair | trade_off }}{% endif %}</tr>
+<td>{{ pair | verdict }}</tr>
 {% endfor %}
 </table></details>
 <p class="aside">Scores are paired by run. p is from the {{ tests[statistic] }}, with Holm's adjustment
@@ -200,7 +200,6 @@ def render(template: str, **values: Any) -> str:
             style.amounts,
             style.number,
             conclusion.verdict,
-            conclusion.trade_off,
         )
     }
     environment.globals["tests"] = paired.TESTS

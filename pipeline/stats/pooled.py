@@ -72,7 +72,9 @@ def interquartile_mean(scores: np.ndarray, confidence: float = 0.95) -> interval
     """The mean of the middle half of all scores, with a bootstrap that is stratified by experiment.
 
     Plain percentiles are too narrow for few runs, so they are moved out as far as Student's t is
-    from the normal distribution (Hesterberg's expanded percentile interval).
+    from the normal distribution (Hesterberg's expanded percentile interval). As in Yuen's test,
+    only the runs left after trimming count as degrees of freedom. Few runs often hold no
+    collapse, so each resample also has, on average, half a run replaced by the lowest score.
     """
     from scipy import special
 
@@ -80,13 +82,15 @@ def interquartile_mean(scores: np.ndarray, confidence: float = 0.95) -> interval
     value = _middle_mean(scores.ravel())
     if runs < FEWEST_RUNS:
         return intervals.Estimate(value, value * np.nan, value * np.nan)
-    rng, batches = np.random.default_rng(0), -(-RESAMPLES * scores.size // intervals.BATCH_VALUES)
+    rng, values = np.random.default_rng(0), []
+    batches = -(-RESAMPLES * scores.size // intervals.BATCH_VALUES)
     shape = (-(-RESAMPLES // batches), runs, experiments)
-    drawn = (scores[rng.integers(runs, size=shape), np.arange(experiments)] for _ in range(batches))
-    values = np.concatenate([_middle_mean(batch.reshape(len(batch), -1)) for batch in drawn])
-    tail = special.ndtr(
-        special.stdtrit(runs - 1, (1 - confidence) / 2) * (runs / (runs - 1)) ** 0.5
-    )
+    for _ in range(batches):
+        drawn = scores[rng.integers(runs, size=shape), np.arange(experiments)]
+        drawn[rng.random(shape) < 0.5 / scores.size] = scores.min()
+        values.append(_middle_mean(drawn.reshape(len(drawn), -1)))
+    critical = special.stdtrit(runs - 2 * (runs // 4) - 1, (1 - confidence) / 2)
+    tail = special.ndtr(critical * (runs / (runs - 1)) ** 0.5)
     return intervals.Estimate(value, *np.quantile(values, [tail, 1 - tail], method="inverted_cdf"))
 
 
