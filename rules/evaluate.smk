@@ -15,6 +15,7 @@ rule evaluate_cells:
         runner.marker("evaluate"),
     params:
         command=runner.command,
+    priority: 1
     threads: runner.threads
     resources:
         mem_mb=runner.megabytes,

@@ -15,6 +15,7 @@ rule learn_cells:
         runner.marker("learn"),
     params:
         command=runner.command,
+    priority: 2
     threads: runner.threads
     resources:
         mem_mb=runner.megabytes,

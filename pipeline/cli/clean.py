@@ -70,15 +70,22 @@ def _agreed(plan: Plan, work: Work, options: Namespace) -> Iterator[Path]:
     claims, layout = plan.claims(work), work.layout
     learners = work.manifest.get("learners", {}).values()
     complete = bool(learners) and all(entry["performance"] for entry in learners)
+    listed = (Path(name).name for entry in learners for name in entry["evaluations"])
+    keys = {shard[1] for shard in map(SHARD.fullmatch, listed) if shard}
+    complete &= keys <= claims.keys.get(claims.own, keys)  # or they are another config's
     for path in _superseded(plan, work):
         shard = SHARD.fullmatch(path.name)
         others = claims.others(shard[1]) if shard else []
         if others:
             doubt = f"are the work of {' and '.join(others)}, which also uses this label"
         elif path.suffix == DAMAGED:
-            doubt = "" if SHARD.fullmatch(path.stem) else "were damaged, or edited by hand"
+            doubt = (
+                "" if SHARD.fullmatch(path.stem) else "are damaged, or may have been edited by hand"
+            )
         elif not complete:
-            doubt = "may be its last complete results, as the present ones are unfinished"
+            doubt = (
+                "may be its last complete results, as the present ones are unfinished or another's"
+            )
         else:
             doubt = "were made by a config that is not on record" if others is None else ""
         groups[doubt].append(path)

@@ -26,8 +26,8 @@ STAGES = SCRATCH / "stages"
 
 
 def nameable(text: object) -> bool:
-    """Snakemake takes braces for a wildcard, and a wildcard that repeats itself for a cycle."""
-    return not re.search(f"[{{}}]|{REPEATS}", str(text))
+    """Snakemake takes `{x}` and `<x>` for variables, and a wildcard that repeats for a cycle."""
+    return not re.search(f"[{{}}<>]|{REPEATS}", str(text))
 
 
 class Graph:

@@ -28,9 +28,9 @@ from pipeline.workflow.adapter import Invocation
 from pipeline.workflow.config_file import find_config
 from pipeline.workflow.graph import STAGES, Graph, nameable
 
-OUR_RULES = re.compile(
-    r"(^all|(generate|learn|evaluate|aggregate)(_(runs|cells|experience|policies|report))?|race"
-    r"|keep_best|publish|draw_report|export_(experience|policies)|(experience|policies)_array)$"
+OUR_RULES = (
+    r"(generate|learn|evaluate|aggregate)(_(runs|cells|experience|policies|report))?|all|race"
+    r"|keep_best|publish|draw_report|export_(experience|policies)|(experience|policies)_array"
 )
 FORCED = (
     "offtrace: forcing makes the tables and the report again, but not finished cells: the same "
@@ -70,11 +70,7 @@ class Runner:
         invocation, key = self.invocation, (self.path, self._plans)
         if key in self._graphs:
             return self._graphs[key]
-        forced = any(
-            OUR_RULES.search(name)
-            or (Path(name).suffix and Path(name).is_relative_to(self.results))
-            for name in invocation.forced
-        )
+        forced = any(map(self._concerns_us, invocation.forced))
         with _exit_on_mistakes():
             plan = Plan(
                 self.path, invocation.cores, self.overrides, forced, (self.config, self._memo)
@@ -95,6 +91,11 @@ class Runner:
         on_cluster = invocation.cores is None
         invocation.filter_console(functools.partial(console.keep, graph.is_ours, on_cluster))
         return graph
+
+    def _concerns_us(self, target: str) -> bool:
+        prefix = r"\w*" * self.invocation.is_module  # as in `use rule * from study as study_*`
+        inside = (Path(target).is_relative_to(self.results / name) for name in self._experiments)
+        return bool(re.fullmatch(f"{prefix}(?:{OUR_RULES})", target)) or any(inside)
 
     def start(self) -> None:
         """Lock the results and freeze the plan, if Snakemake is about to run any of its jobs."""

@@ -125,6 +125,13 @@ def test_clean_says_whose_work_it_is_and_asks():
     assert not any(path.exists() for path in theirs.values())
 
 
+def test_another_configs_results_do_not_stand_in_for_the_last_complete_ones():
+    execute(write_config(small(steps=400), path="a.yaml"))
+    execute(write_config(small(steps=500), path="b.yaml"))
+    output = offtrace("clean", write_config(small(), path="a.yaml"))
+    assert "last complete results" in output and len(shard_stamps()) == 24
+
+
 def test_a_linked_report_stays_a_link():
     site = put("site/about.html").parent.absolute()
     Path("results/study").mkdir(parents=True)

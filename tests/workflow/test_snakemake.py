@@ -120,6 +120,20 @@ def test_keep_going_finishes_the_other_experiment_and_deletes_no_file_of_the_use
     assert all(Path("results", name, "report/index.html").exists() for name in ("a {b}", "x" * 30))
 
 
+@pytest.mark.parametrize("results", [".", "../out side/", "{a}", "<a>"])
+def test_odd_labels_and_folders_reach_snakemake_as_text(results):
+    Path("here").mkdir()
+    os.chdir("here")
+    labels = ["<b>", "a,b", "é (1+1)*", "$(x) 'q\"", " a", "-x", "ab" * 40]
+    section = small(learners=dict.fromkeys(labels, ACE | {"alpha_actor": 0.1}), runs=1)
+    config = {"results": results, "experiments": dict.fromkeys(labels[:4], section)}
+    Path("grid.yaml").write_text(json.dumps(config))
+    assert re.search(r"draw_report +4\n", snakemake("-n", "--configfile", "grid.yaml"))
+    snakemake("evaluate", "--configfile", write_config(section, labels[3], results=results))
+    assert {path.stem for path in Path(results, labels[3], "performance").iterdir()} == set(labels)
+    assert "Nothing to be done" in snakemake("evaluate", "--configfile", "grid.yaml")
+
+
 def test_snakemake_never_gets_to_delete_a_users_file_that_has_a_targets_name():
     study(small())
     mine = Path("results/study/experience.npy")
