@@ -5,7 +5,7 @@ import numpy as np
 from pipeline.stats import paired, selection
 
 SLICES = 3
-SMALLEST_GAIN, LARGEST_GAIN = 0.025, 0.5
+GAIN_UPWARDS, GAIN_DOWNWARDS, LARGEST_GAIN = 0.03, 0.025, 0.5
 """As shares of the score's size. One run's gain is capped, so that no collapse decides alone."""
 STRICT, LENIENT = 0.005, 0.1
 """Levels of one-sided t tests."""
@@ -40,7 +40,7 @@ def rises(table: np.ndarray, upwards: bool) -> bool:
     """From the scores (values, slices, runs) of the last two or three values, the edge last.
 
     A slice fixes the other parameters. Paired gains are averaged over the best few slices, and the
-    edge must gain `SMALLEST_GAIN` on its neighbour. The test is strict upwards, because large step
+    edge must gain a few percent on its neighbour. The test is strict upwards, because large step
     sizes look good until a rare collapse shows. For the same reason it is lenient downwards, where
     it compares the edge with the value two places in.
     """
@@ -60,4 +60,5 @@ def rises(table: np.ndarray, upwards: bool) -> bool:
     tested, level = (gains[-1], STRICT) if upwards or len(gains) == 1 else (gains[0], LENIENT)
     error = tested.std(ddof=1) / len(tested) ** 0.5
     critical = special.stdtrit(len(tested) - 1, 1 - level)
-    return bool(gains[-1].mean() > SMALLEST_GAIN and tested.mean() > critical * error)
+    least = GAIN_UPWARDS if upwards else GAIN_DOWNWARDS
+    return bool(gains[-1].mean() > least and tested.mean() > critical * error)
