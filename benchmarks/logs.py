@@ -16,12 +16,12 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.measuring import Row, fastest
+from pipeline.config.experiment import Experiment
+from pipeline.config.reading import check_experiment
 from pipeline.environments.base import Environment
 from pipeline.experience.formats.minari_export import to_minari
 from pipeline.experience.formats.numpy_log import AUTHORS_FIELDS
 from pipeline.experience.log import Log
-from pipeline.grid.config import check_experiment
-from pipeline.grid.experiment import Experiment
 from pipeline.objectives import regions
 
 STEPS = 100_000

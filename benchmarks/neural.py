@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from benchmarks.measuring import Row, fastest
-from pipeline import notebook
 from pipeline.environments.base import Environment
 from pipeline.learners.neural import A2c
+from pipeline.results import training as notebook
 
 SANDBOX = {"name": "sandbox", "rows": 10, "columns": 10, "time_limit": 100}
 RUNS, EPISODES = 30, 5000

@@ -8,16 +8,16 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pipeline.notebook import run
-    from pipeline.plugins import load as load_plugins
-    from pipeline.study import Study as load
+    from pipeline.core.plugins import load as load_plugins
+    from pipeline.results.study import Study as load
+    from pipeline.results.training import run
 
 __all__ = ["load", "load_plugins", "run"]
 
 _HOMES = {
-    "load": ("study", "Study"),
-    "load_plugins": ("plugins", "load"),
-    "run": ("notebook", "run"),
+    "load": ("results.study", "Study"),
+    "load_plugins": ("core.plugins", "load"),
+    "run": ("results.training", "run"),
 }
 
 

@@ -12,10 +12,10 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Self
 import numpy as np
 from annotated_types import Ge, Gt, Le
 
-from pipeline import contracts
+from pipeline.core import contracts
+from pipeline.core.libraries import is_users
 from pipeline.errors import UserError, choices
 from pipeline.kernels.compiled import Struct
-from pipeline.libraries import is_users
 from pipeline.spaces import Space
 
 Spec = dict[str, Any]

@@ -10,10 +10,10 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from pipeline.config.checking import component
 from pipeline.environments.base import Environment
 from pipeline.environments.frames import frame
 from pipeline.environments.gym_spaces import decode, encode, flat_space, gymnasium_space
-from pipeline.grid.checking import component
 
 __all__ = ["OfftraceEnv", "decode", "encode", "flat_space", "register"]
 

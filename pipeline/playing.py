@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline import limits
+from pipeline.core import limits
+from pipeline.core.streams import stream
 from pipeline.environments.base import Environment, State
 from pipeline.environments.walk import Walk
 from pipeline.errors import UserError
 from pipeline.experience.transitions import Transitions, joined, transition_dtype
 from pipeline.policies import linear
 from pipeline.policies.acting import Policy
-from pipeline.streams import stream
 
 Probabilities = Callable[[np.ndarray], Any]
 """From observations (n, dimensions) to each action's probability (n, actions)."""

@@ -1,15 +1,15 @@
 """Every figure of the report, and more, as functions that draw on a Matplotlib Axes."""
 
-from pipeline.films import Gif, film
-from pipeline.report.animation import animate
-from pipeline.report.conduct import coverage, policy_map, winner_film, winner_trajectories
-from pipeline.report.contrasts import differences, interquartile_means, performance_profiles
-from pipeline.report.curves import cut_off, learning_curves, single_runs
-from pipeline.report.plane import plane
-from pipeline.report.sensitivity import parameter_map, sensitivity
-from pipeline.report.training import episode_curves, time_profile, training_curves
-from pipeline.report.visits import heat_map, trajectories, visit_map
-from pipeline.stats.findings import pool
+from pipeline.report.figures.animation import animate
+from pipeline.report.figures.conduct import coverage, policy_map, winner_film, winner_trajectories
+from pipeline.report.figures.contrasts import differences, interquartile_means, performance_profiles
+from pipeline.report.figures.curves import cut_off, learning_curves, single_runs
+from pipeline.report.figures.plane import plane
+from pipeline.report.figures.sensitivity import parameter_map, sensitivity
+from pipeline.report.figures.training import episode_curves, time_profile, training_curves
+from pipeline.report.figures.visits import heat_map, trajectories, visit_map
+from pipeline.results.films import Gif, film
+from pipeline.results.findings import pool
 
 __all__ = [
     "Gif", "animate", "coverage", "cut_off", "differences", "episode_curves", "film", "heat_map",

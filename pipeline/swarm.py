@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from pipeline import fingerprint, mistakes
 from pipeline.component import Count, Parameter
+from pipeline.config import checking
+from pipeline.config.sections import SEED
+from pipeline.core import fingerprint, tracebacks
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.experience.swarm import SwarmSource, notes
 from pipeline.experience.swarm.planner import NO_END, Planner
 from pipeline.experience.transitions import joined, transition_dtype
-from pipeline.grid import checking
-from pipeline.grid.sections import SEED
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -32,7 +32,7 @@ class Swarm:
     steps of a Python environment.
     """
 
-    @mistakes.pointing()
+    @tracebacks.pointing()
     def __init__(
         self, environment: Any, seed: int = 0, workers: int = 1, **parameters: Any
     ) -> None:
@@ -51,7 +51,7 @@ class Swarm:
         self.planner = Planner(self.settings)
         self.planner.begin(seed, run=0, episode=0)
 
-    @mistakes.pointing()
+    @tracebacks.pointing()
     def run(self, epochs: int | None = None, live: bool = False, seconds: float = 1.0) -> "Swarm":
         """Go on for `epochs` more, or to the end.
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from pipeline.config.checking import component
 from pipeline.environments.base import Environment
 from pipeline.experience.log import Log
 from pipeline.experience.transitions import transition_dtype
-from pipeline.grid.checking import component
 
 FIELDS = transition_dtype(1).names
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 import pipeline
-from pipeline.grid.plan import SCRATCH, Plan
-from pipeline.stages.job import run_job
+from pipeline.planning.plan import SCRATCH, Plan
+from pipeline.stages.runtime.job import run_job
 
 ROOT = Path(__file__).parent.parent
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT)}

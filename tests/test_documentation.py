@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 
 import pipeline
+from pipeline.config.checking import component
+from pipeline.config.reading import read_config
+from pipeline.config.yaml_file import Document
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
-from pipeline.grid.checking import component
-from pipeline.grid.config import read_config
-from pipeline.grid.yaml_file import Document
 from tests import logs, studies
 from tests.studies import ROOT
 

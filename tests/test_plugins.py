@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import pipeline
+from pipeline.config.reading import read_config
+from pipeline.core.fingerprint import fingerprint
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
-from pipeline.fingerprint import fingerprint
-from pipeline.grid.config import read_config
-from pipeline.stages.job import explain
+from pipeline.stages.runtime.job import explain
 from tests import studies
 from tests.studies import ACE, cells_computed, execute, small, write_config
 

@@ -33,7 +33,7 @@ def main() -> None:
     for ending in (signal.SIGINT, signal.SIGPIPE):
         signal.signal(ending, signal.SIG_DFL)
 
-    from pipeline.stages.job import reporting_mistakes
+    from pipeline.stages.runtime.job import reporting_mistakes
 
     if options.command != "init":
         options.config = options.config or options.configfile

@@ -2,12 +2,12 @@
 
 import os
 
-from pipeline import plugins
 from pipeline.component import Component
+from pipeline.config.reading import read_plugins
+from pipeline.core import plugins
 from pipeline.environments.base import Environment
 from pipeline.experience.base import Source
 from pipeline.features.base import Features
-from pipeline.grid.config import read_plugins
 from pipeline.learners.base import Learner
 from pipeline.objectives.base import Objective
 from pipeline.workflow import DEFAULT_CONFIG

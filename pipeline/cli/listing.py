@@ -8,7 +8,7 @@ from typing import Any
 
 from pipeline.cli import catalogue
 from pipeline.component import REQUIRED, Parameter
-from pipeline.grid.checking import adapter
+from pipeline.config.checking import adapter
 
 _BOUNDS = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<=", "exclusiveMaximum": "<"}
 _TYPES = {

@@ -8,11 +8,11 @@ from typing import Any
 
 from pipeline.cli import catalogue
 from pipeline.component import REQUIRED, Component, Parameter, parameters_of
+from pipeline.config.checking import adapter
+from pipeline.config.sections import ExperimentSection, Top, evaluation_options
+from pipeline.config.settings import is_part, part_parameters
 from pipeline.experience.base import Source
 from pipeline.experience.behaviours.base import Behaviour
-from pipeline.grid.checking import adapter
-from pipeline.grid.sections import ExperimentSection, Top, evaluation_options
-from pipeline.grid.settings import is_part, part_parameters
 from pipeline.learners.base import Learner
 from pipeline.objectives.base import Objective
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from pipeline import contracts
 from pipeline.component import Component, Count, Spec
+from pipeline.core import contracts
+from pipeline.core.libraries import is_users
 from pipeline.errors import UserError
 from pipeline.kernels.lanes import Lanes, Mask
-from pipeline.libraries import is_users
 from pipeline.spaces import Space
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline import libraries
+from pipeline.core import libraries
 from pipeline.environments import atari
 from pipeline.environments.base import Environment, State
 from pipeline.environments.finite import FiniteMdp

@@ -7,7 +7,7 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from pipeline import limits
+from pipeline.core import limits
 from pipeline.environments.base import Outcome, State
 from pipeline.environments.gym_spaces import decode, flat_space, flattener, without_text
 from pipeline.environments.gymnasium_id import GymnasiumId

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from pipeline import limits
 from pipeline.component import Count
+from pipeline.core import limits
 from pipeline.environments.base import Environment, State
 from pipeline.errors import UserError
 from pipeline.spaces import Space

@@ -4,13 +4,13 @@ import functools
 
 import numpy as np
 
+from pipeline.core.libraries import is_users
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.kernels.bounds import check_index
 from pipeline.kernels.callback import Callback
 from pipeline.kernels.compiled import Constant, Struct
 from pipeline.kernels.lanes import Rows
-from pipeline.libraries import is_users
 
 REWARD = -1
 

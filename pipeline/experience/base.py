@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pipeline.component import Component, Spec
+from pipeline.core.streams import stream
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError, choices
 from pipeline.experience.behaviours.base import Behaviour
-from pipeline.streams import stream
 
 
 class Source(Component):

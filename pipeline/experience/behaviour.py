@@ -5,6 +5,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from pipeline.core.streams import spaced_steps, stream
 from pipeline.environments.base import Environment
 from pipeline.environments.walk import Walk
 from pipeline.errors import UserError
@@ -14,7 +15,6 @@ from pipeline.experience.transitions import Transitions, transition_dtype
 from pipeline.kernels.compiled import kernel
 from pipeline.kernels.lanes import Rows
 from pipeline.policies.linear import sample
-from pipeline.streams import spaced_steps, stream
 
 CHUNK_BYTES = 2**23
 

@@ -10,7 +10,8 @@ import numpy as np
 from annotated_types import MinLen
 
 from pipeline.component import Component, Spec
-from pipeline.digests import digest
+from pipeline.core.digests import digest
+from pipeline.core.fingerprint import fingerprint
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.experience import extent
@@ -20,7 +21,6 @@ from pipeline.experience.estimation import with_estimates
 from pipeline.experience.extent import Extent
 from pipeline.experience.formats.checks import transitions
 from pipeline.experience.formats.recordings import Recording, recordings
-from pipeline.fingerprint import fingerprint
 
 Memo = MutableMapping[str, Any]
 

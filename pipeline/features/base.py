@@ -5,12 +5,12 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from pipeline import contracts
 from pipeline.component import Component, Spec
+from pipeline.core import contracts
+from pipeline.core.libraries import is_users
 from pipeline.kernels.compiled import kernel
 from pipeline.kernels.lanes import Lanes
 from pipeline.kernels.sparse import Binary, Real
-from pipeline.libraries import is_users
 from pipeline.spaces import Space
 
 Observation = Sequence[float] | np.ndarray

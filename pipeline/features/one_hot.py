@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from annotated_types import Ge
 
-from pipeline import limits
+from pipeline.core import limits
 from pipeline.errors import UserError
 from pipeline.features.base import Features, Observation
 from pipeline.kernels.lanes import Lanes

@@ -7,8 +7,8 @@ from typing import Annotated
 import numpy as np
 from annotated_types import Le
 
-from pipeline import limits
 from pipeline.component import Count
+from pipeline.core import limits
 from pipeline.errors import UserError
 from pipeline.features.base import Features, Observation
 from pipeline.kernels.compiled import Constant

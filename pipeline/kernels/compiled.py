@@ -9,8 +9,9 @@ from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 
+from pipeline.core import tracebacks
+from pipeline.core.libraries import follow
 from pipeline.kernels import backend
-from pipeline.libraries import follow
 
 __incidental__ = True
 
@@ -30,6 +31,9 @@ class Struct:
 
     def __init_subclass__(cls) -> None:
         follow(cls.__module__)
+
+
+tracebacks.ROOTS.append(Struct)
 
 
 class Constant(int):

@@ -6,7 +6,9 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from pipeline import contracts
+from pipeline.core import contracts
+from pipeline.core.libraries import is_users
+from pipeline.core.streams import stream
 from pipeline.environments.base import Environment
 from pipeline.environments.walk import Walk
 from pipeline.errors import UserError
@@ -22,10 +24,8 @@ from pipeline.learners.base import Learned, Learner, Profile, Recipe, Training
 from pipeline.learners.block import Block, Transition
 from pipeline.learners.loops import online, replay
 from pipeline.learners.recorder import Recorder
-from pipeline.libraries import is_users
 from pipeline.policies.linear import LinearFamily, LinearPolicy, Softmax
 from pipeline.spaces import Space
-from pipeline.streams import stream
 
 BLOCK_BYTES = 2**27
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pipeline.core.streams import spaced_steps
 from pipeline.errors import UserError
 from pipeline.kernels.compiled import kernel
 from pipeline.kernels.lanes import Rows
@@ -9,7 +10,6 @@ from pipeline.objectives.base import Trial
 from pipeline.objectives.choosers import Chooser
 from pipeline.objectives.pool import Draws, Pool
 from pipeline.objectives.rollouts import Rollouts
-from pipeline.streams import spaced_steps
 
 
 class AlternativeLife(Rollouts):

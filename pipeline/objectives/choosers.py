@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from pipeline.core.libraries import is_users
 from pipeline.environments.base import Environment, State
 from pipeline.kernels.bounds import check_index
 from pipeline.kernels.callback import Callback
 from pipeline.kernels.compiled import Constant, Struct, is_interpreted
 from pipeline.kernels.lanes import Rows
 from pipeline.kernels.maths import floor, fma, where
-from pipeline.libraries import is_users
 from pipeline.objectives.pool import WIDTH, Draws, Pool
 from pipeline.policies.family import Family
 from pipeline.policies.linear import LinearFamily, LinearPolicy, sample

@@ -5,8 +5,9 @@ import math
 
 import numpy as np
 
-from pipeline import limits
 from pipeline.component import Count, Unit
+from pipeline.core import limits
+from pipeline.core.streams import stream
 from pipeline.errors import UserError
 from pipeline.kernels.compiled import kernel
 from pipeline.kernels.lanes import Rows
@@ -15,7 +16,6 @@ from pipeline.objectives.base import Objective, Scores, Trial
 from pipeline.objectives.choosers import Chooser
 from pipeline.objectives.pool import Draws, Pool
 from pipeline.policies.linear import LinearFamily
-from pipeline.streams import stream
 
 TYPICAL_STEPS = 250
 

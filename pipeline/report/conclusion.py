@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pipeline.report.style import amount, amounts
-from pipeline.stats import coverage
-from pipeline.stats.analysis import Analysis
+from pipeline.report.figures.style import amount, amounts
+from pipeline.report.warnings import coverage
+from pipeline.results.analysis import Analysis
+from pipeline.results.findings import Findings, standing
 from pipeline.stats.comparisons import Comparison
-from pipeline.stats.findings import Findings, standing
 from pipeline.stats.paired import MOST_RUNS
 
 USUALLY = 2 / 3

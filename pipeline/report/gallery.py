@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pipeline.errors import UserError
-from pipeline.films import film
-from pipeline.report import conduct, contrasts, curves, sensitivity, swarm, training
-from pipeline.report.figures import Picture, embedded, save
-from pipeline.results import Results
-from pipeline.stats.findings import swept
+from pipeline.report import swarm
+from pipeline.report.figures import conduct, contrasts, curves, sensitivity, training
+from pipeline.report.figures.saving import Picture, embedded, save
+from pipeline.results.films import film
+from pipeline.results.findings import swept
+from pipeline.results.stored import Results
 
 MOST_PORTRAITS = 12
 """Learners that get figures of their own, over all objectives."""

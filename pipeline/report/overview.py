@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import UserError
-from pipeline.report import contrasts
-from pipeline.report.figures import save
+from pipeline.report.figures import contrasts
+from pipeline.report.figures.saving import save
 from pipeline.report.page import FINDINGS
 from pipeline.report.templates import render
 from pipeline.stats import pooled

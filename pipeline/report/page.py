@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 from ruamel.yaml import YAML
 
-from pipeline.report import cautions, gallery, style, tables
+from pipeline.report import gallery, tables
 from pipeline.report.conclusion import conclusion
+from pipeline.report.figures import style
 from pipeline.report.templates import render
-from pipeline.results import Results
+from pipeline.report.warnings import learners as cautions
+from pipeline.results.analysis import Analysis
+from pipeline.results.stored import Results
 from pipeline.stats import comparisons, intervals, paired
-from pipeline.stats.analysis import Analysis
 
 FINDINGS = "findings.json"
 """What the index over all experiments needs of this one."""

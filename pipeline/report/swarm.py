@@ -13,9 +13,10 @@ from pipeline.environments.base import Environment, State
 from pipeline.environments.frames import draws, rendered
 from pipeline.environments.gymnasium_id import GymnasiumId
 from pipeline.errors import UserError
-from pipeline.report import figures, style
-from pipeline.report.figures import Picture
-from pipeline.report.plane import plane
+from pipeline.report.figures import saving as figures
+from pipeline.report.figures import style
+from pipeline.report.figures.plane import plane
+from pipeline.report.figures.saving import Picture
 
 SCORES = {"reward": "reward", "distance": "distance", "virtual_reward": "virtual reward"}
 BLUE, ORANGE, GREEN = style.COLOURS[:3]

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pipeline.report.style import amount
-from pipeline.stats.analysis import Analysis
-from pipeline.stats.findings import Findings
+from pipeline.report.figures.style import amount
+from pipeline.results.analysis import Analysis
+from pipeline.results.findings import Findings
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

@@ -4,7 +4,8 @@ from typing import Any
 
 import jinja2
 
-from pipeline.report import conclusion, style
+from pipeline.report import conclusion
+from pipeline.report.figures import style
 from pipeline.stats import paired
 
 BASE = """<!doctype html>

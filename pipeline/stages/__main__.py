@@ -8,7 +8,7 @@ import sys
 import threading
 from pathlib import Path
 
-from pipeline.stages.job import reporting_mistakes, run_job
+from pipeline.stages.runtime.job import reporting_mistakes, run_job
 from pipeline.store import lock
 
 

@@ -1,13 +1,13 @@
 """Stage four: the summary, the figures and the page."""
 
-from pipeline.grid.jobs import Job
-from pipeline.grid.survey import report_digest
+from pipeline.planning.jobs import Job
+from pipeline.planning.survey import report_digest
 from pipeline.report import overview
 from pipeline.report.page import write_report
-from pipeline.results import Results
-from pipeline.stages.context import Context
-from pipeline.stages.progress import say
+from pipeline.results.stored import Results
 from pipeline.stages.publish import turn
+from pipeline.stages.runtime.context import Context
+from pipeline.stages.runtime.progress import say
 from pipeline.store import files, lock
 from pipeline.store import manifest as manifests
 from pipeline.store.ledger import ExperimentLedger

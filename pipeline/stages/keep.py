@@ -1,10 +1,10 @@
 """For `keep_policies: best`: learn and store the weights of the settings that were chosen."""
 
-from pipeline.grid.jobs import Job
-from pipeline.stages.context import Batch, Context
+from pipeline.planning.jobs import Job
+from pipeline.results.findings import Findings
 from pipeline.stages.learn import store_policies
 from pipeline.stages.publish import publish, turn
-from pipeline.stats.findings import Findings
+from pipeline.stages.runtime.context import Batch, Context
 
 
 def run(context: Context, job: Job) -> None:

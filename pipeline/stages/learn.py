@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from pipeline.grid.jobs import Job
-from pipeline.grid.settings import Variant
+from pipeline.config.settings import Variant
 from pipeline.learners.base import Learned
-from pipeline.stages.context import Batch, Context
+from pipeline.planning.jobs import Job
+from pipeline.stages.runtime.context import Batch, Context
 from pipeline.store.layout import SERIES, cell_records
 
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.grid.costs import Costs
-from pipeline.grid.jobs import Job
-from pipeline.stages.context import Batch, Context
+from pipeline.planning.costs import Costs
+from pipeline.planning.jobs import Job
 from pipeline.stages.evaluate import store_returns
 from pipeline.stages.learn import store_policies
+from pipeline.stages.runtime.context import Batch, Context
 from pipeline.stats import racing, selection
 from pipeline.store.cells import light_part
 from pipeline.store.layout import records

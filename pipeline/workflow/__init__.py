@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pipeline.sources import PACKAGE
+from pipeline.core.sources import PACKAGE
 from pipeline.workflow.config_file import DEFAULT_CONFIG
 from pipeline.workflow.runner import Runner
 

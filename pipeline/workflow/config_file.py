@@ -3,9 +3,9 @@
 import os
 from typing import Any
 
-from pipeline.digests import digest
+from pipeline.core.digests import digest
 from pipeline.errors import UserError
-from pipeline.grid.plan import SCRATCH
+from pipeline.planning.plan import SCRATCH
 from pipeline.store import files
 from pipeline.workflow.adapter import Invocation
 

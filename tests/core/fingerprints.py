@@ -13,8 +13,8 @@ def fingerprints():
     for name in [name for name in sys.modules if name.partition(".")[0] == "pipeline"]:
         del sys.modules[name]
     kinds = importlib.import_module("pipeline.cli.catalogue").kinds().values()
-    fingerprint = importlib.import_module("pipeline.fingerprint").fingerprint
-    sources = importlib.import_module("pipeline.sources")
+    fingerprint = importlib.import_module("pipeline.core.fingerprint").fingerprint
+    sources = importlib.import_module("pipeline.core.sources")
     whole = list(map(sources.module_digest, sys.argv[3:]))
     return [[fingerprint(one) for kind in kinds for one in kind.registered().values()], whole]
 

@@ -11,13 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pipeline
-from pipeline import fingerprint
+from pipeline.config.reading import read_config
+from pipeline.core import fingerprint
+from pipeline.core.values import Reader
 from pipeline.environments.base import Environment
-from pipeline.grid.config import read_config
-from pipeline.grid.plan import Plan
 from pipeline.kernels.compiled import compiled
+from pipeline.planning.plan import Plan
 from pipeline.spaces import Space
-from pipeline.values import Reader
 from tests import studies
 from tests.studies import cells_computed, execute, small, write_config
 
@@ -184,7 +184,7 @@ class Lamp(gymnasium.Env):
 
 
 def test_an_installed_environment_is_keyed_to_its_own_package_alone(monkeypatch):
-    from pipeline import libraries
+    from pipeline.core import libraries
 
     site = Path("site-packages").absolute()
     (site / "lamp").mkdir(parents=True)

@@ -6,11 +6,11 @@ from gymnasium.envs.toy_text import FrozenLakeEnv
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pipeline.config.checking import component
 from pipeline.environments.base import Environment
 from pipeline.environments.finite import FiniteMdp
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
-from pipeline.grid.checking import component
 from pipeline.gym import decode, encode
 
 

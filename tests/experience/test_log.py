@@ -3,11 +3,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pipeline import fingerprint
+from pipeline.config.reading import check_experiment
+from pipeline.core import fingerprint
 from pipeline.errors import UserError
 from pipeline.experience.formats import csv_log
 from pipeline.experience.log import Log
-from pipeline.grid.config import check_experiment
 from tests import logs, studies
 
 NO_PROBABILITY = ["behaviour_probability"]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import pipeline
 from pipeline.errors import UserError
-from pipeline.stages.job import explain
+from pipeline.stages.runtime.job import explain
 from tests import studies
 from tests.studies import ACE, TILES, shard_stamps, small
 

@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pipeline.config.reading import check_experiment
 from pipeline.errors import UserError
-from pipeline.grid.config import check_experiment
 from pipeline.objectives import regions
 from pipeline.objectives.base import Objective, Trial
 from pipeline.policies.family import Family
-from pipeline.stats import coverage
+from pipeline.report.warnings import coverage
 from tests import logs, studies
 
 STATES, ACTIONS = 4, 3

@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 
 import pipeline.gym  # noqa: F401
+from pipeline.config.checking import component
 from pipeline.environments.base import Environment
 from pipeline.experience.base import Source
 from pipeline.experience.transitions import transition_dtype
 from pipeline.features.base import Features
-from pipeline.grid.checking import component
 from pipeline.objectives.base import Objective, Trial
 from pipeline.policies.linear import LinearFamily, Softmax
 from tests import dense

@@ -9,11 +9,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline.grid.config import read_config
-from pipeline.report import cautions, log_cautions, sensitivity, tables
+from pipeline.config.reading import read_config
+from pipeline.report import tables
 from pipeline.report.conclusion import conclusion
+from pipeline.report.figures import sensitivity
+from pipeline.report.figures.style import amount
 from pipeline.report.page import _config
-from pipeline.report.style import amount
+from pipeline.report.warnings import learners as cautions
+from pipeline.report.warnings import logs as log_cautions
 from tests import studies
 from tests.report.cases import CLIFF, HOSTILE, PUDDLES, Page, drawn
 
@@ -194,7 +197,7 @@ def test_parameters_that_only_some_settings_have():
 
 def test_components_do_not_import_the_report():
     script = (
-        "import sys, pipeline; from pipeline.grid.config import read_config;"
+        "import sys, pipeline; from pipeline.config.reading import read_config;"
         f"read_config({str(studies.ROOT / 'config/grid.yaml')!r});"
         "print([name for name in sys.modules if name.startswith('pipeline.report')])"
     )

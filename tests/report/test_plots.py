@@ -12,7 +12,7 @@ from pipeline.environments.base import Environment
 from pipeline.environments.frames import frame
 from pipeline.errors import UserError
 from pipeline.history import History
-from pipeline.report import conduct
+from pipeline.report.figures import conduct
 from tests import studies
 from tests.report.cases import HOSTILE, drawn, legend
 

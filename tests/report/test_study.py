@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from nbclient import NotebookClient
 
-from pipeline import labelled
 from pipeline.errors import UserError
+from pipeline.results import labelled
 from tests import studies
 from tests.report.cases import HOSTILE, PUDDLES
 from tests.test_documentation import shrink

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from pipeline.grid.config import read_config
-from pipeline.stats.findings import Findings
+from pipeline.config.reading import read_config
+from pipeline.results.findings import Findings
 from tests.studies import ROOT, train
 
 KEYS = ("features", "experience", "steps", "checkpoint_every", "evaluation")

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
-from pipeline.report import cautions, tables
+from pipeline.report import tables
 from pipeline.report.conclusion import conclusion
+from pipeline.report.warnings import learners as cautions
+from pipeline.results.findings import pool
 from pipeline.stats import pooled
-from pipeline.stats.findings import pool
 from tests.stats.tables import Resampled, table_of
 
 

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from pipeline.report import cautions
+from pipeline.report.warnings import learners as cautions
+from pipeline.results.findings import pool
 from pipeline.stats import comparisons, intervals, pooled
-from pipeline.stats.findings import pool
 from tests.stats.tables import Resampled, default_tables, inside
 
 SMALL = dict(runs=60, labels=["ace-trace", "offpac"], narrow=True), 100

@@ -13,7 +13,7 @@ from typing import Any
 import gymnasium
 from gymnasium import wrappers
 
-from pipeline import fingerprint, mistakes
+from pipeline.core import fingerprint, tracebacks
 from pipeline.environments import atari
 from pipeline.environments.outside.global_random import Generators
 from pipeline.errors import UserError, choices
@@ -45,7 +45,7 @@ def make(
     except UserError:
         raise
     except Exception as error:
-        cause = mistakes.blame(error) or error
+        cause = tracebacks.blame(error) or error
         raise UserError(f"Gymnasium cannot make {id!r}: {cause}") from error
     if time_limit:  # an entry point that calls `gymnasium.make` brings a limit of its own
         for outer in reversed(layers(inner)[:-1]):
@@ -108,7 +108,7 @@ def _import(module: str) -> None:
     if local and folder not in sys.path:
         sys.path.append(folder)
     if local and local.origin:
-        mistakes.FILES.add(local.origin)
+        tracebacks.FILES.add(local.origin)
     importlib.import_module(module)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from pipeline import limits
+from pipeline.core import limits
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.experience.behaviours.base import Behaviour

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline import limits
+from pipeline.core import limits
 from pipeline.errors import UserError
 from pipeline.experience.formats import columns
 from pipeline.experience.formats.columns import CHUNK_CELLS, FLAGS, PROBABILITY, Chunk

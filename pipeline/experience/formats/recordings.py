@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from pipeline import limits
-from pipeline.digests import digest, file_digest
+from pipeline.core import limits
+from pipeline.core.digests import digest, file_digest
 from pipeline.errors import UserError
 from pipeline.experience.formats import minari_log, numpy_log
 from pipeline.experience.formats.columns import Chunk

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from pipeline.core.streams import stream
 from pipeline.environments.gymnasium_object import GymnasiumObject
 from pipeline.environments.saveable import Saveable
 from pipeline.environments.walk import Walk
@@ -16,7 +17,6 @@ from pipeline.experience.swarm.tree import ROOT
 from pipeline.experience.swarm.walkers import Walkers
 from pipeline.experience.swarm.workers import Workers
 from pipeline.experience.transitions import Transitions, transition_dtype
-from pipeline.streams import stream
 
 if TYPE_CHECKING:
     from pipeline.experience.swarm.source import SwarmSource

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline import mistakes, plugins
+from pipeline.core import plugins, tracebacks
 from pipeline.environments.gymnasium_id import GymnasiumId
 from pipeline.environments.saveable import Saveable
 from pipeline.experience.swarm.simulator import Moves, ObjectSimulator, Simulator
@@ -101,7 +101,7 @@ def _work(
         moves = _moved(simulator, moves)
     except Exception as error:
         # The traceback that points at a plugin's line does not survive the way back.
-        raise mistakes.blame(error) or error from None
+        raise tracebacks.blame(error) or error from None
     return moves, {node: simulator.saved[node] for node in moves["target"].tolist()}
 
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from pipeline.digests import digest
-from pipeline.sources import syntax_digest
+from pipeline.core.digests import digest
+from pipeline.core.sources import syntax_digest
 
 _FILES = sorted(Path(__file__).parent.glob("*.py"))
 _NOT_NUMERIC = ("__init__", "cache", "checks", "failures")

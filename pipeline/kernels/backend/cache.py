@@ -19,9 +19,9 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
-from pipeline import fingerprint, sources
-from pipeline.cache_folder import cache_folder
-from pipeline.digests import digest
+from pipeline.core import fingerprint, sources
+from pipeline.core.cache_folder import cache_folder
+from pipeline.core.digests import digest
 from pipeline.kernels.backend import WHOLE, calls, failures
 from pipeline.kernels.backend import instructions as instructions  # registers on import
 from pipeline.kernels.backend.options import ENTRY

@@ -8,10 +8,10 @@ from numba import types
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
-from pipeline import fingerprint
+from pipeline.core import fingerprint
+from pipeline.core.libraries import is_users
 from pipeline.kernels import compiled
 from pipeline.kernels.backend.options import CHECKED, INLINED, checking
-from pipeline.libraries import is_users
 
 snapshot = fingerprint.Snapshot()
 """The code and values as they are while the present kernel compiles."""

@@ -6,9 +6,9 @@ from llvmlite import ir as llvm
 from numba import types
 from numba.core import cgutils, ir, ir_utils, lowering
 
+from pipeline.core.libraries import is_users
 from pipeline.kernels.backend import failures
 from pipeline.kernels.backend.lane_types import INDEX, RowsType
-from pipeline.libraries import is_users
 
 CHECK_THEMSELVES = ("pipeline.kernels.weights", "pipeline.kernels.trace")
 """These check their arguments once, which spares their loops a check on every row."""

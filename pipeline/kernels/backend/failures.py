@@ -8,11 +8,11 @@ from typing import Any
 from llvmlite import binding, ir
 from numba.core import cgutils
 
-from pipeline import fingerprint, mistakes, sources
-from pipeline.digests import digest
+from pipeline.core import fingerprint, sources, tracebacks
+from pipeline.core.digests import digest
+from pipeline.core.libraries import is_users
 from pipeline.errors import UserError
 from pipeline.kernels.bounds import out_of_range
-from pipeline.libraries import is_users
 
 _WHOLE = ir.IntType(64)
 _NOTES: dict[tuple[int, int], tuple[int, int]] = {}
@@ -54,11 +54,11 @@ def explain(error: Exception, classes: list[type]) -> UserError | None:
     for function, _ in fingerprint.Snapshot().reach(*classes) if place else ():
         if place and isinstance(function, FunctionType) and _number(function) == place[0]:
             line = sources.outline(function.__code__).statements[place[1]]
-            return mistakes.at_line(function.__code__.co_filename, line, message)
+            return tracebacks.at_line(function.__code__.co_filename, line, message)
     # Otherwise built-in code was given something by one of these methods.
     users = list(filter(is_users, classes)) if index else []
     for method in ("observe", "step", "behave", "cell", "encode"):
         for owner in users:
             if is_users(getattr(owner, method, explain)):
-                return mistakes.mistake_in(owner, f"after `{method}`: {message}", method)
-    return mistakes.mistake_in(users[0], message, "setup") if users else None
+                return tracebacks.mistake_in(owner, f"after `{method}`: {message}", method)
+    return tracebacks.mistake_in(users[0], message, "setup") if users else None

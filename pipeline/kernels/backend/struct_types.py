@@ -16,13 +16,13 @@ from numba.extending import (
     unbox,
 )
 
-from pipeline.digests import digest
+from pipeline.core.digests import digest
+from pipeline.core.libraries import is_users
 from pipeline.kernels.backend import calls
 from pipeline.kernels.backend.lane_types import LanesType, RowsType, unbox_attribute
 from pipeline.kernels.compiled import Constant, Struct
 from pipeline.kernels.lanes import LaneValues, Rows
 from pipeline.kernels.sparse import Binary
-from pipeline.libraries import is_users
 
 # Types are pickled into the disk cache, so they refer to their class by name alone.
 _CLASSES: dict[str, type] = {}

@@ -6,6 +6,7 @@ import numpy as np
 from annotated_types import Le
 
 from pipeline.component import Count, NonNegative
+from pipeline.core.streams import stream
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
@@ -13,7 +14,6 @@ from pipeline.learners.base import Recipe
 from pipeline.learners.neural.base import NeuralLearner, check_held
 from pipeline.learners.neural.cohort import Cohort
 from pipeline.learners.neural.demonstrations import SPLITS, Demonstrations
-from pipeline.streams import stream
 
 BLOCK_VALUES = 2**16
 """About how many numbers of a run's examples go into one call."""

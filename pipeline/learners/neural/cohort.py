@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pipeline.core.streams import stream
 from pipeline.learners.base import Learned, Training
 from pipeline.learners.observer import Observer
-from pipeline.streams import stream
 
 if TYPE_CHECKING:
     from pipeline.learners.neural.programs.network import Network

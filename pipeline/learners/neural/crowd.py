@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pipeline.core.streams import stream
 from pipeline.environments.base import Environment
 from pipeline.environments.walk import Walk
 from pipeline.experience.transitions import Transitions, transition_dtype
@@ -11,7 +12,6 @@ from pipeline.kernels.lanes import Rows
 from pipeline.learners.neural.cohort import Cohort
 from pipeline.learners.observer import Event
 from pipeline.policies.linear import sample
-from pipeline.streams import stream
 
 SERIES = ("episode_reward", "episode_length", "actor_loss", "critic_loss", "entropy")
 REWARD, LENGTH, MARKS = 0, 1, 2

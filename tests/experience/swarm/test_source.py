@@ -2,8 +2,8 @@ import gymnasium
 import numpy as np
 import pytest
 
+from pipeline.config.reading import read_config
 from pipeline.errors import UserError
-from pipeline.grid.config import read_config
 from pipeline.swarm import Swarm
 from tests.studies import ACE, run, small, write_config
 

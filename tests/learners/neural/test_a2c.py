@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from pipeline import notebook
-from pipeline.streams import stream
+from pipeline.core.streams import stream
+from pipeline.results import training as notebook
 from tests import studies
 
 pytest.importorskip("equinox")

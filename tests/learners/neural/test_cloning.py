@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special
 
-from pipeline import notebook
 from pipeline.experience.transitions import transition_dtype
 from pipeline.learners.neural.demonstrations import Demonstrations
+from pipeline.results import training as notebook
 from tests import studies
 
 pytest.importorskip("equinox")

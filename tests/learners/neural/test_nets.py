@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from pipeline.config.reading import check_experiment, read_config
 from pipeline.errors import UserError
-from pipeline.grid.config import check_experiment, read_config
-from pipeline.grid.costs import Costs
 from pipeline.learners.neural import A2c
+from pipeline.planning.costs import Costs
 from pipeline.policies.neural import NeuralFamily
 from pipeline.spaces import Space
-from pipeline.stages.job import explain
+from pipeline.stages.runtime.job import explain
 from tests import studies
 
 eqx = pytest.importorskip("equinox")

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from pipeline.grid.yaml_file import Document
+from pipeline.config.yaml_file import Document
 from tests import studies
 
 pytest.importorskip("equinox")

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 import jax
 import numpy as np
 
-from pipeline.cache_folder import cache_folder
-from pipeline.digests import digest
+from pipeline.core.cache_folder import cache_folder
+from pipeline.core.digests import digest
 
 
 def _cache_folder() -> str:

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from pipeline import limits, mistakes
+from pipeline.core import limits, tracebacks
 from pipeline.learners.neural.nets.base import Net
 from pipeline.learners.neural.programs import fixed_numerics
 from pipeline.learners.neural.programs.inputs import encode
@@ -39,16 +39,18 @@ class Network:
         """Roughly the products for one input. A convolution uses each of its weights many times."""
         limits.check("bytes of weights for one setting and run", 4 * self.size)
         if not self.size or not all(jnp.issubdtype(a.dtype, jnp.floating) for a in self._leaves):
-            raise mistakes.mistake_in(
+            raise tracebacks.mistake_in(
                 type(net), "`build` should return an Equinox module whose arrays are all floats"
             )
         try:
             result = eqx.filter_eval_shape(lambda module, x: module(x), module, given)
         except Exception as error:
             message = f"it fails on an input of shape {self.shape}: {error}"
-            raise mistakes.blame(error) or mistakes.mistake_in(type(net), message) from None
+            raise tracebacks.blame(error) or tracebacks.mistake_in(type(net), message) from None
         if (found := getattr(result, "shape", None)) != (outputs,):
-            raise mistakes.mistake_in(type(net), f"its output has shape {found}, not ({outputs},)")
+            raise tracebacks.mistake_in(
+                type(net), f"its output has shape {found}, not ({outputs},)"
+            )
         self._initial, self._apply = jax.jit(self._fresh), jax.jit(self.apply)
 
     def _build(self, seed: Any) -> Any:

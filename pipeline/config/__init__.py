@@ -1,0 +1,1 @@
+"""Reads a config file, checks it, and expands its sweeps into settings."""

@@ -1,0 +1,197 @@
+"""Reads a config file and refuses, before any work, everything that could not run."""
+
+import contextlib
+import math
+from collections.abc import Iterator, Mapping, MutableMapping
+from dataclasses import dataclass
+from typing import Any
+
+from pipeline.component import Spec, parameters_of
+from pipeline.config import checking, folders
+from pipeline.config.checking import ConfigError, UnknownKey, at
+from pipeline.config.experiment import Experiment
+from pipeline.config.sections import ExperimentSection, Top, evaluation_options, misplaced
+from pipeline.config.sweeps import check_sweep, shorthand
+from pipeline.config.yaml_file import Document, Path
+from pipeline.core import limits, plugins
+from pipeline.environments.base import Environment
+from pipeline.errors import UserError
+from pipeline.experience.base import Source
+from pipeline.objectives.base import Objective
+
+Memo = MutableMapping[str, Any]
+
+
+@dataclass
+class Config:
+    results: str
+    plugins: list[str]
+    experiments: dict[str, Experiment]
+
+
+def read_config(
+    path: str, overrides: Mapping[str, Any] | None = None, memo: Memo | None = None
+) -> Config:
+    """`overrides` replace top-level keys. `memo` remembers which logs have passed their checks."""
+    document = Document(path)
+    with _placed(document):
+        written = checking.mapping(document.data, ()) | dict(overrides or {})
+        top = checking.fields(parameters_of(Top), written, ())
+        with at("plugins"):
+            plugins.load(top["plugins"] or [])
+        folders.check_results(top["results"])
+        sections = folders.labelled(top["experiments"], ("experiments",), "experiments")
+        experiments, lookups = {}, 0
+        for name, section in sections.items():
+            experiment = check_experiment(name, top["seed"], section, {} if memo is None else memo)
+            lookups += experiment.runs * sum(len(g.variants) for g in experiment.grids.values())
+            with at("experiments", name):
+                limits.check("combinations of names x runs in a config", lookups)
+            experiments[name] = experiment
+    return Config(top["results"], top["plugins"] or [], experiments)
+
+
+def read_plugins(path: str) -> list[str]:
+    """The plugins of a config whose other parts may still be wrong."""
+    document = Document(path)
+    with _placed(document):
+        written = checking.mapping(document.data, ()).get("plugins")
+        return checking.value(parameters_of(Top)["plugins"], written, ("plugins",)) or []
+
+
+@contextlib.contextmanager
+def _placed(document: Document) -> Iterator[None]:
+    try:
+        yield
+    except ConfigError as error:
+        better = isinstance(error, UnknownKey) and misplaced(error)
+        raise UserError(f"{document.place(error.path)}: {better or error}") from None
+
+
+def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experiment:
+    path = ("experiments", name)
+    config = checking.fields(parameters_of(ExperimentSection), written, path)
+    source = Source.create(config["experience"])
+    with at(*path, "environment"):
+        if config["environment"] is None:
+            config["environment"] = checking.component(
+                Environment, source.implied_environment(memo), path
+            )
+        environment = Environment.create(config["environment"])
+        environment.check()
+    if config["features"] is None and environment.space.discrete:
+        config["features"] = {"name": "one_hot"}
+    if config["episodes"] and not source.online:
+        raise ConfigError(
+            (*path, "episodes"),
+            "this stops online runs only; the episodes of evaluation go under `evaluation:`",
+        )
+    with at(*path, "experience"):
+        source.setup(environment)
+        lengths = source.lengths(memo)
+    _check_sizes(config, lengths, path)
+    config["evaluation"] = {"objectives": _objectives(config["evaluation"], (*path, "evaluation"))}
+    learners = folders.labelled(
+        config["learners"], (*path, "learners"), "learners in an experiment"
+    )
+    config["learners"] = {
+        label: check_sweep(section, (*path, "learners", label), config["features"])
+        for label, section in learners.items()
+    }
+    config["shorthand"] = {
+        label: shorthand(section, config["learners"][label]) for label, section in learners.items()
+    }
+    with at(*path, "learners"):
+        experiment = Experiment(name, seed, config)
+        experiment.source = source
+        settings = sum(grid.count for grid in experiment.grids.values())
+        limits.check("settings in an experiment", settings)
+        limits.check("settings x runs in an experiment", settings * experiment.runs)
+    for label in experiment.grids:
+        _check_pairings(experiment, label, path)
+    with at(*path):
+        _ = experiment.inputs
+    return experiment
+
+
+def _check_sizes(config: Spec, lengths: list[int] | None, path: Path) -> None:
+    """Fills in runs, steps, checkpoint_every and selection_runs."""
+    if lengths is not None:
+        config["runs"] = config["runs"] or len(lengths)
+        if config["runs"] > len(lengths):
+            message = f"found {config['runs']}, but the files hold {len(lengths)} runs"
+            raise ConfigError((*path, "runs"), message)
+        lengths = lengths[: config["runs"]]
+        if (config["steps"] or max(lengths)) > min(lengths):
+            raise ConfigError(
+                (*path, "steps"),
+                f"every run needs {config['steps'] or max(lengths)} steps, but run "
+                f"{lengths.index(min(lengths))} of the files holds {min(lengths)}; "
+                f"set steps to at most {min(lengths)}",
+            )
+        config["steps"] = config["steps"] or min(lengths)
+    for key in ("runs", "steps"):
+        if config[key] is None:
+            raise ConfigError(path, f"the key {key!r} is missing")
+        with at(*path, key):
+            limits.check(key, config[key])
+    config["checkpoint_every"] = config["checkpoint_every"] or -(-config["steps"] // 20)
+    with at(*path, "checkpoint_every"):
+        limits.check("checkpoints", -(-config["steps"] // config["checkpoint_every"]) + 1)
+    if (config["selection_runs"] or 0) >= config["runs"]:
+        raise ConfigError(
+            (*path, "selection_runs"),
+            f"found {config['selection_runs']}, which leaves none of the {config['runs']} runs "
+            "to report on; it should be less",
+        )
+    if config["search"] == "race" and config["runs"] < 2:
+        raise ConfigError((*path, "search"), "a race needs 2 runs or more, to hold some out")
+    config["selection_runs"] = config["selection_runs"] or config["runs"] // 2 or None
+
+
+def _objectives(written: Any, path: Path) -> list[Spec]:
+    """The section's other keys go to each objective that has such a parameter."""
+    shared = checking.mapping(written, path)
+    listed = shared.pop("objectives", "episodic")
+    known = evaluation_options()
+    checking.refuse_unknown(shared, known | {"objectives": None}, path)
+    shared = {key: checking.value(known[key], item, (*path, key)) for key, item in shared.items()}
+    objectives: dict[str, Spec] = {}
+    for index, item in enumerate(listed if isinstance(listed, list) else [listed]):
+        spec = checking.component(Objective, item, (*path, "objectives", index), shared)
+        if objectives.setdefault(spec["name"], spec) != spec:
+            message = f"{spec['name']} is listed twice with different options; keep one"
+            raise ConfigError((*path, "objectives", index), message)
+    if not objectives:
+        raise ConfigError((*path, "objectives"), "the list is empty; give at least one objective")
+    return list(objectives.values())
+
+
+def _check_pairings(experiment: Experiment, label: str, path: Path) -> None:
+    """Set up every variant of a learner, and every objective on it."""
+    source, place, checkpoints = (
+        experiment.source,
+        (*path, "learners", label),
+        len(experiment.checkpoints),
+    )
+    for variant in experiment.grids[label].variants:
+        learner = variant.learner
+        inherited = variant.fixed.get("features", {}) == experiment.config["features"]
+        with at(*((*path, "features") if inherited and not variant.fixed.get("agents") else place)):
+            family = variant.family(source.environment)
+            size = family.itemsize * checkpoints * math.prod(family.shape)
+            limits.check("bytes of weights for one setting and run", size)
+        with at(*place):
+            if learner.needs_behaviour_probability and not source.has_behaviour_probability:
+                raise UserError(
+                    f"{learner.name} needs the behaviour's probability of each action, which "
+                    f"{source.why_no_probability()}"
+                )
+            learner.check(variant.recipe, variant.values, source)
+        with at(*path, "evaluation"):
+            samples = sum(
+                o.samples for o in experiment.objectives_for(variant, source=source).values()
+            )
+            limits.check(
+                "bytes of returns for one setting", 8 * samples * experiment.runs * checkpoints
+            )

@@ -1,0 +1,66 @@
+"""The keys of a config file. `Any` marks a section that is checked on its own."""
+
+from typing import Annotated, Any, Literal
+
+from annotated_types import Ge, Gt, Lt
+
+from pipeline.component import Count, Parameter, parameters_of
+from pipeline.config.checking import UnknownKey
+from pipeline.config.settings import part_parameters
+from pipeline.environments.base import Environment
+from pipeline.errors import choices
+from pipeline.experience.base import Source
+from pipeline.features.base import Features
+from pipeline.learners.base import Learner
+from pipeline.objectives.base import Objective
+
+
+class Top:
+    seed: Annotated[int, Ge(0)] = 0
+    results: str = "results"
+    plugins: list[str] | None = None
+    experiments: Any
+
+
+class ExperimentSection:
+    environment: Environment | None = None
+    features: Features | None = None
+    experience: Source = Source.expand("uniform")
+    runs: Count | None = None
+    steps: Count | None = None
+    episodes: Count | None = None
+    checkpoint_every: Count | None = None
+    evaluation: Any = None
+    learners: Any
+    search: Literal["grid", "race"] = "grid"
+    keep_policies: Literal["all", "best"] = "all"
+    selection_runs: Count | None = None
+    rank_by: Literal["mean", "final", "last_sixth"] = "mean"
+    interval: Literal["median", "t", "bootstrap"] = "median"
+    confidence: Annotated[float, Gt(0), Lt(1)] = 0.95
+
+
+SEED = parameters_of(Top)["seed"]
+
+
+def evaluation_options() -> dict[str, Parameter]:
+    """What may stand beside `objectives`."""
+    kinds = Objective.registered().values()
+    return {key: parameter for kind in kinds for key, parameter in kind.parameters().items()}
+
+
+def misplaced(error: UnknownKey) -> str | None:
+    """A better message, if another section takes the key."""
+    path = error.path
+    learners = Learner.registered().values()
+    tables = [t for one in learners for t in (one.parameters(), *part_parameters(one).values())]
+    homes = {
+        "at the top level": parameters_of(Top),
+        "directly under an experiment": parameters_of(ExperimentSection),
+        "under `evaluation:`": ["objectives", *evaluation_options()],
+    }
+    if "learners" not in path[2:3]:
+        homes["under a learner"] = [key for table in tables for key in table]
+    if found := [home for home, keys in homes.items() if path[-1] in keys]:
+        return f"{path[-1]!r} belongs {' or '.join(found)}, not here. {choices('', error.known)}"
+    return None

@@ -1,0 +1,1 @@
+"""What every layer stands on: limits, random streams, fingerprints of code, and users' plugins."""

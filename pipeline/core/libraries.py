@@ -1,0 +1,68 @@
+"""Tells installed libraries from the code whose every edit counts: ours, and the user's."""
+
+import functools
+import importlib.util
+import sys
+import sysconfig
+from pathlib import Path
+from typing import Any
+
+from pipeline.core.digests import digest, file_digest
+from pipeline.core.sources import syntax_digest
+
+__incidental__ = True
+
+_FOLLOWED = {"pipeline", "__main__"}
+
+
+def follow(module: str) -> None:
+    """A package that defines components is the user's, even if it was installed."""
+    _FOLLOWED.add(module.partition(".")[0])
+
+
+def is_users(definition: Any) -> bool:
+    """Whether a class or function comes from outside this package."""
+    return not definition.__module__.startswith("pipeline.")
+
+
+def is_library(module: str | None) -> bool:
+    top = (module or "builtins").partition(".")[0]
+    return top not in _FOLLOWED and bool(_installed(top))
+
+
+@functools.cache
+def package_digest(module: str) -> str:
+    """Of all files of the installed package that holds a module, and of nothing that it imports."""
+    found = []
+    for place in _installed(module.partition(".")[0]):
+        for path in sorted(place.rglob("*")) if place.is_dir() else [place]:
+            if path.is_file() and path.suffix != ".pyc":
+                found.append(_content(path))
+    return digest(found)
+
+
+def _content(path: Path) -> str:
+    try:
+        return syntax_digest(path) if path.suffix == ".py" else file_digest(path)
+    except SyntaxError:
+        return file_digest(path)
+
+
+@functools.cache
+def _installed(top: str) -> list[Path]:
+    """Where a top-level module lies, if it came with Python or from an installer."""
+    standard = Path(sysconfig.get_path("stdlib"))
+    try:
+        spec = importlib.util.find_spec(top)
+    except ValueError:  # made in memory
+        return [standard] * (top in sys.stdlib_module_names)
+    if not spec:
+        return []
+    if spec.origin in ("built-in", "frozen"):
+        return [standard]
+    places = map(Path, spec.submodule_search_locations or [spec.origin or ""])
+    return [
+        place
+        for place in places
+        if place.is_relative_to(standard) or {"site-packages", "dist-packages"} & set(place.parts)
+    ]

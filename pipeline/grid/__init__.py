@@ -1,1 +1,0 @@
-"""From a config file to a plan: reading, checking, expanding grids, and dividing the work."""

@@ -1,0 +1,52 @@
+"""Rough time, and size, of an experiment's work. They shape shards and jobs, never results."""
+
+import math
+
+from pipeline.config.experiment import Depth, Experiment
+from pipeline.config.settings import Variant
+from pipeline.experience.transitions import transition_dtype
+
+BUFFER_BYTES = 2**25
+"""The most that one thread holds of weights, and of returns, unless one cell is larger."""
+
+
+def experience_seconds(experiment: Experiment) -> float:
+    source = experiment.source
+    return experiment.steps * 50e-9 * source.slowness * source.environment.slowness
+
+
+def experience_bytes(experiment: Experiment) -> int:
+    dimensions = experiment.source.environment.space.dimensions
+    return experiment.steps * transition_dtype(dimensions).itemsize
+
+
+class Costs:
+    """Seconds and bytes are for one cell of a variant."""
+
+    def __init__(self, experiment: Experiment, variant: Variant) -> None:
+        source, checkpoints = experiment.source, experiment.checkpoints
+        self.settings = variant.count
+        self.profile = variant.learner.profile(variant.recipe, variant.count, source, checkpoints)
+        if episodes := experiment.config["episodes"]:
+            share = min(episodes * source.environment.horizon / experiment.steps, 1)
+            self.profile = self.profile._replace(seconds=share * self.profile.seconds)
+        self.objectives = experiment.objectives_for(variant, source=source).values()
+        self.parameter_bytes = sum(c.nbytes for c in variant.columns(variant.values[:1]).values())
+        family = variant.family(source.environment)
+        weights = family.itemsize * math.prod(family.shape)
+        self.weights_bytes = self.parameter_bytes + len(checkpoints) * (weights + 8) + 24
+
+    def returns_bytes(self, depth: Depth) -> int:
+        each = (min(o.samples, depth.samples) + len(o.diagnostics) + 1 for o in self.objectives)
+        return sum(self.parameter_bytes + 8 * (len(depth.checkpoints) * n + 3) for n in each)
+
+    def evaluate_seconds(self, depth: Depth) -> float:
+        each = (o.seconds() * min(1, depth.samples / o.samples) for o in self.objectives)
+        return len(depth.checkpoints) * sum(each)
+
+    def settings_per_shard(self, seconds: float, depth: Depth) -> int:
+        """Whole blocks of lanes, for about a second's work at `seconds` a cell."""
+        most = min(
+            1 / seconds, 2**30 / self.weights_bytes, BUFFER_BYTES / self.returns_bytes(depth)
+        )
+        return max(int(min(most, 512)) // self.profile.settings, 1) * self.profile.settings

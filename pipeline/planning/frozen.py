@@ -1,0 +1,45 @@
+"""A plan as its jobs see it, without the config or the libraries that read one."""
+
+import dataclasses
+import json
+from pathlib import Path
+
+from pipeline.config.experiment import Experiment
+from pipeline.core import plugins
+from pipeline.errors import UserError
+from pipeline.planning.jobs import Job
+from pipeline.planning.reasons import code_changes
+from pipeline.planning.work import Task
+
+
+class FrozenPlan:
+    """Reads what `Plan.freeze` wrote."""
+
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / "plan.json"
+        self.check_current()
+        frozen = json.loads(self.path.read_text("utf-8"))
+        results, self.plugins, self._experiments, jobs, self.latency_seconds = frozen
+        self.results = Path(results)
+        self.jobs = {
+            name: dataclasses.replace(Job(**job), tasks=[Task(*task) for task in job["tasks"]])
+            for name, job in jobs.items()
+        }
+
+    def check_current(self) -> None:
+        """Stops a job that has outlived a killed run, once the next run has begun."""
+        if not self.path.exists():
+            raise UserError("this job's plan is gone: a later run has taken over")
+
+    def experiment(self, name: str) -> Experiment:
+        plugins.load(self.plugins)
+        seed, config, code, provenance = self._experiments[name]
+        experiment = Experiment(name, seed, config)
+        experiment.inputs = provenance["inputs"]
+        if experiment.code != code:
+            changed = "".join(code_changes(provenance, experiment.provenance))
+            raise UserError(
+                f"since this run was planned, {changed or 'the code has changed'}; run snakemake "
+                "again. A plugin's constants must come out the same in every process"
+            )
+        return experiment

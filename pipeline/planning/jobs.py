@@ -1,0 +1,172 @@
+"""Packs tasks into the jobs that Snakemake schedules."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from pipeline.planning import costs
+from pipeline.planning.costs import BUFFER_BYTES
+from pipeline.planning.work import Task, Work
+
+STAGES = ("generate", "learn", "evaluate", "aggregate")
+MOST_JOBS = 450
+"""Over the three stages of all experiments."""
+LONGEST_SECONDS = 120
+"""Of a job, while there are fewer than the most."""
+BASE_BYTES = 350 * 2**20
+"""Python, Numba and the compiler."""
+JOB_BYTES = 10**9
+REPEATS = r"(.+)\1{19,}$"
+"""Snakemake takes a wildcard that ends like this for a cycle."""
+SNAKEMAKE_BYTES = 300 * 2**20
+"""On a cluster, two processes of Snakemake's run inside each job."""
+OBJECTIVE_BYTES = 200 * 2**20
+"""For each thread that evaluates: tables of probabilities, draws, or an estimator's transitions."""
+
+
+@dataclass
+class Job:
+    rule: str
+    experiment: str
+    after: list[str]
+    """The names of the jobs that it waits for."""
+    tasks: list[Task] = field(default_factory=list)
+    threads: int = 1
+    memory: int = JOB_BYTES
+    seconds: float = 60
+
+    @property
+    def minutes(self) -> int:
+        """A time limit with room for compiling, and for a node ten times slower."""
+        return math.ceil(10 + 10 * self.seconds / 60)
+
+    def marker(self, folder: Path, name: str) -> Path:
+        """The file that tells Snakemake that the job is done. Its suffix is only for display."""
+        plain = re.sub(r"[^\w-]", "_", self.experiment)[:60]
+        return folder / f"{name}.{re.sub(REPEATS, '_', plain)}"
+
+
+class Schedule:
+    """Every job that a target could need. Snakemake runs those that its targets do need."""
+
+    def __init__(self, works: list[Work], cores: int | None) -> None:
+        self.cores, self.on_cluster = cores or 1, cores is None
+        self.jobs: dict[str, Job] = {}
+        self.goals: dict[str, list[str]] = {stage: [] for stage in STAGES}
+        """The jobs that end each stage."""
+        self.stages: dict[tuple[str, str], list[str]] = {}
+        """The jobs that "generate" and that "learn" for each experiment."""
+        self.makers: dict[Path, list[str]] = {}
+        """For each file that can be asked for, the jobs that make it; none if it is up to date."""
+        self.most = max(MOST_JOBS // (3 * len(works)), 1)
+        for work in works:
+            self._add_experiment(work)
+
+    def _add(self, job: Job) -> str:
+        name = f"{job.rule}-{len(self.jobs)}"
+        if self.on_cluster:
+            scores = job.rule in ("evaluate", "race")
+            job.memory += SNAKEMAKE_BYTES + scores * job.threads * OBJECTIVE_BYTES
+        self.jobs[name] = job
+        return name
+
+    def needed(self, names: list[str]) -> list[Job]:
+        """These jobs and all that they wait for, in an order in which they can run."""
+        wanted = set(names)
+        for name in reversed(self.jobs):
+            wanted.update(self.jobs[name].after if name in wanted else ())
+        return [job for name, job in self.jobs.items() if name in wanted]
+
+    def _add_experiment(self, work: Work) -> None:
+        experiment, name = work.experiment, work.experiment.name
+        generated = self._add_stage(work, "generate", [])
+        learned = generated + self._add_stage(work, "learn", generated)
+        done = learned + self._add_stage(work, "evaluate", learned)
+        done += (races := self._add_stage(work, "race", generated))
+        self.stages[name, "generate"] = generated
+        self.stages[name, "learn"] = learned[len(generated) :] + races
+        if not experiment.keeps_all and (done or not work.kept):
+            profiles = [price.profile for prices in work.prices.values() for price in prices]
+            seconds = experiment.runs * sum(p.seconds * p.settings for p in profiles)
+            memory = JOB_BYTES + max(profile.memory for profile in profiles)
+            done = [self._add(Job("keep", name, done, memory=memory, seconds=seconds))]
+        # What to learn in a race, and which weights to keep, is known only by evaluating.
+        if not experiment.keeps_all or experiment.config["search"] == "race":
+            learned = done
+        ends = {
+            stage: [self._add(Job("publish", name, last))] if last or not work.published else []
+            for stage, last in dict(generate=generated, learn=learned, evaluate=done).items()
+        }
+        report = []
+        if not work.reported:
+            report = [self._add(Job("aggregate", name, ends["evaluate"], memory=2**31))]
+        for stage, last in (ends | {"aggregate": ends["evaluate"] + report}).items():
+            self.goals[stage] += last
+        self.makers |= dict.fromkeys([work.layout.summary, work.layout.page], report)
+        for path, (kind, label) in work.survey.derived.items():
+            if path in work.fresh:
+                self.makers[path] = []
+            elif kind == "performance":
+                self.makers[path] = ends["evaluate"]
+            else:
+                self.makers[path] = [self._add_export(work, label, ends)]
+
+    def _add_export(self, work: Work, label: str, ends: dict[str, list[str]]) -> str:
+        """The job for a learner's array of policies or, with no label, for the experience."""
+        experiment, prices = work.experiment, work.prices.get(label, [])
+        size, seconds, memory = costs.experience_bytes(experiment), 0.0, JOB_BYTES
+        if prices:
+            count = experiment.grids[label].count
+            size = count * (max(price.weights_bytes for price in prices) + 256)
+            seconds = count * max(p.profile.seconds for p in prices) * (not experiment.keeps_all)
+            memory += max(price.profile.memory for price in prices)
+        seconds = experiment.runs * (seconds + size / 1e8)
+        task = Task(0, seconds, experiment.runs * size, 0, label, span=experiment.runs)
+        rule, stage = ("export_policies", "learn") if prices else ("export_experience", "generate")
+        return self._add(Job(rule, experiment.name, ends[stage], [task], 1, memory, seconds))
+
+    def _add_stage(self, work: Work, stage: str, earlier: list[str]) -> list[str]:
+        """Jobs of equal cost. Their number and their length both grow as the root of the work."""
+        tasks, source = work.tasks[stage], work.experiment.source
+        if not tasks:
+            return []
+        seconds = np.array([task.seconds for task in tasks])
+        thread_bytes = 2 * BUFFER_BYTES
+        if stage != "generate":
+            thread_bytes += max(p.profile.memory for prices in work.prices.values() for p in prices)
+        most_threads = max((JOB_BYTES - BASE_BYTES) // thread_bytes, 1)
+        in_python = not source.environment.explicit_state and (stage != "learn" or source.online)
+        own_workers = stage == "generate" and source.uses_workers
+        if in_python and not own_workers:
+            most_threads = 1  # its steps hold the GIL, so it takes processes to use more cores
+        count = 2 ** max(int(math.log2(seconds.sum()) / 2), 0)
+        if not self.on_cluster:
+            count = min(count, self.cores)  # a further job would only add its imports
+        count = max(count, math.ceil(seconds.sum() / LONGEST_SECONDS))
+        if count > 1 or in_python:
+            count = max(count, -(-self.cores // most_threads))
+        if own_workers:
+            count = max(count, self.cores)
+        count = min(count, self.most, len(tasks))
+        shares = ((seconds.cumsum() - seconds / 2) * count / seconds.sum()).astype(int)
+        shares = np.arange(count) if count == len(tasks) else shares
+
+        names = []
+        runs = {
+            name: {run for task in self.jobs[name].tasks for run in task.runs} for name in earlier
+        }
+        for share in np.unique(shares):
+            own = [tasks[index] for index in np.flatnonzero(shares == share)]
+            needed = {run for task in own for run in task.runs}
+            after = [name for name in earlier if not runs[name].isdisjoint(needed)]
+            # Races differ too much in length to share the cores evenly as processes.
+            threads = min(self.cores if stage == "race" else -(-self.cores // count), most_threads)
+            if stage != "race" and not own_workers:
+                threads = min(threads, len(own))
+            memory, total = BASE_BYTES + threads * thread_bytes, sum(task.seconds for task in own)
+            job = Job(stage, work.experiment.name, after, own, threads, memory, total)
+            names.append(self._add(job))
+        return names

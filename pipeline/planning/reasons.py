@@ -1,0 +1,56 @@
+"""Says why work that was finished has to be done again."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pipeline.config.experiment import Experiment
+from pipeline.store.manifest import Manifest
+
+_KEYS = ("environment", "experience", "steps", "episodes", "features", "checkpoint_every")
+MOST_NAMED = 5
+
+
+def reasons(experiment: Experiment, manifest: Manifest) -> list[str]:
+    """What has changed since `manifest` was written, of all that stored results depend on."""
+    if not manifest:
+        return []
+    before, now = manifest["config"], experiment.config
+    found = [f"`{key}` has changed" for key in _KEYS if before.get(key) != now[key]]
+    if manifest["seed"] != experiment.seed:
+        found.append("`seed` has changed")
+    for spec in before["evaluation"]["objectives"]:
+        if experiment.objectives.get(spec["name"], spec) != spec:
+            found.append(f"the options of {spec['name']} have changed")
+    if "provenance" not in manifest:
+        return [*found, "the results were computed by an earlier version of offtrace"]
+    then = manifest["provenance"]
+    found += code_changes(then, experiment.provenance)
+    return found or list(_file_changes(then["inputs"], experiment.inputs))
+
+
+def code_changes(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
+    """From two values of `Experiment.provenance`: the components that changed, and where."""
+    components = _differing(before["components"], after["components"])
+    if not components:
+        return []
+    old, new = before["definitions"], after["definitions"]
+    places = _differing(old, new) or sorted(new.keys() ^ old.keys())
+    return [f"the code of {_some(components)} has changed" + f" ({_some(places)})" * bool(places)]
+
+
+def _file_changes(before: dict[str, Any], after: dict[str, Any]) -> Iterator[str]:
+    kinds = {"the log": (before["experience"], after["experience"])}
+    for name in before["objectives"].keys() & after["objectives"].keys():
+        kinds[f"what {name} reads"] = before["objectives"][name], after["objectives"][name]
+    for words, (old, new) in sorted(kinds.items()):
+        if runs := _differing(dict(enumerate(old)), dict(enumerate(new))):
+            yield f"{words} has changed for run {_some(list(map(str, runs)))}"
+
+
+def _differing(before: dict[Any, Any], after: dict[Any, Any]) -> list[Any]:
+    return [key for key, value in after.items() if before.get(key, value) != value]
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - MOST_NAMED
+    return ", ".join(names[:MOST_NAMED]) + f" and {more} more" * (more > 0)

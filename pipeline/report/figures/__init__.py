@@ -1,0 +1,1 @@
+"""The figures, each a function that draws on a Matplotlib Axes."""

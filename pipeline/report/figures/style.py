@@ -1,0 +1,168 @@
+"""What all figures share: one colour per learner, and users' text kept as text."""
+
+import json
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+
+from pipeline.results.analysis import Analysis
+from pipeline.stats.intervals import Estimate
+
+# Okabe and Ito's palette for colour-blind readers, without its yellow.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+DASHES = ("-", "--", "-.", ":")
+
+
+def line(learners: Iterable[str], label: str) -> dict[str, Any]:
+    turn, position = divmod(list(learners).index(label), len(COLOURS))
+    return {"color": COLOURS[position], "linestyle": DASHES[turn % len(DASHES)]}
+
+
+def text(words: object) -> str:
+    """Matplotlib would read what stands between dollar signs as maths."""
+    return str(words).replace("$", r"\$")
+
+
+def number(value: Any) -> str:
+    """Short, yet distinct for distinct values."""
+    if isinstance(value, str) and value.startswith('{"'):
+        return _component(value)
+    if not isinstance(value, float):
+        return str(value)
+    if np.frexp(value)[0] == 0.5 and value < 1 / 16:
+        return power_of_two(value)
+    return repr(float(value)).removesuffix(".0")
+
+
+def _component(stored: str) -> str:
+    """From its JSON, without the parameters that are unset."""
+    try:
+        spec = json.loads(stored)
+        name = spec.pop("name")
+    except (ValueError, KeyError):
+        return stored
+    given = [f"{key} {json.dumps(value)}" for key, value in spec.items() if value is not None]
+    return f"{name} ({', '.join(given)})" if given else name
+
+
+def power_of_two(value: float) -> str:
+    return "2" + str(np.frexp(value)[1] - 1).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
+
+
+def amount(value: float) -> str:
+    """A return, or a difference of two."""
+    if np.isnan(value):
+        return "–"
+    if abs(value) >= 1e12:
+        return f"{value:.3e}".replace("inf", "∞").replace("-", "\N{MINUS SIGN}")
+    written = f"{value:,.1f}" if abs(value) >= 100 else f"{value:#.4g}" if value else "0"
+    return written.replace("-", "\N{MINUS SIGN}")
+
+
+def amounts(values: np.ndarray) -> str:
+    return ", ".join(map(amount, np.sort(values)))
+
+
+def named(analysis: Analysis) -> str:
+    """A learner's label, and how many reporting runs of its chosen setting failed."""
+    label, failed = analysis.learner.label, analysis.failed
+    how = "diverged" if failed == analysis.diverged(analysis.chosen) else "have no finite score"
+    return f"{label} ({failed} of {analysis.runs} runs {how})" if failed else label
+
+
+def methods(analyses: Sequence[Analysis]) -> str:
+    """The intervals' method and number of runs, by learner if they differ."""
+    users: dict[str, list[str]] = {}
+    for analysis in analyses:
+        users.setdefault(analysis.method, []).append(analysis.learner.label)
+    shown = "; faint: single runs" * any(a.too_few and a.runs > 1 for a in analyses)
+    if len(users) == 1:
+        return next(iter(users)) + shown
+    methods = "; ".join(
+        f"{method} ({', '.join(labels) if len(labels) <= 3 else f'{len(labels)} learners'})"
+        for method, labels in users.items()
+    )
+    return methods + shown
+
+
+def finish(
+    axes: Axes, title: str, x: str, y: str, note: str, legend: Sequence[tuple[Any, str]] = ()
+) -> None:
+    axes.set(xlabel=text(x), ylabel=text(y))
+    note, title = textwrap.fill(note, 95), text(textwrap.fill(title, 65))
+    # A fixed y spares Matplotlib a search for the title's place at every draw.
+    axes.set_title(title, loc="left", y=1, fontsize=11, pad=17 + 9 * note.count("\n"))
+    axes.annotate(
+        text(note), (0, 1), (0, 4), "axes fraction", "offset points", va="bottom", size=7.5, c="0.3"
+    )
+    axes.spines[["top", "right"]].set_visible(False)
+    if legend:
+        axes.grid(alpha=0.25)
+        axes.legend(
+            [handle for handle, _ in legend],
+            [text(textwrap.fill(label, 32)) for _, label in legend],
+            loc="upper left", bbox_to_anchor=(1.01, 1), fontsize=8.5, frameon=False,
+        )  # fmt: skip
+
+
+def band(
+    axes: Axes,
+    x: np.ndarray,
+    estimate: Estimate,
+    look: dict[str, Any],
+    runs: np.ndarray | None = None,
+) -> Any:
+    """An estimate with its interval around it, or, if it has none, its runs (runs, x).
+
+    Returns the line, for a legend.
+    """
+    marker, colour = "o" if len(x) == 1 else "", look["color"]
+    low, high = reach(estimate, estimate.value if runs is None else runs)
+    axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
+    if runs is not None and len(runs) > 1 and np.isnan(estimate.low).all():
+        axes.plot(x, runs.T, marker=marker, ms=3, color=colour, alpha=0.35, linewidth=0.6)
+    return axes.plot(x, estimate.value, marker=marker, **look)[0]
+
+
+def reach(estimate: Estimate, runs: np.ndarray) -> np.ndarray:
+    """The interval's ends, for drawing: an infinite one stops at the furthest finite run."""
+    finite = runs[np.isfinite(runs)]
+    lowest, highest = (finite.min(), finite.max()) if finite.size else (np.nan, np.nan)
+    ends = np.nan_to_num([estimate.low, estimate.high], nan=np.nan, neginf=lowest, posinf=highest)
+    return np.where(np.isfinite(estimate.value), ends, np.nan)
+
+
+def whole_numbers(axis: Axis) -> None:
+    axis.set_major_locator(ticker.MaxNLocator(6, integer=True, steps=[1, 2, 2.5, 5, 10]))
+    axis.set_major_formatter("{x:,.10g}")
+
+
+def wide_costs(values: np.ndarray) -> bool:
+    """Whether these finite returns are all costs, and span orders of magnitude."""
+    return bool(len(values) and values.max() < 0 and values.min() <= 20 * values.max())
+
+
+def cost_ticks(axis: Axis, values: np.ndarray) -> None:
+    steps = [1, 2, 5] if values.min() > 2000 * values.max() else [1]
+    ticks = -np.outer(10.0 ** np.arange(-9, 16), steps).ravel()
+    inside = ticks[(ticks >= 2 * values.min()) & (ticks <= values.max() / 2)]
+    axis.set_major_locator(ticker.FixedLocator(inside.tolist()))
+    axis.set_minor_locator(ticker.NullLocator())
+    axis.set_major_formatter(lambda value, _: f"{value:,.10g}".replace("-", "\N{MINUS SIGN}"))
+
+
+def fit_returns(axes: Axes, shown: Iterable[Any]) -> str:
+    """Use a log scale where costs span orders of magnitude. Returns words for the axis label."""
+    values = np.concatenate([np.ravel(some) for some in shown])
+    values = values[np.isfinite(values)]
+    if not wide_costs(values):
+        return ""
+    axes.set_yscale("symlog", linthresh=-values.max() / 4)
+    axes.set_ylim(values.min() * 2, values.max() / 2)
+    cost_ticks(axes.yaxis, values)
+    return " (log scale)"

@@ -1,0 +1,63 @@
+"""Signs that a log, though each row of it is sound, is not what learners take it for."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from pipeline.experience.continuity import unmarked_breaks
+from pipeline.report.conclusion import listed
+from pipeline.report.warnings.coverage import TOLERATED_SHARE
+from pipeline.results.stored import Results
+from pipeline.store import files
+
+MOST_RUNS, MOST_BYTES = 10, 2**24
+"""Rows are looked at in the first runs only, and at the start of each."""
+
+
+def warnings(study: Results) -> Iterator[str]:
+    if study.config["experience"]["name"] != "log":
+        return
+    starts = [study.experience(run) for run in range(min(study.runs, MOST_RUNS))]
+    starts = [rows[: MOST_BYTES // rows.itemsize + 1] for rows in starts]
+    yield from _repeated(study)
+    yield from _broken(starts)
+    yield from _outside(study, starts)
+
+
+def _repeated(study: Results) -> Iterator[str]:
+    runs: dict[str, list[str]] = {}
+    for run, shard in enumerate(study.manifest["experience"]):
+        runs.setdefault(files.promised_checksum(Path(shard)), []).append(str(run))
+    if twins := [group for group in runs.values() if len(group) > 1]:
+        yield (
+            f"Runs {listed(twins[0])} learn from the same rows, so they are not independent and "
+            "the intervals are too narrow. Give each run a log of its own."
+        )
+
+
+def _broken(starts: list[np.ndarray]) -> Iterator[str]:
+    for run, rows in enumerate(starts):
+        if len(breaks := unmarked_breaks(rows)):
+            yield (
+                f"In the log of run {run}, row {breaks[0]:,} does not lead on to the next, yet is "
+                f"neither terminated nor truncated ({len(breaks):,} of the first {len(rows):,} "
+                "rows are so). Traces and emphasis are wrong unless rows are in order and ends marked."
+            )
+            return
+
+
+def _outside(study: Results, starts: list[np.ndarray]) -> Iterator[str]:
+    space = study.environment.space
+    low, high = np.array(space.low), np.array(space.high)
+    slack = 1e-4 * np.where(np.isfinite(high - low), high - low, 0)
+    for run, rows in enumerate(starts):
+        seen = rows["observation"]
+        shares = ((seen < low - slack) | (seen > high + slack)).mean(axis=0)
+        if shares[worst := shares.argmax()] > TOLERATED_SHARE:
+            yield (
+                f"In the log of run {run}, observation_{worst} lies outside the environment's range, "
+                f"{low[worst]:g} to {high[worst]:g}, in {shares[worst]:.0%} of the rows. Check the "
+                "order and the units of the columns."
+            )
+            return

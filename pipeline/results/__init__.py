@@ -1,0 +1,1 @@
+"""What `pipeline.load` and `pipeline.run` return."""

@@ -1,0 +1,154 @@
+"""One learner's cells, learned and evaluated without files."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.config.experiment import Experiment
+from pipeline.core import tracebacks
+from pipeline.core.libraries import is_users
+from pipeline.errors import UserError
+from pipeline.experience.base import Source
+from pipeline.experience.transitions import joined
+from pipeline.features.base import Features
+from pipeline.kernels.compiled import interpreted
+from pipeline.learners.base import Learned
+from pipeline.learners.observer import Observer
+from pipeline.objectives.base import Objective
+from pipeline.results.scoring import Scorecard, batches
+from pipeline.results.trained import Trained
+from pipeline.store.layout import records, trimmed
+
+
+class _Block(NamedTuple):
+    variant: int
+    rows: range
+    """Of the variant's values."""
+    learned: Learned
+    transitions: np.ndarray | None
+
+
+class Runs(Trained):
+    """The finished runs of one learner, indexed as stored results are."""
+
+    def __init__(self, experiment: Experiment, label: str, debug: bool = False) -> None:
+        self._experiment, self.label, self.grid = experiment, label, experiment.grids[label]
+        self.settings, self.steps = records(self.grid.columns()), experiment.checkpoints
+        self.interrupted = False
+        # Episodes are many, so they stay compiled unless the user's own code has a part in them.
+        played = [
+            type(experiment.source.environment),
+            *Source.classes_of(experiment.config["experience"]),
+        ]
+        played += [c for v in self.grid.variants for c in v.classes if issubclass(c, Features)]
+        self._interprets = debug and any(map(is_users, played))
+        self._finished: list[list[_Block]] = []
+        self._latest: dict[int, np.ndarray] = {}
+
+    @property
+    def experiment(self) -> Experiment:
+        return self._experiment
+
+    def __len__(self) -> int:
+        """How many runs have finished."""
+        return len(self._finished)
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self.settings)} settings x {len(self)} runs x {len(self.steps)} checkpoints"
+        return f"<Runs: {sizes}>"
+
+    def train(self, observer: Observer, record: bool = False) -> Iterator[int]:
+        """Yields the number of cells done, as it grows."""
+        experiment, variants, done = self.experiment, self.grid.variants, 0
+        together = max(
+            v.learner.profile(v.recipe, v.count, experiment.source, self.steps).runs
+            for v in variants
+        )
+        recorded: dict[int, np.ndarray] = {}
+        if record:
+            observer = dataclasses.replace(observer, record=recorded.__setitem__)
+        for first in range(0, experiment.runs, together):
+            runs = range(first, min(first + together, experiment.runs))
+            blocks: dict[int, list[_Block]] = {run: [] for run in runs}
+            for number, variant in enumerate(variants):
+                training = experiment.training(variant, variant.values, runs, self._generated)
+                rows = dict.fromkeys(runs, range(0))
+                for learned in variant.learner.train(
+                    dataclasses.replace(training, observer=observer)
+                ):
+                    run, count = learned.run, len(learned.weights)
+                    rows[run] = range(rows[run].stop, rows[run].stop + count)
+                    blocks[run].append(_Block(number, rows[run], learned, recorded.pop(run, None)))
+                    if variant is variants[-1] and rows[run].stop == variant.count:
+                        self._finished.append(blocks[run])
+                    yield (done := done + count)
+
+    def _generated(self, run: int) -> np.ndarray:
+        if run not in self._latest:
+            source, seed = self.experiment.new_source(), self.experiment.seed
+            with interpreted(self._interprets):
+                self._latest = {run: joined(source.rows(seed, run, self.experiment.steps))}
+        return self._latest[run]
+
+    def _cell(self, setting: int, run: int) -> tuple[_Block, int]:
+        for word, number, count in ("setting", setting, self.grid.count), ("run", run, len(self)):
+            if not -count <= number < count:
+                raise IndexError(f"there is no {word} {number}; the number of them is {count}")
+        variant, row = self.grid.locate(setting)
+        block = next(b for b in self._finished[run] if b.variant == variant and row in b.rows)
+        return block, row - block.rows.start
+
+    def weights(self, setting: int = 0, run: int = 0) -> np.ndarray:
+        """(checkpoints, actions, features)"""
+        block, lane = self._cell(setting, run)
+        return block.learned.weights[lane]
+
+    @property
+    def diverged_at(self) -> np.ndarray:
+        """(settings, runs): the first step that left a value not finite, or -1."""
+        steps = np.zeros((len(self.settings), len(self)), np.int64)
+        for run, blocks in enumerate(self._finished):
+            for variant, rows, learned, _ in blocks:
+                steps[self.grid.positions[variant][rows], run] = learned.diverged_at
+        return steps
+
+    def series(self, setting: int = 0, run: int = 0) -> dict[str, np.ndarray]:
+        """Curves of the training itself, such as `episode_reward` and `episode_length` online."""
+        block, lane = self._cell(setting, run)
+        return {name: trimmed(series[lane]) for name, series in block.learned.series.items()}
+
+    def experience(self, setting: int = 0, run: int = 0) -> np.ndarray:
+        """The transitions that the cell learned from."""
+        block, _ = self._cell(setting, run)
+        if not self.experiment.source.online:
+            return self._generated(block.learned.run)
+        if block.transitions is None:
+            raise UserError("online transitions are kept only with pipeline.run(..., record=True)")
+        return block.transitions
+
+    @tracebacks.pointing()
+    def returns(self, objective: str | None = None) -> np.ndarray:
+        """Evaluate under an objective of `evaluation`: (settings, runs, checkpoints, episodes)."""
+        experiment = self.experiment
+        name = objective or next(iter(experiment.objectives))
+        if name not in experiment.objectives:
+            Objective.named(name)
+            raise UserError(f"pass evaluation={{'objectives': [{name!r}]}} to pipeline.run first")
+        samples = experiment.scorers[name].samples
+        out = np.zeros((len(self.settings), len(self), len(self.steps), samples))
+        for run, blocks in enumerate(self._finished):
+            for number, variant in enumerate(self.grid.variants):
+                with interpreted(self._interprets):
+                    scorer = experiment.objectives_for(variant, run, self._generated)[name]
+                wanted = np.ones(variant.count, bool)
+                card = Scorecard(
+                    experiment, variant, variant.values, wanted, scorer, experiment.full
+                )
+                own = (block.learned for block in blocks if block.variant == number)
+                for policies in batches(own, np.arange(variant.count)):
+                    with interpreted(self._interprets):
+                        card.score(policies)
+                out[self.grid.positions[number], run] = card.rows["returns"]
+        return out

@@ -1,0 +1,106 @@
+"""Returns with their axes named, for xarray and pandas."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pipeline.errors import UserError
+from pipeline.results.findings import Findings, swept
+from pipeline.store.reader import LearnerStore
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+MOST_BYTES = 2**31
+CHUNK_BYTES = 2**26
+
+
+def returns_array(
+    study: Findings, label: str, objective: str | None, settings: Any
+) -> "xr.DataArray":
+    import pandas as pd
+    import xarray as xr
+
+    analysis = study.analysis(label, objective)
+    learner, numbers = analysis.learner, _numbers(analysis.learner, settings)
+    returns = learner.returns(analysis.objective)
+    if settings is not None or not isinstance(returns, np.ndarray):
+        _check_size(label, 8 * len(numbers) * math.prod(returns.shape[1:]))
+        returns = returns[numbers]
+    runs = np.arange(study.runs)
+    array = xr.DataArray(
+        returns,
+        {
+            "number": ("setting", numbers),
+            "run": runs,
+            "step": study.steps,
+            "reporting": ("run", runs >= analysis.reporting.start),
+            "ran": (("setting", "run"), learner.ran[numbers]),
+            "diverged_at": (("setting", "run"), learner.diverged_at[numbers]),
+        },
+        ("setting", "run", "step", "episode"),
+        analysis.objective,
+    )
+    if not (names := swept(analysis)):
+        return array
+    # NaN stays a level of its own. As pandas's missing value, `unstack` would file it under the last.
+    columns = (np.unique(learner.settings[name][numbers], return_inverse=True) for name in names)
+    index = pd.MultiIndex(*zip(*columns, strict=True), names=names, verify_integrity=False)
+    return array.assign_coords(xr.Coordinates.from_pandas_multiindex(index, "setting"))
+
+
+def chosen_array(study: Findings) -> "xr.DataArray":
+    import xarray as xr
+
+    curves = np.full((len(study), len(study.objectives), study.runs, len(study.steps)), np.nan)
+    for column, objective in enumerate(study.objectives):
+        for row, analysis in enumerate(study.analyses(objective)):
+            curves[row, column, analysis.reporting] = analysis.reported
+    axes = dict(learner=list(study), objective=study.objectives, run=range(study.runs))
+    return xr.DataArray(curves, [*axes.items(), ("step", study.steps)], name="return")
+
+
+def returns_frame(study: Findings, label: str, settings: Any) -> "pd.DataFrame":
+    import pandas as pd
+
+    analysis = study.analysis(label)
+    learner, numbers = analysis.learner, _numbers(analysis.learner, settings)
+    at, runs = np.nonzero(learner.ran[numbers])
+    cells, written = numbers[at], study.config["learners"][label]
+    columns = [name for name in written if name in (learner.settings.dtype.names or ())]
+    _check_size(
+        label, 8 * len(cells) * len(study.steps) * (len(columns) + len(study.objectives) + 6)
+    )
+    table = pd.DataFrame({"learner": label, "setting": cells})
+    for name in columns:
+        table[name] = learner.settings[name][cells].tolist()
+    table = table.assign(
+        run=runs,
+        reporting=runs >= analysis.reporting.start,
+        diverged_at=learner.diverged_at[cells, runs],
+    )
+    table = table.loc[table.index.repeat(len(study.steps))].reset_index(drop=True)
+    table["step"] = np.tile(study.steps, len(cells))
+    for objective in study.objectives:
+        returns = learner.returns(objective)
+        batch = max(CHUNK_BYTES // (8 * math.prod(returns.shape[2:])), 1)
+        means = np.empty((len(cells), len(study.steps)))
+        for part in (slice(first, first + batch) for first in range(0, len(cells), batch)):
+            means[part] = returns[cells[part], runs[part]].mean(axis=-1)
+        table[objective] = means.ravel()
+    return table
+
+
+def _numbers(learner: LearnerStore, settings: Any) -> np.ndarray:
+    numbers = np.arange(len(learner.settings))
+    return numbers if settings is None else np.atleast_1d(numbers[settings])
+
+
+def _check_size(label: str, size: int) -> None:
+    if size > MOST_BYTES:
+        raise UserError(
+            f"that would take {size / 1e9:,.1f} GB for {label}, and the limit is "
+            f"{MOST_BYTES / 1e9:.1f} GB; pass `settings=`, such as study[label].where(...)"
+        )

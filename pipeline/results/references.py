@@ -1,0 +1,106 @@
+"""Returns to hold a learner against: the behaviour's, and a random policy's."""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.config.experiment import Experiment
+from pipeline.experience.base import Source
+from pipeline.history import History
+from pipeline.objectives.base import Objective, Trial
+from pipeline.playing import Probabilities
+from pipeline.policies.family import Family
+
+MOST_RUNS, MOST_SAMPLES, MOST_ROWS = 10, 200, 100_000
+SECONDS = 0.5
+"""Caps the runs by the objective's own estimate of its cost, so results repeat."""
+FROM_LOGS = ("weighted_is", "fqe")
+"""These estimate the episodic return, which for the behaviour the logs show directly."""
+
+
+class Reference(NamedTuple):
+    name: str
+    mean: float
+    runs: int
+
+
+class Given(Family):
+    """One policy, which has no weights and is never greedy."""
+
+    shape = (1,)
+
+    def __init__(self, policy: Probabilities, actions: int) -> None:
+        self.policy, self.actions = policy, actions
+
+    def probabilities(
+        self, weights: np.ndarray, observations: np.ndarray, greedy: bool = False
+    ) -> np.ndarray:
+        return self.policy(observations)
+
+
+def has_behaviour(source: Source) -> bool:
+    space = source.environment.space
+    return source.behaviour(np.clip(0.0, space.low, space.high)[None]) is not None
+
+
+def references(
+    experiment: Experiment, experience: Callable[[int], np.ndarray], objective: str
+) -> list[Reference]:
+    source, written = experiment.new_source(), experiment.config["experience"]
+    actions, found = source.environment.actions, []
+    evaluated = functools.partial(_evaluated, experiment, experience, source, objective)
+    acts = objective not in FROM_LOGS and source.environment.simulated
+    if acts:
+        random = evaluated(lambda seen: np.full((len(seen), actions), 1 / actions))
+        if source.name == "behaviour" and written["policy"]["name"] == "uniform":
+            return [Reference("behaviour (random)", *random)]
+        found.append(Reference("random policy", *random))
+    whole_episodes = not source.online and written.get("mode") not in ("branches", "random_nodes")
+    if acts and not source.recorded and has_behaviour(source):
+        name = "expert" if source.name == "expert" else "behaviour"
+        found.append(Reference(name, *evaluated(source.behaviour)))
+    elif whole_episodes and objective in ("episodic", *FROM_LOGS):
+        spec = experiment.objectives[objective]
+        runs = range(min(experiment.runs, MOST_RUNS))
+        logged = [_logged(experience(run), spec["max_steps"], spec["discount"]) for run in runs]
+        if means := [np.mean(returns) for returns in logged if returns]:
+            found.append(Reference("logged episodes", float(np.mean(means)), len(means)))
+    return [reference for reference in found if np.isfinite(reference.mean)]
+
+
+def _evaluated(
+    experiment: Experiment,
+    experience: Callable[[int], np.ndarray],
+    source: Source,
+    name: str,
+    policy: Probabilities,
+) -> tuple[float, int]:
+    """By the objective itself, on the draws that the learners' last checkpoint met."""
+    family, spec = Given(policy, source.environment.actions), experiment.objectives[name]
+    means: list[float] = []
+    for run in range(min(experiment.runs, MOST_RUNS)):
+        objective = Objective.create(spec)
+        objective.setup(
+            Trial(source, family, experiment.seed, run, functools.partial(experience, run))
+        )
+        samples = min(objective.samples, MOST_SAMPLES)
+        means.append(objective.evaluate(np.zeros((1, 1)), experiment.steps, samples).returns.mean())
+        if len(means) * objective.seconds() * samples / objective.samples >= SECONDS:
+            break
+    return float(np.mean(means)), len(means)
+
+
+def _logged(transitions: np.ndarray, max_steps: int, discount: float) -> list[float]:
+    """An episode that the log's end cuts short counts only if it has `max_steps` rows.
+
+    A truncation in the very last row is taken for such an end.
+    """
+    rows = transitions[: max(MOST_ROWS, max_steps)]
+    ended = rows if rows["terminated"][-1] else rows[:-1]
+    rewards = [episode.rewards for episode in History.of(ended).episodes]
+    rest = rows["reward"][sum(map(len, rewards)) :]
+    rewards += [rest] * (len(rest) >= max_steps)
+    kept = (episode[:max_steps] for episode in rewards)
+    return [episode @ discount ** np.arange(len(episode)) for episode in kept]

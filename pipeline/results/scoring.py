@@ -1,0 +1,98 @@
+"""Rows of an evaluation shard, filled from weights."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import xxhash
+
+from pipeline.config.experiment import Depth, Experiment
+from pipeline.config.settings import Variant
+from pipeline.core import contracts
+from pipeline.core.libraries import is_users
+from pipeline.learners.base import Learned
+from pipeline.objectives.base import Objective
+from pipeline.planning.costs import BUFFER_BYTES
+from pipeline.store import checksums
+from pipeline.store.layout import cell_records
+
+
+class Policies(NamedTuple):
+    """The cells of `settings` are the `rows` of the two arrays."""
+
+    settings: np.ndarray
+    weights: np.ndarray
+    diverged_at: np.ndarray
+    rows: np.ndarray
+
+
+def batches(blocks: Iterable[Learned], settings: np.ndarray) -> Iterator[Policies]:
+    """Small blocks joined, since each evaluation has a fixed cost. They hold `settings`, in order."""
+    held: list[Learned] = []
+    for block in blocks:
+        held.append(block)
+        count = sum(len(one.weights) for one in held)
+        if count == len(settings) or count * block.weights[0].nbytes >= BUFFER_BYTES // 2:
+            weights = np.concatenate([one.weights for one in held]) if held[1:] else block.weights
+            diverged_at, held = np.concatenate([one.diverged_at for one in held]), []
+            yield Policies(settings[:count], weights, diverged_at, np.arange(count))
+            settings = settings[count:]
+
+
+class Scorecard:
+    """One objective, on one run of the `wanted` ones among some settings."""
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        variant: Variant,
+        values: np.ndarray,
+        wanted: np.ndarray,
+        objective: Objective,
+        depth: Depth,
+    ) -> None:
+        self.objective, self.wanted, self.checkpoints = objective, wanted, depth.checkpoints
+        self.steps = steps = experiment.checkpoints[depth.checkpoints]
+        self.samples = min(objective.samples, depth.samples)
+        fields = dict.fromkeys(objective.diagnostics, ("<f8", steps.shape))
+        fields["returns"] = ("<f8", (len(steps), self.samples))
+        self.stored_steps = experiment.checkpoints
+        self.rows = cell_records(
+            variant.columns(values[wanted]), objective.trial.run, steps, **fields,
+            **{checksums.FIELD: ("<u8", ())},
+        )  # fmt: skip
+        for name in fields:
+            self.rows[name] = np.nan
+
+    def score(self, policies: Policies) -> None:
+        own = self.wanted[policies.settings]
+        sources, targets = policies.rows[own], (self.wanted.cumsum() - 1)[policies.settings[own]]
+        self.rows["diverged_at"][targets] = diverged_at = policies.diverged_at[sources]
+        self.rows[checksums.FIELD][targets] = [
+            checksums.of(policies.weights[row], self.stored_steps, step)
+            for row, step in zip(sources.tolist(), diverged_at.tolist(), strict=True)
+        ]
+        for column, (checkpoint, step) in enumerate(
+            zip(self.checkpoints, self.steps.tolist(), strict=True)
+        ):
+            sound = (diverged_at < 0) | (diverged_at > step)
+            if sound.any():
+                distinct, twin = _distinct(policies.weights[:, checkpoint], sources[sound])
+                distinct.flags.writeable = False
+                scores = self.objective.evaluate(distinct, step, self.samples)
+                if is_users(type(self.objective)):
+                    contracts.check_scores(self.objective, scores, len(distinct), self.samples)
+                for name, values in (scores.diagnostics | {"returns": scores.returns}).items():
+                    self.rows[name][targets[sound], column] = values[twin]
+
+
+def _distinct(stored: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, list[int]]:
+    """Equal policies, such as all those of step 0, meet the same draws and so are scored once."""
+    if len(rows) == 1:  # as large policies come: a copy would cost as much as the episodes
+        return np.asarray(stored[rows[0]])[None], [0]
+    weights = np.ascontiguousarray(stored[rows])
+    numbers: dict[bytes, int] = {}
+    twin = [numbers.setdefault(xxhash.xxh3_128_digest(one.data), len(numbers)) for one in weights]
+    if len(numbers) < len(weights):
+        weights = weights[np.unique(twin, return_index=True)[1]]
+    return weights, twin

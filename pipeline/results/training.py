@@ -1,0 +1,88 @@
+"""Training in memory, without Snakemake. It gives the bits that the pipeline would store."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from pipeline.config import checking
+from pipeline.config.checking import ConfigError
+from pipeline.config.reading import check_experiment
+from pipeline.config.sections import SEED
+from pipeline.core import fingerprint, tracebacks
+from pipeline.errors import UserError
+from pipeline.kernels.compiled import interpreted
+from pipeline.learners.observer import Event, Observer
+from pipeline.results.in_memory import Runs
+
+Listener = Callable[[Event], object] | None
+LABEL = "learner"
+
+
+@tracebacks.pointing()
+def run(
+    environment: Any,
+    learner: dict[str, Any],
+    *,
+    experience: Any = "online",
+    seed: int = 0,
+    on_step: Listener = None,
+    on_episode: Listener = None,
+    on_checkpoint: Listener = None,
+    record: bool = False,
+    progress: bool = True,
+    debug: bool = False,
+    **keys: Any,
+) -> Runs:
+    """Train a learner. Everything is written as in a config; `keys` are the experiment's others.
+
+    Each of the `runs` has its own random streams. Ctrl-C returns the runs that have finished.
+    With `record`, online runs keep their transitions. With `debug`, the same code runs as plain
+    Python, one cell at a time, so that print and pdb work; that is thousands of times slower.
+    """
+    from tqdm.auto import tqdm
+
+    fingerprint.refresh()
+    section = {"environment": environment, "experience": experience, "learners": {LABEL: learner}}
+    recorded = isinstance(experience, dict) and "files" in experience
+    try:
+        seed = checking.value(SEED, seed, ("seed",))
+        section = _plain(({} if recorded else {"runs": 1}) | section | keys)
+        runs = Runs(check_experiment("notebook", seed, section, {}), LABEL, debug)
+    except ConfigError as error:
+        place = ".".join(str(key) for key in error.path[2:] or error.path if key != "learners")
+        raise UserError(f"{place}: {error}".removeprefix("experiments.notebook: ")) from None
+    if len(runs.settings) > 1 and (on_step or on_episode or on_checkpoint):
+        raise UserError(f"callbacks follow one setting, and this learner has {len(runs.settings)}")
+
+    per_run = len(runs.settings) * len(runs.steps)
+    with (
+        tqdm(
+            total=runs.experiment.runs * per_run, unit=" checkpoints", disable=not progress
+        ) as bar,
+        interpreted(debug),
+    ):
+
+        def reached(event: Event) -> None:
+            bar.update()
+            if on_checkpoint:
+                on_checkpoint(event)
+
+        try:
+            for done in runs.train(Observer(on_step, on_episode, reached), record):
+                bar.update(done * len(runs.steps) - bar.n)
+        except KeyboardInterrupt:
+            runs.interrupted = True
+    return runs
+
+
+def _plain(value: Any) -> Any:
+    """Arrays, tuples and ranges as lists, and paths as text, as a config would hold them."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, dict):
+        return {key: item if key == "kwargs" else _plain(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return [_plain(item) for item in value] if isinstance(value, list | tuple | range) else value

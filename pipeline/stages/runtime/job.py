@@ -1,0 +1,51 @@
+"""One job of a frozen plan."""
+
+import contextlib
+import errno
+import importlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from pipeline.core import tracebacks
+from pipeline.errors import UserError
+from pipeline.planning.frozen import FrozenPlan
+from pipeline.stages.runtime import markers
+from pipeline.stages.runtime.context import Context
+from pipeline.stages.runtime.progress import say
+from pipeline.store import lock
+
+
+def run_job(folder: Path, name: str, threads: int) -> None:
+    plan = FrozenPlan(folder)
+    job = plan.jobs[name]
+    with lock.as_job(plan.results):
+        plan.check_current()
+        for earlier in job.after:
+            markers.wait(plan.jobs[earlier].marker(folder, earlier), plan.latency_seconds)
+        context = Context(plan, job.experiment, threads)
+        importlib.import_module(f"pipeline.stages.{job.rule}").run(context, job)
+        markers.write(job.marker(folder, name), context.used)
+
+
+def explain(error: Exception) -> str | None:
+    """What to tell the user in the place of a traceback. None for a fault of our own."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return (
+            f"the disk is full ({error.strerror}). Finished work is kept: make room "
+            "(`offtrace clean`), and run snakemake again"
+        )
+    if isinstance(error, PermissionError):
+        return f"{error.filename}: {error.strerror}"
+    mistake = error if isinstance(error, UserError) else tracebacks.blame(error)
+    return str(mistake) if mistake else None
+
+
+@contextlib.contextmanager
+def reporting_mistakes() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if (message := explain(error)) is None:
+            raise
+        say(f"offtrace: {message}")
+        raise SystemExit(1) from None
