@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import pipeline
-from pipeline.planning.plan import SCRATCH, Plan
+from pipeline.grid.plan import SCRATCH, Plan
 from pipeline.stages.runtime.job import run_job
 
 ROOT = Path(__file__).parent.parent

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pipeline.cli.plan import size
-from pipeline.planning.plan import Plan
-from pipeline.planning.work import Work
+from pipeline.grid.plan import Plan
+from pipeline.grid.work import Work
 from pipeline.store import files
 from pipeline.store import manifest as manifests
 from pipeline.store.ledger import DAMAGED, ExperimentLedger

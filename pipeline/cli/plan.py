@@ -4,8 +4,8 @@ import shutil
 from argparse import Namespace
 
 from pipeline.config.experiment import Experiment
-from pipeline.planning.plan import Plan
-from pipeline.planning.work import Work
+from pipeline.grid.plan import Plan
+from pipeline.grid.work import Work
 from pipeline.stages.runtime.pilot import cpu_seconds
 from pipeline.stages.runtime.progress import duration
 from pipeline.stats.selection import swept_in

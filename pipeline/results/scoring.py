@@ -10,9 +10,9 @@ from pipeline.config.experiment import Depth, Experiment
 from pipeline.config.settings import Variant
 from pipeline.core import contracts
 from pipeline.core.libraries import is_users
+from pipeline.grid.costs import BUFFER_BYTES
 from pipeline.learners.base import Learned
 from pipeline.objectives.base import Objective
-from pipeline.planning.costs import BUFFER_BYTES
 from pipeline.store import checksums
 from pipeline.store.layout import cell_records
 

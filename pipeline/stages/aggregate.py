@@ -1,7 +1,7 @@
 """Stage four: the summary, the figures and the page."""
 
-from pipeline.planning.jobs import Job
-from pipeline.planning.survey import report_digest
+from pipeline.grid.jobs import Job
+from pipeline.grid.survey import report_digest
 from pipeline.report import overview
 from pipeline.report.page import write_report
 from pipeline.results.stored import Results

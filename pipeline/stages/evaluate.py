@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from pipeline.errors import UserError
-from pipeline.planning.costs import BUFFER_BYTES
-from pipeline.planning.jobs import Job
-from pipeline.planning.survey import Cells
+from pipeline.grid.costs import BUFFER_BYTES
+from pipeline.grid.jobs import Job
+from pipeline.grid.survey import Cells
 from pipeline.results.scoring import Policies, Scorecard, batches
 from pipeline.stages.runtime.context import Batch, Context
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pipeline.planning.costs import BUFFER_BYTES
-from pipeline.planning.jobs import Job
-from pipeline.planning.work import Task
+from pipeline.grid.costs import BUFFER_BYTES
+from pipeline.grid.jobs import Job
+from pipeline.grid.work import Task
 from pipeline.stages.runtime.context import Context
 from pipeline.store import dense
 

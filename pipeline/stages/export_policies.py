@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.planning.costs import BUFFER_BYTES
-from pipeline.planning.jobs import Job
-from pipeline.planning.work import Task
+from pipeline.grid.costs import BUFFER_BYTES
+from pipeline.grid.jobs import Job
+from pipeline.grid.work import Task
 from pipeline.stages.runtime.context import Batch, Context
 from pipeline.store import dense, files
 from pipeline.store.layout import record_dtype

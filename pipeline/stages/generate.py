@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from pipeline.errors import UserError
-from pipeline.planning.jobs import Job
-from pipeline.planning.survey import notes_key
-from pipeline.planning.work import Task
+from pipeline.grid.jobs import Job
+from pipeline.grid.survey import notes_key
+from pipeline.grid.work import Task
 from pipeline.stages.runtime.context import Context
 from pipeline.store.shards import NO_PARAMETERS
 

@@ -1,6 +1,6 @@
 """For `keep_policies: best`: learn and store the weights of the settings that were chosen."""
 
-from pipeline.planning.jobs import Job
+from pipeline.grid.jobs import Job
 from pipeline.results.findings import Findings
 from pipeline.stages.learn import store_policies
 from pipeline.stages.publish import publish, turn

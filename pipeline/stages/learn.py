@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from pipeline.config.settings import Variant
+from pipeline.grid.jobs import Job
 from pipeline.learners.base import Learned
-from pipeline.planning.jobs import Job
 from pipeline.stages.runtime.context import Batch, Context
 from pipeline.store.layout import SERIES, cell_records
 

@@ -4,8 +4,8 @@ import contextlib
 import importlib.metadata
 from collections.abc import Iterator, Mapping
 
-from pipeline.planning.jobs import Job
-from pipeline.planning.survey import State, report_digest
+from pipeline.grid.jobs import Job
+from pipeline.grid.survey import State, report_digest
 from pipeline.stages.runtime.context import Context
 from pipeline.stages.runtime.tables import Tables
 from pipeline.store import files, lock

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.planning.costs import Costs
-from pipeline.planning.jobs import Job
+from pipeline.grid.costs import Costs
+from pipeline.grid.jobs import Job
 from pipeline.stages.evaluate import store_returns
 from pipeline.stages.learn import store_policies
 from pipeline.stages.runtime.context import Batch, Context

@@ -5,7 +5,7 @@ from typing import Any
 
 from pipeline.core.digests import digest
 from pipeline.errors import UserError
-from pipeline.planning.plan import SCRATCH
+from pipeline.grid.plan import SCRATCH
 from pipeline.store import files
 from pipeline.workflow.adapter import Invocation
 

@@ -18,8 +18,8 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import UserError
-from pipeline.planning.jobs import REPEATS
-from pipeline.planning.plan import SCRATCH, Plan
+from pipeline.grid.jobs import REPEATS
+from pipeline.grid.plan import SCRATCH, Plan
 from pipeline.store.layout import Layout
 
 STAGES = SCRATCH / "stages"

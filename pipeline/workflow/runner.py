@@ -16,9 +16,9 @@ from typing import Any
 
 from pipeline.config.reading import read_config
 from pipeline.core.sources import PACKAGE
-from pipeline.planning.frozen import FrozenPlan
-from pipeline.planning.jobs import Job
-from pipeline.planning.plan import SCRATCH, Plan, results_folder, scratch_folder
+from pipeline.grid.frozen import FrozenPlan
+from pipeline.grid.jobs import Job
+from pipeline.grid.plan import SCRATCH, Plan, results_folder, scratch_folder
 from pipeline.stages.runtime.job import reporting_mistakes, run_job
 from pipeline.stages.runtime.progress import say
 from pipeline.store import lock

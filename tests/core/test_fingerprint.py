@@ -15,8 +15,8 @@ from pipeline.config.reading import read_config
 from pipeline.core import fingerprint
 from pipeline.core.values import Reader
 from pipeline.environments.base import Environment
+from pipeline.grid.plan import Plan
 from pipeline.kernels.compiled import compiled
-from pipeline.planning.plan import Plan
 from pipeline.spaces import Space
 from tests import studies
 from tests.studies import cells_computed, execute, small, write_config

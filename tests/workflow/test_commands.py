@@ -10,7 +10,7 @@ import pytest
 
 import pipeline
 from pipeline.errors import UserError
-from pipeline.planning.plan import Plan
+from pipeline.grid.plan import Plan
 from tests import studies
 from tests.studies import ACE, execute, offtrace, shard_stamps, small, snakemake, write_config
 

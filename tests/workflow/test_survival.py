@@ -15,9 +15,9 @@ import pytest
 import pipeline
 from pipeline.cli import clean
 from pipeline.errors import UserError
-from pipeline.planning.frozen import FrozenPlan
-from pipeline.planning.plan import Plan
-from pipeline.planning.work import Task
+from pipeline.grid.frozen import FrozenPlan
+from pipeline.grid.plan import Plan
+from pipeline.grid.work import Task
 from pipeline.stages.runtime.context import Context
 from pipeline.stages.runtime.job import run_job
 from pipeline.store import lock as locks

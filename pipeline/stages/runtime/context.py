@@ -9,10 +9,10 @@ import numpy as np
 
 from pipeline.config.settings import Variant
 from pipeline.errors import UserError
+from pipeline.grid.frozen import FrozenPlan
+from pipeline.grid.survey import Cells, Survey
+from pipeline.grid.work import Task
 from pipeline.learners.base import Learned
-from pipeline.planning.frozen import FrozenPlan
-from pipeline.planning.survey import Cells, Survey
-from pipeline.planning.work import Task
 from pipeline.stages.runtime.progress import Progress
 from pipeline.store import checksums, files, shards
 

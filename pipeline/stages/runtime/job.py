@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pipeline.core import tracebacks
 from pipeline.errors import UserError
-from pipeline.planning.frozen import FrozenPlan
+from pipeline.grid.frozen import FrozenPlan
 from pipeline.stages.runtime import markers
 from pipeline.stages.runtime.context import Context
 from pipeline.stages.runtime.progress import say

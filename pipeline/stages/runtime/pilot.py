@@ -14,9 +14,9 @@ import numpy as np
 from pipeline.config.experiment import Depth, Experiment
 from pipeline.config.settings import Variant
 from pipeline.experience.transitions import joined
-from pipeline.planning import costs
-from pipeline.planning.costs import Costs
-from pipeline.planning.work import Task, Work
+from pipeline.grid import costs
+from pipeline.grid.costs import Costs
+from pipeline.grid.work import Task, Work
 from pipeline.results.scoring import Policies, Scorecard
 
 T = TypeVar("T")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.planning.survey import Cells, State
+from pipeline.grid.survey import Cells, State
 from pipeline.stages import race
 from pipeline.stages.runtime.context import Context
 from pipeline.store import files

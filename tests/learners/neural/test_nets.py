@@ -9,8 +9,8 @@ import pytest
 
 from pipeline.config.reading import check_experiment, read_config
 from pipeline.errors import UserError
+from pipeline.grid.costs import Costs
 from pipeline.learners.neural import A2c
-from pipeline.planning.costs import Costs
 from pipeline.policies.neural import NeuralFamily
 from pipeline.spaces import Space
 from pipeline.stages.runtime.job import explain

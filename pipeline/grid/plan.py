@@ -8,9 +8,9 @@ from typing import Any
 from pipeline.config.reading import Config, read_config
 from pipeline.core.digests import digest
 from pipeline.errors import UserError
-from pipeline.planning.jobs import Job, Schedule
-from pipeline.planning.survey import Survey
-from pipeline.planning.work import Work
+from pipeline.grid.jobs import Job, Schedule
+from pipeline.grid.survey import Survey
+from pipeline.grid.work import Work
 from pipeline.store import files, lock
 from pipeline.store.claims import Claims
 from pipeline.store.layout import Layout, distinct

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.planning import costs
-from pipeline.planning.costs import Costs
-from pipeline.planning.reasons import reasons
-from pipeline.planning.survey import Cells, State, Survey, report_digest
+from pipeline.grid import costs
+from pipeline.grid.costs import Costs
+from pipeline.grid.reasons import reasons
+from pipeline.grid.survey import Cells, State, Survey, report_digest
 from pipeline.stats import racing, selection
 from pipeline.store import files
 from pipeline.store import manifest as manifests

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.planning import costs
-from pipeline.planning.costs import BUFFER_BYTES
-from pipeline.planning.work import Task, Work
+from pipeline.grid import costs
+from pipeline.grid.costs import BUFFER_BYTES
+from pipeline.grid.work import Task, Work
 
 STAGES = ("generate", "learn", "evaluate", "aggregate")
 MOST_JOBS = 450

@@ -7,9 +7,9 @@ from pathlib import Path
 from pipeline.config.experiment import Experiment
 from pipeline.core import plugins
 from pipeline.errors import UserError
-from pipeline.planning.jobs import Job
-from pipeline.planning.reasons import code_changes
-from pipeline.planning.work import Task
+from pipeline.grid.jobs import Job
+from pipeline.grid.reasons import code_changes
+from pipeline.grid.work import Task
 
 
 class FrozenPlan:
