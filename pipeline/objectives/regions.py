@@ -1,5 +1,9 @@
 """Groups held-out observations into regions, within which `fqe` takes values to be constant."""
 
+import heapq
+import itertools
+from typing import Any
+
 import numpy as np
 
 WIDE = 4
@@ -13,7 +17,7 @@ def label(before: np.ndarray, after: np.ndarray, most: int, discrete: bool) -> n
     points = np.concatenate([before, after])
     distinct, labels = np.unique(points, axis=0, return_inverse=True)
     if len(distinct) > max(most, discrete * len(before) // 2):
-        labels = _boxes(points, len(before), most)
+        labels = _boxes(before, after, most)
     return labels.reshape(2, -1)
 
 
@@ -31,27 +35,26 @@ def _unit(points: np.ndarray) -> np.ndarray:
     return np.where(spread > 0, spread, 1)
 
 
-def _boxes(points: np.ndarray, fitted: int, most: int) -> np.ndarray:
-    """A k-d tree whose boxes hold about equal numbers of the first `fitted` points.
+def _boxes(before: np.ndarray, after: np.ndarray, most: int) -> np.ndarray:
+    """Nodes of a k-d tree: the fullest is halved where it is widest, in standard deviations.
 
-    A box is cut where it is widest, in standard deviations of all the points.
+    A point of `after` joins the box of the nearest point of `before`.
     """
-    spread = _unit(points[:fitted])
-    labels, count, waiting = np.zeros(len(points), np.int64), 0, [(np.arange(len(points)), most)]
-    while waiting:
-        inside, boxes = waiting.pop()
-        own = points[inside[inside < fitted]]
-        widths = np.ptp(own, axis=0) / spread
-        if boxes == 1 or not widths.any():
-            labels[inside], count = count, count + 1
+    from scipy.spatial import cKDTree
+
+    unit = _unit(before)
+    tree = cKDTree(before / unit, leafsize=max(len(before) // (4 * most), 1))
+    order = itertools.count()
+    halvable = [(0, next(order), tree.tree)]
+    leaves: list[Any] = []
+    while halvable and len(halvable) + len(leaves) < most:
+        node = heapq.heappop(halvable)[-1]
+        if node.lesser is None:
+            leaves.append(node)
             continue
-        dimension = widths.argmax()
-        values = np.sort(own[:, dimension])
-        threshold = min(
-            values[len(values) * (boxes // 2) // boxes], values[values < values[-1]][-1]
-        )
-        share = np.searchsorted(values, threshold, "right") / len(values)
-        lower = min(max(round(share * boxes), 1), boxes - 1)
-        above = points[inside, dimension] > threshold
-        waiting += [(inside[~above], lower), (inside[above], boxes - lower)]
-    return labels
+        for half in (node.lesser, node.greater):
+            heapq.heappush(halvable, (-half.children, next(order), half))
+    labels = np.zeros(len(before), np.int64)
+    for number, node in enumerate([*leaves, *(entry[-1] for entry in halvable)]):
+        labels[tree.indices[node.start_idx : node.end_idx]] = number
+    return np.r_[labels, labels[tree.query(after / unit)[1]]]

@@ -159,12 +159,14 @@ def test_an_action_that_was_never_logged_earns_no_free_return():
 @given(st.integers(0, 1000), st.integers(1, 40), st.integers(1, 3))
 def test_regions_are_boxes_that_do_not_overlap(seed, most, digits):
     before, after = np.random.default_rng(seed).normal(size=(2, 200, 2)).round(digits)
-    labels, points = regions.label(before, after, most, False), np.concatenate([before, after])
+    labels = regions.label(before, after, most, False)
     assert set(labels[0]) == set(labels.ravel()) == set(range(labels.max() + 1))
     assert most // 2 <= labels.max() + 1 <= most
     for region in range(labels.max() + 1):
-        own = points[labels.ravel() == region]
-        assert ((points >= own.min(0)) & (points <= own.max(0))).all(axis=1).sum() == len(own)
+        own = before[labels[0] == region]
+        assert ((before >= own.min(0)) & (before <= own.max(0))).all(axis=1).sum() == len(own)
+    again = regions.label(before, before[::-1], most, False)
+    assert (again[1] == again[0][::-1]).all()
 
 
 def test_both_are_within_005_of_rollouts_on_aliased_states():
