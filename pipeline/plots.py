@@ -9,7 +9,7 @@ from pipeline.report.figures.sensitivity import parameter_map, sensitivity
 from pipeline.report.figures.training import episode_curves, time_profile, training_curves
 from pipeline.report.figures.visits import heat_map, trajectories, visit_map
 from pipeline.results.films import Gif, film
-from pipeline.results.findings import pool
+from pipeline.results.study import pool
 
 __all__ = [
     "Gif", "animate", "coverage", "cut_off", "differences", "episode_curves", "film", "heat_map",

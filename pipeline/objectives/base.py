@@ -41,7 +41,12 @@ class Objective(Component):
     diagnostics: ClassVar[tuple[str, ...]] = ()
     """What is stored beside each checkpoint's returns."""
 
-    __incidental__ = ("seconds", "probability_seconds")
+    lower_is_better: ClassVar[bool] = False
+    """True for an error or a cost. Its values are stored and shown as they are, not negated."""
+    quantity: ClassVar[str | None] = None
+    """The report's word for one value. By default "return", or "value" if lower is better."""
+
+    __incidental__ = ("quantity", "seconds", "probability_seconds")
 
     @property
     def samples(self) -> int:

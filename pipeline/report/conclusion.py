@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from pipeline.report.figures.style import amount, amounts
-from pipeline.report.warnings import coverage
-from pipeline.results.analysis import Analysis
-from pipeline.results.findings import Findings, standing
+from pipeline.results.analysis import Analysis, standing
+from pipeline.results.study import Study
+from pipeline.results.warnings import coverage
+from pipeline.results.wording import listed
 from pipeline.stats.comparisons import Comparison
 from pipeline.stats.paired import MOST_RUNS
 
@@ -15,7 +16,7 @@ USUALLY = 2 / 3
 """The share of paired runs that a learner wins if it is usually ahead."""
 
 
-def conclusion(study: Findings, objective: str) -> str:
+def conclusion(study: Study, objective: str) -> str:
     ranked = study.ranked(objective)
     pairs = [pair for pair in study.pairs if pair.objective == objective]
     sentences = [_lead(ranked), *_against_the_leader(ranked, pairs), *_collapses(ranked)]
@@ -99,9 +100,3 @@ def verdict(pair: Comparison) -> str:
     if np.isinf(pair.more_runs):
         return f"undecided, even with {MOST_RUNS:,} runs"
     return f"undecided; about {pair.more_runs:,.0f} more run{'s' * (pair.more_runs > 1)}"
-
-
-def listed(labels: list[str], word: str = "and", most: int = 6) -> str:
-    if len(labels) > most:
-        labels = [*labels[: most - 1], f"{len(labels) - most + 1} others"]
-    return f" {word} ".join(filter(None, [", ".join(labels[:-1]), labels[-1]]))

@@ -9,9 +9,9 @@ from pipeline.errors import UserError
 from pipeline.report import swarm
 from pipeline.report.figures import conduct, contrasts, curves, sensitivity, training
 from pipeline.report.figures.saving import Picture, embedded, save
+from pipeline.results.analysis import swept
 from pipeline.results.films import film
-from pipeline.results.findings import swept
-from pipeline.results.stored import Results
+from pipeline.results.study import Study
 
 MOST_PORTRAITS = 12
 """Learners that get figures of their own, over all objectives."""
@@ -23,7 +23,7 @@ class Section(NamedTuple):
     notes: list[str]
 
 
-def sections(study: Results, folder: Path) -> list[Section]:
+def sections(study: Study, folder: Path) -> list[Section]:
     found = [_objective(study, folder, objective) for objective in study.objectives]
     found.append(Section("Training", list(_training(study, folder)), []))
     found.append(_conduct(study, folder))
@@ -32,7 +32,7 @@ def sections(study: Results, folder: Path) -> list[Section]:
     return [section for section in found if section.pictures or section.notes]
 
 
-def _objective(study: Results, folder: Path, objective: str) -> Section:
+def _objective(study: Study, folder: Path, objective: str) -> Section:
     pictures, notes = [], []
 
     def add(stem: str, caption: str, draw: Callable[..., None], *given: str) -> None:
@@ -71,7 +71,7 @@ def _objective(study: Results, folder: Path, objective: str) -> Section:
     return Section(f"Objective: {objective}", pictures, notes)
 
 
-def _training(study: Results, folder: Path) -> Iterator[Picture]:
+def _training(study: Study, folder: Path) -> Iterator[Picture]:
     names = training.series_names(study)
     save_all = functools.partial(save, folder, formats=("png", "pdf", "svg"))
     for number, name in enumerate(names):
@@ -83,7 +83,7 @@ def _training(study: Results, folder: Path) -> Iterator[Picture]:
         yield save_all("time_profile", "Where the time went", training.time_profile, study)
 
 
-def _conduct(study: Results, folder: Path) -> Section:
+def _conduct(study: Study, folder: Path) -> Section:
     pictures, notes, acts = [], [], study.environment.simulated
     if not study.online:
         pictures.append(

@@ -12,9 +12,8 @@ from pipeline.report import gallery, tables
 from pipeline.report.conclusion import conclusion
 from pipeline.report.figures import style
 from pipeline.report.templates import render
-from pipeline.report.warnings import learners as cautions
 from pipeline.results.analysis import Analysis
-from pipeline.results.stored import Results
+from pipeline.results.study import Study
 from pipeline.stats import comparisons, intervals, paired
 
 FINDINGS = "findings.json"
@@ -22,14 +21,14 @@ FINDINGS = "findings.json"
 MOST_RIVALS = 12
 
 
-def write_report(study: Results, folder: Path) -> None:
+def write_report(study: Study, folder: Path) -> None:
     summary = study.summary()
     tables.write_csv(summary, folder / "summary.csv")
     tables.write_latex(study, folder / "summary.tex")
     tables.write_csv(study.comparisons(), folder / "comparisons.csv")
     findings: dict[str, Any] = {
         "conclusions": {name: conclusion(study, name) for name in study.objectives},
-        "warnings": cautions.warnings(study),
+        "warnings": study.warnings(),
         "scores": {
             name: {a.learner.label: _listed(a.reported_scores) for a in study.analyses(name)}
             for name in study.objectives
@@ -79,7 +78,7 @@ def _choices(analysis: Analysis) -> list[dict[str, Any]]:
     return choices
 
 
-def _config(study: Results) -> str:
+def _config(study: Study) -> str:
     """With every default written out, so that it outlives a change of defaults."""
     plugins = {"plugins": study.manifest["plugins"]} if study.manifest["plugins"] else {}
     section = {key: value for key, value in study.config.items() if value is not None}

@@ -8,7 +8,7 @@ import pandas as pd
 
 from pipeline.report.figures.style import amount
 from pipeline.results.analysis import Analysis
-from pipeline.results.findings import Findings
+from pipeline.results.study import Study
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
@@ -19,7 +19,7 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     safe.to_csv(path, index=False)
 
 
-def write_latex(study: Findings, path: Path) -> None:
+def write_latex(study: Study, path: Path) -> None:
     """A tabular for the booktabs package."""
 
     def maths(value: float) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.stats import comparisons, intervals, selection
-from pipeline.store.reader import LearnerStore
+from pipeline.store.learner_reader import LearnerStore
 
 CHUNK_BYTES = 2**26
 
@@ -15,10 +15,11 @@ class Analysis:
     """Curves and scores are in the objective's own units. Times `sign`, higher is better, which is
     what the functions on plain arrays take."""
 
-    sign = 1
-
     def __init__(self, learner: LearnerStore, objective: str) -> None:
         self.learner, self.objective, self.config = learner, objective, learner.store.config
+        described = learner.store.objective(objective)
+        self.sign = -1 if described["lower_is_better"] else 1
+        self.quantity: str = described["quantity"] or ("return" if self.sign > 0 else "value")
         self.settings = learner.settings
         self.selecting, self.reporting = selection.split_runs(
             self.config["runs"], self.config["selection_runs"], len(self.settings)
@@ -102,6 +103,18 @@ class Analysis:
         scores = self.sign * self.scores(field, self.reporting, self.config["rank_by"])
         return field[comparisons.not_beaten(scores, 0, self.config["confidence"])][1:]
 
+    def selection_probabilities(self) -> np.ndarray:
+        """(settings,): how often each is chosen on resamples of the selection runs."""
+        scores = self.selection_scores
+        field = np.flatnonzero(~np.isnan(scores).any(axis=1))
+        shares = np.zeros(len(scores))
+        if len(field) < 2:
+            shares[self.chosen] = 1
+            return shares
+        field = field[np.argsort(selection.parameter_order(self.settings[field]))]
+        shares[field] = comparisons.chance_of_choice(self.sign * scores[field])
+        return shares
+
     def diverged(self, settings: Any) -> np.ndarray:
         """How many of the reporting runs diverged."""
         return (self.learner.diverged_at[settings, self.reporting] >= 0).sum(axis=-1)
@@ -140,3 +153,21 @@ class Analysis:
             for name in names
             if name in (row.dtype.names or ()) and selection.applies(row[name]).all()
         }
+
+
+def standing(analysis: Analysis) -> tuple[float, float]:
+    """Sorts learners from the best."""
+    value = intervals.centre(analysis.reported_scores, analysis.config["interval"])
+    return -analysis.sign * float(value), analysis.failed / analysis.runs
+
+
+def swept(analysis: Analysis) -> list[str]:
+    """The swept parameters that have one number or name for each setting."""
+    dtype = analysis.settings.dtype
+    return [
+        name for name in analysis.swept if name in (dtype.names or ()) and not dtype[name].shape
+    ]
+
+
+def reporting_runs(analysis: Analysis) -> range:
+    return range(analysis.reporting.start, analysis.reporting.stop)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pipeline.errors import UserError
-from pipeline.results.findings import Findings, swept
-from pipeline.store.reader import LearnerStore
+from pipeline.results.analysis import Analysis, swept
+from pipeline.store.learner_reader import LearnerStore
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,25 +17,24 @@ MOST_BYTES = 2**31
 CHUNK_BYTES = 2**26
 
 
-def returns_array(
-    study: Findings, label: str, objective: str | None, settings: Any
-) -> "xr.DataArray":
+def returns_array(analysis: Analysis, settings: Any) -> "xr.DataArray":
+    """(setting, run, step, episode), for `settings` or, if that is None, for all."""
     import pandas as pd
     import xarray as xr
 
-    analysis = study.analysis(label, objective)
+    store, label = analysis.learner.store, analysis.learner.label
     learner, numbers = analysis.learner, _numbers(analysis.learner, settings)
     returns = learner.returns(analysis.objective)
     if settings is not None or not isinstance(returns, np.ndarray):
         _check_size(label, 8 * len(numbers) * math.prod(returns.shape[1:]))
         returns = returns[numbers]
-    runs = np.arange(study.runs)
+    runs = np.arange(store.runs)
     array = xr.DataArray(
         returns,
         {
             "number": ("setting", numbers),
             "run": runs,
-            "step": study.steps,
+            "step": store.steps,
             "reporting": ("run", runs >= analysis.reporting.start),
             "ran": (("setting", "run"), learner.ran[numbers]),
             "diverged_at": (("setting", "run"), learner.diverged_at[numbers]),
@@ -51,27 +50,30 @@ def returns_array(
     return array.assign_coords(xr.Coordinates.from_pandas_multiindex(index, "setting"))
 
 
-def chosen_array(study: Findings) -> "xr.DataArray":
+def chosen_array(analyses: list[list[Analysis]]) -> "xr.DataArray":
+    """(learner, objective, run, step), from each objective's list of all learners' analyses."""
     import xarray as xr
 
-    curves = np.full((len(study), len(study.objectives), study.runs, len(study.steps)), np.nan)
-    for column, objective in enumerate(study.objectives):
-        for row, analysis in enumerate(study.analyses(objective)):
+    store, labels = analyses[0][0].learner.store, [one.learner.label for one in analyses[0]]
+    curves = np.full((len(labels), len(analyses), store.runs, len(store.steps)), np.nan)
+    for column, learners in enumerate(analyses):
+        for row, analysis in enumerate(learners):
             curves[row, column, analysis.reporting] = analysis.reported
-    axes = dict(learner=list(study), objective=study.objectives, run=range(study.runs))
-    return xr.DataArray(curves, [*axes.items(), ("step", study.steps)], name="return")
+    axes = dict(learner=labels, objective=store.objectives, run=range(store.runs))
+    return xr.DataArray(curves, [*axes.items(), ("step", store.steps)], name="return")
 
 
-def returns_frame(study: Findings, label: str, settings: Any) -> "pd.DataFrame":
+def returns_frame(analysis: Analysis, settings: Any) -> "pd.DataFrame":
+    """A row for each checkpoint of each cell that ran, and a column for every objective."""
     import pandas as pd
 
-    analysis = study.analysis(label)
+    store, label = analysis.learner.store, analysis.learner.label
     learner, numbers = analysis.learner, _numbers(analysis.learner, settings)
     at, runs = np.nonzero(learner.ran[numbers])
-    cells, written = numbers[at], study.config["learners"][label]
+    cells, written = numbers[at], store.config["learners"][label]
     columns = [name for name in written if name in (learner.settings.dtype.names or ())]
     _check_size(
-        label, 8 * len(cells) * len(study.steps) * (len(columns) + len(study.objectives) + 6)
+        label, 8 * len(cells) * len(store.steps) * (len(columns) + len(store.objectives) + 6)
     )
     table = pd.DataFrame({"learner": label, "setting": cells})
     for name in columns:
@@ -81,12 +83,12 @@ def returns_frame(study: Findings, label: str, settings: Any) -> "pd.DataFrame":
         reporting=runs >= analysis.reporting.start,
         diverged_at=learner.diverged_at[cells, runs],
     )
-    table = table.loc[table.index.repeat(len(study.steps))].reset_index(drop=True)
-    table["step"] = np.tile(study.steps, len(cells))
-    for objective in study.objectives:
+    table = table.loc[table.index.repeat(len(store.steps))].reset_index(drop=True)
+    table["step"] = np.tile(store.steps, len(cells))
+    for objective in store.objectives:
         returns = learner.returns(objective)
         batch = max(CHUNK_BYTES // (8 * math.prod(returns.shape[2:])), 1)
-        means = np.empty((len(cells), len(study.steps)))
+        means = np.empty((len(cells), len(store.steps)))
         for part in (slice(first, first + batch) for first in range(0, len(cells), batch)):
             means[part] = returns[cells[part], runs[part]].mean(axis=-1)
         table[objective] = means.ravel()

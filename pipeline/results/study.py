@@ -1,35 +1,141 @@
-"""What `pipeline.load` returns: results, with what notebooks need to explore them."""
+"""What `pipeline.load` returns."""
 
+import functools
 import html
-import json
-from typing import TYPE_CHECKING, Any
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pipeline.errors import UserError, choices
-from pipeline.results import labelled
-from pipeline.results.stored import LearnerResults, Results
+from pipeline.results import labelled, summary
+from pipeline.results.analysis import Analysis, standing
+from pipeline.results.components import Components
+from pipeline.results.stored_learner import StoredLearner
+from pipeline.stats import pooled
+from pipeline.stats.comparisons import Comparison
 from pipeline.stats.visitation import Visits, bounded
+from pipeline.store.learner_reader import LearnerStore
+from pipeline.store.reader import Store, UnknownName
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
+    from pipeline.config.experiment import Experiment
+    from pipeline.environments.base import Environment
+    from pipeline.playing import Probabilities
     from pipeline.results.films import Gif
+    from pipeline.results.references import Reference
 
 
-class Study(Results):
-    """An experiment's results, by learner: `study["ace-direct"]`."""
+class Study(Mapping[str, StoredLearner]):
+    """An experiment's results, by learner: `study["ace-direct"]`.
 
-    def learner(self, label: str) -> "StudiedLearner":
-        return StudiedLearner(self, label)
+    `store` reads the folder at `path`, and `components` rebuilds the experiment when something has
+    to be computed. Wherever an objective is optional, the default is the config's first.
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.store = store = Store(path)
+        self.components = Components(store)
+        self.path, self.manifest, self.name = store.path, store.manifest, store.name
+        self.config, self.objectives = store.config, store.objectives
+        self.runs, self.steps, self.online = store.runs, store.steps, store.online
+        self._learners = {
+            label: StoredLearner(LearnerStore(store, label), self.components)
+            for label in self.manifest["learners"]
+        }
+
+    def __getitem__(self, label: str) -> StoredLearner:
+        if label not in self._learners:
+            raise UnknownName(f"no learner {label!r}. {choices(label, self)}")
+        return self._learners[label]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._learners)
+
+    def __len__(self) -> int:
+        return len(self._learners)
+
+    def experience(self, run: int) -> np.ndarray:
+        """The run's transitions: a structured array (steps,), mapped from its file."""
+        return self.store.experience(run)
+
+    def notes(self, run: int) -> np.ndarray | None:
+        """What the source of experience recorded of its own work, if it keeps notes."""
+        return self.store.notes(run)
+
+    @property
+    def experiment(self) -> "Experiment":
+        return self.components.experiment
+
+    @property
+    def environment(self) -> "Environment":
+        return self.components.environment
+
+    def behaviour(self) -> "Probabilities":
+        """The policy that made the experience, such as the expert."""
+        return self.components.behaviour()
+
+    def references(self, objective: str | None = None) -> list["Reference"]:
+        """What the behaviour and a random policy score, where that can be known."""
+        return self.components.references(objective or self.objectives[0])
+
+    def analysis(self, label: str, objective: str | None = None) -> Analysis:
+        return self[label].analysis(objective)
+
+    def analyses(self, objective: str | None = None) -> list[Analysis]:
+        return [self.analysis(label, objective) for label in self]
+
+    def ranked(self, objective: str | None = None) -> list[Analysis]:
+        """From the best estimate to the worst; of equals, the sounder first."""
+        return sorted(self.analyses(objective), key=standing)
+
+    def summary(self) -> "pd.DataFrame":
+        """A row for each learner and objective: the chosen setting on the reporting runs."""
+        import pandas as pd
+
+        return pd.DataFrame(
+            summary.row(self.analysis(label, objective))
+            for label in self
+            for objective in self.objectives
+        )
+
+    @functools.cached_property
+    def pairs(self) -> list[Comparison]:
+        """Every two learners under each objective, the better first, tested as one family."""
+        return summary.pairs([one for name in self.objectives for one in self.ranked(name)])
+
+    def comparisons(self) -> "pd.DataFrame":
+        """A row for each of `pairs`."""
+        import pandas as pd
+
+        return pd.DataFrame(self.pairs, columns=Comparison._fields)
+
+    def rivals(self, label: str, objective: str | None = None) -> np.ndarray:
+        """The numbers of the settings that the reporting runs cannot show worse than the chosen."""
+        return self.analysis(label, objective).rivals
+
+    def gains(self, objective: str | None = None) -> dict[str, np.ndarray]:
+        """Each learner's reporting runs, on the scale that pools use."""
+        return summary.gains(self.analyses(objective))
+
+    def chances(self, label: str, objective: str | None = None) -> np.ndarray:
+        """(settings,): how often each is chosen on resamples of the selection runs.
+
+        That overstates how often fresh runs would choose it. After a race only the settings of
+        its last round take part.
+        """
+        return self.analysis(label, objective).selection_probabilities()
 
     def to_xarray(self) -> "xr.DataArray":
         """(learner, objective, run, step): the reported curves, and NaN on the other runs.
 
         What a run lost to divergence is infinitely bad, so that no average skips it.
         """
-        return labelled.chosen_array(self)
+        return labelled.chosen_array([self.analyses(name) for name in self.objectives])
 
     def to_dataframe(self) -> "pd.DataFrame":
         """Every learner's `to_dataframe`, one after another."""
@@ -38,10 +144,14 @@ class Study(Results):
         return pd.concat([self[label].to_dataframe() for label in self], ignore_index=True)
 
     def warnings(self) -> list[str]:
-        """Those of the report."""
-        from pipeline.report.warnings.learners import warnings
+        """What a reader should know before quoting a result, as in the report."""
+        from pipeline.results.warnings import learners, logs
 
-        return warnings(self)
+        logged = self.config["experience"]["name"] == "log"
+        found = list(logs.warnings(self.store, self.environment.space)) if logged else []
+        for learner in self.values():
+            found += learners.warnings([learner.analysis(name) for name in self.objectives])
+        return found
 
     def visits(self, transitions: np.ndarray | None = None, bins: int = 10) -> Visits:
         """Of any transitions in this environment; by default, of the first run's experience."""
@@ -62,7 +172,7 @@ class Study(Results):
     def _repr_html_(self) -> str:
         steps = f"{self.runs} runs of {self.steps[-1]:,} steps"
         heading = f"<p><b>{html.escape(self.name)}</b>: {steps}</p>"
-        if not all(self[label].entry["performance"] for label in self):
+        if not all(self[label].arrays.entry["performance"] for label in self):
             learners = html.escape(", ".join(self))
             return f"{heading}<p>Learners: {learners}. Run <code>snakemake evaluate</code>.</p>"
         table = self.summary().drop(columns=["final_low", "final_high", "method"])
@@ -73,80 +183,11 @@ class Study(Results):
         return heading + table.to_html(index=False, na_rep="", float_format="{:.5g}".format)
 
 
-class StudiedLearner(LearnerResults):
-    store: Study
-
-    def where(self, **parameters: Any) -> np.ndarray:
-        """The numbers of the settings with these values. Write `lambda_` for `lambda`.
-
-        Features match by their name, or by a dict of some of their parameters. None matches
-        where a parameter is unset or does not apply.
-        """
-        names, matches = self.settings.dtype.names or (), np.ones(len(self.settings), bool)
-        for key, value in parameters.items():
-            name = key if key in names else key.removesuffix("_")
-            if name not in names:
-                raise UserError(f"{self.label} has no parameter {key!r}. {choices(key, names)}")
-            column = self.settings[name]
-            values, inverse = np.unique(column, axis=0, return_inverse=True)
-            equal = np.array([_matches(known.tolist(), value) for known in values])
-            if not equal.any():
-                raise UserError(f"{self.label} has no {name} {value!r}; it has {values.tolist()}")
-            matches &= equal[inverse]
-        return np.flatnonzero(matches)
-
-    def setting(self, **parameters: Any) -> int:
-        """The number of the one setting with these values."""
-        found = self.where(**parameters)
-        if not len(found):
-            raise UserError(f"no setting of {self.label} has all of {parameters}")
-        if len(found) > 1:
-            rows, swept = self.settings[found], self.store.analysis(self.label).swept
-            names = [name for name in swept if name in (rows.dtype.names or ())]
-            free = [name for name in names if len(np.unique(rows[name], axis=0)) > 1]
-            raise UserError(
-                f"{len(found)} settings of {self.label} have {parameters}; also give "
-                f"{' and '.join(free or swept)}"
-            )
-        return int(found[0])
-
-    def chosen(self, objective: str | None = None) -> int:
-        """The number of the setting that the report shows."""
-        return self.store.analysis(self.label, objective).chosen
-
-    def to_xarray(self, objective: str | None = None, settings: Any = None) -> "xr.DataArray":
-        """Returns (setting, run, step, episode), with the swept parameters indexing `setting`."""
-        return labelled.returns_array(self.store, self.label, objective, settings)
-
-    def to_dataframe(self, settings: Any = None) -> "pd.DataFrame":
-        """A row for each checkpoint of each cell that ran, with each objective's mean return."""
-        return labelled.returns_frame(self.store, self.label, settings)
-
-    def __repr__(self) -> str:
-        settings, runs = self.ran.shape
-        return (
-            f"<{self.label!r}: {settings} settings x {runs} runs x {len(self.steps)} checkpoints>"
-        )
-
-    def _repr_html_(self) -> str:
-        import pandas as pd
-
-        sweep = self.store.config["learners"][self.label]
-        values = {name: ", ".join(map(str, values)) for name, values in sweep.items()}
-        table = pd.Series(values).to_frame().to_html(header=False)
-        diverged = np.count_nonzero(self.diverged_at >= 0)
-        cells = f"{np.count_nonzero(self.ran):,} cells ran, and {diverged:,} diverged"
-        return f"<p>{html.escape(repr(self)[1:-1])}; {cells}</p>{table}"
-
-
-def _matches(stored: Any, wanted: Any) -> bool:
-    if wanted is None:
-        return stored in ("", "none") or stored != stored
-    if isinstance(stored, str) and stored.startswith(('{"', "[")):
-        if isinstance(wanted, str) and stored == wanted:
-            return True
-        stored = json.loads(stored)
-    if isinstance(stored, dict):
-        parts = wanted if isinstance(wanted, dict) else {"name": wanted}
-        return all(key in stored and np.array_equal(stored[key], parts[key]) for key in parts)
-    return np.array_equal(stored, wanted)
+def pool(studies: Sequence[Study], objective: str | None = None) -> pooled.Pool:
+    """The learners whose labels are in all of the studies."""
+    if not studies:
+        raise UserError("there are no studies to pool")
+    objective = objective or studies[0].objectives[0]
+    if len({study.name for study in studies}) < len(studies):
+        raise UserError(f"experiments need distinct names, not {[s.name for s in studies]}")
+    return pooled.common(objective, {study.name: study.gains(objective) for study in studies})

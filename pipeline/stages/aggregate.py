@@ -4,7 +4,7 @@ from pipeline.grid.jobs import Job
 from pipeline.grid.survey import report_digest
 from pipeline.report import overview
 from pipeline.report.page import write_report
-from pipeline.results.stored import Results
+from pipeline.results.study import Study
 from pipeline.stages.publish import turn
 from pipeline.stages.runtime.context import Context
 from pipeline.stages.runtime.progress import say
@@ -20,7 +20,7 @@ def run(context: Context, job: Job) -> None:
         manifest = ledger.manifest
         with files.temporary(layout.report) as draft:
             draft.mkdir()
-            write_report(Results(layout.root), draft)
+            write_report(Study(layout.root), draft)
             checksums = {path.name: files.checksum(path) for path in sorted(draft.iterdir())}
             names = sorted(checksums, key=lambda name: name == layout.page.name)
             drafts = {layout.report / name: draft / name for name in names}

@@ -12,6 +12,7 @@ from pipeline.grid.work import Task
 from pipeline.stages.runtime.context import Batch, Context
 from pipeline.store import dense, files
 from pipeline.store.layout import record_dtype
+from pipeline.store.learner_reader import LearnerStore
 from pipeline.store.reader import Store
 
 
@@ -25,7 +26,7 @@ def run(context: Context, job: Job) -> None:
         columns, run=("<i8", ()), ran=("?", ()), diverged_at=("<i8", ()), steps=("<i8", steps.shape),
         weights=(f"<f{max(family.itemsize for family in families)}", (len(steps), *shape)),
     )  # fmt: skip
-    ran, most = Store(layout.root)[label].ran, max(BUFFER_BYTES // dtype.itemsize, 1)
+    ran, most = LearnerStore(Store(layout.root), label).ran, max(BUFFER_BYTES // dtype.itemsize, 1)
     verify = functools.cache(files.verify)
     tasks = [
         Task(run, 1, 0, label=label, variant=number, start=first, stop=first + most)

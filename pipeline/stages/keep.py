@@ -1,7 +1,7 @@
 """For `keep_policies: best`: learn and store the weights of the settings that were chosen."""
 
 from pipeline.grid.jobs import Job
-from pipeline.results.findings import Findings
+from pipeline.results.study import Study
 from pipeline.stages.learn import store_policies
 from pipeline.stages.publish import publish, turn
 from pipeline.stages.runtime.context import Batch, Context
@@ -11,9 +11,9 @@ def run(context: Context, job: Job) -> None:
     experiment = context.experiment
     with turn(context):
         publish(context)
-        findings, chosen, batches = Findings(context.layout.root), {}, []
+        study, chosen, batches = Study(context.layout.root), {}, []
         for label, grid in experiment.grids.items():
-            winners = {findings.analysis(label, name).chosen for name in experiment.objectives}
+            winners = {study.analysis(label, name).chosen for name in experiment.objectives}
             chosen[label] = sorted(winners)
             for number, row in map(grid.locate, chosen[label]):
                 variant = grid.variants[number]

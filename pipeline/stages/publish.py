@@ -14,6 +14,8 @@ from pipeline.store.layout import Layout
 from pipeline.store.ledger import ExperimentLedger, IndexLedger
 
 PACKAGES = ("offtrace", "numpy", "numba", "scipy", "gymnasium", "snakemake", "jax", "ale-py")
+DESCRIBED = ("samples", "diagnostics", "lower_is_better", "quantity")
+"""What the manifest says of each objective, so that results can be read without its code."""
 
 
 def run(context: Context, job: Job) -> None:
@@ -80,7 +82,7 @@ def publish(context: Context, chosen: Mapping[str, list[int]] | None = None) -> 
             experiment.light.samples,
         ],
         "objectives": {
-            name: {"samples": objective.samples, "diagnostics": objective.diagnostics}
+            name: {key: getattr(objective, key) for key in DESCRIBED}
             for name, objective in experiment.scorers.items()
         },
         "experience": [path and layout.relative(path) for path in map(survey.experience, runs)],

@@ -10,7 +10,7 @@ from pipeline.errors import UserError
 from pipeline.objectives import regions
 from pipeline.objectives.base import Objective, Trial
 from pipeline.policies.family import Family
-from pipeline.report.warnings import coverage
+from pipeline.results.warnings import coverage
 from tests import logs, studies
 
 STATES, ACTIONS = 4, 3

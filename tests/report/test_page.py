@@ -15,8 +15,8 @@ from pipeline.report.conclusion import conclusion
 from pipeline.report.figures import sensitivity
 from pipeline.report.figures.style import amount
 from pipeline.report.page import _config
-from pipeline.report.warnings import learners as cautions
-from pipeline.report.warnings import logs as log_cautions
+from pipeline.results.warnings import learners as learner_warnings
+from pipeline.results.warnings import logs as log_warnings
 from tests import studies
 from tests.report.cases import CLIFF, HOSTILE, PUDDLES, Page, drawn
 
@@ -86,13 +86,13 @@ def test_a_trend_into_the_edge_gets_advice_in_the_configs_notation(written, advi
     ],
 )
 def test_further_values_follow_the_grids_pattern(values, upwards, more):
-    assert cautions.beyond(values, upwards) == more
+    assert learner_warnings.beyond(values, upwards) == more
 
 
 def test_no_value_is_suggested_past_a_parameters_bound():
     sweep = {"name": ["q_learning"]}
-    assert cautions._allowed(sweep, "lambda", [-0.5, -1], [0, 0.5]) == []
-    assert cautions._allowed(sweep, "lambda", [1.2, 1.6], [0.4, 0.8]) == [1]
+    assert learner_warnings._allowed(sweep, "lambda", [-0.5, -1], [0, 0.5]) == []
+    assert learner_warnings._allowed(sweep, "lambda", [1.2, 1.6], [0.4, 0.8]) == [1]
 
 
 def test_latex_escapes_labels(puddles):
@@ -171,7 +171,7 @@ def test_a_log_that_is_repeated_out_of_order_or_out_of_range_is_pointed_out(pudd
         rows[name][:, 1] += 5
     log = studies.write_log(rows, "a.csv") | {"files": ["a.csv"] * 2}
     study = studies.run(PUDDLES | {"experience": log, "runs": 2, "steps": 20}, "generate")
-    repeated, broken, outside = log_cautions.warnings(study)
+    repeated, broken, outside = log_warnings.warnings(study.store, study.environment.space)
     assert repeated.startswith("Runs 0 and 1 ") and "row 6 does not" in broken
     assert "1 of the first 20" in broken and "observation_1" in outside and "100%" in outside
 

@@ -5,7 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 
 from pipeline.config.reading import read_config
-from pipeline.results.findings import Findings
+from pipeline.results.stored_learner import StoredLearner
+from pipeline.results.study import Study
 from tests.studies import ROOT, train
 
 KEYS = ("features", "experience", "steps", "checkpoint_every", "evaluation")
@@ -59,33 +60,38 @@ def table_of(returns):
     )
 
 
-class Resampled(Findings):
+class Resampled(Study):
     """A study made of some runs of the tables, and of the settings that their `sweep` names."""
 
     def __init__(self, tables, runs=None, name="study", **config):
         first = next(iter(tables.values()))
         runs = np.arange(first.diverged_at.shape[1]) if runs is None else runs
-        self._analyses, self._tables, self._chosen_runs = {}, tables, runs
         self.name, self.objectives = name, list(first.returns)
         self.config = {
             "runs": len(runs), "selection_runs": len(runs) // 2, "rank_by": "mean",
             "interval": "median", "confidence": 0.95,
             "learners": {label: table.sweep for label, table in tables.items()},
         } | config  # fmt: skip
-
-    def __iter__(self):
-        return iter(self._tables)
-
-    def __getitem__(self, label):
-        table = self._tables[label]
-        rows = inside(table)
-        cells = np.ix_(rows, self._chosen_runs)
-        returns = {objective: values[cells] for objective, values in table.returns.items()}
-        return SimpleNamespace(
-            store=self, label=label, settings=table.settings[rows], steps=table.steps, raced=False,
-            returns=returns.get, diverged_at=table.diverged_at[cells],
-            ran=np.ones((len(rows), len(self._chosen_runs)), bool), diagnostics=lambda _: [],
+        store = SimpleNamespace(
+            config=self.config, objectives=self.objectives,
+            objective=lambda _: {"lower_is_better": False, "quantity": None},
         )  # fmt: skip
+        self._learners = {
+            label: StoredLearner(arrays(store, label, table, runs), None)
+            for label, table in tables.items()
+        }
+
+
+def arrays(store, label, table, runs):
+    """Stands in for a LearnerStore."""
+    rows = inside(table)
+    cells = np.ix_(rows, runs)
+    returns = {objective: values[cells] for objective, values in table.returns.items()}
+    return SimpleNamespace(
+        store=store, label=label, settings=table.settings[rows], steps=table.steps, raced=False,
+        returns=returns.get, diverged_at=table.diverged_at[cells],
+        ran=np.ones((len(rows), len(runs)), bool), diagnostics=lambda _: [],
+    )  # fmt: skip
 
 
 def inside(table):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pipeline.report.warnings import coverage
+from pipeline.results.warnings import coverage
 from tests import logs, studies
 from tests.objectives.test_estimators import ALIASED
 

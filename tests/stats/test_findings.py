@@ -5,8 +5,8 @@ import pytest
 
 from pipeline.report import tables
 from pipeline.report.conclusion import conclusion
-from pipeline.report.warnings import learners as cautions
-from pipeline.results.findings import pool
+from pipeline.results.study import pool
+from pipeline.results.warnings import learners as learner_warnings
 from pipeline.stats import pooled
 from tests.stats.tables import Resampled, table_of
 
@@ -65,7 +65,7 @@ def test_failed_runs_rank_last_and_are_named(lost, interval):
     assert study.summary()["collapsed"].tolist() == [15, 0]
     swept = study_of(a=[np.full(15, lost), USUAL])
     assert swept.chances("a").tolist() == [0, 1] and not len(swept.rivals("a"))
-    assert not list(cautions._runs(swept.analysis("a")))
+    assert not list(learner_warnings._runs(swept.analysis("a")))
 
 
 def test_no_run_or_learner_moves_the_pooled_scores_of_the_others():
@@ -81,6 +81,6 @@ def test_no_run_or_learner_moves_the_pooled_scores_of_the_others():
 def test_a_lucky_value_on_the_edge_gets_no_warning_and_a_trend_does():
     noise = np.random.default_rng(0).normal(size=(3, 30))
     lucky = study_of(a=-100 + noise + [[0], [0], [1]]).analysis("a")
-    assert lucky.chosen == 2 and not list(cautions._edges(lucky))
-    (warning,) = cautions._edges(study_of(a=noise + [[-130], [-110], [-100]]).analysis("a"))
+    assert lucky.chosen == 2 and not list(learner_warnings._edges(lucky))
+    (warning,) = learner_warnings._edges(study_of(a=noise + [[-130], [-110], [-100]]).analysis("a"))
     assert "largest alpha tried, 0.5," in warning and warning.endswith("Add 1 and 2.")

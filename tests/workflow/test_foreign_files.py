@@ -167,8 +167,8 @@ def test_clean_follows_no_link_into_another_study():
 def test_weights_that_are_learned_again_must_be_those_that_were_evaluated(monkeypatch):
     section = small(keep_policies="best", learners={"ace": ACE | {"alpha_critic": [0.1, 900]}})
     ace = studies.run(section)["ace"]
-    dropped = next(n for n in range(4) if ace.stored_policy(n, 0) is None)
-    assert ace.weights_checksum(dropped, 0) and ace.weights(dropped, 0).shape == (4, 3, 201)
+    dropped = next(n for n in range(4) if ace.arrays.stored_policy(n, 0) is None)
+    assert ace.arrays.weights_checksum(dropped, 0) and ace.weights(dropped, 0).shape == (4, 3, 201)
 
     learner = ace.experiment.grids["ace"].variants[0].learner
     train = learner.train
@@ -192,6 +192,6 @@ def test_weights_that_are_learned_again_must_be_those_that_were_evaluated(monkey
 def test_shards_without_a_checksum_of_weights_check_nothing():
     shutil.unpack_archive(studies.ROOT / "tests/store/format_1.tar.xz", filter="data")
     q = pipeline.load("race")["q"]
-    dropped = [cell for cell in np.argwhere(q.ran) if q.stored_policy(*cell) is None]
-    assert checksums.FIELD not in q.store.open(q.entry["evaluations"][0]).dtype.names
-    assert dropped and not any(q.weights_checksum(*cell) for cell in dropped)
+    dropped = [cell for cell in np.argwhere(q.ran) if q.arrays.stored_policy(*cell) is None]
+    assert checksums.FIELD not in q.arrays.store.open(q.arrays.entry["evaluations"][0]).dtype.names
+    assert dropped and not any(q.arrays.weights_checksum(*cell) for cell in dropped)

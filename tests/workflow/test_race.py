@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pipeline.stats import selection
-from pipeline.store import reader
+from pipeline.store import learner_reader
 from tests import studies
 from tests.studies import ACE, shard_stamps, small
 
@@ -80,7 +80,7 @@ def test_another_objective_leaves_a_winner_alone():
 )
 def test_large_returns_are_read_as_they_are_indexed(index, monkeypatch):
     eager = studies.run(RACE)["ace"].returns("episodic")
-    monkeypatch.setattr(reader, "EAGER_BYTES", 0)
+    monkeypatch.setattr(learner_reader, "EAGER_BYTES", 0)
     ace = studies.run(RACE)["ace"]
     lazy = ace.returns("episodic")
     assert not isinstance(lazy, np.ndarray) and lazy.shape == eager.shape

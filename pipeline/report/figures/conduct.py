@@ -12,7 +12,7 @@ from pipeline.policies.acting import Policy
 from pipeline.report.figures import style, visits
 from pipeline.report.figures.plane import Plane, plane
 from pipeline.results.films import Gif, film
-from pipeline.results.stored import Results
+from pipeline.results.study import Study
 
 MOST_ROWS, MOST_VALUES, MOST_STEPS = 200_000, 5_000_000, 1000
 EPISODES, FEWEST_ROWS, FRAMES, MAP_POINTS = 5, 500, 30, 21
@@ -33,7 +33,7 @@ class Typical(NamedTuple):
         return rows if len(rows) >= least else play(EPISODES * least // len(rows))
 
 
-def typical(study: Results, label: str | None = None, objective: str | None = None) -> Typical:
+def typical(study: Study, label: str | None = None, objective: str | None = None) -> Typical:
     """The median reporting run of a learner's chosen setting; by default, of the winner's."""
     analysis = study.analysis(label, objective) if label else study.ranked(objective)[0]
     learner, chosen = study[analysis.learner.label], analysis.chosen
@@ -52,14 +52,14 @@ def typical(study: Results, label: str | None = None, objective: str | None = No
     return Typical(policy, f"{study.name}: {learner.label}", note, max_steps)
 
 
-def coverage(axes: Axes, study: Results, run: int = 0, bins: int = 20) -> None:
+def coverage(axes: Axes, study: Study, run: int = 0, bins: int = 20) -> None:
     """How well a run's experience covers the observations."""
     rows, title = _experience(study, run), f"{study.name}: experience of run {run}"
     visits.visit_map(axes, rows, plane(study.environment, rows), bins, title)
 
 
 def winner_trajectories(
-    axes: Axes, study: Results, label: str | None = None, objective: str | None = None
+    axes: Axes, study: Study, label: str | None = None, objective: str | None = None
 ) -> None:
     """A few test episodes of the winner, or of another learner, coloured by action."""
     shown = typical(study, label, objective)
@@ -69,7 +69,7 @@ def winner_trajectories(
 
 
 def policy_map(
-    axes: Axes, study: Results, label: str | None = None, objective: str | None = None
+    axes: Axes, study: Study, label: str | None = None, objective: str | None = None
 ) -> None:
     """The likeliest action in each state, or in those visited if a plane cannot show all."""
     shown = typical(study, label, objective)
@@ -103,14 +103,14 @@ def policy_map(
     style.finish(axes, shown.title, view.space.names[0], view.space.names[1], note, legend)
 
 
-def winner_film(study: Results, label: str | None = None, objective: str | None = None) -> Gif:
+def winner_film(study: Study, label: str | None = None, objective: str | None = None) -> Gif:
     shown = typical(study, label, objective)
     gif = film(study.environment, shown.policy, 0, shown.max_steps, FRAMES)
     gif.note = f"{shown.title}. {shown.note}: {gif.note}"
     return gif
 
 
-def _experience(study: Results, run: int) -> np.ndarray:
+def _experience(study: Study, run: int) -> np.ndarray:
     """All rows, or a random sample of a long run: an even stride could follow its episodes."""
     rows = study.experience(run)
     most = max(min(MOST_ROWS, MOST_VALUES // rows["observation"].shape[1]), 1)

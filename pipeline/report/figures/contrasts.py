@@ -8,14 +8,14 @@ from matplotlib.axes import Axes
 
 from pipeline.errors import UserError
 from pipeline.report.figures import style
-from pipeline.results.findings import Findings
+from pipeline.results.study import Study
 from pipeline.stats import paired, pooled
 from pipeline.stats.intervals import Estimate
 
 SCALE = "gain over the untrained policy, as a share of its return's size"
 
 
-def differences(axes: Axes, study: Findings, objective: str | None = None) -> None:
+def differences(axes: Axes, study: Study, objective: str | None = None) -> None:
     """Each learner's paired difference from the best."""
     best = study.ranked(objective)[0]
     leader, rows, runs = best.learner.label, {}, {}

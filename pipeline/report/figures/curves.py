@@ -7,14 +7,14 @@ from matplotlib.axes import Axes
 
 from pipeline.report.figures import style
 from pipeline.results.analysis import Analysis
-from pipeline.results.stored import Results
+from pipeline.results.study import Study
 from pipeline.stats import intervals
 
 MOST_RUNS = 100
 
 
 def learning_curves(
-    axes: Axes, study: Results, objective: str | None = None, references: bool = True
+    axes: Axes, study: Study, objective: str | None = None, references: bool = True
 ) -> None:
     """Each learner's chosen setting on the reporting runs, with its confidence band."""
     legend, means, analyses = [], [], study.analyses(objective)
@@ -35,7 +35,7 @@ def learning_curves(
     _finish(axes, study.name, y, note, legend)
 
 
-def single_runs(axes: Axes, study: Results, label: str, objective: str | None = None) -> None:
+def single_runs(axes: Axes, study: Study, label: str, objective: str | None = None) -> None:
     """Each reporting run of a learner's chosen setting, and the band that most runs stay in."""
     analysis = study.analysis(label, objective)
     curves, confidence = analysis.reported, study.config["confidence"]
@@ -58,7 +58,7 @@ def single_runs(axes: Axes, study: Results, label: str, objective: str | None = 
     _finish(axes, f"{study.name}: {style.named(analysis)}", y, note, legend)
 
 
-def cut_off(axes: Axes, study: Results, objective: str | None = None) -> None:
+def cut_off(axes: Axes, study: Study, objective: str | None = None) -> None:
     """The share of test episodes that were stopped before they terminated."""
     legend, analyses = [], study.analyses(objective)
     for analysis in analyses:
@@ -74,7 +74,7 @@ def cut_off(axes: Axes, study: Results, objective: str | None = None) -> None:
     _finish(axes, study.name, f"{analyses[0].objective} episodes cut off (%)", note, legend)
 
 
-def _look(study: Results, analysis: Analysis) -> dict[str, Any]:
+def _look(study: Study, analysis: Analysis) -> dict[str, Any]:
     return style.line(study, analysis.learner.label)
 
 

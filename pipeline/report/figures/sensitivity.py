@@ -10,19 +10,19 @@ from matplotlib.axes import Axes
 
 from pipeline.errors import UserError, choices
 from pipeline.report.figures import style
-from pipeline.results.analysis import Analysis
-from pipeline.results.findings import Findings, swept
+from pipeline.results.analysis import Analysis, swept
+from pipeline.results.study import Study
 from pipeline.stats import intervals, selection
 
 RACED = "the race's own scores, which are light, from as few as one run, and flatter the best"
 
 
-def swept_parameters(study: Findings) -> list[str]:
+def swept_parameters(study: Study) -> list[str]:
     return list(dict.fromkeys(name for analysis in study.analyses() for name in swept(analysis)))
 
 
 def sensitivity(
-    axes: Axes, study: Findings, parameter: str, objective: str | None = None, best: bool = False
+    axes: Axes, study: Study, parameter: str, objective: str | None = None, best: bool = False
 ) -> None:
     """The score, against one parameter.
 
@@ -97,7 +97,7 @@ def _written(analysis: Analysis, parameter: str, stored: np.ndarray) -> np.ndarr
 
 def parameter_map(
     axes: Axes,
-    study: Findings,
+    study: Study,
     label: str,
     objective: str | None = None,
     parameters: tuple[str, str] | None = None,

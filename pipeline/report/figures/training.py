@@ -10,9 +10,8 @@ from matplotlib.axes import Axes
 from pipeline.errors import UserError, choices
 from pipeline.history import History
 from pipeline.report.figures import style
-from pipeline.results.analysis import Analysis
-from pipeline.results.findings import reporting_runs
-from pipeline.results.stored import Results
+from pipeline.results.analysis import Analysis, reporting_runs
+from pipeline.results.study import Study
 from pipeline.stats import intervals, series
 
 SECONDS = "seconds_"
@@ -23,9 +22,9 @@ WORDS = {
 }
 
 
-def series_names(study: Results, objective: str | None = None) -> list[str]:
+def series_names(study: Study, objective: str | None = None) -> list[str]:
     """Those that the chosen setting of any learner has."""
-    found = (name for analysis in study.analyses(objective) for name in _names(analysis))
+    found = (name for analysis in study.analyses(objective) for name in _names(study, analysis))
     return list(dict.fromkeys(found))
 
 
@@ -34,20 +33,22 @@ def words(name: str) -> str:
 
 
 def training_curves(
-    axes: Axes, study: Results, name: str = "episode_reward", objective: str | None = None
+    axes: Axes, study: Study, name: str = "episode_reward", objective: str | None = None
 ) -> None:
     """One series of each learner's chosen setting, on the reporting runs.
 
     It has a value for each episode; or, where none are played, for each checkpoint or epoch.
     """
-    analyses = [analysis for analysis in study.analyses(objective) if name in _names(analysis)]
+    analyses = [
+        analysis for analysis in study.analyses(objective) if name in _names(study, analysis)
+    ]
     if not analyses:
         raise UserError(f"no series {name!r}. {choices(name, series_names(study, objective))}")
-    curves = [series.align(_reader(a, name), reporting_runs(a)) for a in analyses]
+    curves = [series.align(_reader(study, a, name), reporting_runs(a)) for a in analyses]
     if all(curve.length == 1 for curve in curves) and name not in WORDS:
         _bars(axes, study, analyses, [name], words(name))
         return
-    if any("episode_length" in _names(analysis) for analysis in analyses):
+    if any("episode_length" in _names(study, analysis) for analysis in analyses):
         x = "training episode"
     elif max(curve.length for curve in curves) == len(study.steps):
         x, counted = "step", np.arange(1, len(study.steps) + 1)
@@ -62,12 +63,12 @@ def training_curves(
     _finish(axes, study.name, x, name, note, curves, legend)
 
 
-def time_profile(axes: Axes, study: Results, objective: str | None = None) -> None:
+def time_profile(axes: Axes, study: Study, objective: str | None = None) -> None:
     """Where a run's time went."""
     names = [name for name in series_names(study, objective) if name.startswith(SECONDS)]
     if not names:
         raise UserError(f"no learner of {study.name} records its time")
-    analyses = [a for a in study.analyses(objective) if set(names) & set(_names(a))]
+    analyses = [a for a in study.analyses(objective) if set(names) & set(_names(study, a))]
     _bars(axes, study, analyses, names, "seconds for one run")
 
 
@@ -101,17 +102,16 @@ def episode_curves(
     )
 
 
-def _stored(analysis: Analysis, run: int) -> dict[str, np.ndarray]:
-    learner: Any = analysis.learner
-    return series.with_mean_reward(learner.series(analysis.chosen, run))
+def _stored(study: Study, analysis: Analysis, run: int) -> dict[str, np.ndarray]:
+    return series.with_mean_reward(study[analysis.learner.label].series(analysis.chosen, run))
 
 
-def _names(analysis: Analysis) -> list[str]:
-    return list(_stored(analysis, analysis.reporting.start))
+def _names(study: Study, analysis: Analysis) -> list[str]:
+    return list(_stored(study, analysis, analysis.reporting.start))
 
 
-def _reader(analysis: Analysis, name: str) -> Callable[[int], np.ndarray]:
-    return lambda run: _stored(analysis, run)[name]
+def _reader(study: Study, analysis: Analysis, name: str) -> Callable[[int], np.ndarray]:
+    return lambda run: _stored(study, analysis, run)[name]
 
 
 def _curve(
@@ -154,11 +154,11 @@ def _finish(
     style.finish(axes, title, x, y, note, legend)
 
 
-def _bars(axes: Axes, study: Results, analyses: list[Analysis], names: list[str], x: str) -> None:
+def _bars(axes: Axes, study: Study, analyses: list[Analysis], names: list[str], x: str) -> None:
     """For series that hold one number a run."""
     legend, height = [], 0.8 / len(analyses)
     for place, analysis in enumerate(analyses):
-        runs = (_stored(analysis, run) for run in reporting_runs(analysis))
+        runs = (_stored(study, analysis, run) for run in reporting_runs(analysis))
         rows = [[np.r_[run.get(n, []), np.nan][0] for n in names] for run in runs]
         value, low, high = analysis.estimate(np.array(rows))
         y = np.arange(len(names)) - 0.4 + height * (place + 0.5)

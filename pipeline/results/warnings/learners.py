@@ -1,4 +1,4 @@
-"""What a reader should know before quoting a result."""
+"""Warnings about a learner: failed runs, episodes cut off, and a best setting on the grid's edge."""
 
 import math
 from collections.abc import Iterator
@@ -8,26 +8,21 @@ import numpy as np
 import pydantic
 
 from pipeline.config.settings import combinations
-from pipeline.report.conclusion import listed
-from pipeline.report.warnings import coverage
-from pipeline.report.warnings import logs as log_cautions
-from pipeline.results.analysis import Analysis
-from pipeline.results.findings import swept
-from pipeline.results.stored import Results
+from pipeline.results.analysis import Analysis, swept
+from pipeline.results.warnings import coverage
+from pipeline.results.wording import listed
 from pipeline.stats import trends
 
 
-def warnings(study: Results) -> list[str]:
-    found = list(log_cautions.warnings(study))
-    for label in study:
-        objectives: dict[str, list[str]] = {}
-        analyses = [study.analysis(label, objective) for objective in study.objectives]
-        for analysis in analyses:
-            for sentence in (*_runs(analysis), *_edges(analysis), *_cut_off(analysis)):
-                objectives.setdefault(sentence, []).append(analysis.objective)
-        found += [f"{label}, {listed(names)}: {text}" for text, names in objectives.items()]
-        found += [sentence for analysis in analyses for sentence in coverage.warnings(analysis)]
-    return found
+def warnings(analyses: list[Analysis]) -> list[str]:
+    """From one learner's analysis under each objective. What holds under several is said once."""
+    label = analyses[0].learner.label
+    objectives: dict[str, list[str]] = {}
+    for analysis in analyses:
+        for sentence in (*_runs(analysis), *_edges(analysis), *_cut_off(analysis)):
+            objectives.setdefault(sentence, []).append(analysis.objective)
+    found = [f"{label}, {listed(names)}: {text}" for text, names in objectives.items()]
+    return found + [sentence for analysis in analyses for sentence in coverage.warnings(analysis)]
 
 
 def beyond(values: list[float], upwards: bool) -> list[float]:

@@ -6,28 +6,27 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.experience.continuity import unmarked_breaks
-from pipeline.report.conclusion import listed
-from pipeline.report.warnings.coverage import TOLERATED_SHARE
-from pipeline.results.stored import Results
+from pipeline.results.warnings.coverage import TOLERATED_SHARE
+from pipeline.results.wording import listed
+from pipeline.spaces import Space
 from pipeline.store import files
+from pipeline.store.reader import Store
 
 MOST_RUNS, MOST_BYTES = 10, 2**24
 """Rows are looked at in the first runs only, and at the start of each."""
 
 
-def warnings(study: Results) -> Iterator[str]:
-    if study.config["experience"]["name"] != "log":
-        return
-    starts = [study.experience(run) for run in range(min(study.runs, MOST_RUNS))]
+def warnings(store: Store, space: Space) -> Iterator[str]:
+    starts = [store.experience(run) for run in range(min(store.runs, MOST_RUNS))]
     starts = [rows[: MOST_BYTES // rows.itemsize + 1] for rows in starts]
-    yield from _repeated(study)
+    yield from _repeated(store)
     yield from _broken(starts)
-    yield from _outside(study, starts)
+    yield from _outside(space, starts)
 
 
-def _repeated(study: Results) -> Iterator[str]:
+def _repeated(store: Store) -> Iterator[str]:
     runs: dict[str, list[str]] = {}
-    for run, shard in enumerate(study.manifest["experience"]):
+    for run, shard in enumerate(store.manifest["experience"]):
         runs.setdefault(files.promised_checksum(Path(shard)), []).append(str(run))
     if twins := [group for group in runs.values() if len(group) > 1]:
         yield (
@@ -47,8 +46,7 @@ def _broken(starts: list[np.ndarray]) -> Iterator[str]:
             return
 
 
-def _outside(study: Results, starts: list[np.ndarray]) -> Iterator[str]:
-    space = study.environment.space
+def _outside(space: Space, starts: list[np.ndarray]) -> Iterator[str]:
     low, high = np.array(space.low), np.array(space.high)
     slack = 1e-4 * np.where(np.isfinite(high - low), high - low, 0)
     for run, rows in enumerate(starts):

@@ -1,0 +1,54 @@
+"""The components behind stored results. They, and Numba, load only when something needs them."""
+
+import functools
+from typing import TYPE_CHECKING
+
+from pipeline.errors import UserError
+from pipeline.store.reader import Store
+
+if TYPE_CHECKING:
+    from pipeline.config.experiment import Experiment
+    from pipeline.environments.base import Environment
+    from pipeline.playing import Probabilities
+    from pipeline.results.references import Reference
+
+
+class Components:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._references: dict[str, list[Reference]] = {}
+
+    @functools.cached_property
+    def experiment(self) -> "Experiment":
+        """Opening results never runs a file that they name, so plugins must be loaded already."""
+        from pipeline.config.experiment import Experiment
+
+        store = self.store
+        try:
+            experiment = Experiment(store.name, store.manifest["seed"], store.config)
+            _ = experiment.code
+        except UserError as error:
+            named = store.manifest["plugins"]
+            hint = f" These results used plugins: call pipeline.load_plugins({named})."
+            raise UserError(f"{error}{hint if named else ''}") from None
+        return experiment
+
+    @functools.cached_property
+    def environment(self) -> "Environment":
+        return self.experiment.new_source().environment
+
+    def references(self, objective: str) -> list["Reference"]:
+        from pipeline.results.references import references
+
+        if objective not in self._references:
+            found = references(self.experiment, self.store.experience, objective)
+            self._references[objective] = found
+        return self._references[objective]
+
+    def behaviour(self) -> "Probabilities":
+        from pipeline.results.references import has_behaviour
+
+        source = self.experiment.source
+        if not has_behaviour(source):
+            raise UserError(f"experience {source.name} has no behaviour that could act")
+        return source.behaviour
