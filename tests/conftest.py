@@ -1,3 +1,4 @@
+import contextlib
 import signal
 
 import hypothesis
@@ -31,3 +32,22 @@ def forget_plugins():
     for kind, registered in before.items():
         kind.registered().clear()
         kind.registered().update(registered)
+
+
+def shared_study(factory, name):
+    """One of tests/report/cases.py, computed once for the tests of results and of the report."""
+    from tests import studies
+    from tests.report import cases
+
+    with contextlib.chdir(factory.mktemp(name)):
+        return studies.run(getattr(cases, name.upper()), "aggregate", name)
+
+
+@pytest.fixture(scope="session")
+def puddles(tmp_path_factory):
+    return shared_study(tmp_path_factory, "puddles")
+
+
+@pytest.fixture(scope="session")
+def cliff(tmp_path_factory):
+    return shared_study(tmp_path_factory, "cliff")

@@ -3,10 +3,10 @@
 import shutil
 from argparse import Namespace
 
+from pipeline.cli.pilot import cpu_seconds
 from pipeline.config.experiment import Experiment
 from pipeline.grid.plan import Plan
 from pipeline.grid.work import Work
-from pipeline.stages.runtime.pilot import cpu_seconds
 from pipeline.stages.runtime.progress import duration
 from pipeline.stats.selection import swept_in
 from pipeline.workflow import DEFAULT_CONFIG

@@ -21,6 +21,7 @@ from typing import Any, NamedTuple
 from pipeline.core import sources
 from pipeline.core.digests import digest
 from pipeline.core.libraries import is_library
+from pipeline.core.syntax import Outline
 from pipeline.core.values import Reader, home, is_constant, is_incidental
 
 __incidental__ = True
@@ -150,7 +151,7 @@ def _is_read(name: str, namespace: dict[str, Any]) -> bool:
     return name in namespace and not skipped
 
 
-def _function_values(function: FunctionType, outline: sources.Outline) -> Iterator[tuple[str, Any]]:
+def _function_values(function: FunctionType, outline: Outline) -> Iterator[tuple[str, Any]]:
     code, namespace = function.__code__, function.__globals__
     if any(defaults := [function.__defaults__, function.__kwdefaults__]):
         yield f"a default of {code.co_qualname}", defaults

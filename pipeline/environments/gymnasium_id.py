@@ -13,11 +13,12 @@ from pipeline.environments import atari
 from pipeline.environments.base import Environment, State
 from pipeline.environments.finite import FiniteMdp
 from pipeline.environments.gym_spaces import without_text
+from pipeline.environments.stepped_object import SteppedObject
 from pipeline.errors import UserError
 
-__incidental__ = ("_HABITS",)
+__incidental__ = ("_PROBED",)
 
-_HABITS: dict[Any, tuple[bool, bool]] = {}
+_PROBED: dict[Any, tuple[bool, bool]] = {}
 _LIBRARIES = {"gymnasium", "ale_py", *sys.stdlib_module_names}
 """Their versions stand for their code."""
 
@@ -72,8 +73,8 @@ class GymnasiumId(Environment):
                     f"wrappers: [{{name: FilterObservation, filter_keys: {rest}}}]"
                 )
 
-    def _habits(self, inner: Any) -> tuple[bool, bool]:
-        """Whether its table tells all, and whether it draws from the global generators."""
+    def _probe(self, inner: Any) -> tuple[bool, bool]:
+        """Whether its table can replace `step`, and whether it draws from the global generators."""
         from pipeline.environments.outside import global_random, making, probes, tables
 
         if probes.is_library(inner):
@@ -83,19 +84,16 @@ class GymnasiumId(Environment):
             inner.unwrapped.spec.entry_point,
             repr(self.written()),
         )
-        if key not in _HABITS:
+        if key not in _PROBED:
             with contextlib.closing(self.make()) as trial, global_random.Generators(0).in_use():
                 limit = making.step_limit(trial)
                 table = tables.has_table(trial) and tables.follows_table(trial.unwrapped, limit)
-                _HABITS[key] = table, probes.draws_from_globals(trial)
-        return _HABITS[key]
+                _PROBED[key] = table, probes.draws_from_globals(trial)
+        return _PROBED[key]
 
     def specialised(self) -> Environment:
-
-        from pipeline.environments.gymnasium_object import AtariGame, GymnasiumObject
-
         inner = self.make()
-        is_table, borrows_globals = self._habits(inner)
+        is_table, borrows_globals = self._probe(inner)
         stepped = AtariGame if atari.is_game(inner) else GymnasiumObject
         kind = GymnasiumTable if is_table else stepped
         environment = kind(**self.written())
@@ -125,7 +123,17 @@ class GymnasiumId(Environment):
         return [versions, code, registered, list(map(libraries.package_digest, installed))]
 
 
+class GymnasiumObject(SteppedObject, GymnasiumId):
+    """An id whose environment is stepped in Python."""
+
+
+class AtariGame(GymnasiumObject):
+    slowness = 5000.0
+
+
 class GymnasiumTable(FiniteMdp, GymnasiumId):
+    """An id whose transition table `P` is stepped in compiled code."""
+
     def setup(self) -> None:
         from pipeline.environments.outside import making, tables
 

@@ -8,8 +8,7 @@ import numpy as np
 
 from pipeline.environments import atari
 from pipeline.environments.base import Environment, State
-from pipeline.environments.gymnasium_id import GymnasiumId
-from pipeline.environments.gymnasium_object import GymnasiumObject
+from pipeline.environments.gymnasium_id import GymnasiumId, GymnasiumObject
 from pipeline.errors import UserError
 
 METHODS = ("clone_state", "restore_state")

@@ -138,10 +138,10 @@ class State:
         experiment = self.experiment
         order = [[label, *grid.sweep] for label, grid in experiment.grids.items()]
         drawing = fingerprint(type(experiment.source.environment).draw)
-        code = [experiment.code, drawing, module_digest("pipeline.stages.publish")]
+        code = [experiment.code, drawing, module_digest("pipeline.stages.aggregate.publish")]
         given = [experiment.name, experiment.seed, experiment.config, experiment.inputs]
         return digest(given, order, code, self.counts)
 
 
 def report_digest(state: str) -> str:
-    return digest(state, module_digest("pipeline.stages.aggregate"))
+    return digest(state, module_digest("pipeline.stages.aggregate.report"))

@@ -73,10 +73,16 @@ def test_words_messages_limits_and_costs_recompute_nothing(package):
     others |= replaced(package / "environments/acrobot.py", "slowness = 5.0", "slowness = 6.0")
     others |= replaced(package / "environments/mountain_car.py", "markersize=16", "markersize=9")
     first, after_rewording, after_others = fingerprints(
-        [everything, others], "pipeline.stages.aggregate"
+        [everything, others], "pipeline.stages.aggregate.report"
     )
     assert after_rewording == first
     assert after_others[0] == first[0] and after_others[1] != first[1]
+
+
+def test_editing_a_template_redraws_reports_and_recomputes_nothing(package):
+    edit = replaced(package / "report/templates/base.html", "78rem", "60rem")
+    first, edited = fingerprints([edit], "pipeline.stages.aggregate.report")
+    assert edited[0] == first[0] and edited[1] != first[1]
 
 
 def candidates(node):

@@ -1,27 +1,24 @@
 """Runs searches, and reads their trees as experience."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any
 
 import numpy as np
 
 from pipeline.core.streams import stream
-from pipeline.environments.gymnasium_object import GymnasiumObject
+from pipeline.environments.gymnasium_id import GymnasiumObject
 from pipeline.environments.saveable import Saveable
 from pipeline.environments.walk import Walk
 from pipeline.errors import UserError
 from pipeline.experience.swarm import search as searches
 from pipeline.experience.swarm.search import BEST, CURVES, DEEPEST, ENDING, EPOCHS, Search
+from pipeline.experience.swarm.settings import Mode, SwarmSettings
 from pipeline.experience.swarm.simulator import ObjectSimulator, Simulator, first_departure, replay
 from pipeline.experience.swarm.tree import ROOT
 from pipeline.experience.swarm.walkers import Walkers
 from pipeline.experience.swarm.workers import Workers
 from pipeline.experience.transitions import Transitions, transition_dtype
 
-if TYPE_CHECKING:
-    from pipeline.experience.swarm.source import SwarmSource
-
-Mode = Literal["best_state", "best_leaf", "branches", "random_nodes"]
 NO_END = 2**62
 CONFIRMED_BRANCHES = 4
 MOVES_PER_CALL = 2**20
@@ -31,7 +28,7 @@ MOVES_PER_CALL = 2**20
 class Planner:
     """Call `begin`, `advance` and `read` for each episode, and `close` at the end."""
 
-    def __init__(self, settings: "SwarmSource") -> None:
+    def __init__(self, settings: SwarmSettings) -> None:
         self.settings, environment = settings, settings.environment
         self.walkers = Walkers(
             settings.walkers, environment.space.dimensions, settings.distance,

@@ -3,8 +3,8 @@
 import numpy as np
 
 from pipeline.environments.base import Environment
-from pipeline.environments.gymnasium_object import SEEDS
 from pipeline.environments.saveable import Saveable
+from pipeline.environments.stepped_object import SEEDS
 from pipeline.environments.walk import Result, Walk
 from pipeline.experience.swarm.tree import CUT_OFF, DEAD, MOVING, ROOT, WON, Tree
 from pipeline.experience.transitions import Transitions

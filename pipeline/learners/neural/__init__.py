@@ -1,4 +1,4 @@
-"""Learners with nets. Only `programs` imports JAX, and only once one of them is asked for."""
+"""Learners with neural nets. JAX is imported only once one of them is asked for."""
 
 from pipeline.learners.neural.a2c import A2c
 from pipeline.learners.neural.cloning import Cloning

@@ -13,8 +13,8 @@ from pipeline.experience.base import Source
 from pipeline.kernels.callback import Callback
 from pipeline.learners.base import Recipe
 from pipeline.learners.neural.base import NeuralLearner, check_held
-from pipeline.learners.neural.cohort import Cohort
-from pipeline.learners.neural.crowd import MOST_EPISODES, SERIES, Crowd, play
+from pipeline.learners.neural.cell_group import Cohort
+from pipeline.learners.neural.vector_environment import MOST_EPISODES, SERIES, Crowd, play
 
 
 class A2c(NeuralLearner):
@@ -58,7 +58,7 @@ class A2c(NeuralLearner):
 
     @classmethod
     def learn(cls, cohort: Cohort) -> None:
-        from pipeline.learners.neural.programs.agents import Agents
+        from pipeline.learners.neural.agents import Agents
 
         training, seconds = cohort.training, cohort.seconds
         with cohort.timing("compiling"):

@@ -13,7 +13,7 @@ from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.learners.base import Learned, Learner, Profile, Recipe, Training
-from pipeline.learners.neural.cohort import Cohort
+from pipeline.learners.neural.cell_group import Cohort
 from pipeline.learners.neural.nets.base import Net
 from pipeline.policies.neural import NeuralFamily
 

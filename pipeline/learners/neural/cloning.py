@@ -12,7 +12,7 @@ from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.learners.base import Recipe
 from pipeline.learners.neural.base import NeuralLearner, check_held
-from pipeline.learners.neural.cohort import Cohort
+from pipeline.learners.neural.cell_group import Cohort
 from pipeline.learners.neural.demonstrations import SPLITS, Demonstrations
 
 BLOCK_VALUES = 2**16

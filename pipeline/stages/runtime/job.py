@@ -14,6 +14,15 @@ from pipeline.stages.runtime.context import Context
 from pipeline.stages.runtime.progress import say
 from pipeline.store import lock
 
+MODULES = {
+    "export_experience": "generate.export",
+    "export_policies": "learn.export",
+    "keep": "aggregate.keep",
+    "publish": "aggregate.publish",
+    "aggregate": "aggregate.report",
+}
+"""Where a kind of job has its `run`, unless in the stage of its name. A job imports no other."""
+
 
 def run_job(folder: Path, name: str, threads: int) -> None:
     plan = FrozenPlan(folder)
@@ -23,7 +32,8 @@ def run_job(folder: Path, name: str, threads: int) -> None:
         for earlier in job.after:
             markers.wait(plan.jobs[earlier].marker(folder, earlier), plan.latency_seconds)
         context = Context(plan, job.experiment, threads)
-        importlib.import_module(f"pipeline.stages.{job.rule}").run(context, job)
+        module = MODULES.get(job.rule, job.rule)
+        importlib.import_module(f"pipeline.stages.{module}").run(context, job)
         markers.write(job.marker(folder, name), context.used)
 
 

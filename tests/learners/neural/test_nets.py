@@ -20,8 +20,8 @@ eqx = pytest.importorskip("equinox")
 
 import jax  # noqa: E402
 
+from pipeline.learners.neural.layers import Convolution  # noqa: E402
 from pipeline.learners.neural.programs.inputs import encode  # noqa: E402
-from pipeline.learners.neural.programs.layers import Convolution  # noqa: E402
 
 LARGE = {"name": "sandbox", "rows": 30, "columns": 30, "observation": "planes"}
 

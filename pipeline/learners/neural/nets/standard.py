@@ -22,7 +22,7 @@ class Mlp(Net):
         import jax
         from equinox import nn
 
-        from pipeline.learners.neural.programs.layers import rectified
+        from pipeline.learners.neural.layers import rectified
 
         widths, layers = [math.prod(shape), *sizes(self.hidden)], [nn.Lambda(jax.numpy.ravel)]
         last, *keys = jax.random.split(key, len(widths))
@@ -43,7 +43,7 @@ class Conv(Mlp):
         import jax
         from equinox import nn
 
-        from pipeline.learners.neural.programs.layers import Convolution, rectified
+        from pipeline.learners.neural.layers import Convolution, rectified
 
         if len(shape) != 3:
             raise UserError("net conv needs images, and these observations are vectors; use mlp")

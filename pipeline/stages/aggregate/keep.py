@@ -2,8 +2,8 @@
 
 from pipeline.grid.jobs import Job
 from pipeline.results.study import Study
+from pipeline.stages.aggregate.publish import publish, turn
 from pipeline.stages.learn import store_policies
-from pipeline.stages.publish import publish, turn
 from pipeline.stages.runtime.context import Batch, Context
 
 

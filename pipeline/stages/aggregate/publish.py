@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 
 from pipeline.grid.jobs import Job
 from pipeline.grid.survey import State, report_digest
+from pipeline.stages.aggregate.tables import Tables
 from pipeline.stages.runtime.context import Context
-from pipeline.stages.runtime.tables import Tables
 from pipeline.store import files, lock
 from pipeline.store import manifest as manifests
 from pipeline.store.layout import Layout

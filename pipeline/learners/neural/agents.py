@@ -4,10 +4,10 @@ import time
 
 import numpy as np
 
-from pipeline.learners.neural.cohort import Cohort
-from pipeline.learners.neural.crowd import Crowd
+from pipeline.learners.neural.cell_group import Cohort
 from pipeline.learners.neural.programs import actor_critic, lanes
 from pipeline.learners.neural.programs.network import Network
+from pipeline.learners.neural.vector_environment import Crowd
 
 
 class Agents:

@@ -9,7 +9,7 @@ from pipeline.experience.transitions import Transitions, transition_dtype
 from pipeline.kernels.callback import Callback
 from pipeline.kernels.compiled import Struct, kernel
 from pipeline.kernels.lanes import Rows
-from pipeline.learners.neural.cohort import Cohort
+from pipeline.learners.neural.cell_group import Cohort
 from pipeline.learners.observer import Event
 from pipeline.policies.linear import sample
 

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import pipeline
-from pipeline.stages import export_experience, export_policies
+from pipeline.stages.generate import export as export_experience
+from pipeline.stages.learn import export as export_policies
 from tests import studies
 from tests.studies import ACE, TILES, execute, small, snakemake, write_config
 

@@ -1,11 +1,11 @@
-"""Stage four: the summary, the figures and the page."""
+"""The summary, the figures and the page."""
 
 from pipeline.grid.jobs import Job
 from pipeline.grid.survey import report_digest
 from pipeline.report import overview
 from pipeline.report.page import write_report
 from pipeline.results.study import Study
-from pipeline.stages.publish import turn
+from pipeline.stages.aggregate.publish import turn
 from pipeline.stages.runtime.context import Context
 from pipeline.stages.runtime.progress import say
 from pipeline.store import files, lock

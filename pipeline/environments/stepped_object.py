@@ -3,14 +3,13 @@
 import copy
 import reprlib
 from collections.abc import Callable, Sequence
-from typing import Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
 from pipeline.core import limits
-from pipeline.environments.base import Outcome, State
+from pipeline.environments.base import Environment, Outcome, State
 from pipeline.environments.gym_spaces import decode, flat_space, flattener, without_text
-from pipeline.environments.gymnasium_id import GymnasiumId
 from pipeline.errors import UserError
 from pipeline.kernels.callback import Callback
 from pipeline.kernels.lanes import Lanes
@@ -20,11 +19,18 @@ SEEDS = 2**32
 """Many environments seed a RandomState, which takes no more."""
 
 
-class GymnasiumObject(GymnasiumId):
+class SteppedObject(Environment):
     """Steps a Python object through a callback. All that its "state" holds is the episode's seed."""
 
     explicit_state = False
     slowness = 300.0
+
+    if TYPE_CHECKING:  # a subclass gives these
+        id: str
+        inner: Any
+        borrows_globals: bool
+
+        def make(self, **more: Any) -> Any: ...
 
     def prepared(self) -> Self:
         from pipeline.environments.outside import making
@@ -105,10 +111,6 @@ class GymnasiumObject(GymnasiumId):
 
     def gymnasium_action(self, action: int) -> Any:
         return decode(self.inner.action_space, action)
-
-
-class AtariGame(GymnasiumObject):
-    slowness = 5000.0
 
 
 def _misfit(id: str, inner: Any, method: str, result: Any, rest: str) -> UserError:

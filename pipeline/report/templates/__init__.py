@@ -1,0 +1,23 @@
+"""Fills in the Jinja templates beside this file. Editing one redraws reports, as plotting code does."""
+
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from pipeline.report import conclusion
+from pipeline.report.figures import style
+from pipeline.stats import paired
+
+FILTERS = (style.amount, style.amounts, style.number, conclusion.verdict)
+
+
+def render(template: str, **values: Any) -> str:
+    """The page `<template>.html`, with every value escaped."""
+    loader = jinja2.FileSystemLoader(Path(__file__).parent)
+    environment = jinja2.Environment(
+        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters |= {function.__name__: function for function in FILTERS}
+    environment.globals["tests"] = paired.TESTS
+    return environment.get_template(f"{template}.html").render(values)
