@@ -15,6 +15,13 @@ from pipeline.core.sources import module_digest
 from pipeline.store.layout import Layout
 from pipeline.store.shards import Found, Shelf
 
+WRITERS = {
+    "performance": "pipeline.stages.aggregate.tables",
+    "policies": "pipeline.stages.learn.export",
+    "experience": "pipeline.stages.generate.export",
+}
+"""The module that writes each kind of derived array, which is written again when that changes."""
+
 
 class Cells(NamedTuple):
     """One run of some settings of a variant."""
@@ -61,8 +68,7 @@ class Survey:
     def inputs(self, path: Path) -> str:
         """A digest of all that one of the `derived` arrays depends on."""
         (kind, label), experiment = self.derived[path], self.experiment
-        writer = "tables" if kind == "performance" else f"export_{kind}"
-        code = module_digest(f"pipeline.stages.{writer}")
+        code = module_digest(WRITERS[kind])
         if kind == "experience":
             return digest(code, experiment.inputs["experience"])
         grid, raced = experiment.grids[label], experiment.races(label)
