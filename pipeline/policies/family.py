@@ -8,6 +8,8 @@ class Family:
 
     shape: tuple[int, ...]
     actions: int
+    acts = True
+    """False if the weights are no policy, such as value estimates. Nothing then plays them."""
     itemsize = 8
     """Bytes for one weight."""
 

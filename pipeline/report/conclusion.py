@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pipeline.report.figures.style import amount, amounts
+from pipeline.report.figures.style import amount, amounts, direction
 from pipeline.results.analysis import Analysis, standing
 from pipeline.results.study import Study
 from pipeline.results.warnings import coverage
@@ -37,10 +37,11 @@ def _lead(ranked: list[Analysis]) -> str:
         spread = f"its runs score {amounts(best.reported_scores)}; "
     figure = f"{amount(value)} ({spread}{best.method})"
     if len(ranked) == 1:
-        return f"{best.learner.label} has a {best.statistic} score of {figure}."
+        return f"{best.learner.label} has a {best.statistic} score of {figure}{direction(best)}."
     leaders = [a.learner.label for a in ranked if standing(a)[0] == standing(best)[0]]
+    extreme = "best" if best.sign > 0 else "best (lowest)"
     verb = "share" if len(leaders) > 1 else "has"
-    return f"{listed(leaders)} {verb} the best {best.statistic} score, {figure}."
+    return f"{listed(leaders)} {verb} the {extreme} {best.statistic} score, {figure}."
 
 
 def _against_the_leader(ranked: list[Analysis], pairs: list[Comparison]) -> Iterator[str]:

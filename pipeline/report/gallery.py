@@ -84,7 +84,8 @@ def _training(study: Study, folder: Path) -> Iterator[Picture]:
 
 
 def _conduct(study: Study, folder: Path) -> Section:
-    pictures, notes, acts = [], [], study.environment.simulated
+    pictures, notes, has_policy = [], [], bool(conduct.acting(study))
+    acts = has_policy and study.environment.simulated
     if not study.online:
         pictures.append(
             save(folder, "coverage", "What the experience covers", conduct.coverage, study)
@@ -92,7 +93,9 @@ def _conduct(study: Study, folder: Path) -> Section:
     if acts:
         caption = "The winner's test episodes"
         pictures.append(save(folder, "trajectories", caption, conduct.winner_trajectories, study))
-    pictures.append(save(folder, "policy_map", "The winner's policy", conduct.policy_map, study))
+    if has_policy:
+        caption = "The winner's policy"
+        pictures.append(save(folder, "policy_map", caption, conduct.policy_map, study))
     try:
         films = {"episode": conduct.winner_film(study)} if acts else {}
         if study.config["experience"]["name"] == "expert":

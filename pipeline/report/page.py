@@ -12,7 +12,7 @@ from pipeline.report import gallery, tables
 from pipeline.report.conclusion import conclusion
 from pipeline.report.figures import style
 from pipeline.report.templates import render
-from pipeline.results.analysis import Analysis
+from pipeline.results.analysis import Analysis, shared_quantity
 from pipeline.results.study import Study
 from pipeline.stats import comparisons, intervals, paired
 
@@ -48,7 +48,9 @@ def write_report(study: Study, folder: Path) -> None:
     ]
     page = render(
         "experiment", study=study, rows=rows, sections=gallery.sections(study, folder),
-        config=_config(study), **findings,
+        config=_config(study), quantity=shared_quantity(row["analysis"] for row in rows),
+        minimised=[name for name in study.objectives if study.analyses(name)[0].sign < 0],
+        **findings,
     )  # fmt: skip
     (folder / "index.html").write_text(page, encoding="utf-8")
 

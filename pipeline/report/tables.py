@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.report.figures.style import amount
-from pipeline.results.analysis import Analysis
+from pipeline.results.analysis import Analysis, shared_quantity
 from pipeline.results.study import Study
 
 
@@ -40,7 +40,7 @@ def write_latex(study: Study, path: Path) -> None:
             "Objective": a.objective,
             "Learner": a.learner.label,
             f"{statistic.title()} score": cell(a, a.reported_scores),
-            f"{statistic.title()} final return": cell(a, a.reported[:, -1]),
+            f"{statistic.title()} final {shared_quantity(analyses)}": cell(a, a.reported[:, -1]),
             "Mean score": cell(a, a.reported_scores)
             if statistic == "mean"
             else f"${maths(a.mean)}$",
@@ -52,6 +52,8 @@ def write_latex(study: Study, path: Path) -> None:
     )
     styled = table.style.hide().format(escape="latex", subset=["Objective", "Learner"])
     note = f"% The {'; the '.join(dict.fromkeys(a.method for a in analyses))}."
+    if minimised := dict.fromkeys(a.objective for a in analyses if a.sign < 0):
+        note += f" Lower is better for {', '.join(minimised)}."
     note += " In parentheses: the runs." * any(a.too_few for a in analyses) + "\n"
     columns = "ll".ljust(table.shape[1], "r")
     # LaTeX's default font has other signs in the places of these three.

@@ -1,6 +1,7 @@
 """One learner under one objective: its chosen setting, and what the held-out runs say of it."""
 
 import functools
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,11 @@ CHUNK_BYTES = 2**26
 
 
 class Analysis:
-    """Curves and scores are in the objective's own units. Times `sign`, higher is better, which is
-    what the functions on plain arrays take."""
+    """The setting is chosen on the runs in `selecting`, and reported on those in `reporting`.
+
+    Curves and scores are in the objective's own units, and `quantity` is the word for one value.
+    `sign` is -1 if lower is better, and otherwise 1: `pipeline.stats` takes sign x score.
+    """
 
     def __init__(self, learner: LearnerStore, objective: str) -> None:
         self.learner, self.objective, self.config = learner, objective, learner.store.config
@@ -93,7 +97,7 @@ class Analysis:
 
     @property
     def collapsed(self) -> int:
-        """How many of those runs failed, or fell far below the rest."""
+        """How many of those runs failed, or did far worse than the rest."""
         return int(intervals.collapsed(self.sign * self.reported_scores).sum())
 
     @functools.cached_property
@@ -120,7 +124,7 @@ class Analysis:
         return (self.learner.diverged_at[settings, self.reporting] >= 0).sum(axis=-1)
 
     def diagnostic(self, name: str) -> np.ndarray:
-        """The chosen setting's, (reporting runs, checkpoints), NaN from a divergence on."""
+        """A diagnostic of the chosen setting (reporting runs, checkpoints); NaN once diverged."""
         values = self.learner.diagnostic(self.objective, name)
         return np.asarray(values[self.chosen, self.reporting])
 
@@ -129,7 +133,7 @@ class Analysis:
 
     @property
     def too_few(self) -> bool:
-        """For an interval. The runs themselves are then shown."""
+        """Whether there are too few runs for an interval. The runs themselves are then shown."""
         return self.runs < intervals.fewest_runs(self.config["interval"], self.config["confidence"])
 
     @property
@@ -140,12 +144,12 @@ class Analysis:
         return text
 
     def written(self, parameter: str, stored: Any) -> Any:
-        """As in the config: a column with gaps stores true, and whole numbers, as floats."""
+        """A value as the config has it: a column with gaps stores booleans and integers as floats."""
         values = self.config["learners"][self.learner.label][parameter]
         return next((value for value in values if value == stored), stored)
 
     def parameters(self, setting: int) -> dict[str, Any]:
-        """Those that apply, under their names in the config."""
+        """The parameters that apply to a setting, under their names in the config."""
         names = self.config["learners"][self.learner.label]
         row = self.settings[[setting]]
         return {
@@ -156,7 +160,7 @@ class Analysis:
 
 
 def standing(analysis: Analysis) -> tuple[float, float]:
-    """Sorts learners from the best."""
+    """A key that sorts learners from the best to the worst."""
     value = intervals.centre(analysis.reported_scores, analysis.config["interval"])
     return -analysis.sign * float(value), analysis.failed / analysis.runs
 
@@ -171,3 +175,9 @@ def swept(analysis: Analysis) -> list[str]:
 
 def reporting_runs(analysis: Analysis) -> range:
     return range(analysis.reporting.start, analysis.reporting.stop)
+
+
+def shared_quantity(analyses: Iterable[Analysis]) -> str:
+    """The word for a value of any of their objectives, such as "return"."""
+    words = {analysis.quantity for analysis in analyses}
+    return words.pop() if len(words) == 1 else "value"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pipeline.errors import UserError
-from pipeline.results.analysis import Analysis, swept
+from pipeline.results.analysis import Analysis, shared_quantity, swept
 from pipeline.store.learner_reader import LearnerStore
 
 if TYPE_CHECKING:
@@ -60,7 +60,8 @@ def chosen_array(analyses: list[list[Analysis]]) -> "xr.DataArray":
         for row, analysis in enumerate(learners):
             curves[row, column, analysis.reporting] = analysis.reported
     axes = dict(learner=labels, objective=store.objectives, run=range(store.runs))
-    return xr.DataArray(curves, [*axes.items(), ("step", store.steps)], name="return")
+    name = shared_quantity(learners[0] for learners in analyses)
+    return xr.DataArray(curves, [*axes.items(), ("step", store.steps)], name=name)
 
 
 def returns_frame(analysis: Analysis, settings: Any) -> "pd.DataFrame":

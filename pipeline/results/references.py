@@ -49,6 +49,9 @@ def references(
     experiment: Experiment, experience: Callable[[int], np.ndarray], objective: str
 ) -> list[Reference]:
     source, written = experiment.new_source(), experiment.config["experience"]
+    variants = (variant for grid in experiment.grids.values() for variant in grid.variants)
+    if not any(variant.family(source.environment).acts for variant in variants):
+        return []  # the objective then judges something other than policies
     actions, found = source.environment.actions, []
     evaluated = functools.partial(_evaluated, experiment, experience, source, objective)
     acts = objective not in FROM_LOGS and source.environment.simulated

@@ -4,10 +4,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pipeline.errors import UserError
+
 if TYPE_CHECKING:
     from pipeline.config.experiment import Experiment
     from pipeline.history import History
     from pipeline.policies.acting import Policy
+    from pipeline.policies.family import Family
     from pipeline.results.films import Gif
 
 
@@ -26,6 +29,11 @@ class Trained:
     def experience(self, setting: int, run: int) -> np.ndarray:
         raise NotImplementedError
 
+    def family(self, setting: int = 0) -> "Family":
+        """What the setting's weights mean. Only if the family `acts` are they a policy."""
+        grid = self.experiment.grids[self.label]
+        return grid.variants[grid.locate(setting)[0]].family(self.experiment.source.environment)
+
     def policy(
         self,
         setting: int = 0,
@@ -37,10 +45,11 @@ class Trained:
         """A checkpoint as a function from a Gymnasium observation to an action."""
         from pipeline.policies.acting import Policy
 
-        weights, grid = self.weights(setting, run)[checkpoint], self.experiment.grids[self.label]
-        environment = self.experiment.source.environment
-        family = grid.variants[grid.locate(setting)[0]].family(environment)
-        return Policy(family, weights, environment, greedy, seed)
+        family = self.family(setting)
+        if not family.acts:
+            raise UserError(f"the checkpoints of {self.label} are not policies, so they cannot act")
+        weights = self.weights(setting, run)[checkpoint]
+        return Policy(family, weights, self.experiment.source.environment, greedy, seed)
 
     def play(
         self,

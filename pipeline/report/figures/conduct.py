@@ -7,10 +7,12 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from pipeline.environments.sandbox import Sandbox
+from pipeline.errors import UserError
 from pipeline.playing import play_many
 from pipeline.policies.acting import Policy
 from pipeline.report.figures import style, visits
 from pipeline.report.figures.plane import Plane, plane
+from pipeline.results.analysis import Analysis
 from pipeline.results.films import Gif, film
 from pipeline.results.study import Study
 
@@ -19,6 +21,8 @@ EPISODES, FEWEST_ROWS, FRAMES, MAP_POINTS = 5, 500, 30, 21
 
 
 class Typical(NamedTuple):
+    """The policy of a typical run, and the words that a figure of it carries."""
+
     policy: Policy
     title: str
     note: str
@@ -33,9 +37,17 @@ class Typical(NamedTuple):
         return rows if len(rows) >= least else play(EPISODES * least // len(rows))
 
 
+def acting(study: Study, objective: str | None = None) -> list[Analysis]:
+    """From the best to the worst, the learners whose chosen setting's checkpoints are policies."""
+    return [a for a in study.ranked(objective) if study[a.learner.label].family(a.chosen).acts]
+
+
 def typical(study: Study, label: str | None = None, objective: str | None = None) -> Typical:
     """The median reporting run of a learner's chosen setting; by default, of the winner's."""
-    analysis = study.analysis(label, objective) if label else study.ranked(objective)[0]
+    candidates = [study.analysis(label, objective)] if label else acting(study, objective)
+    if not candidates:
+        raise UserError(f"no learner of {study.name} has checkpoints that can act")
+    analysis = candidates[0]
     learner, chosen = study[analysis.learner.label], analysis.chosen
     order = np.argsort(analysis.sign * analysis.reported[:, -1], kind="stable")
     run = analysis.reporting.start + int(order[len(order) // 2])
@@ -89,11 +101,11 @@ def policy_map(
     else:
         observations = rows["observation"][:: -(-len(rows) // 1500)]
         note += f", in states {'that it visits' if study.online else 'of the experience'}"
-    chances = shown.policy.probabilities(observations)
-    actions, likeliest = chances.argmax(axis=1), chances.max(axis=1)
+    probabilities = shown.policy.probabilities(observations)
+    actions, likeliest = probabilities.argmax(axis=1), probabilities.max(axis=1)
     points = view.points(observations, actions)
     # Where every action ties, the first would pass for a preference.
-    decided = likeliest > chances.min(axis=1)
+    decided = likeliest > probabilities.min(axis=1)
     areas = view.dot_area(points) * likeliest
     legend = visits.action_dots(axes, view, points[decided], actions[decided], areas[decided])
     if not decided.all():

@@ -12,7 +12,7 @@ from pipeline.results.study import Study
 from pipeline.stats import paired, pooled
 from pipeline.stats.intervals import Estimate
 
-SCALE = "gain over the untrained policy, as a share of its return's size"
+SCALE = "gain over the untrained policy, as a share of its score's size"
 
 
 def differences(axes: Axes, study: Study, objective: str | None = None) -> None:
@@ -35,7 +35,7 @@ def differences(axes: Axes, study: Study, objective: str | None = None) -> None:
         f"interval of the {paired.TESTS[best.statistic]}, which allows for the other pairs. "
         f"Filled: decided.{_without(rows)}"
     )
-    x = f"{best.statistic} difference in {best.objective} score"
+    x = f"{best.statistic} difference in {best.objective} score{style.direction(best)}"
     style.finish(axes, f"{study.name}: against {leader}", x, "", note)
 
 

@@ -1,4 +1,4 @@
-"""The chosen settings' test episodes, checkpoint by checkpoint."""
+"""Learning curves: the chosen settings under an objective, checkpoint by checkpoint."""
 
 from typing import Any
 
@@ -30,7 +30,7 @@ def learning_curves(
         runs = f"{reference.runs} run{'s' * (reference.runs > 1)}"
         legend.append((line, f"{reference.name}, {runs}"))
         means.append(np.array(reference.mean))
-    y = f"{objective} return{style.fit_returns(axes, means)}"
+    y = style.measured(analyses[0]) + style.fit_scale(axes, means, analyses[0].sign)
     note = f"Each learner's chosen setting; {style.methods(analyses)}."
     _finish(axes, study.name, y, note, legend)
 
@@ -54,7 +54,7 @@ def single_runs(axes: Axes, study: Study, label: str, objective: str | None = No
             f"{int(100 * coverage)}% of all possible runs, with {100 * confidence:g}% confidence "
             "(distribution-free)."
         )
-    y = f"{analysis.objective} return{style.fit_returns(axes, [curves])}"
+    y = style.measured(analysis) + style.fit_scale(axes, [curves], analysis.sign)
     _finish(axes, f"{study.name}: {style.named(analysis)}", y, note, legend)
 
 

@@ -1,4 +1,4 @@
-"""How the return depends on the swept parameters."""
+"""How the score depends on the swept parameters."""
 
 import itertools
 import textwrap
@@ -37,7 +37,7 @@ def sensitivity(
     columns = [_written(a, parameter, a.settings[parameter][settings]) for a, settings in lines]
     values = np.unique(np.concatenate(columns))
     places, raced = _place(axes, values), best and analyses[0].learner.raced
-    legend, shown, marks = [], [], {}
+    legend, shown, markers = [], [], {}
     for turn, ((analysis, settings), column) in enumerate(zip(lines, columns, strict=True)):
         label, look = analysis.learner.label, style.line(study, analysis.learner.label)
         x = places[np.searchsorted(values, column.astype(values.dtype))]
@@ -54,8 +54,9 @@ def sensitivity(
             axes.plot(x, scores, ".", color=look["color"], alpha=0.35)
             shown.append(scores)
         if (lost := np.isinf(centres)).any():
-            marks["no finite score"] = axes.plot(
-                x[lost], np.full(lost.sum(), 0.03), "v", c=look["color"],
+            height, arrow = (0.03, "v") if analysis.sign > 0 else (0.97, "^")
+            markers["no finite score"] = axes.plot(
+                x[lost], np.full(lost.sum(), height), arrow, c=look["color"],
                 transform=axes.get_xaxis_transform(),
             )[0]  # fmt: skip
         runs = analysis.selecting if raced else analysis.reporting
@@ -64,15 +65,14 @@ def sensitivity(
             ("some runs diverged", "x", (analysis.learner.diverged_at[settings, runs] >= 0).any(1)),
         ):
             if (where := where & ~lost).any():
-                marks[words] = axes.plot(x[where], centres[where], marker, c="k", ms=9, mfc="none")[
-                    0
-                ]
-    y = _quantity(analyses[0], raced) + style.fit_returns(axes, shown)
+                points = x[where], centres[where]
+                markers[words] = axes.plot(*points, marker, c="k", ms=9, mfc="none")[0]
+    y = _quantity(analyses[0], raced) + style.fit_scale(axes, shown, analyses[0].sign)
     others = "chosen again for each value" if best else "at their chosen values"
     if not best and any(analysis.chosen not in settings for analysis, settings in lines):
         others = f"as in the best setting that has {parameter}"
     note = f"The other parameters {others}; {RACED if raced else style.methods(analyses)}."
-    legend += [(handle, words) for words, handle in marks.items()]
+    legend += [(handle, words) for words, handle in markers.items()]
     style.finish(axes, study.name, parameter, y, note, legend)
 
 
@@ -120,7 +120,7 @@ def parameter_map(
     image = np.full((len(ys), len(xs)), np.nan)
     image.flat[filled] = centres
     quantity = _quantity(analysis, learner.raced)
-    _colour(axes, image, quantity)
+    _colour(axes, image, quantity, analysis.sign)
 
     failed = np.bincount(cell, (learner.diverged_at >= 0).sum(axis=1)[ranked], image.size)
     ran = np.bincount(cell, learner.ran.sum(axis=1)[ranked], image.size)
@@ -143,14 +143,13 @@ def parameter_map(
     style.finish(axes, f"{study.name}: {label}", names[0], names[1], note)
 
 
-def _colour(axes: Axes, image: np.ndarray, quantity: str) -> None:
-    values = image[np.isfinite(image)]
-    wide = style.wide_costs(values)
-    norm = (
-        colors.SymLogNorm(-values.max() / 4, vmin=values.min(), vmax=values.max()) if wide else None
-    )
+def _colour(axes: Axes, image: np.ndarray, quantity: str, sign: int) -> None:
+    """Brighter is better."""
+    values, norm = image[np.isfinite(image)], None
+    if wide := style.wide_costs(values, sign):
+        norm = colors.SymLogNorm(np.abs(values).min() / 4, vmin=values.min(), vmax=values.max())
     edges = (np.arange(size + 1) - 0.5 for size in image.shape[::-1])
-    mesh = axes.pcolormesh(*edges, image, norm=norm, cmap="viridis")
+    mesh = axes.pcolormesh(*edges, image, norm=norm, cmap="viridis" if sign > 0 else "viridis_r")
     bar = axes.figure.colorbar(mesh, ax=axes, label=style.text(quantity))
     if wide:
         style.cost_ticks(bar.long_axis, values)
@@ -177,7 +176,7 @@ def _centres(analysis: Analysis, scores: np.ndarray) -> np.ndarray:
 
 
 def _quantity(analysis: Analysis, raced: bool) -> str:
-    return f"{analysis.objective} {analysis.statistic} score{' in the race' * raced}"
+    return style.measured(analysis, f"{analysis.statistic} score{' in the race' * raced}")
 
 
 def _ticks(values: np.ndarray) -> list[str]:

@@ -55,7 +55,7 @@ def power_of_two(value: float) -> str:
 
 
 def amount(value: float) -> str:
-    """A return, or a difference of two."""
+    """A score, or a difference of two."""
     if np.isnan(value):
         return "–"
     if abs(value) >= 1e12:
@@ -142,27 +142,44 @@ def whole_numbers(axis: Axis) -> None:
     axis.set_major_formatter("{x:,.10g}")
 
 
-def wide_costs(values: np.ndarray) -> bool:
-    """Whether these finite returns are all costs, and span orders of magnitude."""
-    return bool(len(values) and values.max() < 0 and values.min() <= 20 * values.max())
+def wide_costs(values: np.ndarray, sign: int = 1) -> bool:
+    """Whether these finite values are all costs, and span orders of magnitude.
+
+    Costs are negative where higher is better (`sign` 1), and positive where lower is (-1).
+    """
+    merits = sign * values
+    return bool(len(merits) and merits.max() < 0 and merits.min() <= 20 * merits.max())
 
 
-def cost_ticks(axis: Axis, values: np.ndarray) -> None:
-    steps = [1, 2, 5] if values.min() > 2000 * values.max() else [1]
-    ticks = -np.outer(10.0 ** np.arange(-9, 16), steps).ravel()
-    inside = ticks[(ticks >= 2 * values.min()) & (ticks <= values.max() / 2)]
+def cost_ticks(axis: Axis, costs: np.ndarray) -> None:
+    """Ticks for a log scale over `costs`, which all have one sign."""
+    least, most = np.abs(costs).min(), np.abs(costs).max()
+    steps = [1, 2, 5] if most < 2000 * least else [1]
+    ticks = np.outer(10.0 ** np.arange(-9, 16), steps).ravel()
+    inside = np.sign(costs[0]) * ticks[(ticks <= 2 * most) & (ticks >= least / 2)]
     axis.set_major_locator(ticker.FixedLocator(inside.tolist()))
     axis.set_minor_locator(ticker.NullLocator())
     axis.set_major_formatter(lambda value, _: f"{value:,.10g}".replace("-", "\N{MINUS SIGN}"))
 
 
-def fit_returns(axes: Axes, shown: Iterable[Any]) -> str:
+def fit_scale(axes: Axes, shown: Iterable[Any], sign: int = 1) -> str:
     """Use a log scale where costs span orders of magnitude. Returns words for the axis label."""
     values = np.concatenate([np.ravel(some) for some in shown])
     values = values[np.isfinite(values)]
-    if not wide_costs(values):
+    if not wide_costs(values, sign):
         return ""
-    axes.set_yscale("symlog", linthresh=-values.max() / 4)
-    axes.set_ylim(values.min() * 2, values.max() / 2)
+    least, most = np.abs(values).min(), np.abs(values).max()
+    axes.set_yscale("symlog", linthresh=least / 4)
+    axes.set_ylim(*sorted([-sign * most * 2, -sign * least / 2]))
     cost_ticks(axes.yaxis, values)
     return " (log scale)"
+
+
+def measured(analysis: Analysis, what: str | None = None) -> str:
+    """An axis label, such as "episodic return" or "value_error median score, lower is better"."""
+    name, what = analysis.objective, what or analysis.quantity
+    return (name if name.endswith(what) else f"{name} {what}") + direction(analysis)
+
+
+def direction(analysis: Analysis) -> str:
+    return ", lower is better" * (analysis.sign < 0)

@@ -150,7 +150,7 @@ def _finish(
         note += " Dotted: only those runs that got so far."
     style.whole_numbers(axes.xaxis)
     axes.margins(x=0)
-    y = words(name) + style.fit_returns(axes, [np.asarray(ln.get_ydata()) for ln in axes.lines])
+    y = words(name) + style.fit_scale(axes, [np.asarray(ln.get_ydata()) for ln in axes.lines])
     style.finish(axes, title, x, y, note, legend)
 
 

@@ -66,8 +66,8 @@ def _cut_off(analysis: Analysis) -> Iterator[str]:
         last = analysis.diagnostic("cut_off")[:, -1]
         if (last := last[~np.isnan(last)]).size and last.mean() > 0.5:
             yield (
-                "most episodes of the last checkpoint were cut off, so the return depends on "
-                "max_steps or the time limit."
+                f"most episodes of the last checkpoint were cut off, so the {analysis.quantity} "
+                "depends on max_steps or the time limit."
             )
 
 
