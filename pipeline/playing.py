@@ -43,9 +43,9 @@ def play(
     walk.look()
     states = [walk.state[0]]
     for t in range(len(rows)):
-        chances = _checked(probabilities(walk.observation[None]), environment.actions)
-        action = int(linear.sample(chances, len(chances), choices.random()))
-        record.put(t, walk, action, chances[action], result := walk.step(action))
+        pi = _checked(probabilities(walk.observation[None]), environment.actions)
+        action = int(linear.sample(pi, len(pi), choices.random()))
+        record.put(t, walk, action, pi[action], result := walk.step(action))
         states.append(walk.state[0])
         if any(result[1:]):
             break
@@ -101,13 +101,13 @@ def sample(environment: Environment, observations: Any, actions: Any, seed: int 
 
 def _checked(answer: Any, actions: int) -> Any:
     """NaN passes, as in evaluation: weights on the verge of divergence can overflow."""
-    chances = np.asarray(answer, float)
-    if chances.shape != (1, actions) or (chances < 0).any() or abs(chances.sum() - 1) > 1e-4:
+    pi = np.asarray(answer, float)
+    if pi.shape != (1, actions) or (pi < 0).any() or abs(pi.sum() - 1) > 1e-4:
         raise UserError(
-            f"the policy gave {chances.tolist()} for one observation; it must give probabilities "
+            f"the policy gave {pi.tolist()} for one observation; it must give probabilities "
             f"of shape (1, {actions}) that add up to 1"
         )
-    return chances[0]
+    return pi[0]
 
 
 def _dtype(environment: Environment) -> np.dtype:

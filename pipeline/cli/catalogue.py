@@ -19,7 +19,7 @@ def load_plugins(config: str | None) -> None:
 
 
 def kinds() -> dict[str, type[Component]]:
-    """Under the key that asks for each in a config."""
+    """Every kind of component, by the config key that asks for it."""
     found: dict[str, type[Component]] = {}
 
     def add(key: str, kind: type[Component]) -> None:

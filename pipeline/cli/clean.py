@@ -44,7 +44,7 @@ def main(options: Namespace) -> None:
 
 
 def _freed(paths: list[Path]) -> str:
-    """A file takes room until its last name is gone."""
+    """The bytes that deleting frees. A hard-linked file counts only if all its names go."""
     names = defaultdict(list)
     for status in map(Path.stat, paths):
         names[status.st_dev, status.st_ino].append(status)

@@ -1,4 +1,4 @@
-"""offtrace init"""
+"""offtrace init: makes a folder for a new study."""
 
 import shlex
 import shutil

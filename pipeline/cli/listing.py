@@ -1,4 +1,4 @@
-"""offtrace list"""
+"""offtrace list: the components and their parameters."""
 
 import inspect
 import json

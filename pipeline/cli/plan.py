@@ -1,4 +1,4 @@
-"""offtrace plan"""
+"""offtrace plan: the work, time and disk space that a config still needs."""
 
 import shutil
 from argparse import Namespace

@@ -1,22 +1,38 @@
-"""offtrace schema: lets editors complete a config. The checks at planning have the last word."""
+"""offtrace schema: a JSON Schema with which editors complete a config.
+
+Pydantic writes it, from models that are built here out of the components' parameters. They serve
+nothing else: `pipeline.config` checks a config, and is stricter.
+"""
 
 import inspect
 import json
 from argparse import Namespace
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, ForwardRef, Literal, Union
+
+from pydantic import ConfigDict, Field, RootModel, create_model
+from pydantic.json_schema import GenerateJsonSchema
 
 from pipeline.cli import catalogue
 from pipeline.component import REQUIRED, Component, Parameter, parameters_of
-from pipeline.config.checking import adapter
 from pipeline.config.sections import ExperimentSection, Top, evaluation_options
 from pipeline.config.settings import is_part, part_parameters
+from pipeline.config.sweeps import RANGES
 from pipeline.experience.base import Source
 from pipeline.experience.behaviours.base import Behaviour
 from pipeline.learners.base import Learner
 from pipeline.objectives.base import Objective
 
-Schema = dict[str, Any]
+SHORT_FORMS: dict[type[Component], list[Any]] = {
+    Behaviour: [list[float]],
+    Source: [ForwardRef("AnyBehaviour")],
+}
+"""What may stand for a component, besides its name and its section."""
+
+
+class _Untitled(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
 
 
 def main(options: Namespace) -> None:
@@ -24,83 +40,86 @@ def main(options: Namespace) -> None:
     print(json.dumps(schema(), indent=1))
 
 
-def schema() -> Schema:
-    evaluation = _section(evaluation_options(), objectives=_listed(_reference(Objective)))
-    experiment = _section(
-        parameters_of(ExperimentSection),
-        evaluation=evaluation | {"required": []},
-        learners={"type": "object", "additionalProperties": _learner()},
+def schema() -> dict[str, Any]:
+    options = _fields(evaluation_options()) | {"objectives": (_listed(_named(Objective)), None)}
+    optional = {key: (hint, None) for key, (hint, default) in options.items() if default is ...}
+    evaluation = _model("Evaluation", options | optional)
+    sections = {"evaluation": (evaluation, None), "learners": (_by_label(_learner()), ...)}
+    experiment = _model("Experiment", _fields(parameters_of(ExperimentSection)) | sections)
+    top = _model(
+        "Config", _fields(parameters_of(Top)) | {"experiments": (_by_label(experiment), ...)}
     )
-    top = _section(
-        parameters_of(Top), experiments={"type": "object", "additionalProperties": experiment}
-    )
-    kinds = {_reference(kind)["$ref"]: kind for kind in catalogue.kinds().values()}
-    used = json.dumps([top, *map(_component, kinds.values())])
-    definitions = {
-        kind.__name__: _component(kind) for ref, kind in kinds.items() if f'"{ref}"' in used
-    }
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **top, "$defs": definitions}
+    # Components nest, as features do in a pair, so they refer to their kinds by name.
+    kinds = {f"Any{kind.__name__}": _kind(kind) for kind in catalogue.kinds().values()}
+    top.model_rebuild(_types_namespace=kinds)
+    return {"$schema": _Untitled.schema_dialect} | top.model_json_schema(schema_generator=_Untitled)
 
 
-def _reference(kind: type[Component]) -> Schema:
-    return {"$ref": f"#/$defs/{kind.__name__}"}
-
-
-def _value(parameter: Parameter) -> Schema:
-    accepted = (
-        _reference(parameter.kind)
-        if parameter.kind
-        else adapter(parameter.annotation).json_schema()
-    )
-    return accepted | (
-        {} if parameter.default in (REQUIRED, None) else {"default": parameter.default}
-    )
-
-
-def _section(parameters: Mapping[str, Parameter], **special: Schema) -> Schema:
-    return {
-        "type": "object",
-        "properties": {name: _value(parameter) for name, parameter in parameters.items()} | special,
-        "required": [
-            name for name, parameter in parameters.items() if parameter.default is REQUIRED
-        ],
-        "additionalProperties": False,
-    }
-
-
-def _listed(item: Schema) -> Schema:
-    return {"anyOf": [item, {"type": "array", "items": item}]}
-
-
-def _component(kind: type[Component]) -> Schema:
-    forms: list[Schema] = [{"enum": sorted(kind.registered())}]
+def _kind(kind: type[Component]) -> Any:
+    """Any component of a kind: its name, or a section with its name and parameters."""
+    forms = [_one_of(kind.registered()), *SHORT_FORMS.get(kind, [])]
     for name, component in sorted(kind.registered().items()):
         summary = " ".join(inspect.cleandoc(component.__doc__ or "").split("\n\n")[0].split())
-        forms.append(
-            _section(component.parameters(), name={"const": name}) | {"description": summary}
-        )
-    if kind is Behaviour:
-        forms.append({"type": "array", "items": {"type": "number"}})
-    if kind is Source:
-        forms.append(_reference(Behaviour))
-    return {"anyOf": forms}
+        fields = {"name": (_one_of([name]), ...)} | _fields(component.parameters())
+        forms.append(_model(f"{kind.__name__}_{name}", fields, summary))
+    return create_model(kind.__name__, __base__=RootModel, root=(_union(forms), ...))
 
 
-def _learner() -> Schema:
-    exponents = {"type": "array", "items": {"type": "integer"}, "minItems": 2, "maxItems": 2}
-    powers = {
-        "type": "object",
-        "properties": {"powers_of_two": exponents},
-        "additionalProperties": False,
-    }
-    forms: dict[str, list[Schema]] = {"name": [{"enum": sorted(Learner.registered())}]}
+def _learner() -> Any:
+    """One section for all learners and their parts. Any value may be a list, to sweep it."""
+    ranges = [_model(key, _fields({key: parameter})) for key, parameter in RANGES.items()]
+    forms: dict[str, list[Any]] = {}
     for _, learner in sorted(Learner.registered().items()):
         for parameters in [learner.parameters(), *part_parameters(learner).values()]:
             for key, parameter in parameters.items():
                 part = parameter.kind if is_part(parameter) else None
-                new = [{"enum": sorted(part.registered())} if part else _value(parameter)]
-                for form in new + [powers] * parameter.is_real:
-                    if form not in forms.setdefault(key, []):
-                        forms[key].append(form)
-    properties = {key: _listed({"anyOf": options}) for key, options in sorted(forms.items())}
-    return _section({}, **properties) | {"required": ["name"]}
+                form = _one_of(part.registered()) if part else _hint(parameter)
+                forms.setdefault(key, []).extend([form, *ranges * parameter.is_real])
+    fields = {key: (_listed(_union(own)), None) for key, own in sorted(forms.items())}
+    return _model("Sweep", {"name": (_listed(_one_of(Learner.registered())), ...)} | fields)
+
+
+def _model(name: str, fields: Mapping[str, tuple[Any, Any]], doc: str = "") -> Any:
+    """`fields` gives each key's type and default. Aliases let a key be any text, such as `json`."""
+    aliased: dict[str, Any] = {
+        f"field_{key}": (hint, Field(default, alias=key, json_schema_extra=_without_null_default))
+        for key, (hint, default) in fields.items()
+    }
+    return create_model(name, __config__=ConfigDict(extra="forbid"), __doc__=doc, **aliased)
+
+
+def _without_null_default(field: dict[str, Any]) -> None:
+    """Here a default of None only says that the key may be left out."""
+    if field.get("default") is None:
+        field.pop("default", None)
+
+
+def _fields(parameters: Mapping[str, Parameter]) -> dict[str, tuple[Any, Any]]:
+    return {
+        key: (_hint(parameter), ... if parameter.default is REQUIRED else parameter.default)
+        for key, parameter in parameters.items()
+    }
+
+
+def _hint(parameter: Parameter) -> Any:
+    return _named(parameter.kind) if parameter.kind else parameter.annotation
+
+
+def _named(kind: type[Component]) -> Any:
+    return ForwardRef(f"Any{kind.__name__}")
+
+
+def _one_of(names: Iterable[str]) -> Any:
+    return Literal[tuple(sorted(names))]
+
+
+def _union(forms: list[Any]) -> Any:
+    return Union[tuple(forms)]  # noqa: UP007
+
+
+def _listed(hint: Any) -> Any:
+    return _union([hint, list[hint]])
+
+
+def _by_label(model: Any) -> Any:
+    return dict[str, model]

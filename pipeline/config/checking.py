@@ -35,7 +35,7 @@ class ConfigError(UserError):
 
 
 class UnknownKey(ConfigError):
-    """The last of `path`, in a section that takes the `known` keys."""
+    """The last key of `path` is not among the `known` keys of its section."""
 
     def __init__(self, path: Path, hint: str, known: Iterable[str]) -> None:
         super().__init__(path, f"unknown key {path[-1]!r}. {hint}")
@@ -44,7 +44,7 @@ class UnknownKey(ConfigError):
 
 @contextlib.contextmanager
 def at(*path: str | int) -> Iterator[None]:
-    """Give a place to the errors that have none."""
+    """Attach this place in the config to any error raised inside that has none."""
     try:
         yield
     except ConfigError:

@@ -55,19 +55,19 @@ class Experiment:
         return self.config["search"] == "race" and self.grids[label].count > 1
 
     def new_source(self) -> Source:
-        """On a new environment, since neither may be shared between threads."""
+        """A source of experience on a new environment. Threads must not share either."""
         source = Source.create(self.config["experience"])
         source.setup(Environment.create(self.config["environment"]))
         return source
 
     @functools.cached_property
     def source(self) -> Source:
-        """For looking things up."""
+        """A source of experience to read properties from. Work needs a `new_source`."""
         return self.new_source()
 
     @functools.cached_property
     def scorers(self) -> dict[str, Objective]:
-        """For looking things up."""
+        """The objectives, to read properties from. Evaluation needs `objectives_for`."""
         return {name: Objective.create(spec) for name, spec in self.objectives.items()}
 
     def training(
@@ -89,7 +89,7 @@ class Experiment:
         experience: Callable[[int], np.ndarray] = _unavailable,
         source: Source | None = None,
     ) -> dict[str, Objective]:
-        """Set up for one run of a variant."""
+        """The objectives, each set up to evaluate one run of a variant."""
         source = source or self.new_source()
         family = variant.family(source.environment)
         trial = Trial(source, family, self.seed, run, functools.partial(experience, run))

@@ -25,7 +25,7 @@ Owned = dict[str, tuple[type[Component], Parameter]]
 
 
 def is_part(parameter: Parameter) -> bool:
-    """A part is chosen by name, and its parameters stand beside the learner's own."""
+    """Whether it is a part, such as a critic: chosen by name, its parameters beside the learner's."""
     return parameter.kind not in (None, Features)
 
 
@@ -138,7 +138,7 @@ class Grid:
 
     @functools.cached_property
     def positions(self) -> list[np.ndarray]:
-        """Each variant's settings' numbers: the product of the lists as written, last fastest."""
+        """For each variant, its settings' numbers in the product of the lists, the last fastest."""
         digits = []
         for variant in self.variants:
             digit = np.zeros((len(self.sweep), variant.count), np.int64)

@@ -11,7 +11,8 @@ from pipeline.core import limits
 from pipeline.errors import choices
 from pipeline.learners.base import Learner
 
-_EXPONENTS = Parameter("powers_of_two", tuple[int, int], REQUIRED)
+RANGES = {"powers_of_two": Parameter("powers_of_two", tuple[int, int], REQUIRED)}
+"""The short forms for a list of real values."""
 
 
 def check_sweep(written: Any, path: Path, features: Spec | None) -> Sweep:
@@ -53,7 +54,7 @@ def check_sweep(written: Any, path: Path, features: Spec | None) -> Sweep:
 
 
 def shorthand(section: Spec, sweep: Sweep) -> Spec:
-    """The numbers that were written as a range, as written, so that a report can answer in kind."""
+    """The parameters that were written as ranges, so that a warning can suggest a wider range."""
     return {
         key: written
         for key, written in section.items()
@@ -96,9 +97,7 @@ def _values(parameter: Parameter, written: Any, path: Path) -> list[Any]:
     for entry, place in _listed(written, path):
         items = [entry]
         if isinstance(entry, dict) and not parameter.kind:
-            low, high = checking.fields({"powers_of_two": _EXPONENTS}, entry, place)[
-                "powers_of_two"
-            ]
+            low, high = checking.fields(RANGES, entry, place)["powers_of_two"]
             if max(abs(low), abs(high)) > 1000:
                 raise ConfigError(place, f"found {[low, high]}; exponents lie in -1000..1000")
             way = 1 if low <= high else -1

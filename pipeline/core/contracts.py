@@ -23,7 +23,7 @@ FAR = 1000.0
 
 
 def check_class(owner: Any) -> None:
-    """What can be told as soon as it is defined."""
+    """Refuse a user's class for the mistakes that show as soon as it is defined."""
     if not inspect.getfullargspec(owner.__init__).varkw:
         raise UserError(
             f"{owner.__name__} cannot have an `__init__`; annotate its parameters, and do the "
@@ -64,7 +64,7 @@ def check_features(features: Any, space: Space) -> None:
 
 
 def check_learner(learner: Any, actions: int) -> None:
-    """Its `weights` are read as a preference for each action and feature."""
+    """Refuse a learner whose `weights` cannot be read as a preference for each action and feature."""
     weights, size = getattr(learner, "weights", None), learner.features.size
     if (getattr(weights, "outputs", 0), getattr(weights, "size", 0)) != (actions, size):
         message = "it needs `self.weights = block.weights(self.features, block.actions)`"
@@ -121,7 +121,7 @@ class _Trial:
 
 
 def _returns_something(function: Any) -> bool:
-    """Or never returns. Python has had two instructions for `return None`."""
+    """False if all its returns give None. Python has had two instructions for `return None`."""
     returns = [
         step.argval is not None
         if step.opname == "RETURN_CONST"

@@ -16,7 +16,7 @@ _FOLLOWED = {"pipeline", "__main__"}
 
 
 def follow(module: str) -> None:
-    """A package that defines components is the user's, even if it was installed."""
+    """Count a package that defines components as the user's code, even if it was installed."""
     _FOLLOWED.add(module.partition(".")[0])
 
 
@@ -32,7 +32,7 @@ def is_library(module: str | None) -> bool:
 
 @functools.cache
 def package_digest(module: str) -> str:
-    """Of all files of the installed package that holds a module, and of nothing that it imports."""
+    """A digest of the files of the installed package that holds a module, not of its imports."""
     found = []
     for place in _installed(module.partition(".")[0]):
         for path in sorted(place.rglob("*")) if place.is_dir() else [place]:

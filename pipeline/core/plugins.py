@@ -42,7 +42,7 @@ def load(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> No
 
 
 def files() -> list[str]:
-    """Of the plugins that are loaded."""
+    """The files of the plugins that are loaded."""
     modules = list(sys.modules.items())
     return [str(module.__file__) for name, module in modules if name.startswith(PREFIX)]
 

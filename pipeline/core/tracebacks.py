@@ -45,7 +45,7 @@ def blame(error: BaseException) -> UserError | None:
 
 @contextlib.contextmanager
 def pointing() -> Iterator[None]:
-    """For notebooks, where a traceback serves as long as the user's line is in it."""
+    """Make an error point to the user's line, if its traceback does not. For notebooks."""
     try:
         yield
     except Exception as error:
@@ -73,7 +73,7 @@ def _from_numba(error: BaseException) -> bool:
 
 
 def _methods(owner: type) -> dict[str, CodeType]:
-    """Those that the user wrote."""
+    """The methods that the user wrote."""
     members = (
         item for base in owner.__mro__[::-1] if is_users(base) for item in vars(base).items()
     )
@@ -81,7 +81,7 @@ def _methods(owner: type) -> dict[str, CodeType]:
 
 
 def _classes(bases: list[type] = ROOTS) -> list[type]:
-    """The user's, the latest definitions first."""
+    """The user's classes, the latest definitions first."""
     below: list[type] = []
     for base in bases:
         below += base.__subclasses__()[::-1]

@@ -72,7 +72,7 @@ class Environment(Component):
         return []
 
     def specialised(self) -> "Environment":
-        """For a name whose class depends on its parameters."""
+        """The instance to use: itself, unless the right class depends on its parameters."""
         return self
 
     def setup(self) -> None:
@@ -81,7 +81,7 @@ class Environment(Component):
         self.space: Space
 
     def check(self) -> None:
-        """Refusals that take too long for `setup`. Called once, before any work."""
+        """Checks too slow for `setup` (raise UserError). Called once, before any work."""
 
     def renew(self) -> None:
         """Forget all that was played so far. Needed only without `explicit_state`."""

@@ -81,13 +81,13 @@ class Sandbox(Environment):
         arrived = (row == goal_row) & (column == goal_column)
         return (row, column, goal_row, goal_column), where(arrived, 1.0, 0.0), arrived
 
-    def expert(self, state: State, chances: Rows) -> None:
+    def expert(self, state: State, probabilities: Rows) -> None:
         """Uniform over the moves that shorten the way, or on the goal itself over all."""
         down, right = state[2] - state[0], state[3] - state[1]
         shortens = right > 0, right < 0, down > 0, down < 0
         ways = int(right != 0) + int(down != 0)
         for action in range(self.actions):
-            chances[action] = shortens[action] / ways if ways else 1 / self.actions
+            probabilities[action] = shortens[action] / ways if ways else 1 / self.actions
 
     def draw(self, axes: "Axes", state: Any = None) -> None:
         across, down = np.arange(self.columns + 1) - 0.5, np.arange(self.rows + 1) - 0.5

@@ -84,7 +84,7 @@ class SteppedObject(Environment):
         self.reset_inner, self.step_inner = Callback(reset), Callback(step)
 
     def controls(self) -> tuple[Callable[..., Any], Callable[..., Any]]:
-        """What is called as Gymnasium's `reset` and `step`."""
+        """The functions to call as Gymnasium's `reset` and `step`."""
         return self.inner.reset, self.inner.step
 
     def renew(self) -> None:

@@ -23,7 +23,7 @@ BLUE, ORANGE, GREEN = style.COLOURS[:3]
 
 
 def pictures(study: Any, folder: Path) -> list[Picture]:
-    """For an experiment whose experience is `swarm`."""
+    """The report's figures for an experiment whose experience is `swarm`."""
     notes, environment = study.notes(0)[0], study.experiment.source.environment
     searches = [study.notes(run)[0]["searches"] for run in range(study.runs)]
     caption = "The swarm's first search of run 0: its progress, its best state and its walkers."

@@ -116,7 +116,7 @@ class Analysis:
             shares[self.chosen] = 1
             return shares
         field = field[np.argsort(selection.parameter_order(self.settings[field]))]
-        shares[field] = comparisons.chance_of_choice(self.sign * scores[field])
+        shares[field] = comparisons.choice_probabilities(self.sign * scores[field])
         return shares
 
     def diverged(self, settings: Any) -> np.ndarray:

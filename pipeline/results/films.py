@@ -19,7 +19,7 @@ MOST_FRAMES = 2000
 
 
 class Gif:
-    """It shows itself in a notebook, and lingers on its last frame."""
+    """An animation that shows itself in a notebook, and lingers on its last frame."""
 
     def __init__(self, frames: Sequence[np.ndarray], note: str = "") -> None:
         self.frames, self.note = list(frames), note

@@ -18,7 +18,7 @@ from pipeline.store.layout import cell_records
 
 
 class Policies(NamedTuple):
-    """The cells of `settings` are the `rows` of the two arrays."""
+    """Checkpoints to score: setting `settings[i]` is row `rows[i]` of `weights` and `diverged_at`."""
 
     settings: np.ndarray
     weights: np.ndarray
@@ -40,7 +40,7 @@ def batches(blocks: Iterable[Learned], settings: np.ndarray) -> Iterator[Policie
 
 
 class Scorecard:
-    """One objective, on one run of the `wanted` ones among some settings."""
+    """One objective's shard for one run, with a row for each `wanted` setting of `values`."""
 
     def __init__(
         self,

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Trained:
-    """A subclass gives `label`, `experiment`, `weights` and `experience`. The rest loads on demand."""
+    """Plays and films checkpoints. A subclass gives `label`, `experiment`, `weights`, `experience`."""
 
     label: str
 

@@ -84,7 +84,7 @@ def holm(p: np.ndarray) -> np.ndarray:
 
 
 def not_beaten(scores: np.ndarray, chosen: int, confidence: float = 0.95) -> np.ndarray:
-    """Of settings' scores (settings, runs): those that the chosen one does not beat by the sign test.
+    """Which settings the chosen one does not beat by the sign test, from scores (settings, runs).
 
     A setting that fails more often than the chosen one is beaten.
     """
@@ -94,7 +94,7 @@ def not_beaten(scores: np.ndarray, chosen: int, confidence: float = 0.95) -> np.
     return open_ & (failures <= failures[chosen])
 
 
-def chance_of_choice(scores: np.ndarray) -> np.ndarray:
+def choice_probabilities(scores: np.ndarray) -> np.ndarray:
     """How often each setting wins on resampled runs of scores (settings, runs). Ties go first."""
     settings, runs = scores.shape
     draws = np.random.default_rng(0).multinomial(runs, np.full(runs, 1 / runs), RESAMPLES)

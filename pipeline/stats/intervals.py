@@ -24,7 +24,7 @@ class Estimate(NamedTuple):
 
 
 def fewest_runs(method: str, confidence: float) -> int:
-    """For an interval. The whole range of n runs misses their median with probability 2 / 2^n."""
+    """The fewest that give an interval. The range of n runs misses the median with probability 2/2^n."""
     if method == "median":
         return max(int(np.ceil(np.log2(2 / (1 - confidence)))), 2)
     return {"t": 2, "bootstrap": 5}[method]

@@ -22,7 +22,7 @@ def of(weights: np.ndarray, steps: np.ndarray, diverged_at: int) -> int:
 
 
 def stored(shard: np.ndarray, rows: Any) -> Any:
-    """From an evaluation shard. 0 stands for unknown, as in shards that lack the field."""
+    """The checksums in rows of an evaluation shard; 0 if unknown, as where it lacks the field."""
     return shard[FIELD][rows] if FIELD in (shard.dtype.names or ()) else 0
 
 

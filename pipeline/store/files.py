@@ -48,12 +48,12 @@ def remove_temporaries(folder: Path) -> None:
 
 
 def is_plain(path: Path) -> bool:
-    """offtrace makes no symbolic links, so a link is always the user's."""
+    """Whether it is a regular file. offtrace makes no symbolic links, so those are the user's."""
     return path.is_file() and not path.is_symlink()
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    """Empty unless the file holds a JSON object."""
+    """The JSON object in a file, or an empty dict if it holds none."""
     with contextlib.suppress(OSError, ValueError):
         if isinstance(data := json.loads(path.read_bytes()), dict):
             return data
@@ -108,7 +108,7 @@ def linked(source: Path, folder: Path) -> Iterator[Path]:
 
 
 def checksum(path: Path) -> str | None:
-    """None if there is no such file. It is mapped a window at a time, to bound the memory."""
+    """A file's checksum, or None if it is missing. It is read in windows, to bound the memory."""
     state = xxhash.xxh3_64()
     try:
         with open(path, "rb") as file:
@@ -127,7 +127,7 @@ def promised_checksum(path: Path) -> str:
 
 
 def stamp(path: Path) -> list[int] | None:
-    """Changes whenever the file does."""
+    """A cheap value that changes whenever the file does."""
     try:
         status = path.stat()
     except (FileNotFoundError, NotADirectoryError):

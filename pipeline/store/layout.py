@@ -87,5 +87,5 @@ def cell_records(
 
 
 def trimmed(series: np.ndarray) -> np.ndarray:
-    """Without the NaN that pads it to the length of others."""
+    """A series without the NaN that pads it to the length of others."""
     return series[: np.flatnonzero(~np.isnan(series)).max(initial=-1) + 1]

@@ -58,7 +58,7 @@ class Ledger:
         return bool(entry) and files.is_plain(path) and self.checksum(path) in entry
 
     def inputs(self, path: Path) -> str | None:
-        """What was given to `place`. None if the file is missing or has changed since."""
+        """The digest of inputs given to `place`; None if the file is missing or has since changed."""
         return self._entry(path)[str(self.checksum(path))] if self.owns(path) else None
 
     def owned(self, folder: Path) -> list[Path]:
@@ -97,7 +97,7 @@ class Ledger:
         self._save()
 
     def retire(self, paths: Iterable[Path]) -> None:
-        """Move those that are ours to `superseded/`, and leave the others where they are."""
+        """Move the files that are ours to `superseded/`, and leave the others where they are."""
         moves = {}
         for path in filter(files.is_plain, paths):
             checksum, target = (
@@ -130,7 +130,7 @@ class Ledger:
 
 
 class IndexLedger(Ledger):
-    """For the index over all experiments. One from before ledgers is known by its look."""
+    """The ledger of the index over all experiments. An index from 0.1.0 is known by its content."""
 
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout.root.parent, layout.superseded)
@@ -138,15 +138,15 @@ class IndexLedger(Ledger):
     def damaged(self, path: Path) -> bool:
         if self._entry(path):
             return super().damaged(path)
-        marks = (
+        signs = (
             b'<link rel="icon" href="data:,">\n<title>Experiments</title>',
             b"/report/index.html",
         )
-        return all(mark in path.read_bytes() for mark in marks)
+        return all(sign in path.read_bytes() for sign in signs)
 
 
 class ExperimentLedger(Ledger):
-    """Also believes the checksums of format 1 itself, for folders that have no ledger."""
+    """An experiment's ledger. Where there is none, the manifest's checksums prove ownership."""
 
     def __init__(self, layout: Layout, checksum: Checksum = files.checksum) -> None:
         super().__init__(layout.root, layout.superseded, checksum)

@@ -26,7 +26,7 @@ def hold(path: Path, mode: int = fcntl.LOCK_EX) -> BinaryIO:
 
 
 def lock(results: Path) -> BinaryIO:
-    """The right to run in a results folder, or to clean it."""
+    """The exclusive lock for running in a results folder, or cleaning it."""
     try:
         return hold(results / ".offtrace-run.lock", fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -38,7 +38,7 @@ def lock(results: Path) -> BinaryIO:
 
 
 def as_job(results: Path) -> BinaryIO:
-    """Held by every job, since a job on a cluster can outlive its run."""
+    """The shared lock that every job holds, since a job on a cluster can outlive its run."""
     return hold(results / ".offtrace-jobs.lock", fcntl.LOCK_SH)
 
 
@@ -58,5 +58,5 @@ def without_jobs(results: Path) -> BinaryIO:
 
 
 def turn(folder: Path) -> BinaryIO:
-    """The right to replace the files with fixed names in a folder. Waits for it."""
+    """Wait for the lock on a folder's files with fixed names, such as the manifest."""
     return hold(folder / ".offtrace.lock")

@@ -10,12 +10,12 @@ Manifest = dict[str, Any]
 
 
 def is_ours(data: dict[str, Any]) -> bool:
-    """Other programs write files called manifest.json too."""
+    """Whether offtrace wrote it. Other programs write files called manifest.json too."""
     return {"format", "learners", "checkpoints"} <= data.keys()
 
 
 def read(layout: Layout) -> Manifest | None:
-    """None if it is missing, damaged, or some other program's."""
+    """The manifest, or None if it is missing, damaged, or some other program's."""
     manifest = files.read_json(layout.manifest)
     if not is_ours(manifest):
         return None

@@ -8,7 +8,7 @@ from pipeline.store import files
 
 
 class Memo(dict[str, Any]):
-    """Losing it costs time, and nothing else."""
+    """A cache of passed checks in a JSON file, which is safe to delete."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

@@ -1,4 +1,4 @@
-"""An experiment's folder: lazy, read-only, and checked before they are read."""
+"""Reads an experiment's folder lazily, and checks each file before its first use."""
 
 import os
 from pathlib import Path
@@ -82,7 +82,7 @@ def _mapped(path: Path) -> np.ndarray:
 
 
 def _not_an_experiment(path: Path) -> str:
-    """Names those that lie in it, beside it or around it."""
+    """The error for a wrong path. It names the experiments in it, beside it or above it."""
     problem = "has no readable manifest.json" if path.exists() else "does not exist"
     for folder in (path, *path.parents[:2]):
         found = {manifest.parent for manifest in folder.glob("*/manifest.json")} - {path}

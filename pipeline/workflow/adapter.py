@@ -34,7 +34,7 @@ class Invocation:
         """From `--configfile`."""
 
     def withhold_given_files(self) -> None:
-        """Snakemake would hand them to every queued job, which an edit could then break."""
+        """Keep config files from queued jobs, which an edit to one could otherwise break."""
         self._workflow.config_settings.configfiles = []
 
     def file_with(self, key: str) -> str | None:
@@ -48,7 +48,7 @@ class Invocation:
 
     @property
     def cores(self) -> int | None:
-        """None on a cluster."""
+        """The cores that jobs may use, or None on a cluster."""
         workflow = self._workflow
         return None if workflow.non_local_exec else workflow.resource_settings.cores or 1
 

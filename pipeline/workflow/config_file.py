@@ -13,7 +13,7 @@ DEFAULT_CONFIG = "config/grid.yaml"
 
 
 def find_config(invocation: Invocation) -> tuple[str, dict[str, Any]]:
-    """Its path, and the values that replace its top-level keys."""
+    """The config's path, and the values that replace its top-level keys."""
     config, given = invocation.config, invocation.given_files
     overrides = dict(invocation.overrides)
     if invocation.is_module:  # the other keys belong to the workflow around it

@@ -26,7 +26,7 @@ STAGES = SCRATCH / "stages"
 
 
 def nameable(text: object) -> bool:
-    """Snakemake takes `{x}` and `<x>` for variables, and a wildcard that repeats for a cycle."""
+    """Whether Snakemake can name it: it takes `{x}` and `<x>` for variables, a repeat for a cycle."""
     return not re.search(f"[{{}}<>]|{REPEATS}", str(text))
 
 
@@ -111,7 +111,7 @@ class Graph:
         return self._inputs([path], [self.stage(experiment, stage)])
 
     def goal(self, stage: str) -> list[Any]:
-        """With no input at all, a rule would run in the place of "Nothing to be done"."""
+        """A stage's inputs. With none at all, its rule would run in the place of "Nothing to be done"."""
         inputs = [os.curdir, *self.markers(self.schedule.goals[stage])]
         for name, work in self.works.items():
             paths = {

@@ -66,7 +66,7 @@ class Runner:
 
     @functools.cached_property
     def graph(self) -> Graph:
-        """Made for the first input, as Snakemake has no executor while it reads the Snakefile."""
+        """The plan's graph, made late: Snakemake has no executor while it reads the Snakefile."""
         invocation, key = self.invocation, (self.path, self._plans)
         if key in self._graphs:
             return self._graphs[key]
@@ -145,7 +145,7 @@ class Runner:
         return lambda _: self.graph.goal(stage) if self.invocation.is_main else []
 
     def inputs(self, what: str) -> Callable[[Any], list[Any]]:
-        """For the rule that stands for one of the methods of `Graph`."""
+        """An input function, which lists what the method `what` of `Graph` gives."""
 
         def listed(wildcards: Any) -> list[Any]:
             with _exit_on_mistakes():
@@ -169,14 +169,14 @@ class Runner:
         return self._jobs(wildcards)[wildcards.job].threads
 
     def megabytes(self, wildcards: Any, attempt: int) -> int:
-        """A retry asks for twice as much, as it does of time."""
+        """The memory to ask for. Each retry doubles it, and the time too."""
         return 2 ** (attempt - 1) * self._jobs(wildcards)[wildcards.job].memory // 10**6
 
     def minutes(self, wildcards: Any, attempt: int) -> int:
         return 2 ** (attempt - 1) * self._jobs(wildcards)[wildcards.job].minutes
 
     def command(self, wildcards: Any) -> list[str]:
-        """Imports the very code that the plan digested, and leaves all threading to joblib."""
+        """A job's command. It imports the code that the plan digested, and leaves threads to joblib."""
         path = os.pathsep.join(filter(None, [os.path.dirname(PACKAGE), os.getenv("PYTHONPATH")]))
         variables = [f"PYTHONPATH={path}", "OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1"]
         # glibc would hand each block's arrays back to the system, and fault them in again.
@@ -185,7 +185,7 @@ class Runner:
         return ["env", *variables, sys.executable, "-P", "-m", "pipeline.stages", *job]
 
     def run_here(self, wildcards: Any) -> None:
-        """For a job that is shorter than Python's start."""
+        """Run a job in this process, where it is shorter than Python's start would be."""
         try:
             with reporting_mistakes():
                 run_job(SCRATCH / wildcards.plan, wildcards.job, 1)

@@ -37,18 +37,14 @@ ESTIMATES = """
 import numpy as np
 from pipeline.learners.control import QLearning
 from pipeline.objectives.base import Objective, Scores
-from pipeline.policies.family import Family
-
-class Estimates(Family):
-    acts = False
 
 class Estimator(QLearning):
     name = "estimator"
 
     @classmethod
     def family(cls, recipe, environment):
-        family = Estimates()
-        family.shape = super().family(recipe, environment).shape
+        family = super().family(recipe, environment)
+        family.acts, family.probabilities = False, None
         return family
 
 class Size(Objective):

@@ -149,7 +149,7 @@ def test_the_chance_of_being_chosen_matches_every_resample():
         for draw in map(list, itertools.product(range(3), repeat=3))
     ]
     expected = np.bincount(winners, minlength=4) / 27
-    assert comparisons.chance_of_choice(np.where(diverged, -np.inf, scores)) == pytest.approx(
+    assert comparisons.choice_probabilities(np.where(diverged, -np.inf, scores)) == pytest.approx(
         expected, abs=0.045
     )
 

@@ -31,7 +31,7 @@ _UNSUITED = {
 def make(
     id: str, kwargs: dict[str, Any], time_limit: int | None, listed: list[Any] | None
 ) -> gymnasium.Env[Any, Any]:
-    """What the constructors draw from Python's and NumPy's global generators is always the same."""
+    """`gymnasium.make` with wrappers. What constructors draw from global generators is fixed."""
     limit: Any = {"max_episode_steps": time_limit} if time_limit else {}
     try:
         register(id)
@@ -57,7 +57,7 @@ def make(
 
 
 def registration(id: str) -> Any:
-    """An id without a version stands for the latest."""
+    """The id's EnvSpec. An id without a version stands for the latest."""
     name = id.rpartition(":")[2]
     versions = [key for key in gymnasium.registry if key.startswith(f"{name}-v")]
     if name not in gymnasium.registry and versions:

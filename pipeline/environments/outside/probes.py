@@ -1,4 +1,4 @@
-"""Short plays that find out how an environment really behaves."""
+"""Short episodes that find out how an environment really behaves."""
 
 import collections
 import contextlib
@@ -79,7 +79,7 @@ def _attributes(inner: Any) -> dict[str, bytes]:
 
 
 def pickled(attributes: dict[str, Any]) -> dict[str, bytes]:
-    """Those that can be."""
+    """The pickles of those values that can be pickled."""
     found = {}
     for name, value in attributes.items():
         with contextlib.suppress(Exception):

@@ -41,7 +41,7 @@ def follows_table(core: Any, time_limit: int | None) -> bool:
     Where the state is `s`, as in Gymnasium's own tables, rare states are set and tried too.
     """
     seen: dict[Any, collections.Counter[Any]] = collections.defaultdict(collections.Counter)
-    chances: dict[Any, dict[Any, float]] = {None: dict(enumerate(core.initial_state_distrib))}
+    probabilities: dict[Any, dict[Any, float]] = {None: dict(enumerate(core.initial_state_distrib))}
     try:
         state, visited = None, 0
         for action, reached, *rest in play(core, TABLE_STEPS, limit=time_limit or 1000):
@@ -58,12 +58,12 @@ def follows_table(core: Any, time_limit: int | None) -> bool:
                 core.s = state
                 seen[state, action][tuple(core.step(action)[:4])] += 1
         for state, action in seen.keys() - {None}:
-            listed = chances[state, action] = collections.defaultdict(float)
-            for chance, *outcome in core.P[state][action]:
-                listed[*outcome, False] += chance
+            listed = probabilities[state, action] = collections.defaultdict(float)
+            for probability, *outcome in core.P[state][action]:
+                listed[*outcome, False] += probability
     except Exception:  # stepped in Python, it will be told what is wrong
         return False
-    return all(_plausible(counts, chances[key]) for key, counts in seen.items())
+    return all(_plausible(counts, probabilities[key]) for key, counts in seen.items())
 
 
 def reachable(core: Any) -> set[int]:
@@ -71,21 +71,23 @@ def reachable(core: Any) -> set[int]:
     found = set(waiting := np.flatnonzero(core.initial_state_distrib).tolist())
     while waiting:
         outcomes = itertools.chain(*core.P[waiting.pop()].values())
-        new = {state for chance, state, _, ends in outcomes if chance > 0 and not ends} - found
+        new = {
+            state for probability, state, _, ends in outcomes if probability > 0 and not ends
+        } - found
         found |= new
         waiting += new
     return found
 
 
-def _plausible(counts: collections.Counter[Any], chances: dict[Any, float]) -> bool:
+def _plausible(counts: collections.Counter[Any], probabilities: dict[Any, float]) -> bool:
     total = counts.total()
     for outcome, count in counts.items():
-        chance = chances.get(outcome, 0.0)
-        if chance <= 0:
+        probability = probabilities.get(outcome, 0.0)
+        if probability <= 0:
             return False
         rest = total - count
-        surprise = count * math.log(count / (total * chance))
-        surprise += rest and rest * math.log(rest / (total * max(1 - chance, 1e-300)))
+        surprise = count * math.log(count / (total * probability))
+        surprise += rest and rest * math.log(rest / (total * max(1 - probability, 1e-300)))
         if surprise > SURPRISE:
             return False
     return True

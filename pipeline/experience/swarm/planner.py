@@ -13,7 +13,12 @@ from pipeline.errors import UserError
 from pipeline.experience.swarm import search as searches
 from pipeline.experience.swarm.search import BEST, CURVES, DEEPEST, ENDING, EPOCHS, Search
 from pipeline.experience.swarm.settings import Mode, SwarmSettings
-from pipeline.experience.swarm.simulator import ObjectSimulator, Simulator, first_departure, replay
+from pipeline.experience.swarm.simulator import (
+    ObjectSimulator,
+    Simulator,
+    first_departure,
+    resimulate,
+)
 from pipeline.experience.swarm.tree import ROOT
 from pipeline.experience.swarm.walkers import Walkers
 from pipeline.experience.swarm.workers import Workers
@@ -101,12 +106,12 @@ class Planner:
             return
         if mode in ("best_state", "best_leaf"):
             nodes = tree.path(self.best if mode == "best_state" else int(tree.leaves()[0]))
-            rows = self._replay(nodes)[0]
+            rows = self._resimulate(nodes)[0]
             self._confirm(rows)
             yield end_stretch(rows)
             return
         nodes = tree.nodes()
-        rows, ends = self._replay(nodes)
+        rows, ends = self._resimulate(nodes)
 
         def along(stretch: np.ndarray) -> np.ndarray:
             steps = tree.steps(stretch)
@@ -133,13 +138,13 @@ class Planner:
                 "must hold all that steps depend on"
             )
 
-    def _replay(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _resimulate(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The nodes' transitions, and where those of each node end."""
         tree, environment = self.search.tree, self.settings.environment
         ends = np.zeros(tree.capacity, np.int64)
         ends[nodes] = tree.steps(nodes).cumsum()
         rows = np.zeros(ends.max(), transition_dtype(environment.space.dimensions))
-        if not replay(self.simulator, tree, nodes, ends, Transitions(rows)):
+        if not resimulate(self.simulator, tree, nodes, ends, Transitions(rows)):
             raise UserError(
                 f"swarm: {getattr(environment, 'id', environment.name)} paid other rewards when "
                 "the same actions were played again; its saved state must hold all that steps "

@@ -39,7 +39,7 @@ class Limits(Struct):
 
 
 class Search(Struct):
-    """`portrait` holds the walkers' scores and observations, as they were in the latest epoch, or
+    """`snapshot` holds the walkers' scores and observations, as they were in the latest epoch, or
     in the one where the best came to its episode's end; soon after that, all are alike.
     """
 
@@ -49,7 +49,7 @@ class Search(Struct):
         self.walkers, self.repeats, self.limits, self.rng = walkers, repeats, limits, rng
         self.tree, self.count = Tree(), np.zeros(ENDING + 1, np.int64)
         self.best_observation = np.zeros(walkers.observation.shape[1])
-        self.portrait = np.zeros((walkers.count, len(SCORES) + len(self.best_observation)))
+        self.snapshot = np.zeros((walkers.count, len(SCORES) + len(self.best_observation)))
         walkers.node[:] = ROOT
         self.tree.holds[ROOT] += walkers.count + 1  # the walkers and the best start here
 
@@ -129,7 +129,7 @@ class Search(Struct):
         return MAX_EPOCHS if self.count[EPOCHS] >= budget else SEARCHING
 
     def keep_best(self) -> bool:
-        """Put the best in the last slot, unless there is no going on from it."""
+        """Copy the best node into the last walker, unless no step can be taken from it."""
         walkers, best = self.walkers, self.count[BEST]
         if best == ROOT or self.tree.fate[best] > WON or self.count[LOSSES] >= walkers.count:
             return False
@@ -160,7 +160,7 @@ class Search(Struct):
     def portray(self) -> None:
         walkers = self.walkers
         for walker in range(walkers.count):
-            row = self.portrait[walker]
+            row = self.snapshot[walker]
             row[0], row[1] = walkers.reward[walker], walkers.distance[walker]
             row[2] = walkers.virtual_reward[walker]
             copy(walkers.observation[walker], row[3:])

@@ -81,7 +81,7 @@ class Simulator(Struct):
         return count
 
     def pick(self, draw: float) -> int:
-        """Uniformly among the allowed actions."""
+        """An action drawn uniformly among the allowed ones."""
         action, left = -1, int(draw * self.allowed())
         while left >= 0:
             action += 1
@@ -115,7 +115,7 @@ class Simulator(Struct):
 
 
 class ObjectSimulator(Simulator):
-    """For a Python object. Each node's state is kept in `saved`, as bytes."""
+    """The simulator of a Gymnasium object. Each node's state is kept in `saved`, as bytes."""
 
     def __init__(self, environment: Saveable) -> None:
         super().__init__(environment)
@@ -168,7 +168,7 @@ def _begin(simulator: Simulator) -> bool:
 
 
 @kernel
-def replay(
+def resimulate(
     simulator: Simulator, tree: Tree, nodes: np.ndarray, ends: np.ndarray, rows: Transitions
 ) -> bool:
     """Play the nodes again, parents first, into the rows that come before `ends[node]`.

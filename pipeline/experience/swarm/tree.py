@@ -43,7 +43,7 @@ class Tree(Struct):
             self.spare[0] += extra
 
     def add(self, parent: int) -> int:
-        """A new child. The caller's hold on the parent becomes a hold on the child."""
+        """Add a child. Nodes are reference counted; the caller's reference moves to the child."""
         self.spare[0] -= 1
         node = self.free[self.spare[0]]
         self.parent[node], self.holds[node] = parent, 1
@@ -69,7 +69,7 @@ class Tree(Struct):
         return node, count
 
     def beats(self, node: int, other: int) -> bool:
-        """A win beats all else, since where steps cost, any goal has less reward than the root."""
+        """Whether a node is better. A win beats all, since a costly goal has less reward than the root."""
         won, other_won = self.fate[node] == WON, self.fate[other] == WON
         return self.total[node] > self.total[other] if won == other_won else won
 
@@ -86,12 +86,12 @@ class Tree(Struct):
         return self.depth[nodes] - self.depth[self.parent[nodes]]
 
     def nodes(self) -> np.ndarray:
-        """All but the root, parents before children."""
+        """All nodes but the root, parents before children."""
         live = np.flatnonzero(self.holds)[1:]
         return live[np.argsort(self.depth[live], kind="stable")]
 
     def leaves(self) -> np.ndarray:
-        """Best first: wins, then those who have not died, by reward and then by depth."""
+        """The leaves, best first: wins, then those alive, by reward and then by depth."""
         nodes = self.nodes()
         leaves = np.setdiff1d(nodes, self.parent[nodes])
         fate = self.fate[leaves]

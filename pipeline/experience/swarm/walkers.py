@@ -31,7 +31,7 @@ def relativize(values: np.ndarray, out: np.ndarray) -> bool:
 
 
 class Walkers(Struct):
-    """Each holds a `node` of the tree, and sees its `observation`."""
+    """The swarm's walkers as arrays: for each, its `node` of the tree and its `observation`."""
 
     def __init__(
         self,
@@ -49,7 +49,7 @@ class Walkers(Struct):
         self.reward, self.distance, self.virtual_reward, self.novelty = np.zeros((4, count))
 
     def list_living(self, tree: Tree) -> int:
-        """Fills the start of `living`, and returns how far."""
+        """Write the living walkers' numbers at the start of `living`, and return how many."""
         count = 0
         for walker in range(self.count):
             self.living[count] = walker

@@ -13,8 +13,13 @@ from pipeline.experience.base import Source
 from pipeline.kernels.callback import Callback
 from pipeline.learners.base import Recipe
 from pipeline.learners.neural.base import NeuralLearner, check_held
-from pipeline.learners.neural.cell_group import Cohort
-from pipeline.learners.neural.vector_environment import MOST_EPISODES, SERIES, Crowd, play
+from pipeline.learners.neural.cell_group import CellGroup
+from pipeline.learners.neural.vector_environment import (
+    MOST_EPISODES,
+    SERIES,
+    VectorEnvironment,
+    play,
+)
 
 
 class A2c(NeuralLearner):
@@ -42,14 +47,14 @@ class A2c(NeuralLearner):
                 f"a2c learns from its own actions, not from experience {source.name}; use "
                 "`experience: online`"
             )
-        check_held("update_every", _tape(recipe, source.environment), source.environment)
+        check_held("update_every", _buffer_steps(recipe, source.environment), source.environment)
         cls.network(recipe, source.environment, outputs=1)
 
     @classmethod
     def lane_bytes(cls, recipe: Recipe, environment: Environment, checkpoints: np.ndarray) -> int:
         weights = cls.network(recipe, environment).size * (2 * len(checkpoints) + 16)
-        tape = (_tape(recipe, environment) + 1) * (environment.space.dimensions + 2)
-        return int(4 * (weights + tape) + 8 * len(SERIES) * min(checkpoints[-1], MOST_EPISODES))
+        buffer = (_buffer_steps(recipe, environment) + 1) * (environment.space.dimensions + 2)
+        return int(4 * (weights + buffer) + 8 * len(SERIES) * min(checkpoints[-1], MOST_EPISODES))
 
     @classmethod
     def seconds(cls, recipe: Recipe, environment: Environment, checkpoints: np.ndarray) -> float:
@@ -57,49 +62,52 @@ class A2c(NeuralLearner):
         return float(checkpoints[-1] * (5e-6 + 2e-9 * work + 20e-9 * environment.slowness))
 
     @classmethod
-    def learn(cls, cohort: Cohort) -> None:
+    def learn(cls, group: CellGroup) -> None:
         from pipeline.learners.neural.agents import Agents
 
-        training, seconds = cohort.training, cohort.seconds
-        with cohort.timing("compiling"):
-            crowd = Crowd(cohort, _tape(training.recipe, training.environment))
+        training, seconds = group.training, group.seconds
+        with group.timing("compiling"):
+            envs = VectorEnvironment(group, _buffer_steps(training.recipe, training.environment))
             critic = cls.network(training.recipe, training.environment, outputs=1)
-            agents, audience = Agents(cohort, crowd, critic), _Audience(cohort, crowd)
-            callbacks = Callback(agents.act), Callback(agents.update), Callback(audience.step)
-            play(crowd, 0, *callbacks)
+            agents, notifier = Agents(group, envs, critic), _Notifier(group, envs)
+            callbacks = Callback(agents.act), Callback(agents.update), Callback(notifier.step)
+            play(envs, 0, *callbacks)
         for checkpoint, steps in enumerate(np.diff(training.checkpoints, prepend=0).tolist()):
-            with cohort.timing("environment"):
-                play(crowd, steps, *callbacks)
-            cohort.keep(checkpoint, np.array(agents.state.actor))
-            audience.checkpoint(checkpoint)
+            with group.timing("environment"):
+                play(envs, steps, *callbacks)
+            group.keep(checkpoint, np.array(agents.state.actor))
+            notifier.checkpoint(checkpoint)
         seconds["acting"], seconds["updating"] = agents.acting, agents.updating
         seconds["environment"] -= agents.acting + agents.updating
-        cohort.series = list(map(crowd.curves, range(cohort.count)))
-        cohort.recorded = {
-            lane: np.frombuffer(rows, crowd.rows.dtype) for lane, rows in audience.recorded.items()
+        group.series = list(map(envs.curves, range(group.count)))
+        group.recorded = {
+            lane: np.frombuffer(rows, envs.rows.dtype) for lane, rows in notifier.recorded.items()
         }
 
 
-def _tape(recipe: Recipe, environment: Environment) -> int:
+def _buffer_steps(recipe: Recipe, environment: Environment) -> int:
     return int(min(recipe.fixed["update_every"], environment.horizon))
 
 
-class _Audience:
-    """Tells the observer. The events of runs that train side by side are interleaved."""
+class _Notifier:
+    """Passes steps, episodes and checkpoints to the observer.
 
-    def __init__(self, cohort: Cohort, crowd: Crowd) -> None:
-        self.cohort, self.crowd, self.observer = cohort, crowd, cohort.observer
+    The events of runs that train side by side are interleaved.
+    """
+
+    def __init__(self, group: CellGroup, envs: VectorEnvironment) -> None:
+        self.group, self.envs, self.observer = group, envs, group.observer
         self.recorded: dict[int, bytearray] = collections.defaultdict(bytearray)
 
     def step(self, lane: int) -> int:
         if self.observer.record:
-            self.recorded[lane] += self.crowd.rows[lane].tobytes()
-        on_episode = self.observer.on_episode if self.crowd.ended[lane] else None
+            self.recorded[lane] += self.envs.rows[lane].tobytes()
+        on_episode = self.observer.on_episode if self.envs.ended[lane] else None
         for listener in filter(None, (self.observer.on_step, on_episode)):
-            listener(self.crowd.event(lane, self.cohort.runs[lane]))
+            listener(self.envs.event(lane, self.group.runs[lane]))
         return 0
 
     def checkpoint(self, checkpoint: int) -> None:
         if listener := self.observer.on_checkpoint:
-            for lane, run in enumerate(self.cohort.runs):
-                listener(self.crowd.event(lane, run, self.cohort.weights[lane, checkpoint]))
+            for lane, run in enumerate(self.group.runs):
+                listener(self.envs.event(lane, run, self.group.weights[lane, checkpoint]))

@@ -13,7 +13,7 @@ from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.learners.base import Learned, Learner, Profile, Recipe, Training
-from pipeline.learners.neural.cell_group import Cohort
+from pipeline.learners.neural.cell_group import CellGroup
 from pipeline.learners.neural.nets.base import Net
 from pipeline.policies.neural import NeuralFamily
 
@@ -21,9 +21,9 @@ if TYPE_CHECKING:
     from pipeline.learners.neural.programs.network import Network
 
 MOST_LANES = 16
-COHORT_BYTES = 2**27
+GROUP_BYTES = 2**27
 JAX_BYTES = 260 * 2**20
-"""This leaves room for one thread in a job, which suits XLA's one thread for each process."""
+"""JAX's own memory. Counting it also limits a job to one thread, as XLA has one per process."""
 MOST_HELD = 2**26
 LIBRARIES = ("jax", "jaxlib", "optax", "equinox")
 
@@ -55,7 +55,7 @@ class NeuralLearner(Learner):
 
     @classmethod
     def network(cls, recipe: Recipe, environment: Environment, outputs: int = 0) -> "Network":
-        """By default with an output for each action."""
+        """The recipe's net on this environment, by default with an output for each action."""
         if not all(map(importlib.util.find_spec, LIBRARIES)):
             raise UserError(
                 f"{cls.name} needs JAX, Optax and Equinox; install them with "
@@ -88,19 +88,19 @@ class NeuralLearner(Learner):
 
         cells = itertools.product(training.runs, training.values)
         while chosen := list(itertools.islice(cells, width)):
-            cohort = Cohort(training, chosen, width, network)
+            group = CellGroup(training, chosen, width, network)
             with fixed_numerics():
-                cls.learn(cohort)
-            yield from cohort.results()
+                cls.learn(group)
+            yield from group.results()
 
     @classmethod
     def _lanes(cls, recipe: Recipe, environment: Environment, checkpoints: np.ndarray) -> int:
-        fitting = COHORT_BYTES // cls.lane_bytes(recipe, environment, checkpoints)
+        fitting = GROUP_BYTES // cls.lane_bytes(recipe, environment, checkpoints)
         return min(max(fitting, 1), MOST_LANES)
 
     @classmethod
-    def learn(cls, cohort: Cohort) -> None:
-        """Fill in the cohort's checkpoints, divergence and series."""
+    def learn(cls, group: CellGroup) -> None:
+        """Fill in the group's checkpoints, divergence and series."""
         raise NotImplementedError
 
     @classmethod

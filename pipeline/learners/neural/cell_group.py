@@ -16,13 +16,13 @@ if TYPE_CHECKING:
     from pipeline.learners.neural.programs.network import Network
 
 
-class Cohort:
-    """A lane for each cell. Programs have `width` lanes however many cells there are."""
+class CellGroup:
+    """A lane for each cell, padded to `width` lanes so that JAX compiles only one shape."""
 
     def __init__(
         self, training: Training, cells: list[tuple[int, np.ndarray]], width: int, actor: "Network"
     ) -> None:
-        """A cell is a run, and a setting's real parameters."""
+        """Each of `cells` is a run's number and a setting's real-valued parameters."""
         self.training, self.width, self.actor, self.count = training, width, actor, len(cells)
         self.fixed, self.observer = training.recipe.fixed, training.observer or Observer()
         self.runs = [run for run, _ in cells]
@@ -43,6 +43,7 @@ class Cohort:
         return own + own[-1:] * (self.width - self.count)
 
     def keep(self, checkpoint: int, weights: np.ndarray) -> None:
+        """Store all lanes' weights as a checkpoint; NaN for those that have diverged."""
         self.weights[:, checkpoint] = weights[: self.count]
         self.weights[self.diverged_at >= 0, checkpoint] = np.nan
 
@@ -53,7 +54,7 @@ class Cohort:
         self.seconds[activity] += time.process_time() - began
 
     def results(self) -> Iterator[Learned]:
-        """The cells share the CPU seconds equally."""
+        """One result for each cell, with an equal share of the group's CPU seconds."""
         shares = {f"seconds_{name}": [total / self.count] for name, total in self.seconds.items()}
         for lane, run in enumerate(self.runs):
             named = self.series[lane] | shares

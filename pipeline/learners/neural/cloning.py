@@ -12,12 +12,13 @@ from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.learners.base import Recipe
 from pipeline.learners.neural.base import NeuralLearner, check_held
-from pipeline.learners.neural.cell_group import Cohort
+from pipeline.learners.neural.cell_group import CellGroup
 from pipeline.learners.neural.demonstrations import SPLITS, Demonstrations
 
 BLOCK_VALUES = 2**16
 """About how many numbers of a run's examples go into one call."""
-MARKED_ROWS = 4096
+MEASURED_ROWS = 4096
+"""The most rows of a split on which a checkpoint's loss and accuracy are measured."""
 
 
 class Cloning(NeuralLearner):
@@ -59,80 +60,80 @@ class Cloning(NeuralLearner):
     @classmethod
     def seconds(cls, recipe: Recipe, environment: Environment, checkpoints: np.ndarray) -> float:
         updates, work = recipe.fixed["updates"], cls.network(recipe, environment).work
-        rows = updates * recipe.fixed["batch_size"] + len(checkpoints) * MARKED_ROWS
+        rows = updates * recipe.fixed["batch_size"] + len(checkpoints) * MEASURED_ROWS
         return float(20e-6 * updates + 2e-10 * work * rows)
 
     @classmethod
-    def learn(cls, cohort: Cohort) -> None:
+    def learn(cls, group: CellGroup) -> None:
         from pipeline.learners.neural.programs import imitation, lanes
 
-        training, fixed = cohort.training, cohort.fixed
+        training, fixed = group.training, group.fixed
         assert training.experience
         steps, updates, size = int(training.checkpoints[-1]), fixed["updates"], fixed["batch_size"]
         actions, dimensions = training.environment.actions, training.environment.space.dimensions
-        runs, places = np.unique(np.resize(cohort.runs, cohort.width), return_inverse=True)
-        shown = [
+        runs, places = np.unique(np.resize(group.runs, group.width), return_inverse=True)
+        examples = [
             Demonstrations(training.experience(run), actions, fixed["targets"])
             for run in runs.tolist()
         ]
         rngs = [stream(training.seed, run, "batches") for run in runs.tolist()]
         block = max(BLOCK_VALUES // (size * (dimensions + actions)), 1)
-        observations = np.zeros((cohort.width, block, size, dimensions), np.float32)
-        targets = np.zeros((cohort.width, block, size, actions), np.float32)
+        observations = np.zeros((group.width, block, size, dimensions), np.float32)
+        targets = np.zeros((group.width, block, size, actions), np.float32)
 
-        def fit(count: int) -> imitation.Pupil:
-            counts = count * (np.arange(cohort.width) < cohort.count)
-            given = cohort.real["alpha"], places, observations, targets, counts
-            fitted = imitation.fit(cohort.actor, pupils, *given)
+        def fit(count: int) -> imitation.TrainState:
+            counts = count * (np.arange(group.width) < group.count)
+            given = group.real["alpha"], places, observations, targets, counts
+            fitted = imitation.fit(group.actor, states, *given)
             fitted.weights.block_until_ready()
             return fitted
 
         def step_of(update: np.ndarray) -> np.ndarray:
             return -(-(update + 1) * steps // updates)
 
-        with cohort.timing("compiling"):
-            pupils = lanes.stacked(
-                [imitation.pupil(w) for w in cohort.initial(cohort.actor, "actor")]
+        with group.timing("compiling"):
+            states = lanes.stacked(
+                [imitation.train_state(w) for w in group.initial(group.actor, "actor")]
             )
-            pupils = fit(0)
+            states = fit(0)
         done = 0
         for checkpoint, step in enumerate(training.checkpoints.tolist()):
             while count := min(step * updates // steps - done, block):
-                with cohort.timing("batching"):
+                with group.timing("batching"):
                     when = step_of(np.arange(done, done + count))
-                    for n, (own, rng) in enumerate(zip(shown, rngs, strict=True)):
+                    for n, (own, rng) in enumerate(zip(examples, rngs, strict=True)):
                         observations[n, :count], targets[n, :count] = own.batches(when, size, rng)
-                with cohort.timing("updating"):
-                    pupils, done = fit(count), done + count
-            sound = np.array(pupils.sound_updates, np.int64)[: cohort.count]
-            cohort.diverged_at[:] = np.where(sound < done, step_of(sound), -1)
-            cohort.keep(checkpoint, np.array(pupils.weights))
-            with cohort.timing("testing"):
-                for lane in range(cohort.count):
-                    _mark(cohort, lane, checkpoint, shown[places[lane]])
+                with group.timing("updating"):
+                    states, done = fit(count), done + count
+            sound = np.array(states.sound_updates, np.int64)[: group.count]
+            group.diverged_at[:] = np.where(sound < done, step_of(sound), -1)
+            group.keep(checkpoint, np.array(states.weights))
+            with group.timing("testing"):
+                for lane in range(group.count):
+                    _measure(group, lane, checkpoint, examples[places[lane]])
 
 
-def _mark(cohort: Cohort, lane: int, checkpoint: int, shown: Demonstrations) -> None:
-    """Add a checkpoint to the lane's series, and tell the observer."""
+def _measure(group: CellGroup, lane: int, checkpoint: int, examples: Demonstrations) -> None:
+    """Add a checkpoint's losses, accuracy and entropy to the lane's series; tell the observer."""
     from pipeline.learners.neural.programs import imitation
 
-    weights, series = cohort.weights[lane, checkpoint], cohort.series[lane]
-    marks = {}
+    weights, series = group.weights[lane, checkpoint], group.series[lane]
+    metrics = {}
     for split in SPLITS:
-        rows = shown.splits[split].spread(MARKED_ROWS)
+        rows = examples.splits[split].spread(MEASURED_ROWS)
         sums = np.zeros(3)
-        for first in range(0, len(rows), cohort.actor.batch):
-            part = rows[first : first + cohort.actor.batch]
-            observations, targets = shown.examples(part)
-            logits = cohort.actor(weights, observations)
-            approved = shown.approves(part, logits.argmax(axis=1)).sum()
-            sums += [*imitation.marks(logits, targets), approved]
-        known = len(rows) and cohort.diverged_at[lane] < 0
-        marks[split] = sums / len(rows) if known else np.full(3, np.nan)
-    latest = {f"{split}_loss": loss for split, (loss, _, _) in marks.items()}
-    latest |= {"test_accuracy": marks["test"][2], "entropy": marks["training"][1]}
+        for first in range(0, len(rows), group.actor.batch):
+            part = rows[first : first + group.actor.batch]
+            observations, targets = examples.examples(part)
+            logits = group.actor(weights, observations)
+            agreed = examples.agrees(part, logits.argmax(axis=1)).sum()
+            sums += [*imitation.metrics(logits, targets), agreed]
+        known = len(rows) and group.diverged_at[lane] < 0
+        metrics[split] = sums / len(rows) if known else np.full(3, np.nan)
+    latest = {f"{split}_loss": loss for split, (loss, _, _) in metrics.items()}
+    latest |= {"test_accuracy": metrics["test"][2], "entropy": metrics["training"][1]}
     for name, value in latest.items():
         series[name] = np.append(series.get(name, []), value)
-    if cohort.observer.on_checkpoint:
-        step = int(cohort.training.checkpoints[checkpoint])
-        cohort.observer.on_checkpoint(shown.event(cohort.runs[lane], step, weights))
+    if group.observer.on_checkpoint:
+        step = int(group.training.checkpoints[checkpoint])
+        group.observer.on_checkpoint(examples.event(group.runs[lane], step, weights))

@@ -24,7 +24,7 @@ class Split:
         return self.starts[episodes] + numbers - self.ahead[episodes]
 
     def before(self, steps: np.ndarray) -> np.ndarray:
-        """How many of its rows are among the run's first `steps`. It must hold the first row."""
+        """How many of its rows are among the run's first `steps`, for a split that holds row 0."""
         episodes = np.searchsorted(self.starts, steps) - 1
         return (
             self.ahead[episodes] + np.minimum(steps, self.stops[episodes]) - self.starts[episodes]
@@ -37,6 +37,8 @@ class Split:
 
 
 class Demonstrations:
+    """`targets` is cloning's parameter: whether to fit the actions or the expert's probabilities."""
+
     def __init__(self, rows: np.ndarray, actions: int, targets: str) -> None:
         self.rows, self.actions = rows, actions
         self.expert = PROBABILITIES in (rows.dtype.names or ())
@@ -57,7 +59,7 @@ class Demonstrations:
             targets = self.rows["action"][rows][..., None] == np.arange(self.actions)
         return self.rows["observation"][rows].astype(np.float32), targets.astype(np.float32)
 
-    def approves(self, rows: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    def agrees(self, rows: np.ndarray, actions: np.ndarray) -> np.ndarray:
         """Whether the expert might take each action; without an expert, whether it was taken."""
         if self.expert:
             return self.rows[PROBABILITIES][rows, actions] > 0

@@ -1,4 +1,4 @@
-"""A cohort's environments, stepped together in compiled code."""
+"""A vector environment: one environment for each cell of a group, stepped in compiled code."""
 
 import numpy as np
 
@@ -9,12 +9,12 @@ from pipeline.experience.transitions import Transitions, transition_dtype
 from pipeline.kernels.callback import Callback
 from pipeline.kernels.compiled import Struct, kernel
 from pipeline.kernels.lanes import Rows
-from pipeline.learners.neural.cell_group import Cohort
+from pipeline.learners.neural.cell_group import CellGroup
 from pipeline.learners.observer import Event
 from pipeline.policies.linear import sample
 
 SERIES = ("episode_reward", "episode_length", "actor_loss", "critic_loss", "entropy")
-REWARD, LENGTH, MARKS = 0, 1, 2
+REWARD, LENGTH, METRICS = 0, 1, 2
 MOST_EPISODES = 100_000
 """Later episodes of a run are learned from, but not recorded."""
 
@@ -25,7 +25,7 @@ def _aligned(*shape: int) -> np.ndarray:
     return Rows(size // 2 + 1, 1).array.ravel().view(np.float32)[:size].reshape(shape)
 
 
-def _own(environment: Environment) -> Environment:
+def _own_instance(environment: Environment) -> Environment:
     """Another instance, if this one can play only one episode at a time."""
     if environment.explicit_state:
         return environment
@@ -33,51 +33,64 @@ def _own(environment: Environment) -> Environment:
     return Environment.create({"name": environment.name, **values})
 
 
-class Crowd(Struct):
-    """Every `live` lane takes one step at a time, and writes it on a tape of `tape` steps."""
+class VectorEnvironment(Struct):
+    """Every `live` lane takes one step at a time, and adds it to that lane's rollout buffer.
 
-    def __init__(self, cohort: Cohort, tape: int) -> None:
-        training, width, observer = cohort.training, cohort.width, cohort.observer
+    The buffer is `observations`, `actions` and `rewards`, and holds up to `capacity` steps. When
+    it is full or the episode ends, `ready[lane]` is its number of steps, and an update is due.
+    """
+
+    def __init__(self, group: CellGroup, capacity: int) -> None:
+        training, width, observer = group.training, group.width, group.observer
         environment, dimensions = training.environment, training.environment.space.dimensions
-        walks = [Walk(_own(environment), stream(training.seed, r, "online")) for r in cohort.runs]
-        self.walks = tuple(walks + walks[-1:] * (width - cohort.count))
-        self.live, self.diverged_at = np.arange(width) < cohort.count, cohort.diverged_at
+        walks = [
+            Walk(_own_instance(environment), stream(training.seed, r, "online")) for r in group.runs
+        ]
+        self.walks = tuple(walks + walks[-1:] * (width - group.count))
+        self.live, self.diverged_at = np.arange(width) < group.count, group.diverged_at
 
-        self.seen, self.chances = _aligned(width, dimensions), _aligned(width, environment.actions)
+        self.seen, self.probabilities = (
+            _aligned(width, dimensions),
+            _aligned(width, environment.actions),
+        )
         self.pi = Rows(environment.actions, 1)
-        self.observations = _aligned(width, tape + 1, dimensions)
-        self.actions, self.rewards = _aligned(width, tape), _aligned(width, tape)
+        self.observations = _aligned(width, capacity + 1, dimensions)
+        self.actions, self.rewards = _aligned(width, capacity), _aligned(width, capacity)
         self.written, self.ready = np.zeros((2, width), np.int32)
         self.terminated, self.ended = np.zeros((2, width), bool)
-        self.marks = np.zeros((width, len(SERIES) - MARKS), np.float32)
+        self.metrics = np.zeros((width, len(SERIES) - METRICS), np.float32)
 
         self.most_episodes = training.episodes or 2**62
         self.steps, self.episodes = np.zeros((2, width), np.int64)
         self.tally = np.zeros((width, len(SERIES)))
         room = min(self.most_episodes, int(training.checkpoints[-1]), MOST_EPISODES)
-        self.series = np.empty((cohort.count, len(SERIES), room))
+        self.series = np.empty((group.count, len(SERIES), room))
 
         self.rows = np.zeros(width, transition_dtype(dimensions))
         self.latest = Transitions(self.rows)
-        self.tells = bool(observer.on_step or observer.on_episode or observer.record)
+        self.observed = bool(observer.on_step or observer.on_episode or observer.record)
 
     def look(self, lane: int, walk: Walk) -> None:
+        """Observe, starting a new episode if the last one has ended."""
         if walk.look():
             for field in range(self.tally.shape[1]):
                 self.tally[lane, field] = 0.0
         for d in range(len(walk.observation)):
-            self.seen[lane, d] = self.observations[lane, self.written[lane], d] = walk.observation[
-                d
-            ]
+            self.seen[lane, d] = walk.observation[d]
+            self.observations[lane, self.written[lane], d] = walk.observation[d]
 
     def step(self, lane: int, walk: Walk) -> None:
+        """Sample an action from `probabilities`, and take it."""
         self.steps[lane] += 1
-        for action in range(self.chances.shape[1]):
-            self.pi[action] = self.chances[lane, action]
+        for action in range(self.probabilities.shape[1]):
+            self.pi[action] = self.probabilities[lane, action]
         if not np.isfinite(self.pi[0]):
             self.live[lane], self.diverged_at[lane] = False, self.steps[lane]
             return
-        action, t = sample(self.pi, self.chances.shape[1], walk.rng.random()), self.written[lane]
+        action, t = (
+            sample(self.pi, self.probabilities.shape[1], walk.rng.random()),
+            self.written[lane],
+        )
         result = reward, terminated, truncated = walk.step(action)
         self.latest.put(lane, walk, action, self.pi[action], result)
         self.actions[lane, t], self.rewards[lane, t] = action, reward
@@ -90,22 +103,22 @@ class Crowd(Struct):
                 self.observations[lane, t + 1, d] = walk.next_observation[d]
             self.ready[lane], self.written[lane] = t + 1, 0
 
-    def settle(self, lane: int) -> None:
-        """After an update: record the episode if it has ended, with its marks averaged by step."""
-        for mark in range(self.marks.shape[1]):
-            self.tally[lane, MARKS + mark] += self.marks[lane, mark]
+    def after_update(self, lane: int) -> None:
+        """Record the episode if it has ended, with its metrics averaged by step."""
+        for metric in range(self.metrics.shape[1]):
+            self.tally[lane, METRICS + metric] += self.metrics[lane, metric]
         self.ready[lane], episode = 0, self.episodes[lane]
         if self.ended[lane]:
             for field in range(self.tally.shape[1] if episode < self.series.shape[2] else 0):
-                steps = self.tally[lane, LENGTH] if field >= MARKS else 1.0
+                steps = self.tally[lane, LENGTH] if field >= METRICS else 1.0
                 self.series[lane, field, episode] = self.tally[lane, field] / steps
             self.episodes[lane] += 1
             self.live[lane] = episode + 1 < self.most_episodes
-        if np.isnan(self.marks[lane, 0]):
+        if np.isnan(self.metrics[lane, 0]):
             self.live[lane], self.diverged_at[lane] = False, self.steps[lane]
 
     def event(self, lane: int, run: int, weights: np.ndarray | None = None) -> Event:
-        step, (reward, length) = int(self.steps[lane]), self.tally[lane, :MARKS].tolist()
+        step, (reward, length) = int(self.steps[lane]), self.tally[lane, :METRICS].tolist()
         transition = self.rows[lane].copy() if step else None
         return Event(run, step, int(self.episodes[lane]), reward, int(length), transition, weights)
 
@@ -114,32 +127,35 @@ class Crowd(Struct):
 
 
 @kernel
-def play(crowd: Crowd, steps: int, act: Callback, update: Callback, tell: Callback) -> None:
+def play(
+    envs: VectorEnvironment, steps: int, act: Callback, update: Callback, notify: Callback
+) -> None:
     """Take this many more steps.
 
-    `act` fills the crowd's `chances` from `seen`. `update` learns from the first `ready[lane]`
-    steps of each tape, and fills `marks` with the sums of both losses and the entropy, or with NaN
-    after a divergence. If the crowd `tells`, `tell` is given the lane after its every step.
+    `act` fills `envs.probabilities` from the observations in `envs.seen`. `update` learns from the
+    first `ready[lane]` steps of each buffer, and fills `metrics` with the sums of both losses and
+    the entropy, or with NaN after a divergence. If there is an observer, `notify` is given the lane
+    after each of its steps.
     """
-    lanes = len(crowd.diverged_at)
+    lanes = len(envs.diverged_at)
     for _ in range(steps):
         live = ready = False
         for lane in range(lanes):
-            if crowd.live[lane]:
-                crowd.look(lane, crowd.walks[lane])
+            if envs.live[lane]:
+                envs.look(lane, envs.walks[lane])
                 live = True
         if not live:
             return
         act.call(0)
         for lane in range(lanes):
-            if crowd.live[lane]:
-                crowd.step(lane, crowd.walks[lane])
-                ready |= crowd.ready[lane] > 0
+            if envs.live[lane]:
+                envs.step(lane, envs.walks[lane])
+                ready |= envs.ready[lane] > 0
         if ready:
             update.call(0)
         for lane in range(lanes):
-            if crowd.live[lane]:
-                if crowd.ready[lane]:
-                    crowd.settle(lane)
-                if crowd.tells:
-                    tell.call(lane)
+            if envs.live[lane]:
+                if envs.ready[lane]:
+                    envs.after_update(lane)
+                if envs.observed:
+                    notify.call(lane)

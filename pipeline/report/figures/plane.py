@@ -58,7 +58,7 @@ class Plane:
         return Visits(self.space, self.environment.actions, bins).add(points, transitions["action"])
 
     def dot_area(self, points: np.ndarray) -> float:
-        """The largest that keeps neighbours apart, in square points."""
+        """The largest area of a dot that keeps neighbours apart, in square points."""
         apart = self.space.sizes if self.space.discrete else (len(set(own)) for own in points.T)
         return float(np.clip((160 / max(apart)) ** 2, 16, 200))
 
@@ -171,7 +171,7 @@ def _principal(seen: np.ndarray) -> Projection:
 
 
 def _grid(environment: Any) -> Plane | None:
-    """For states that stand for the cells of a grid."""
+    """The plane for states that stand for the cells of a grid."""
     space = environment.space
     core: Any = environment.inner.unwrapped if hasattr(environment, "inner") else None
     shape: Any = (core.nrow, core.ncol) if hasattr(core, "ncol") else getattr(core, "shape", None)

@@ -18,7 +18,7 @@ from pipeline.store import checksums, files, shards
 
 
 class Batch(NamedTuple):
-    """Some runs of some settings of a variant: a shard's worth for each run."""
+    """A unit of work: the settings `values` of one variant, in `runs`. Each run makes one shard."""
 
     label: str
     variant: Variant

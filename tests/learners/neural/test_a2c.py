@@ -83,8 +83,8 @@ def test_updates_and_series_equal_the_equations(twin):
         ends = np.flatnonzero(rows["terminated"] | rows["truncated"]) + 1
         lengths = np.diff(ends, prepend=0)
         totals = np.diff(sums.cumsum(0)[np.isin(stops, ends)], axis=0, prepend=0)
-        marks = [series[name] for name in ("actor_loss", "critic_loss", "entropy")]
-        np.testing.assert_allclose(marks, totals.T / lengths, rtol=1e-4, atol=1e-5)
+        metrics = [series[name] for name in ("actor_loss", "critic_loss", "entropy")]
+        np.testing.assert_allclose(metrics, totals.T / lengths, rtol=1e-4, atol=1e-5)
         np.testing.assert_array_equal(series["episode_length"], lengths)
         np.testing.assert_array_equal(series["episode_reward"], lengths)
         endings |= set(rows["terminated"][ends - 1].tolist())

@@ -9,9 +9,9 @@ TRAIN = """
 import jax, pipeline, xxhash
 before = jax.config.jax_enable_x64
 done = pipeline.run("cart_pole", {"name": "a2c", "gamma": 0.9}, steps=60, progress=False)
-chances = done.policy().probabilities([[0.1, 0.2, 0.0, 0.1]])
+probabilities = done.policy().probabilities([[0.1, 0.2, 0.0, 0.1]])
 assert jax.config.jax_enable_x64 == before
-print(xxhash.xxh64(done.weights(0, 0).tobytes() + chances.tobytes()).hexdigest())
+print(xxhash.xxh64(done.weights(0, 0).tobytes() + probabilities.tobytes()).hexdigest())
 """
 
 

@@ -1,4 +1,4 @@
-"""The code that runs on JAX. Importing it sets JAX up for work inside a job."""
+"""The jitted functions (programs) that run on JAX. Importing it sets JAX up for work inside a job."""
 
 import contextlib
 import os

@@ -1,4 +1,4 @@
-"""A2C's losses, and the two programs that act and update for every lane."""
+"""A2C's losses, and the two jitted functions that act and update for every lane."""
 
 import functools
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from pipeline.learners.neural.programs.network import Network
 
 
 class Design(NamedTuple):
-    """What is compiled in."""
+    """The static argument of `update`: each distinct one is compiled anew."""
 
     actor: Network
     critic: Network
@@ -25,14 +25,16 @@ class Design(NamedTuple):
 
 
 class Agent(NamedTuple):
+    """A2C's train state: weights as flat vectors, the target critics, and Adam's moments."""
+
     actor: Any
     critics: tuple[Any, ...]
-    slow_critics: tuple[Any, ...]
+    target_critics: tuple[Any, ...]
     moments: Any
 
 
-class Tapes(NamedTuple):
-    """Each lane's episode. Its observations go one further than its `lengths` of steps."""
+class RolloutBuffer(NamedTuple):
+    """Each lane's latest `lengths[lane]` steps, with one more observation than that."""
 
     observations: Any
     actions: Any
@@ -52,16 +54,18 @@ def values(design: Design, critics: tuple[Any, ...], observations: Any) -> Any:
     return jnp.stack([design.critic.apply(critic, observations)[:, 0] for critic in critics])
 
 
-def targets(design: Design, agent: Agent, tapes: Tapes, lane: Any, t: Any, gamma: Any) -> Any:
-    """G = r[t] + ... + gamma^(k-1) r[t+k-1] + gamma^k min V_slow(s[t+k]), with k = min(n, T - t).
+def targets(
+    design: Design, agent: Agent, buffer: RolloutBuffer, lane: Any, t: Any, gamma: Any
+) -> Any:
+    """G = r[t] + ... + gamma^(k-1) r[t+k-1] + gamma^k min V_target(s[t+k]), with k = min(n, T - t).
 
     The last term is left out where s[t+k] is terminal.
     """
-    length, ahead = tapes.lengths[lane], jnp.arange(design.n_steps)
+    length, ahead = buffer.lengths[lane], jnp.arange(design.n_steps)
     k = jnp.minimum(design.n_steps, length - t)
-    rewards = jnp.where(ahead < k[:, None], tapes.rewards[lane, t[:, None] + ahead], 0)
-    later = values(design, agent.slow_critics, tapes.observations[lane, t + k]).min(axis=0)
-    later = jnp.where(tapes.terminated[lane] & (t + k == length), 0, later)
+    rewards = jnp.where(ahead < k[:, None], buffer.rewards[lane, t[:, None] + ahead], 0)
+    later = values(design, agent.target_critics, buffer.observations[lane, t + k]).min(axis=0)
+    later = jnp.where(buffer.terminated[lane] & (t + k == length), 0, later)
     return (rewards * gamma**ahead).sum(axis=1) + gamma**k * later
 
 
@@ -77,7 +81,7 @@ def losses(design: Design, weights: Any, observations: Any, actions: Any, return
 
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
-def update(design: Design, agents: Agent, rates: Any, tapes: Tapes) -> tuple[Agent, Any]:
+def update(design: Design, agents: Agent, rates: Any, buffer: RolloutBuffer) -> tuple[Agent, Any]:
     """One step of Adam for each lane that has an episode. Returns the sums of `losses` too.
 
     The loss is a sum over the steps. A mean would give short, lucky episodes more weight, and a
@@ -85,15 +89,15 @@ def update(design: Design, agents: Agent, rates: Any, tapes: Tapes) -> tuple[Age
     """
 
     def learn(lane: Any, state: tuple[Agent, Any]) -> tuple[Agent, Any]:
-        agent, length = state[0], tapes.lengths[lane]
+        agent, length = state[0], buffer.lengths[lane]
         alpha, gamma, tau, entropy_bonus = rates[lane]
         weights = agent.actor, agent.critics
 
         def add(piece: Any, sums: Any) -> Any:
             steps = piece * design.piece + jnp.arange(design.piece)
             t = jnp.minimum(steps, length - 1)
-            returns = targets(design, agent, tapes, lane, t, gamma)
-            taken = tapes.observations[lane, t], tapes.actions[lane, t], returns
+            returns = targets(design, agent, buffer, lane, t, gamma)
+            taken = buffer.observations[lane, t], buffer.actions[lane, t], returns
 
             def loss(weights: Any) -> tuple[Any, Any]:
                 each = jnp.where(steps < length, losses(design, weights, *taken), 0)
@@ -103,13 +107,13 @@ def update(design: Design, agents: Agent, rates: Any, tapes: Tapes) -> tuple[Age
             return optax.tree.add(sums, jax.grad(loss, has_aux=True)(weights))
 
         nothing = optax.tree.zeros_like((weights, state[1]))
-        gradient, marks = jax.lax.fori_loop(0, -(-length // design.piece), add, nothing)
+        gradient, metrics = jax.lax.fori_loop(0, -(-length // design.piece), add, nothing)
         (actor, critics), moments = lanes.descend(weights, gradient, agent.moments, alpha)
-        slow = optax.incremental_update(critics, agent.slow_critics, tau)
-        sound = jnp.array([jnp.isfinite(array).all() for array in (marks, actor, *critics)]).all()
-        return Agent(actor, critics, slow, moments), jnp.where(sound, marks, jnp.nan)
+        followers = optax.incremental_update(critics, agent.target_critics, tau)
+        sound = jnp.array([jnp.isfinite(array).all() for array in (metrics, actor, *critics)]).all()
+        return Agent(actor, critics, followers, moments), jnp.where(sound, metrics, jnp.nan)
 
-    return lanes.each(tapes.lengths > 0, learn, (agents, jnp.zeros((len(rates), 3), jnp.float32)))
+    return lanes.each(buffer.lengths > 0, learn, (agents, jnp.zeros((len(rates), 3), jnp.float32)))
 
 
 @functools.partial(jax.jit, static_argnums=0)

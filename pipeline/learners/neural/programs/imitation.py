@@ -12,15 +12,15 @@ from pipeline.learners.neural.programs import lanes
 from pipeline.learners.neural.programs.network import Network, padded_length
 
 
-class Pupil(NamedTuple):
+class TrainState(NamedTuple):
     weights: Any
     moments: Any
     sound_updates: Any
     """How many updates have left the loss and the weights finite."""
 
 
-def pupil(weights: Any) -> Pupil:
-    return Pupil(weights, lanes.ADAM.init(weights), jnp.int32(0))
+def train_state(weights: Any) -> TrainState:
+    return TrainState(weights, lanes.ADAM.init(weights), jnp.int32(0))
 
 
 def losses(logits: Any, targets: Any) -> Any:
@@ -31,40 +31,42 @@ def losses(logits: Any, targets: Any) -> Any:
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
 def fit(
     network: Network,
-    pupils: Pupil,
+    states: TrainState,
     alphas: Any,
     runs: Any,
     observations: Any,
     targets: Any,
     counts: Any,
-) -> Pupil:
+) -> TrainState:
     """Each lane learns from its run's first `counts[lane]` batches: (runs, batches, rows, ...)."""
 
-    def lesson(lane: Any, pupil: Pupil) -> Pupil:
-        def update(batch: Any, pupil: Pupil) -> Pupil:
+    def fit_lane(lane: Any, state: TrainState) -> TrainState:
+        def update(batch: Any, state: TrainState) -> TrainState:
             def loss(weights: Any) -> Any:
                 logits = network.apply(weights, observations[runs[lane], batch])
                 return losses(logits, targets[runs[lane], batch]).mean()
 
-            value, gradient = jax.value_and_grad(loss)(pupil.weights)
-            weights, moments = lanes.descend(pupil.weights, gradient, pupil.moments, alphas[lane])
+            value, gradient = jax.value_and_grad(loss)(state.weights)
+            weights, moments = lanes.descend(state.weights, gradient, state.moments, alphas[lane])
             sound = jnp.isfinite(value) & jnp.isfinite(weights).all()
-            return Pupil(jnp.where(sound, weights, jnp.nan), moments, pupil.sound_updates + sound)
+            return TrainState(
+                jnp.where(sound, weights, jnp.nan), moments, state.sound_updates + sound
+            )
 
-        return jax.lax.fori_loop(0, counts[lane], update, pupil)
+        return jax.lax.fori_loop(0, counts[lane], update, state)
 
-    return lanes.each(counts > 0, lesson, pupils)
+    return lanes.each(counts > 0, fit_lane, states)
 
 
-def marks(logits: Any, targets: Any) -> Any:
+def metrics(logits: Any, targets: Any) -> Any:
     """Sums over the rows: the loss, and the policy's entropy."""
     rows = len(logits)
     padding = (0, padded_length(rows) - rows), (0, 0)
-    each = _marks(np.pad(logits, padding), np.pad(targets, padding))
+    each = _metrics(np.pad(logits, padding), np.pad(targets, padding))
     return np.asarray(each, np.float64)[:, :rows].sum(axis=1)
 
 
 @jax.jit
-def _marks(logits: Any, targets: Any) -> Any:
+def _metrics(logits: Any, targets: Any) -> Any:
     entropy = optax.losses.softmax_cross_entropy(logits, jax.nn.softmax(logits))
     return jnp.stack([losses(logits, targets), entropy])

@@ -1,4 +1,4 @@
-"""What a net is shown of an observation."""
+"""Encodes an observation as a net's input."""
 
 from typing import Any
 

@@ -21,7 +21,7 @@ BATCH_VALUES = 2**20
 
 
 class Network:
-    """The vector holds the module's arrays in their own order, each flattened."""
+    """Applies a net to a flat vector of weights: its Equinox module's arrays, joined in order."""
 
     @fixed_numerics()
     def __init__(self, net: Net, space: Space, outputs: int) -> None:
@@ -71,13 +71,13 @@ class Network:
         return eqx.combine(jax.tree.unflatten(self._tree, arrays), self._rest)
 
     def apply(self, weights: Any, observations: Any) -> Any:
-        """(observations, outputs), inside a program."""
+        """The outputs (observations, outputs). For use inside a jitted function."""
         module = self.module(weights)
         return jax.vmap(lambda observation: module(encode(self.space, observation)))(observations)
 
     @fixed_numerics()
     def __call__(self, weights: np.ndarray, observations: np.ndarray) -> np.ndarray:
-        """`apply`, from outside a program."""
+        """`apply` for NumPy arrays, in batches."""
         weights, out = np.asarray(weights, np.float32), np.empty((len(observations), self.outputs))
         for first in range(0, len(observations), self.batch):
             part = observations[first : first + self.batch]
