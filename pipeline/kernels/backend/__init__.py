@@ -1,4 +1,9 @@
-"""Teaches Numba about lanes and structs. Nothing outside `kernels` imports its modules."""
+"""Teaches Numba about lanes and structs. Nothing outside `kernels` imports its modules.
+
+Numba's runtime is off, so nothing is reference counted and nothing can allocate. Numba's internals
+serve to optimise a kernel only once, to load it without the compiler, and to check users' indices,
+which is why its minor version is pinned.
+"""
 
 from pathlib import Path
 
