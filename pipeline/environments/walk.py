@@ -1,6 +1,7 @@
 """An environment in motion: the one place where episodes start, end and are cut off."""
 
 import functools
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from pipeline.errors import UserError
 from pipeline.kernels.bounds import check_index
 from pipeline.kernels.callback import Callback
 from pipeline.kernels.compiled import Constant, Struct
-from pipeline.kernels.lanes import Rows
+from pipeline.kernels.lanes import Mask, Rows
+from pipeline.kernels.maths import any_lane, floor, watch, where
 
 REWARD = -1
 
@@ -24,63 +26,65 @@ class Walk(Struct):
     Each walk begins in a fresh environment, so none depends on those before it.
     """
 
-    def __init__(self, environment: Environment, rng: np.random.Generator) -> None:
+    def __init__(self, environment: Environment, rng: np.random.Generator, width: int = 1) -> None:
         environment.renew()
-        self.environment, self.rng = environment, rng
-        self.state = Rows(1, 1, environment.state_size)
-        self.observation = np.zeros(environment.space.dimensions)
-        self.next_observation = np.zeros(environment.space.dimensions)
-        self.elapsed = np.zeros(1, np.int64)
+        self.environment, self.rng, self.width = environment, rng, width
+        self.dynamics: Any = environment
+        self.state, self.elapsed = Rows(1, width, environment.state_size), Rows(1, width)
+        dimensions = environment.space.dimensions
+        sides: Any = [
+            np.zeros(dimensions) if width == 1 else Rows(dimensions, width) for _ in range(2)
+        ]
+        self.observation, self.next_observation = sides
+        self.dimensions = Constant(dimensions) if dimensions <= 12 else dimensions
         self.afresh = np.ones(1, bool)
         self.refuse = Callback(functools.partial(_refuse, environment.name))
         # One-hot features would clip a stray state, and so hide it.
         self.checks_space = Constant(is_users(type(environment)) and environment.space.discrete)
         self.bounds = np.array([environment.space.low, environment.space.high], float)
+        self.stray = Rows(1, width)
 
-    def look(self) -> bool:
+    def look(self) -> Mask:
         """Set `observation`, and return whether it is the first of its episode."""
-        first = self.elapsed[0] == 0
-        if first:
-            self.state[0] = self.environment.start(self.rng)
-            self.environment.enter(self.state[0], self.afresh[0])
+        first = self.elapsed[0] == 0.0
+        if any_lane(first):
+            self.start_episodes()
             self.afresh[0] = False
-            self.observe()
-            self.check_space()
-        for d in range(len(self.observation)):
+            self.observe(False)
+        for d in range(self.dimensions):
             self.observation[d] = self.next_observation[d]
         return first
+
+    def start_episodes(self) -> None:
+        self.state[0] = self.environment.start(self.rng)
+        self.environment.enter(self.state[0], self.afresh[0])
 
     def step(self, action: int) -> Result:
         """Set `next_observation` and take the step."""
         return self.step_with(action, self.environment.noise(self.rng))
 
     def step_with(self, action: int, noise: tuple[float, ...]) -> Result:
-        state, reward, terminated = self.environment.step(self.state[0], action, noise)
-        self.state[0] = state
-        self.observe()
-        if not np.isfinite(reward):
+        state, reward, terminated = self.dynamics.step(self.state[0], action, noise)
+        self.state[0], terminated = state, terminated != 0
+        self.observe(terminated)
+        if any_lane(watch(0.0, reward) != 0.0):
             self.refuse.call(REWARD)
-        if not terminated:
-            self.check_space()
-        self.elapsed[0] += 1
-        truncated = self.elapsed[0] >= self.environment.horizon or self.environment.truncates(state)
-        if terminated or truncated:
-            self.elapsed[0] = 0
-        return float(reward), bool(terminated), truncated
+        elapsed = self.elapsed[0] + 1.0
+        truncated = (elapsed >= self.environment.horizon) | (self.dynamics.truncates(state) != 0)
+        self.elapsed[0] = where(terminated | truncated, 0.0, elapsed)
+        return reward + 0.0, terminated, truncated
 
-    def check_space(self) -> None:
-        for d in range(len(self.next_observation) if self.checks_space else 0):
-            low, high = self.bounds[0, d], self.bounds[1, d]
-            check_index(
-                int(np.floor(self.next_observation[d] - low)), int(min(high - low + 1, 2**62))
-            )
-
-    def observe(self) -> None:
-        seen = self.environment.observe(self.state[0])
-        for d in range(len(self.next_observation)):
+    def observe(self, terminated: Mask) -> None:
+        seen = self.dynamics.observe(self.state[0])
+        for d in range(self.dimensions):
             self.next_observation[d] = seen[d]
-            if np.isnan(self.next_observation[d]):
+            if any_lane(self.next_observation[d] != self.next_observation[d]):
                 self.refuse.call(d)
+            if self.checks_space:
+                low, high = self.bounds[0, d], self.bounds[1, d]
+                self.stray[0] = where(terminated, 0.0, floor(self.next_observation[d] - low))
+                for lane in range(self.width):
+                    check_index(int(self.stray[0, lane]), int(min(high - low + 1, 2**62)))
 
 
 def _refuse(name: str, dimension: int) -> int:

@@ -28,6 +28,9 @@ class Features(Component):
     binary: ClassVar[bool] = True
     """If false, `encode` fills `x.values` too, and step sizes are not divided by `active`."""
 
+    branch_free: ClassVar[bool] = False
+    """Whether `encode` works on lanes as it is. Otherwise it is called for one lane at a time."""
+
     @classmethod
     def over(cls, space: Space, spec: Spec) -> Self:
         features = cls.create(spec)
@@ -56,7 +59,8 @@ class Features(Component):
 
     def vector(self) -> Binary:
         """An empty vector for `encode` to fill."""
-        return (Binary if self.binary else Real)(self.active, self.size)
+        ascending = self.active == 1 or not is_users(type(self))  # built-in ones write in order
+        return (Binary if self.binary else Real)(self.active, self.size, ascending)
 
     def per_feature(self, step_size: Lanes) -> Lanes:
         return step_size / self.active if self.binary else step_size

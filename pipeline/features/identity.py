@@ -11,6 +11,7 @@ class Identity(Features):
 
     name = "identity"
     binary = False
+    branch_free = True
 
     bias: bool = True
 
@@ -19,5 +20,4 @@ class Identity(Features):
 
     def encode(self, observation: Observation, x: Any) -> None:
         for d in range(x.active):
-            x.indices[d] = d
-            x.values[d] = observation[d] if d < len(observation) else 1.0
+            x.put(d, d, observation[d] if d < len(observation) else 1.0)

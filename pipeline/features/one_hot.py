@@ -10,7 +10,7 @@ from pipeline.core import limits
 from pipeline.errors import UserError
 from pipeline.features.base import Features, Observation
 from pipeline.kernels.lanes import Lanes
-from pipeline.kernels.maths import clip, fma
+from pipeline.kernels.maths import clip, fma, whole
 from pipeline.kernels.sparse import Binary
 from pipeline.spaces import Space
 
@@ -19,6 +19,7 @@ class OneHot(Features):
     """States are numbered with the last dimension fastest."""
 
     name = "one_hot"
+    branch_free = True
 
     def setup(self, space: Space) -> None:
         if not space.discrete:
@@ -38,16 +39,17 @@ class OneHot(Features):
         return index
 
     def encode_cell(self, cell: int, x: Binary) -> None:
-        x.indices[0] = cell
+        x.put(0, cell)
 
     def encode(self, observation: Observation, x: Binary) -> None:
-        self.encode_cell(int(self.cell(observation)), x)  # type: ignore[arg-type]
+        self.encode_cell(whole(self.cell(observation)), x)  # type: ignore[arg-type]
 
 
 class Aliased(OneHot):
     """One-hot, with the `merged` states sharing one feature."""
 
     name = "aliased"
+    branch_free = False
 
     merged: tuple[Annotated[int, Ge(0)], ...] = (1, 2)
 

@@ -3,24 +3,46 @@
 import numpy as np
 
 from pipeline.features.base import Features, Observation
-from pipeline.kernels.compiled import Struct
+from pipeline.kernels.compiled import Struct, compiled
+from pipeline.kernels.lanes import Rows
+from pipeline.kernels.maths import any_lane
 from pipeline.kernels.sparse import Binary
 
 
 class Pair(Struct):
-    """After `move`, `x` and `next_x` are set. One step's `next_x` is usually the next step's `x`."""
+    """Holds `x` and `next_x`, and encodes an observation only if it is new to that side.
 
-    def __init__(self, features: Features, x: Binary, dimensions: int) -> None:
-        self.features, self.x, self.next_x = features, x, features.vector()
-        self.encoded = np.full(dimensions, np.nan)
+    `trajectories` is how many lanes an observation has.
+    """
 
-    def move(self, observation: Observation, next_observation: Observation) -> None:
-        same = True
-        for d in range(len(self.encoded)):
-            same &= observation[d] == self.encoded[d]
-            self.encoded[d] = next_observation[d]
-        if same:
-            self.x.assign(self.next_x)
-        else:
+    def __init__(
+        self, features: Features, x: Binary, next_x: Binary, dimensions: int, trajectories: int
+    ) -> None:
+        self.features, self.x, self.next_x = features, x, next_x
+        self.seen, self.next_seen = Rows(dimensions, trajectories), Rows(dimensions, trajectories)
+        self.seen.array[:] = self.next_seen.array[:] = np.nan
+
+    def look(self, observation: Observation) -> None:
+        """Make `x` the observation's features."""
+        if _is_new(observation, self.seen):
             self.features.encode(observation, self.x)
-        self.features.encode(next_observation, self.next_x)
+
+    def look_ahead(self, observation: Observation) -> None:
+        """Make `next_x` the observation's features."""
+        if _is_new(observation, self.next_seen):
+            self.features.encode(observation, self.next_x)
+
+    def move_on(self, next_observation: Observation) -> None:
+        """Call after a step's update, since its `next_x` is usually the next step's `x`."""
+        self.x.assign(self.next_x)
+        for d in range(len(next_observation)):
+            self.seen[d] = next_observation[d]
+
+
+@compiled
+def _is_new(observation: Observation, seen: Rows) -> bool:
+    new = False
+    for d in range(len(observation)):
+        new = new | (observation[d] != seen[d])
+        seen[d] = observation[d]
+    return any_lane(new)

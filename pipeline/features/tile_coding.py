@@ -13,8 +13,8 @@ from pipeline.errors import UserError
 from pipeline.features.base import Features, Observation
 from pipeline.kernels.compiled import Constant
 from pipeline.kernels.lanes import Lanes
-from pipeline.kernels.maths import floor, fma, maximum, where
-from pipeline.kernels.sparse import Binary
+from pipeline.kernels.maths import floor, fma, maximum, where, whole
+from pipeline.kernels.sparse import Binary, in_words
 from pipeline.spaces import Space, is_bound
 
 
@@ -27,6 +27,7 @@ class TileCoding(Features):
     """
 
     name = "tile_coding"
+    branch_free = True
 
     tiles: list[Count]
     tilings: Annotated[Count, Le(1024)]
@@ -56,8 +57,11 @@ class TileCoding(Features):
             shares.append(stride * ((fine + (2 * d + 1) * tiling % self.tilings) // self.tilings))
             stride *= n + 1
         shares[0] += per_tiling * tiling
-        self.shares = np.concatenate(shares).astype(np.uint32)
         self.first_share = np.cumsum([0] + [len(share) for share in shares])
+        table = np.zeros((self.first_share[-1], in_words(self.active)), np.uint32)
+        table[:, : self.tilings] = np.concatenate(shares)
+        table[: len(shares[0]), self.tilings : self.active] = self.size - 1
+        self.shares = table.ravel()
 
     def _bounds(self, space: Space) -> tuple[np.ndarray, np.ndarray]:
         low, high = self.low or space.low, self.high or space.high
@@ -80,15 +84,11 @@ class TileCoding(Features):
         return where(value >= self.top[d], self.counts[d] * self.tilings, floor(maximum(scaled, 0)))
 
     def add_share(self, d: int, fine: int, x: Binary) -> None:
-        row = np.uint32(self.first_share[d] + fine)
-        for k in range(self.tilings):
-            x.indices[k] = self.shares[row, k] + (x.indices[k] if d else np.uint32(0))
-        if self.bias:
-            x.indices[np.uint32(self.tilings)] = self.size - 1
+        x.add_indices(self.shares, self.first_share[d] + fine, d > 0)
 
     def encode(self, observation: Observation, x: Binary) -> None:
         for d in range(self.dimensions):
-            self.add_share(d, int(self.fine(observation[d], d)), x)
+            self.add_share(d, whole(self.fine(observation[d], d)), x)
 
     def cell(self, observation: Sequence[Lanes]) -> Lanes:
         index = 0.0

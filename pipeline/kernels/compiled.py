@@ -3,6 +3,7 @@
 import contextlib
 import contextvars
 import functools
+import inspect
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, TypeVar, cast
@@ -71,6 +72,19 @@ def kernel(function: Function) -> Function:
             raise CallbackFailed.causes.pop(threading.get_ident()) from None
 
     return cast(Function, call)
+
+
+def any_width(function: Function) -> Function:
+    """Mark a kernel whose results must be the same at every width: a float is treated as one lane."""
+    vars(function)["any_width"] = True
+    return function
+
+
+def compiles(entry: Callable[..., Any], *arguments: Any) -> bool:
+    """Whether a kernel can be compiled for arguments like these. The answer is cached on disk."""
+    from pipeline.kernels.backend import cache
+
+    return cache.compiles(inspect.unwrap(entry), arguments)
 
 
 @contextlib.contextmanager

@@ -5,6 +5,7 @@ a rule is written once for any width. With a width of 1 it is a plain float. Not
 reassociated, so a lane's bits depend neither on the width nor on its neighbours.
 """
 
+import copy
 import math
 from typing import Any, TypeAlias
 
@@ -15,7 +16,7 @@ from pipeline.kernels.bounds import check_index
 Lanes: TypeAlias = float
 Mask: TypeAlias = bool
 
-_CACHE_LINE = 64
+CACHE_LINE = 64
 
 
 class LaneValues(np.ndarray):
@@ -29,21 +30,39 @@ def lanes(values: Any) -> Lanes:
     return result
 
 
+def padded(outputs: int, width: int) -> int:
+    """The rows that a feature takes. A single lane's outputs are loaded in fours."""
+    return -(-outputs // 4) * 4 if width == 1 and outputs > 2 else outputs
+
+
 class Rows:
     """Zeroed storage. In compiled code `rows[i]` is lanes and `rows[i, lane]` is one float.
 
+    An index that is itself lanes reads each lane from its own row.
     `lane` may run past the width, on into the following rows. With `fields`, each entry is a
     tuple of that length. Only users' indices are checked.
     """
 
     def __init__(self, count: int, width: int, fields: int | None = None) -> None:
-        self.count, self.width, self.fields = count, width, fields
         shape = (count, width) if fields is None else (fields, count, width)
-        raw = np.zeros(8 * math.prod(shape) + _CACHE_LINE, np.uint8)
-        start = -raw.ctypes.data % _CACHE_LINE
-        self.address = raw.ctypes.data + start
-        self.array = raw[start : start + 8 * math.prod(shape)].view(np.float64).reshape(shape)
-        self._flat = self.array.reshape(*shape[:-2], count * width)
+        raw = np.zeros(8 * math.prod(shape) + CACHE_LINE, np.uint8)
+        start = -raw.ctypes.data % CACHE_LINE
+        self._take(raw[start : start + 8 * math.prod(shape)].view(np.float64).reshape(shape))
+
+    def _take(self, array: np.ndarray) -> None:
+        *fields, self.count, self.width = array.shape
+        self.fields = fields[0] if fields else None
+        self.array, self.address = array, array.ctypes.data
+        self._flat = array.reshape(*fields, self.count * self.width)
+
+    def at(self, array: np.ndarray) -> "Rows":
+        """Rows over a contiguous array ([fields,] count, width)."""
+        other = copy.copy(self)
+        other._take(array)
+        return other
+
+    def __len__(self) -> int:
+        return self.count
 
     def __getitem__(self, index: Any) -> Any:
         """In plain Python, `rows[i]` is the first lane's."""
@@ -59,3 +78,10 @@ class Rows:
         row, lane = index if isinstance(index, tuple) else (index, 0)
         check_index(row, self.count)
         return int(row) * self.width + int(lane)
+
+
+class OneLane(Rows):
+    """The first lane of a single row. Inside a `PerLane`, it is each object's own lane."""
+
+    def __init__(self, row: Rows) -> None:
+        self._take(row.array[:, :1])

@@ -50,14 +50,25 @@ def watch(alarm: Lanes, x: Lanes) -> Lanes:
     return alarm + (x - x)
 
 
+@compiled
 def cos(x: Lanes) -> Lanes:
-    """The C library's cosine for a float, and `polynomial_cos` for lanes."""
+    """`polynomial_cos` on lanes and in learning; elsewhere the C library's, as Gymnasium uses."""
     return math.cos(x) if math.isfinite(x) else math.nan
 
 
+@compiled
 def sin(x: Lanes) -> Lanes:
-    """The C library's sine for a float, and `polynomial_sin` for lanes."""
+    """`polynomial_sin` on lanes and in learning; elsewhere the C library's, as Gymnasium uses."""
     return math.sin(x) if math.isfinite(x) else math.nan
+
+
+def lane_of(x: Lanes, lane: int) -> float:
+    return x
+
+
+def with_lane(x: Lanes, lane: int, value: float) -> Lanes:
+    """x with one lane replaced."""
+    return value
 
 
 def whole(x: Lanes) -> int:

@@ -3,44 +3,102 @@
 import numpy as np
 
 from pipeline.kernels.bounds import checking
-from pipeline.kernels.compiled import Struct
-from pipeline.kernels.lanes import Lanes, Mask, Rows
+from pipeline.kernels.compiled import Constant, Struct
+from pipeline.kernels.lanes import Lanes, Mask, Rows, padded
 from pipeline.kernels.maths import any_lane, fma, where
-from pipeline.kernels.sparse import Binary
+from pipeline.kernels.sparse import WORDS, Binary, combine, in_words
 
 NEGLIGIBLE = 2.0**-52
 """A trace below this (2e-16, the rounding error of an entry near 1) becomes zero."""
+
 FOLD_EVERY = 4
 
 
 class Trace(Struct):
-    """A vector z = scale * rows, of `outputs` blocks of `size` entries.
+    """A vector z = scale * rows, with `outputs` entries for each of `size` features.
 
     Decay changes the scale alone. Now and then a lane's scale is folded into its rows, at steps
     that depend on that lane only. `live[:count[0]]` lists the rows that are not zero in some
     lane. It is kept sorted, so that a lane's sums run in the same order whatever the other lanes
     keep alive.
+
+    After a decay by 0, as with lambda 0, the trace is `brief`: it holds one feature vector in
+    spare rows at the end, which takes no upkeep.
     """
 
-    def __init__(self, size: int, outputs: int, width: int) -> None:
-        self.size, self.outputs = size, outputs
-        self.rows = Rows(size * outputs, width)
+    def __init__(self, size: int, outputs: int, active: int, width: int) -> None:
+        self.size, self.outputs, self.active = size, Constant(outputs), Constant(active)
+        self.stride = Constant(padded(outputs, width))
+        self.spare = size * self.stride
+        self.rows = Rows(self.spare + active, width)
         self.scale = Rows(1, width)
         self.scale[0] = 1.0
-        self.live = np.zeros(size * outputs, np.uint32)
-        self.is_live = np.zeros(size * outputs, bool)
+        self.live = np.zeros(max(self.spare, in_words(active)), np.uint32)
+        self.is_live = np.zeros(self.spare, bool)
         self.count = np.zeros(1, np.uint32)
         self.decays = np.zeros(1, np.int64)
+        self.brief = np.zeros(1, bool)
 
     def decay(self, factor: Lanes) -> None:
         """z *= factor"""
         self.decays[0] += 1
+        if not any_lane(factor != 0.0):
+            self.clear()
+            return
+        self.settle()
         # Raising a tiny factor to 1e-20 changes nothing visible, and spares a fold.
         self.scale[0] *= where((factor > 0.0) & (factor < 1e-20), 1e-20, factor)
         size = abs(self.scale[0])
         due = (size < 1e-90) | (size > 1e20) | (self.decays[0] % FOLD_EVERY == 0)
         if any_lane(due):
             self.fold(due)
+
+    def add(self, step: Lanes, x: Binary, output: int = 0) -> None:
+        """z[output] += step x"""
+        if checking():
+            x.check(output, self.outputs, self.size)
+        if self.brief[0] and not self.count[0] and x.ascending and x.active == self.active:
+            for entry in range(x.active):
+                self.rows[self.spare + entry] = step * x.value(entry)
+            for first in range(0, x.active, WORDS):
+                combine(self.live, first, False, x.words, first, self.stride, output)
+            self.count[0] = x.active
+            return
+        self.settle()
+        step, all_live = step / self.scale[0], True
+        for entry in range(x.active):
+            row = np.uint32(x.indices[entry] * self.stride + output)
+            self.rows[row] = fma(step, x.value(entry), self.rows[row])
+            all_live &= self.is_live[row]
+        for entry in range(0 if all_live else x.active):
+            self.enlist(np.uint32(x.indices[entry] * self.stride + output))
+
+    def is_brief(self) -> bool:
+        """Whether it holds exactly one feature vector, so that a loop over it has a fixed length."""
+        return self.brief[0] and self.count[0] > 0
+
+    def length(self, brief: bool) -> int:
+        return self.active if brief else int(self.count[0])
+
+    def entry(self, position: int, brief: bool) -> tuple[np.uint32, Lanes]:
+        """One of the first `length` entries: its row, and its value before scaling."""
+        row = self.live[position]
+        return row, self.rows[self.spare + position if brief else np.int64(row)]
+
+    def clear(self) -> None:
+        if not self.brief[0]:
+            for position in range(self.count[0]):
+                self.rows[self.live[position]], self.is_live[self.live[position]] = 0.0, False
+            self.scale[0], self.brief[0] = 1.0, True
+        self.count[0] = 0
+
+    def settle(self) -> None:
+        """Move a brief trace's entries to their own rows."""
+        if self.brief[0]:
+            self.brief[0] = False
+            for position in range(self.count[0]):
+                row, value = self.entry(position, True)
+                self.rows[row], self.is_live[row] = value, True
 
     def fold(self, due: Mask) -> None:
         factor, threshold = where(due, self.scale[0], 1.0), where(due, NEGLIGIBLE, 1e-300)
@@ -55,18 +113,6 @@ class Trace(Struct):
             self.is_live[row] = any_lane(alive)
             kept = np.uint32(kept + any_lane(alive))
         self.count[0] = kept
-
-    def add(self, step: Lanes, x: Binary, output: int = 0) -> None:
-        """z[output] += step x"""
-        if checking():
-            x.check(output, self.outputs, self.size)
-        step, all_live = step / self.scale[0], True
-        for entry in range(x.active):
-            row = np.uint32(output * self.size + x.indices[entry])
-            self.rows[row] = fma(step, x.value(entry), self.rows[row])
-            all_live &= self.is_live[row]
-        for entry in range(0 if all_live else x.active):
-            self.enlist(np.uint32(output * self.size + x.indices[entry]))
 
     def enlist(self, row: np.uint32) -> None:
         if not self.is_live[row]:

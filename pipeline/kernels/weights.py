@@ -1,71 +1,116 @@
-"""Linear weights, stored `[feature, lane]`, and the few operations that rules need of them."""
+"""Linear weights, stored `[feature, output, lane]`, and the few operations that rules need of them."""
 
 import numpy as np
 
 from pipeline.kernels.bounds import check_index, checking
-from pipeline.kernels.compiled import Struct
-from pipeline.kernels.lanes import Lanes, Rows
-from pipeline.kernels.maths import any_lane, flush, fma, watch, where
+from pipeline.kernels.compiled import Constant, Struct, is_interpreted
+from pipeline.kernels.lanes import Lanes, Rows, padded
+from pipeline.kernels.maths import any_lane, flush, fma, lane_of, watch, where, with_lane
 from pipeline.kernels.sparse import Binary
 from pipeline.kernels.trace import Trace
 
 
+def weights(size: int, outputs: int, alarm: Rows) -> "Weights":
+    """The quickest kind for the width of `alarm`."""
+    side_by_side = alarm.width == 1 and outputs > 1 and not is_interpreted()
+    return (OutputsInLanes if side_by_side else Weights)(size, outputs, alarm)
+
+
 class Weights(Struct):
-    """A vector w of `outputs` blocks of `size` entries.
+    """A vector w of `size` entries for each of `outputs`.
 
     Writing a value that is not finite sets off `alarm[0]` in that lane, which is how divergence
     is noticed without a line about it in any rule.
     """
 
     def __init__(self, size: int, outputs: int, alarm: Rows) -> None:
-        self.size, self.outputs, self.alarm, self.width = size, outputs, alarm, alarm.width
-        self.rows = Rows(size * outputs, alarm.width)
+        self.size, self.outputs, self.alarm = size, Constant(outputs), alarm
+        self.width, self.stride = alarm.width, Constant(padded(outputs, alarm.width))
+        self.rows = Rows(size * self.stride, alarm.width)
 
     def dot(self, x: Binary, output: int = 0) -> Lanes:
         """w[output] . x"""
-        if checking():
-            x.check(output, self.outputs, self.size)
+        self.check(x, output)
         total = 0.0
         for entry in range(x.active):
-            total = fma(self.rows[output * self.size + x.indices[entry]], x.value(entry), total)
+            total = fma(self.rows[x.indices[entry] * self.stride + output], x.value(entry), total)
         return total
 
     def add(self, step: Lanes, x: Binary, output: int = 0) -> None:
         """w[output] += step x"""
-        if checking():
-            x.check(output, self.outputs, self.size)
+        self.check(x, output)
         alarm = 0.0
         for entry in range(x.active):
-            row = output * self.size + x.indices[entry]
+            row = x.indices[entry] * self.stride + output
             value = fma(step, x.value(entry), self.rows[row])
             self.rows[row] = value
             alarm = watch(alarm, value)
         self.alarm[0] = watch(self.alarm[0], alarm)
 
+    def dot_each(self, x: Binary, out: Rows) -> None:
+        """out[k] = w[k] . x for every output k"""
+        self.check_rows(x, out)
+        for output in range(self.outputs):
+            out[output] = self.dot(x, output)
+
+    def add_each(self, steps: Rows, x: Binary) -> None:
+        """w[k] += steps[k] x for every output k"""
+        self.check_rows(x, steps)
+        for output in range(self.outputs):
+            self.add(steps[output], x, output)
+
     def dot_trace(self, z: Trace) -> Lanes:
         """w . z"""
         self.check_trace(z)
-        total = 0.0
-        for position in range(z.count[0]):
-            row = z.live[position]
-            total = fma(self.rows[row], z.rows[row], total)
+        total, brief = 0.0, z.is_brief()
+        for position in range(z.length(brief)):
+            row, trace = z.entry(position, brief)
+            total = fma(self.rows[row], trace, total)
         return z.scale[0] * total
 
     def add_trace(self, step: Lanes, z: Trace) -> None:
         """w += step z"""
         self.check_trace(z)
-        step *= z.scale[0]
+        if z.is_brief():  # each call is inlined, and so gets a loop of its own
+            self._add_trace(step, z, True)
+        else:
+            self._add_trace(step * z.scale[0], z, False)
+
+    def _add_trace(self, step: Lanes, z: Trace, brief: bool) -> None:
         alarm = 0.0
-        for position in range(z.count[0]):
-            row = z.live[position]
-            value = fma(step, z.rows[row], self.rows[row])
+        for position in range(z.length(brief)):
+            row, trace = z.entry(position, brief)
+            value = fma(step, trace, self.rows[row])
             self.rows[row] = value
             alarm = watch(alarm, value)
         self.alarm[0] = watch(self.alarm[0], alarm)
 
+    def load(self, lane: int, values: np.ndarray) -> None:
+        """Copy `values` (outputs, size) into one lane."""
+        self.check_lane(lane, values)
+        for output in range(self.outputs):
+            for feature in range(self.size):
+                self.rows[feature * self.stride + output, lane] = values[output, feature]
+
+    def save(self, lane: int, out: np.ndarray) -> None:
+        """Copy one lane into `out` (outputs, size)."""
+        self.check_lane(lane, out)
+        for output in range(self.outputs):
+            for feature in range(self.size):
+                out[output, feature] = self.rows[feature * self.stride + output, lane]
+
+    def check(self, x: Binary, output: int) -> None:
+        if checking():
+            x.check(output, self.outputs, self.size)
+
+    def check_rows(self, x: Binary, rows: Rows) -> None:
+        if checking():
+            x.check(self.outputs - 1, len(rows), self.size)
+
     def check_trace(self, z: Trace) -> None:
         if checking():
-            check_index(z.outputs * z.size - 1, self.outputs * self.size)
+            check_index(max(z.outputs, self.outputs) - 1, min(z.outputs, self.outputs))
+            check_index(z.size - 1, self.size)
 
     def check_lane(self, lane: int, array: np.ndarray) -> None:
         if checking():
@@ -73,19 +118,40 @@ class Weights(Struct):
             check_index(self.outputs - 1, array.shape[0])
             check_index(self.size - 1, array.shape[1])
 
-    def load(self, lane: int, values: np.ndarray) -> None:
-        """Copy `values` (outputs, size) into one lane."""
-        self.check_lane(lane, values)
-        for output in range(self.outputs):
-            for feature in range(self.size):
-                self.rows[output * self.size + feature, lane] = values[output, feature]
 
-    def save(self, lane: int, out: np.ndarray) -> None:
-        """Copy one lane into `out` (outputs, size)."""
-        self.check_lane(lane, out)
-        for output in range(self.outputs):
-            for feature in range(self.size):
-                out[output, feature] = self.rows[output * self.size + feature, lane]
+class OutputsInLanes(Weights):
+    """A single lane's weights. One SIMD load then fetches a feature's weight for several outputs."""
+
+    def __init__(self, size: int, outputs: int, alarm: Rows) -> None:
+        super().__init__(size, outputs, alarm)
+        self.group = Constant(min(self.stride, 4))
+        self.groups = Constant(self.stride // self.group)
+        self.wide = self.rows.at(self.rows.array.reshape(-1, self.group))
+
+    def dot_each(self, x: Binary, out: Rows) -> None:
+        self.check_rows(x, out)
+        for group in range(self.groups):
+            total = 0.0
+            for entry in range(x.active):
+                row = x.indices[entry] * self.groups + group
+                total = fma(self.wide[row], x.value(entry), total)
+            for lane in range(min(self.group, self.outputs - group * self.group)):
+                out[group * self.group + lane] = lane_of(total, lane)
+
+    def add_each(self, steps: Rows, x: Binary) -> None:
+        self.check_rows(x, steps)
+        alarm = 0.0
+        for group in range(self.groups):
+            step = where(False, self.wide[0], 0.0)
+            for lane in range(min(self.group, self.outputs - group * self.group)):
+                step = with_lane(step, lane, steps[group * self.group + lane])
+            for entry in range(x.active):
+                row = x.indices[entry] * self.groups + group
+                value = fma(step, x.value(entry), self.wide[row])
+                self.wide[row] = value
+                alarm = watch(alarm, value)
+        if any_lane(alarm != 0.0):
+            self.alarm[0] = np.nan
 
 
 class ShrinkingWeights(Struct):
@@ -114,16 +180,21 @@ class ShrinkingWeights(Struct):
         # The scale must stay invertible, and 1e-60 of the old weights is as good as none.
         self.scale[0] = before * where(abs(keep) < 1e-60, 1e-60, keep)
         step, w_step = step * z.scale[0] / self.scale[0], w_step * z.scale[0]
+        if z.is_brief():
+            return before * self._follow(z, step, w, w_step, True)
+        return before * z.scale[0] * self._follow(z, step, w, w_step, False)
+
+    def _follow(self, z: Trace, step: Lanes, w: Weights, w_step: Lanes, brief: bool) -> Lanes:
         h, total, alarm = self.unscaled, 0.0, 0.0
-        for position in range(z.count[0]):
-            row = z.live[position]
-            trace, old = z.rows[row], h.rows[row]
+        for position in range(z.length(brief)):
+            row, trace = z.entry(position, brief)
+            old = h.rows[row]
             total = fma(old, trace, total)
             new_h, new_w = fma(step, trace, old), fma(w_step, trace, w.rows[row])
             h.rows[row], w.rows[row] = new_h, new_w
             alarm = watch(alarm, new_h + new_w)
         h.alarm[0] = watch(h.alarm[0], alarm)
-        return before * z.scale[0] * total
+        return total
 
     def fold(self) -> None:
         """Move a scale that is far from 1 into its lane's rows."""
@@ -131,6 +202,6 @@ class ShrinkingWeights(Struct):
         extreme = (abs(scale) < 1e-59) | (abs(scale) > 1e59)
         if any_lane(extreme):
             rows = self.unscaled.rows
-            for row in range(self.unscaled.size * self.unscaled.outputs):
+            for row in range(len(rows)):
                 rows[row] = where(extreme, flush(rows[row] * scale, 1e-200), rows[row])
             self.scale[0] = where(extreme, 1.0, scale)

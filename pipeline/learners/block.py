@@ -1,15 +1,25 @@
 """What a step-by-step update rule is given: its storage, and each transition."""
 
 import copy
-from typing import NamedTuple, Self
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self, TypeVar
 
+from pipeline.core.libraries import is_users
 from pipeline.features.base import Features, Observation
-from pipeline.kernels.lanes import Rows
+from pipeline.features.pair import Pair
+from pipeline.kernels import per_lane
+from pipeline.kernels.compiled import Struct
+from pipeline.kernels.lanes import OneLane, Rows
+from pipeline.kernels.sparse import Binary
 from pipeline.kernels.trace import Trace
-from pipeline.kernels.weights import Weights
+from pipeline.kernels.weights import ShrinkingWeights, Weights, weights
+
+T = TypeVar("T", bound=Struct)
 
 
 class Transition(NamedTuple):
+    """One step of experience. Where each lane has a trajectory of its own, every field is lanes."""
+
     observation: Observation
     action: int
     behaviour_probability: float
@@ -23,23 +33,59 @@ class Transition(NamedTuple):
 
 
 class Block:
-    """Settings that learn side by side. Parts of a learner get their storage from it."""
+    """Cells that learn side by side, one in each of `width` lanes. Rules get their storage from it.
 
-    def __init__(self, width: int, actions: int, dimensions: int, steps: int) -> None:
+    They all replay one trajectory, unless `apart` says how many lanes have one of their own.
+    `online` is whether they act for themselves, and `steps` is at most how many they take.
+    """
+
+    def __init__(
+        self, width: int, actions: int, dimensions: int, steps: int, online: bool, apart: int = 0
+    ) -> None:
         self.width, self.actions, self.dimensions, self.steps = width, actions, dimensions, steps
+        self.online, self.apart, self.trajectories = online, apart, width if apart else 1
         self.alarm = Rows(1, width)
+        self._make_weights: Callable[[int, int, Rows], Weights] = weights
 
     def share(self, actions: int, dimensions: int) -> Self:
         """For one of several agents, which diverge together."""
         other = copy.copy(self)
         other.actions, other.dimensions = actions, dimensions
+        other._make_weights = Weights  # one class for all agents, whatever their actions
         return other
 
     def weights(self, features: Features, outputs: int = 1) -> Weights:
-        return Weights(features.size, outputs, self.alarm)
+        """Zeros: a weight for each feature and output."""
+        return self._each(lambda alarm: self._make_weights(features.size, outputs, alarm))
+
+    def shrinking_weights(self, features: Features, outputs: int = 1) -> ShrinkingWeights:
+        return self._each(lambda alarm: ShrinkingWeights(Weights(features.size, outputs, alarm)))
 
     def trace(self, features: Features, outputs: int = 1) -> Trace:
-        return Trace(features.size, outputs, self.width)
+        """An eligibility trace for weights of this shape."""
+        return self._each(lambda alarm: Trace(features.size, outputs, features.active, alarm.width))
 
     def rows(self, count: int = 1) -> Rows:
+        """Zeros: `count` numbers for each cell."""
         return Rows(count, self.width)
+
+    def pair(self, features: Features, x: Binary, next_x: Binary) -> Pair:
+        return Pair(features, x, next_x, self.dimensions, self.trajectories)
+
+    def adopt(self, features: Features) -> Features:
+        """The features as rules use them: where trajectories differ, each lane encodes its own."""
+        if not self.apart:
+            return features
+        lanes: Any = copy.copy(features)
+        if is_users(type(features)):  # it may keep something between calls
+            lanes = per_lane.copies(features, self.apart, self.width)
+        elif not features.branch_free:
+            lanes = per_lane.shared(features, self.apart, self.width)
+        lanes.vector = lambda: self._each(lambda _: features.vector())
+        lanes.per_feature = features.per_feature
+        return lanes
+
+    def _each(self, make: Callable[[Rows], T]) -> T:
+        if not self.apart:
+            return make(self.alarm)
+        return per_lane.copies(make(OneLane(self.alarm)), self.apart, self.width)

@@ -3,7 +3,7 @@
 from pipeline.component import NonNegative, Unit
 from pipeline.features.base import Observation
 from pipeline.kernels.lanes import Lanes, Rows
-from pipeline.kernels.maths import where
+from pipeline.kernels.maths import any_lane, maximum, where, whole
 from pipeline.learners.block import Block, Transition
 from pipeline.learners.stepwise import StepLearner
 from pipeline.policies.linear import Greedy
@@ -30,29 +30,34 @@ class Control(StepLearner):
         self.z = block.trace(self.features, block.actions)
         self.now = Greedy(self.features, self.weights, block.actions)
         self.ahead = self.now.twin()
+        self.pair = block.pair(self.features, self.now.x, self.ahead.x)
 
     def behave(self, observation: Observation) -> Rows:
-        self.ahead.at(observation)
+        self.pair.look_ahead(observation)
+        self.ahead.at_x()
         pi, actions = self.ahead.pi, self.ahead.actions
         for action in range(actions):
             pi[action] = (1.0 - self.epsilon) * pi[action] + self.epsilon / actions
         return pi
 
     def update(self, transition: Transition) -> None:
-        self.features.encode(transition.observation, self.now.x)
+        self.pair.look(transition.observation)
+        self.pair.look_ahead(transition.next_observation)
         g = where(transition.first, 0.0, self.gamma)
         next_g = where(transition.terminated, 0.0, self.gamma)
         q = self.weights.dot(self.now.x, transition.action)
         delta = transition.reward + next_g * self.next_value(transition) - q
-        self.z.decay(g * self.lambda_ * self.trace_survives(q))
+        self.z.decay(self.fading(g * self.lambda_, q))
         self.z.add(1.0, self.now.x, transition.action)
         self.weights.add_trace(self.step_size * delta, self.z)
+        self.pair.move_on(transition.next_observation)
 
     def next_value(self, transition: Transition) -> Lanes:
         raise NotImplementedError
 
-    def trace_survives(self, q: Lanes) -> Lanes:
-        return 1.0
+    def fading(self, usual: Lanes, q: Lanes) -> Lanes:
+        """The trace's decay, given g lambda and the value of the action that was taken."""
+        return usual
 
 
 class QLearning(Control):
@@ -61,11 +66,10 @@ class QLearning(Control):
     name = "q_learning"
 
     def next_value(self, transition: Transition) -> Lanes:
-        self.features.encode(transition.next_observation, self.ahead.x)
         return self.ahead.preferences()
 
-    def trace_survives(self, q: Lanes) -> Lanes:
-        return where(q >= self.now.preferences(), 1.0, 0.0)
+    def fading(self, usual: Lanes, q: Lanes) -> Lanes:
+        return where(q >= self.now.preferences(), usual, 0.0) if any_lane(usual > 0.0) else usual
 
 
 class Sarsa(Control):
@@ -75,10 +79,11 @@ class Sarsa(Control):
     looks_ahead = True
 
     def next_value(self, transition: Transition) -> Lanes:
-        if transition.next_action >= 0:
-            self.features.encode(transition.next_observation, self.ahead.x)
-            return self.weights.dot(self.ahead.x, transition.next_action)
-        pi, expected = self.behave(transition.next_observation), 0.0
-        for action in range(self.ahead.actions):
-            expected += pi[action] * self.weights.dot(self.ahead.x, action)
-        return expected
+        none = transition.next_action < 0
+        value = self.weights.dot(self.ahead.x, whole(maximum(transition.next_action, 0)))
+        if any_lane(none):
+            pi, expected = self.behave(transition.next_observation), 0.0
+            for action in range(self.ahead.actions):
+                expected += pi[action] * self.weights.dot(self.ahead.x, action)
+            value = where(none, expected, value)
+        return value

@@ -1,68 +1,69 @@
-"""The two loops that feed a step-by-step learner."""
+"""The two loops that feed a step-by-step learner. Both work at any width."""
 
-from typing import TYPE_CHECKING
+from typing import Any
 
-import numpy as np
-
-from pipeline.environments.walk import Walk
-from pipeline.experience.transitions import Transitions
+from pipeline.environments.vector import VectorWalk
 from pipeline.features.base import Observation
-from pipeline.kernels.compiled import compiled, kernel
+from pipeline.kernels.compiled import any_width, compiled, kernel
+from pipeline.kernels.lanes import Lanes
+from pipeline.kernels.maths import any_lane, where, whole
 from pipeline.learners.block import Transition
 from pipeline.learners.recorder import Recorder
+from pipeline.learners.replayed import Replayed
 from pipeline.policies.linear import sample
-
-if TYPE_CHECKING:
-    from pipeline.learners.stepwise import StepLearner
 
 
 @kernel
-def replay(learner: "StepLearner", rows: Transitions, recorder: Recorder) -> None:
-    done, first, going = 0, True, True
+@any_width
+def replay(learner: Any, rows: Replayed, recorder: Recorder) -> None:
+    done, going = 0, True
     for checkpoint in range(len(recorder.steps)):
         while going and done < recorder.steps[checkpoint]:
-            t = np.uint32(done)
-            last = rows.terminated[t] or rows.truncated[t]
-            done += 1
-            transition = Transition(
-                rows.observation[t],
-                rows.action[t],
-                rows.behaviour_probability[t],
-                rows.reward[t],
-                rows.next_observation[t],
-                rows.terminated[t],
-                first,
-                -1 if last or done == recorder.steps[-1] else rows.action[done],
-            )
+            transition, last = rows.transition(done)
             learner.update(transition)
-            going, first = recorder.step(done, transition.reward, last), last
+            done += 1
+            going = recorder.step(done, transition.reward, last, checkpoint, learner)
         recorder.checkpoint(checkpoint, learner)
 
 
 @kernel
-def online(learner: "StepLearner", walk: Walk, recorder: Recorder) -> None:
-    done, going, next_action, next_chance = 0, True, -1, 0.0
+@any_width
+def online(learner: Any, walk: VectorWalk, recorder: Recorder) -> None:
+    done, going, uniform = 0, True, walk.uniform(0)
+    next_action, next_probability = 0.0 * uniform - 1.0, 0.0 * uniform  # lanes from the start
     for checkpoint in range(len(recorder.steps)):
         while going and done < recorder.steps[checkpoint]:
             first = walk.look()
-            action, chance = next_action, next_chance
-            if action < 0:
-                action, chance = _act(learner, walk, walk.observation)
-            result = reward, terminated, truncated = walk.step(action)
-            recorder.keep(done, walk, action, chance, result)
-            done, last, next_action = done + 1, terminated or truncated, -1
-            if learner.looks_ahead and not last and done < recorder.steps[-1]:
-                next_action, next_chance = _act(learner, walk, walk.next_observation)
-            before, after = walk.observation, walk.next_observation
-            learner.update(
-                Transition(before, action, chance, reward, after, terminated, first, next_action)
-            )
-            going = recorder.step(done, reward, last)
+            action, probability = next_action, next_probability
+            if not learner.looks_ahead or any_lane(first):
+                fresh, due = _act(learner, walk, walk.before[0], uniform), next_action < 0.0
+                action, probability = (
+                    where(due, fresh[0], action),
+                    where(due, fresh[1], probability),
+                )
+            result = reward, terminated, truncated = walk.take(done, whole(action))
+            recorder.keep(done, walk, whole(action), probability, result)
+            done, last = done + 1, terminated | truncated
+            uniform = walk.uniform(done)
+            if learner.looks_ahead:
+                ends = last | (done == recorder.steps[-1])
+                if any_lane(where(ends, 0.0, 1.0) > 0.0):
+                    next_action, next_probability = _act(learner, walk, walk.after[0], uniform)
+                next_action = where(ends, -1.0, next_action)
+            transition = Transition(
+                walk.before[0], whole(action), probability, reward, walk.after[0], terminated,
+                first, whole(next_action),
+            )  # fmt: skip
+            learner.update(transition)
+            going = recorder.step(done, reward, last, checkpoint, learner)
         recorder.checkpoint(checkpoint, learner)
 
 
 @compiled
-def _act(learner: "StepLearner", walk: Walk, observation: Observation) -> tuple[int, float]:
-    chances = learner.behave(observation)
-    action = sample(chances, walk.environment.actions, walk.rng.random())
-    return action, chances[action]
+def _act(
+    learner: Any, walk: VectorWalk, observation: Observation, uniform: Lanes
+) -> tuple[Lanes, Lanes]:
+    """An action, and its probability."""
+    probabilities = learner.behave(observation)
+    action = sample(probabilities, walk.environment.actions, uniform)
+    return action, probabilities[action]

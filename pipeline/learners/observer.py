@@ -32,3 +32,9 @@ class Observer:
     on_checkpoint: Callable[[Event], object] | None = None
     record: Callable[[int, np.ndarray], object] | None = None
     """Is given each online run's number and transitions."""
+    on_progress: Callable[[int], object] | None = None
+    """Is told how many cells have just reached a checkpoint. It alone slows nothing down."""
+
+    @property
+    def follows_cells(self) -> bool:
+        return bool(self.on_step or self.on_episode or self.on_checkpoint or self.record)

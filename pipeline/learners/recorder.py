@@ -1,6 +1,8 @@
-"""What the loops record of a run: checkpoints, divergence and episodes. It also tells observers."""
+"""What the loops record of a block's cells: checkpoints, divergence and episodes."""
 
+import itertools
 import weakref
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,8 +10,8 @@ import numpy as np
 from pipeline.environments.walk import Result, Walk
 from pipeline.experience.transitions import Transitions, joined, transition_dtype
 from pipeline.kernels.callback import Callback
-from pipeline.kernels.compiled import Struct
-from pipeline.kernels.lanes import Rows
+from pipeline.kernels.compiled import Constant, Struct
+from pipeline.kernels.lanes import Lanes, Mask, Rows
 from pipeline.kernels.maths import any_lane, where
 from pipeline.learners.base import Learned, Training
 from pipeline.learners.block import Block
@@ -21,106 +23,160 @@ MOST_EPISODES = 2_000_000
 CHUNK_BYTES = 2**22
 STEP, EPISODE, FULL = -1, -2, -3
 """Events; checkpoints go by their number."""
-STEPS, EPISODES, REWARD, LENGTH = range(4)
+EPISODES, REWARD, LENGTH = range(3)
 
 
 class Recorder(Struct):
+    """Lane k holds a cell of run `runs[k]`. It is `running` until it diverges or has its episodes."""
+
     def __init__(
-        self,
-        training: Training,
-        run: int,
-        block: Block,
-        shape: tuple[int, ...],
-        replayed: np.ndarray | None,
+        self, training: Training, runs: list[int], block: Block, shape: tuple[int, ...]
     ) -> None:
-        """`shape` is (settings, actions, features)."""
-        self.run, self.steps, self.alarm = run, training.checkpoints, block.alarm
-        self.weights = np.empty((shape[0], len(self.steps), *shape[1:]))
-        self.diverged_at = np.zeros(shape[0], np.int64)
-        self.sound_steps = Rows(1, block.width)
+        """`shape` is that of one checkpoint's weights."""
+        self.runs, self.steps, self.alarm = runs, training.checkpoints, block.alarm
+        self.weights = np.empty((len(runs), len(self.steps), *shape))
+        self.diverged_at = np.full(len(runs), -1)
+        self.running = Rows(1, block.width)
+        self.running.array[0, : len(runs)] = 1.0
 
-        self.online = replayed is None
-        self.most_episodes = training.episodes or 2**62
-        self.tally = np.zeros(4)
-        room = min(self.most_episodes, block.steps, MOST_EPISODES)
-        self.episodes = np.empty((2, room * self.online))
+        self.online, self.most_episodes = Constant(block.online), training.episodes or 2**62
+        self.tally, self.ended = Rows(3, block.trajectories), Rows(1, block.trajectories)
+        room = min(self.most_episodes, block.steps, MOST_EPISODES) * block.online
+        self.episodes = np.empty((len(runs), room, 2))
+        self.episode_counts = np.zeros(len(runs), np.int64)
 
-        self.observer = observer = training.observer or Observer()
-        self.tells_steps, self.tells_episodes = bool(observer.on_step), bool(observer.on_episode)
-        self.tells_checkpoints = bool(observer.on_checkpoint)
+        self.observer = training.observer or Observer()
         # Through a weak reference, so that the weights are freed without a garbage collection.
         this = weakref.proxy(self)
-        self.callback = Callback(lambda event: this._tell(event))
-        self.records = self.online and bool(observer.record or observer.on_step)
-        dtype = transition_dtype(block.dimensions)
-        recorded = np.zeros(
-            min(block.steps, CHUNK_BYTES // dtype.itemsize) * self.records + 2, dtype
-        )
-        self.rows = recorded if replayed is None else replayed
-        self.chunks: list[np.ndarray] = []
-        self.recorded = Transitions(recorded)
+        self.callback = Callback(lambda event: this.tell(event))
+        self.tells_checkpoints = bool(self.observer.on_checkpoint or self.observer.on_progress)
 
-    def keep(self, t: int, walk: Walk, action: int, chance: float, result: Result) -> None:
-        if self.records:
-            row = t % len(self.recorded.action)
-            if t and not row:
-                self.callback.call(FULL)
-            self.recorded.put(row, walk, action, chance, result)
+    def keep(self, t: int, walk: Walk, action: int, probability: Lanes, result: Result) -> None:
+        """Call with each online transition."""
 
-    def step(self, done: int, reward: float, last: bool) -> bool:
-        """Call after each update. Returns whether to go on."""
-        sound, tally = self.alarm[0] == 0.0, self.tally
-        self.sound_steps[0] += where(sound, 1.0, 0.0)
-        tally[STEPS] = done
-        tally[REWARD] += reward
-        tally[LENGTH] += 1
-        if self.tells_steps:
-            self.callback.call(STEP)
-        if last:
-            episode = int(tally[EPISODES])
-            if episode < self.episodes.shape[1]:
-                self.episodes[0, episode], self.episodes[1, episode] = tally[REWARD], tally[LENGTH]
-            tally[EPISODES] += 1
-            if self.tells_episodes:
-                self.callback.call(EPISODE)
-            tally[REWARD] = tally[LENGTH] = 0.0
-        return any_lane(sound) and tally[EPISODES] < self.most_episodes
+    def step(self, done: int, reward: Lanes, last: Mask, checkpoint: int, learner: Any) -> bool:
+        """Call after each update, with the checkpoint that comes next. Returns whether to go on."""
+        stops = self.alarm[0] != 0.0
+        if self.counts_episodes():
+            self.tally[REWARD] += reward
+            self.tally[LENGTH] += 1.0
+            self.stepped(done)
+            if any_lane(last):
+                self.end_episodes(last)
+                stops = stops | (self.tally[EPISODES] >= self.most_episodes)
+        if not any_lane(stops & (self.running[0] > 0.0)):
+            return True
+        self.running[0] = where(stops, -self.running[0], self.running[0])
+        for lane in range(len(self.weights)):
+            if self.running[0, lane] < 0.0:
+                self.stop(lane, done, checkpoint, learner)
+        return any_lane(self.running[0] > 0.0)
+
+    def counts_episodes(self) -> bool:
+        return bool(self.online)
+
+    def stepped(self, done: int) -> None:
+        pass
+
+    def episode_ended(self) -> None:
+        pass
+
+    def end_episodes(self, last: Mask) -> None:
+        self.ended[0] = where(last, 1.0, 0.0)
+        for lane in range(len(self.weights) if self.online else 0):
+            episode = self.episode_counts[lane]
+            if self.ended[0, lane] * self.running[0, lane] and episode < self.episodes.shape[1]:
+                self.episodes[lane, episode, 0] = self.tally[REWARD, lane]
+                self.episodes[lane, episode, 1] = self.tally[LENGTH, lane]
+                self.episode_counts[lane] += 1
+        self.tally[EPISODES] += self.ended[0]
+        self.episode_ended()
+        self.tally[REWARD] = where(last, 0.0, self.tally[REWARD])
+        self.tally[LENGTH] = where(last, 0.0, self.tally[LENGTH])
+
+    def stop(self, lane: int, done: int, checkpoint: int, learner: Any) -> None:
+        """Its remaining checkpoints hold its last weights, or NaN after a divergence."""
+        self.running[0, lane], sound = 0.0, self.alarm[0, lane] == 0.0
+        self.diverged_at[lane] = -1 if sound else done
+        for later in range(checkpoint, len(self.steps)):
+            if sound:
+                learner.save(lane, self.weights[lane, later])
+            else:
+                self.weights[lane, later] = np.nan
 
     def checkpoint(self, checkpoint: int, learner: Any) -> None:
         for lane in range(len(self.weights)):
-            out = self.weights[lane, checkpoint]
-            if self.alarm[0, lane] == 0.0:
-                self.diverged_at[lane] = -1
-                learner.save(lane, out)
-            else:
-                self.diverged_at[lane] = self.sound_steps[0, lane] + 1
-                for action in range(out.shape[0]):
-                    for feature in range(out.shape[1]):
-                        out[action, feature] = np.nan
+            if self.running[0, lane]:
+                learner.save(lane, self.weights[lane, checkpoint])
         if self.tells_checkpoints:
             self.callback.call(checkpoint)
 
-    def finish(self) -> Learned:
-        series = {}
-        if self.online:
-            reward, length = self.episodes[:, None, : int(self.tally[EPISODES])].copy()
-            series = {"episode_reward": reward, "episode_length": length}
-            if self.observer.record:
-                rest = self.rows[: int(self.tally[STEPS]) - len(self.chunks) * len(self.rows)]
-                self.observer.record(self.run, joined([*self.chunks, rest]))
-        return Learned(self.run, self.weights, self.diverged_at, series)
+    def tell(self, checkpoint: int) -> int:
+        if self.observer.on_progress:
+            self.observer.on_progress(len(self.runs))
+        return 0
 
-    def _tell(self, event: int) -> int:
-        observer, (step, episode, reward, length) = self.observer, self.tally.tolist()
+    def finish(self) -> Iterator[Learned]:
+        for run, own in itertools.groupby(range(len(self.runs)), self.runs.__getitem__):
+            lanes = list(own)
+            cells, series = slice(lanes[0], lanes[-1] + 1), {}
+            if self.online:
+                counts = self.episode_counts[cells]
+                happened = np.arange(counts.max())[:, None] < counts[:, None, None]
+                episodes = np.where(happened, self.episodes[cells, : counts.max()], np.nan)
+                series = {"episode_reward": episodes[..., 0], "episode_length": episodes[..., 1]}
+            yield Learned(run, self.weights[cells], self.diverged_at[cells], series)
+
+
+class Narrator(Recorder):
+    """Also tells an observer of the steps and episodes of one cell, and records its transitions."""
+
+    def __init__(
+        self, training: Training, runs: list[int], block: Block, shape: tuple[int, ...]
+    ) -> None:
+        super().__init__(training, runs, block, shape)
+        observer, dtype = self.observer, transition_dtype(block.dimensions)
+        self.tells_steps, self.tells_episodes = bool(observer.on_step), bool(observer.on_episode)
+        self.done = np.zeros(1, np.int64)
+        latest = np.zeros(max(min(block.steps, CHUNK_BYTES // dtype.itemsize), 2), dtype)
+        self.rows = training.experience(runs[0]) if training.experience else latest
+        self.latest, self.chunks = Transitions(latest), list[np.ndarray]()
+
+    def keep(self, t: int, walk: Walk, action: int, probability: Lanes, result: Result) -> None:
+        row = t % len(self.latest.action)
+        if t and not row:
+            self.callback.call(FULL)
+        self.latest.put(row, walk, action, probability, result)
+
+    def counts_episodes(self) -> bool:
+        return True
+
+    def stepped(self, done: int) -> None:
+        self.done[0] = done
+        if self.tells_steps:
+            self.callback.call(STEP)
+
+    def episode_ended(self) -> None:
+        if self.tells_episodes:
+            self.callback.call(EPISODE)
+
+    def tell(self, event: int) -> int:
+        observer, step = self.observer, int(self.done[0])
         if event == FULL:
             self.chunks += [self.rows.copy()] if observer.record else []
             return 0
-        known = step > 0 and (self.records or not self.online)
-        transition = self.rows[(int(step) - 1) % len(self.rows)].copy() if known else None
-        weights = self.weights[0, event] if event >= 0 else None
         listeners = {STEP: observer.on_step, EPISODE: observer.on_episode}
         if listener := listeners.get(event, observer.on_checkpoint):
+            episode, reward, length = self.tally.array[:, 0].tolist()
+            transition = self.rows[(step - 1) % len(self.rows)].copy() if step else None
+            weights = self.weights[0, event] if event >= 0 else None
             listener(
-                Event(self.run, int(step), int(episode), reward, int(length), transition, weights)
+                Event(self.runs[0], step, int(episode), reward, int(length), transition, weights)
             )
-        return 0
+        return super().tell(event) if event >= 0 else 0
+
+    def finish(self) -> Iterator[Learned]:
+        if self.online and self.observer.record:
+            rest = self.rows[: self.done[0] - len(self.chunks) * len(self.rows)]
+            self.observer.record(self.runs[0], joined([*self.chunks, rest]))
+        return super().finish()

@@ -1,5 +1,6 @@
 """Learners with linear weights that update after each step, from replay or online."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any, ClassVar, Literal
@@ -8,26 +9,24 @@ import numpy as np
 
 from pipeline.core import contracts
 from pipeline.core.libraries import is_users
-from pipeline.core.streams import stream
 from pipeline.environments.base import Environment
-from pipeline.environments.walk import Walk
+from pipeline.environments.vector import VectorWalk
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
-from pipeline.experience.transitions import Transitions
 from pipeline.features.base import Features, Observation
-from pipeline.kernels import processor
-from pipeline.kernels.compiled import is_interpreted
+from pipeline.kernels.compiled import compiles
 from pipeline.kernels.lanes import Rows, lanes
 from pipeline.kernels.weights import Weights
-from pipeline.learners import team
+from pipeline.learners import loops, team, widths
 from pipeline.learners.base import Learned, Learner, Profile, Recipe, Training
 from pipeline.learners.block import Block, Transition
-from pipeline.learners.loops import online, replay
-from pipeline.learners.recorder import Recorder
+from pipeline.learners.recorder import Narrator, Recorder
+from pipeline.learners.replayed import Replayed, ReplayedApart
 from pipeline.policies.linear import LinearFamily, LinearPolicy, Softmax
 from pipeline.spaces import Space
 
-BLOCK_BYTES = 2**27
+Cell = tuple[int, int]
+"""A run, and the number of a setting."""
 
 
 class StepLearner(Learner):
@@ -65,7 +64,9 @@ class StepLearner(Learner):
                 f"each {cls.name} agent needs the probability of its own part of the action, "
                 "which stored experience lacks; use `experience: online`"
             )
-        cls.build(recipe, values[:1], source.environment, width=1, steps=1)
+        actions, dimensions = source.environment.actions, source.environment.space.dimensions
+        block = Block(1, actions, dimensions, 1, source.online)
+        cls.build(recipe, values[:1], source.environment, block)
 
     @classmethod
     def family(cls, recipe: Recipe, environment: Environment) -> LinearFamily:
@@ -81,47 +82,92 @@ class StepLearner(Learner):
         cls, recipe: Recipe, settings: int, source: Source, checkpoints: np.ndarray
     ) -> Profile:
         family = cls.family(recipe, source.environment)
-        lane_bytes = _lane_bytes(family, checkpoints)
-        width = _width(1 if source.online else settings, lane_bytes)
-        step = 70e-9 + 3.3e-9 * family.features.active * (family.actions + 3)
-        step *= _slowness(width) * math.prod(owner.slowness for owner in recipe.classes.values())
-        step += source.online * 20e-9 * source.environment.slowness
-        return Profile(checkpoints[-1] * step / min(width, settings), width * lane_bytes, width)
+        slowness = math.prod(owner.slowness for owner in recipe.classes.values())
+        return widths.profile(
+            family, source.environment, checkpoints, source.online, settings, slowness
+        )
 
     @classmethod
     def train(cls, training: Training) -> Iterator[Learned]:
+        family, settings = cls.family(training.recipe, training.environment), len(training.values)
+        *quicker, (width, apart) = widths.arrange(
+            family, training.environment, training.checkpoints, not training.experience, settings,
+            len(training.runs),
+        )  # fmt: skip
+        if training.observer and training.observer.follows_cells:
+            width = 1
+        elif quicker and cls._runs_apart(training, family, quicker[0].width):
+            width, apart = quicker[0]
+        groups = [training.runs] if apart else [[run] for run in training.runs]
+        for runs in groups:
+            cells = itertools.product(runs, range(settings))
+            while chosen := list(itertools.islice(cells, width)):
+                loop, *arguments, recorder = cls._prepare(training, family, chosen, width, apart)
+                loop(*arguments, recorder)
+                yield from recorder.finish()
+
+    @classmethod
+    def _runs_apart(cls, training: Training, family: LinearFamily, width: int) -> bool:
+        """Whether the rule compiles with a trajectory for each lane.
+
+        One that branches on the action does not. Nor may a user's `behave` look ahead there: it
+        is also called for lanes that need no action, and might count its calls.
+        """
+        if training.recipe.fixed["agents"] or (cls.looks_ahead and is_users(cls)):
+            return False
+        try:
+            return compiles(*cls._prepare(training, family, [(training.runs[0], 0)], width, True))
+        except (AttributeError, TypeError):  # its `setup` reaches into what lanes do not have
+            if not any(map(is_users, training.recipe.classes.values())):
+                raise
+            return False
+
+    @classmethod
+    def _prepare(
+        cls, training: Training, family: LinearFamily, cells: list[Cell], width: int, apart: bool
+    ) -> tuple[Any, Any, Any, Recorder]:
+        """A loop, and its arguments."""
         environment, steps = training.environment, int(training.checkpoints[-1])
-        family = cls.family(training.recipe, environment)
-        if training.episodes and not training.experience:
-            steps = min(steps, training.episodes * environment.horizon)  # what needs room
-        together = len(training.values) if training.experience else 1
-        width = _width(together, _lane_bytes(family, training.checkpoints))
-        for run in training.runs:
-            rows = training.experience(run) if training.experience else None
-            for first in range(0, len(training.values), width):
-                values = training.values[first : first + width]
-                learner, block = cls.build(training.recipe, values, environment, width, steps)
-                recorder = Recorder(training, run, block, (len(values), *family.shape), rows)
-                if rows is None:
-                    walk = Walk(environment, stream(training.seed, run, "online"))
-                    online(learner, walk, recorder)
-                else:
-                    replay(learner, Transitions(rows), recorder)
-                yield recorder.finish()
+        runs, settings = map(list, zip(*cells, strict=True))
+        online = not training.experience
+        room = min(steps, (training.episodes or steps) * environment.horizon)
+        block = Block(
+            width,
+            environment.actions,
+            environment.space.dimensions,
+            room,
+            online,
+            len(cells) * apart,
+        )
+        learner = cls.build(training.recipe, training.values[settings], environment, block)
+        narrated = training.observer and training.observer.follows_cells
+        recorder = (Narrator if narrated else Recorder)(training, runs, block, family.shape)
+        if not training.experience:
+            return (
+                loops.online,
+                learner,
+                VectorWalk(environment, training.seed, runs, width),
+                recorder,
+            )
+        if not apart:
+            return loops.replay, learner, Replayed(training.experience(runs[0]), steps), recorder
+        opened = {run: training.experience(run) for run in dict.fromkeys(runs)}
+        rows = ReplayedApart([opened[run] for run in runs], steps, width)
+        return loops.replay, learner, rows, recorder
 
     @classmethod
     def build(
-        cls, recipe: Recipe, values: np.ndarray, environment: Environment, width: int, steps: int
-    ) -> tuple[Any, Block]:
+        cls, recipe: Recipe, values: np.ndarray, environment: Environment, block: Block
+    ) -> Any:
         """A learner with a lane for each row of `values`. Spare lanes repeat the last row."""
-        padded = values[np.minimum(np.arange(width), len(values) - 1)]
+        padded = values[np.minimum(np.arange(block.width), len(values) - 1)]
         given: dict[str, Any] = recipe.fixed | dict(
             zip(recipe.names, map(lanes, padded.T), strict=True)
         )
 
         def agent(space: Space, block: Block) -> StepLearner:
             own: dict[str, Any] = {
-                key: Features.over(space, given[key])
+                key: block.adopt(Features.over(space, given[key]))
                 for key, parameter in cls.parameters().items()
                 if parameter.kind is Features and given[key]
             }
@@ -132,24 +178,6 @@ class StepLearner(Learner):
                 contracts.check_learner(learner, block.actions)
             return learner
 
-        block = Block(width, environment.actions, environment.space.dimensions, steps)
         if given["agents"]:
-            return team.Team(environment, given["agents"], block, agent), block
-        return agent(environment.space, block), block
-
-
-def _lane_bytes(family: LinearFamily, checkpoints: np.ndarray) -> int:
-    """A lane needs its checkpoints twice, and about five vectors the size of the actor's."""
-    return 8 * math.prod(family.shape) * (2 * len(checkpoints) + 5)
-
-
-def _slowness(width: int) -> float:
-    """Of a block's step. A narrow one waits on its chain of arithmetic, whatever the width."""
-    return max(1, width / 20)
-
-
-def _width(settings: int, lane_bytes: int) -> int:
-    """The quickest that fits in memory. Each width compiles anew, so ties go to the usual 16."""
-    widths = () if is_interpreted() else (16, processor.WIDEST, 4)
-    fitting = [n for n in widths if settings > 1 and n * lane_bytes <= BLOCK_BYTES]
-    return min(fitting, key=lambda n: math.ceil(settings / n) * _slowness(n), default=1)
+            return team.Team(environment, given["agents"], block, agent)
+        return agent(environment.space, block)

@@ -15,6 +15,7 @@ from pipeline.errors import UserError
 from pipeline.features.base import Features, Observation
 from pipeline.kernels.compiled import Constant, Struct
 from pipeline.kernels.lanes import Rows
+from pipeline.kernels.sparse import Real
 from pipeline.learners.block import Block, Transition
 from pipeline.spaces import Space
 
@@ -49,6 +50,9 @@ class TeamFeatures(Features):
         self.size = sum(member.size for member in self.members)
         self.active, self.cells = sum(member.active for member in self.members), 0
         self.seen, self.part = np.zeros(spaces[0].dimensions), self.members[0].vector()
+
+    def vector(self) -> Real:
+        return Real(self.active, self.size)
 
     def encode(self, observation: Observation, x: Any) -> None:
         first, entry = 0, 0
@@ -125,6 +129,6 @@ class Team(Struct):
             weights = self.agents[n].weights
             for action in range(len(out)):
                 for feature in range(weights.size):
-                    row = self.parts[n, action] * weights.size + feature
+                    row = feature * weights.stride + self.parts[n, action]
                     out[action, first + feature] = weights.rows[row, lane]
             first += weights.size

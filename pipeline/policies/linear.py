@@ -8,8 +8,8 @@ import numpy as np
 from pipeline.features.base import Features, Observation
 from pipeline.kernels.compiled import Constant, Struct, compiled, kernel
 from pipeline.kernels.lanes import Lanes, Rows
-from pipeline.kernels.maths import exp, maximum, where
-from pipeline.kernels.weights import Weights
+from pipeline.kernels.maths import exp, maximum, where, whole
+from pipeline.kernels.weights import Weights, weights
 from pipeline.policies.family import Family
 
 
@@ -19,7 +19,7 @@ class LinearPolicy(Struct):
     def __init__(self, features: Features, weights: Weights, actions: int) -> None:
         self.features, self.weights, self.actions = features, weights, Constant(actions)
         self.x = features.vector()
-        self.pi = Rows(actions, weights.rows.width)
+        self.pi = Rows(actions, weights.width)
 
     def twin(self) -> Self:
         """The same weights, with an `x` and a `pi` of its own."""
@@ -33,9 +33,9 @@ class LinearPolicy(Struct):
 
     def preferences(self) -> Lanes:
         """Leave each action's preference at `x` in `pi`, and return the greatest."""
+        self.weights.dot_each(self.x, self.pi)
         top = -np.inf
         for action in range(self.actions):
-            self.pi[action] = self.weights.dot(self.x, action)
             top = maximum(top, self.pi[action])
         return top
 
@@ -74,14 +74,14 @@ class LinearFamily(Family):
 
     def policy(self, width: int, greedy: bool) -> LinearPolicy:
         """With room for `width` sets of weights."""
-        weights = Weights(self.features.size, self.actions, Rows(1, width))
-        return (Greedy if greedy else self.kind)(self.features, weights, self.actions)
+        room = weights(self.features.size, self.actions, Rows(1, width))
+        return (Greedy if greedy else self.kind)(self.features, room, self.actions)
 
     def probabilities(
         self, weights: np.ndarray, observations: np.ndarray, greedy: bool = False
     ) -> np.ndarray:
         policy, out = self.policy(1, greedy), np.zeros((len(observations), self.actions))
-        policy.weights.rows.array[:, 0] = weights.ravel()
+        policy.weights.rows.array.reshape(self.features.size, -1)[:, : self.actions] = weights.T
         _probabilities(policy, np.array(observations, np.float64, order="C"), out)
         return out
 
@@ -95,10 +95,10 @@ def _probabilities(policy: LinearPolicy, observations: np.ndarray, out: np.ndarr
 
 
 @compiled
-def sample(probabilities: Rows, actions: int, uniform: float) -> int:
-    """The action whose stretch of the unit interval holds the draw. For one lane only."""
-    chosen, below = 0, 0.0
+def sample(probabilities: Rows, actions: int, uniform: Lanes) -> int:
+    """The action whose stretch of the unit interval holds the draw."""
+    chosen, below = 0.0, 0.0
     for action in range(actions - 1):
         below += probabilities[action]
-        chosen += uniform >= below
-    return chosen
+        chosen += where(uniform >= below, 1.0, 0.0)
+    return whole(chosen)

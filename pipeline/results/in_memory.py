@@ -13,6 +13,7 @@ from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.experience.transitions import joined
 from pipeline.features.base import Features
+from pipeline.grid.costs import experience_bytes
 from pipeline.kernels.compiled import interpreted
 from pipeline.learners.base import Learned
 from pipeline.learners.observer import Observer
@@ -20,6 +21,9 @@ from pipeline.objectives.base import Objective
 from pipeline.results.scoring import Scorecard, batches
 from pipeline.results.trained import Trained
 from pipeline.store.layout import records, trimmed
+
+HELD_BYTES = 2**28
+"""Of the experience of runs that learn side by side."""
 
 
 class _Block(NamedTuple):
@@ -66,6 +70,8 @@ class Runs(Trained):
             v.learner.profile(v.recipe, v.count, experiment.source, self.steps).runs
             for v in variants
         )
+        held = 0 if experiment.source.online else experience_bytes(experiment)
+        together = min(together, max(HELD_BYTES // max(held, 1), 1))
         recorded: dict[int, np.ndarray] = {}
         if record:
             observer = dataclasses.replace(observer, record=recorded.__setitem__)
@@ -89,7 +95,9 @@ class Runs(Trained):
         if run not in self._latest:
             source, seed = self.experiment.new_source(), self.experiment.seed
             with interpreted(self._interprets):
-                self._latest = {run: joined(source.rows(seed, run, self.experiment.steps))}
+                rows = joined(source.rows(seed, run, self.experiment.steps))
+            kept = len(self._latest) * rows.nbytes < HELD_BYTES and len(self._latest) < 16
+            self._latest = (self._latest if kept else {}) | {run: rows}
         return self._latest[run]
 
     def _cell(self, setting: int, run: int) -> tuple[_Block, int]:

@@ -63,14 +63,10 @@ def run(
         ) as bar,
         interpreted(debug),
     ):
-
-        def reached(event: Event) -> None:
-            bar.update()
-            if on_checkpoint:
-                on_checkpoint(event)
-
         try:
-            for done in runs.train(Observer(on_step, on_episode, reached), record):
+            for done in runs.train(
+                Observer(on_step, on_episode, on_checkpoint, None, bar.update), record
+            ):
                 bar.update(done * len(runs.steps) - bar.n)
         except KeyboardInterrupt:
             runs.interrupted = True

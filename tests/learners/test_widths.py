@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pipeline.component import NonNegative
-from pipeline.learners import stepwise
+from pipeline.learners import widths
 from pipeline.learners.ace.parts import Critic
 from tests import dense
 from tests.learners.test_ace import CAR, REPLAY, learner
@@ -26,7 +26,7 @@ RULES = [
 @pytest.fixture(params=WIDTHS)
 def width(request, monkeypatch):
     lanes = request.param
-    monkeypatch.setattr(stepwise, "_width", lambda *_: lanes)
+    monkeypatch.setattr(widths, "arrange", lambda *_: [widths.Arrangement(lanes)])
 
 
 def each_setting(runs):

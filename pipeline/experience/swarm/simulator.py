@@ -161,7 +161,7 @@ def _at_least(rows: Rows, count: int) -> Rows:
 def _begin(simulator: Simulator) -> bool:
     simulator.start()
     simulator.save(ROOT)
-    simulator.walk.observe()
+    simulator.walk.observe(False)
     for d in range(len(simulator.first_observation)):
         simulator.first_observation[d] = simulator.walk.next_observation[d]
     return simulator.allowed() > 0

@@ -16,6 +16,7 @@ import filelock
 import numba
 from numba.core import compiler, serialize
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.errors import NumbaError
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
@@ -36,17 +37,36 @@ _LOCK = threading.Lock()
 def call(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
     """Run the compiled form of `function` for arguments like these."""
     signature = function, tuple(map(describe, arguments))
-    if _BY_ARGUMENTS.get(signature, [None])[0] is not fingerprint.current:
-        with _LOCK:
-            result = _find(signature, fingerprint.current) or _compile(signature)
-            _BY_ARGUMENTS[signature] = fingerprint.current, result
+    entry_point = _entry_point(signature)
     try:
-        return _BY_ARGUMENTS[signature][1].entry_point(*arguments)
+        return entry_point(*arguments)
     except Exception as error:
         mistake = failures.explain(error, list(_classes(signature)))
         if not mistake or isinstance(error, CallbackFailed):
             raise
     raise mistake
+
+
+def compiles(function: Callable[..., Any], arguments: tuple[Any, ...]) -> bool:
+    signature = function, tuple(map(describe, arguments))
+    if signature not in _BY_ARGUMENTS:
+        failed = _path(_key(signature, fingerprint.current)).with_suffix(".failed")
+        if failed.exists():
+            return False
+    try:
+        _entry_point(signature)
+    except (NumbaError, NotImplementedError) as error:
+        _path(_key(signature, fingerprint.current)).with_suffix(".failed").write_text(str(error))
+        return False
+    return True
+
+
+def _entry_point(signature: Any) -> Any:
+    if _BY_ARGUMENTS.get(signature, [None])[0] is not fingerprint.current:
+        with _LOCK:
+            result = _find(signature, fingerprint.current) or _compile(signature)
+            _BY_ARGUMENTS[signature] = fingerprint.current, result
+    return _BY_ARGUMENTS[signature][1].entry_point
 
 
 def _classes(description: Any) -> Iterator[type]:
@@ -100,10 +120,17 @@ def _path(key: str) -> Path:
 
 @global_compiler_lock
 def _build(function: Any, descriptions: tuple[Any, ...], snapshot: fingerprint.Snapshot) -> Any:
-    calls.prepare(snapshot)
+    calls.prepare(function, snapshot)
     types = tuple(map(numba_type, descriptions))
     dispatcher: Any = numba.njit(nogil=True, **ENTRY)(function)
-    dispatcher.compile(types)
+    # Lanes are vectors already. LLVM's own vectoriser would only make these kernels longer.
+    settings: Any = numba.config
+    usual = settings.LOOP_VECTORIZE
+    settings.LOOP_VECTORIZE = usual and not hasattr(function, "any_width")
+    try:
+        dispatcher.compile(types)
+    finally:
+        settings.LOOP_VECTORIZE = usual
     result = dispatcher.overloads[types]
     for constants in result._find_referenced_environments():
         result.codegen.set_env(constants.env_name, constants)

@@ -5,29 +5,33 @@ from typing import Any
 
 import numba
 from numba import types
+from numba.core.typing import signature
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
 from pipeline.core import fingerprint
 from pipeline.core.libraries import is_users
 from pipeline.kernels import compiled
+from pipeline.kernels.backend import lane_loops
+from pipeline.kernels.backend.lane_types import VectorType
 from pipeline.kernels.backend.options import CHECKED, INLINED, checking
 
 snapshot = fingerprint.Snapshot()
 """The code and values as they are while the present kernel compiles."""
+_any_width = False
 
 
-def prepare(now: fingerprint.Snapshot) -> None:
-    global snapshot
-    snapshot = now
+def prepare(kernel: Any, now: fingerprint.Snapshot) -> None:
+    global snapshot, _any_width
+    snapshot, _any_width = now, getattr(kernel, "any_width", False)
     while compiled.UNREGISTERED:
         function = compiled.UNREGISTERED.pop()
         infer_global(function, types.Function(template(function)))
 
 
 @functools.cache
-def template(function: Any) -> type:
-    """Teaches Numba to call a function, or a method if the template is bound to a struct."""
+def template(function: Any, is_method: bool = False) -> type:
+    """Teaches Numba to call a function or a method."""
 
     class Call(AbstractTemplate):
         key = function
@@ -35,12 +39,21 @@ def template(function: Any) -> type:
 
         def generic(self, args: Any, keywords: Any) -> Any:
             plain = (*filter(None, [self.this]), *map(types.unliteral, args))
-            found = _callee(function, plain).get_call_type(self.context, plain, keywords)
+            callee = _callee(function, plain)
+            if lane_loops.is_per_lane(self.this):
+                pysig, plain = callee.dispatcher.fold_argument_types(plain, keywords)
+                own = callee.get_call_type(self.context, lane_loops.own_types(function, plain), {})
+                result = lane_loops.gathered_type(own.return_type, plain[0].width)
+                return result and signature(result, *plain).replace(pysig=pysig).as_method()
+            found = callee.get_call_type(self.context, plain, keywords)
             return found.as_method() if self.this else found
 
     @lower_builtin(function, types.VarArg(types.Any))
     def call(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        implementation = context.get_function(_callee(function, sig.args), sig)
+        callee = _callee(function, sig.args)
+        if is_method and lane_loops.is_per_lane(sig.args[0]):
+            return lane_loops.lower(context, builder, function, callee, sig, args)
+        implementation = context.get_function(callee, sig)
         context.add_linking_libs(getattr(implementation, "libs", ()))
         return implementation(builder, args)
 
@@ -49,11 +62,14 @@ def template(function: Any) -> type:
 
 def _callee(function: Any, arguments: tuple[Any, ...]) -> Any:
     """Checked if it is the user's, is called from checked code, or is a user's struct's method."""
+    if _any_width or any(isinstance(kind, VectorType) for kind in arguments):
+        function = getattr(function, "on_lanes", function)
     first = getattr(arguments[0], "is_users", False) if arguments else False
     checked = checking() or first or is_users(function)
-    return types.Dispatcher(_dispatcher(function, checked, snapshot.fingerprint(function, True)))
+    version = snapshot.fingerprint(function, messages=True), _any_width
+    return types.Dispatcher(_dispatcher(function, checked, version))
 
 
 @functools.cache
-def _dispatcher(function: Any, checked: bool, version: str) -> Any:
+def _dispatcher(function: Any, checked: bool, version: Any) -> Any:
     return numba.njit(**(CHECKED if checked else INLINED))(function)

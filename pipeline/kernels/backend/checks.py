@@ -8,7 +8,7 @@ from numba.core import cgutils, ir, ir_utils, lowering
 
 from pipeline.core.libraries import is_users
 from pipeline.kernels.backend import failures
-from pipeline.kernels.backend.lane_types import INDEX, RowsType
+from pipeline.kernels.backend.lane_types import INDEX, LanesType, RowsType
 
 CHECK_THEMSELVES = ("pipeline.kernels.weights", "pipeline.kernels.trace")
 """These check their arguments once, which spares their loops a check on every row."""
@@ -66,7 +66,13 @@ class CheckedLower(lowering.Lower):
         else:
             return
         parts = [(self.typeof(index.name), self.loadvar(index.name))]
-        if isinstance(parts[0][0], types.BaseTuple):
+        if isinstance(parts[0][0], LanesType):
+            lanes = range(parts[0][0].width)
+            each = [
+                builder.fptosi(builder.extract_element(parts[0][1], INDEX(n)), INDEX) for n in lanes
+            ]
+            parts, sizes = [(types.int64, one) for one in each], sizes[:1] * len(each)
+        elif isinstance(parts[0][0], types.BaseTuple):
             parts = [(t, builder.extract_value(parts[0][1], n)) for n, t in enumerate(parts[0][0])]
         parts = [part for part in parts if part[0] != types.none]
         for position, (own, _) in enumerate(list(parts)):

@@ -1,6 +1,5 @@
 """The LLVM instruction behind each operator on lanes and each primitive of `maths`."""
 
-import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +11,7 @@ from numba.core.typing import signature
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, overload, type_callable
 
-from pipeline.kernels import bounds, callback, maths
+from pipeline.kernels import bounds, callback, generators, maths, sparse
 from pipeline.kernels.backend.checks import emit_check
 from pipeline.kernels.backend.lane_types import (
     INDEX,
@@ -94,7 +93,9 @@ def _alternate(builder: Any, x: Any, k: Any) -> Any:
 
 
 def _watch(builder: Any, alarm: Any, x: Any) -> Any:
-    # x - x is 0 or NaN. Merging its bits has a shorter latency than adding it.
+    if not isinstance(x.type, ir.VectorType):  # 0 x is 0 or NaN, and this is one instruction
+        return _intrinsic("fmuladd")(builder, x, x.type(0.0), alarm)
+    # So is x - x. Merging its bits has a shorter latency than adding it.
     merged = builder.or_(_bits(builder, alarm), _bits(builder, builder.fsub(x, x)))
     return builder.bitcast(merged, x.type)
 
@@ -125,14 +126,67 @@ _define(maths.alternate, "LL>L", _alternate)
 _define(maths.watch, "LL>L", _watch)
 
 
-@overload(maths.cos, jit_options=INLINED, strict=False)
-def _cos(x: Any) -> Any:
-    return vars(maths.cos)["on_lanes"] if isinstance(x, LanesType) else lambda x: math.cos(x)
+@type_callable(maths.lane_of)
+def _type_lane_of(context: Any) -> Any:
+    return lambda x, lane: signature(types.float64, x, types.int64)
 
 
-@overload(maths.sin, jit_options=INLINED, strict=False)
-def _sin(x: Any) -> Any:
-    return vars(maths.sin)["on_lanes"] if isinstance(x, LanesType) else lambda x: math.sin(x)
+@lower_builtin(maths.lane_of, LanesType, types.int64)
+def _lane_of(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    # Without the fence, LLVM turns all arithmetic that leads here back into scalars.
+    return builder.extract_element(_intrinsic("arithmetic.fence")(builder, args[0]), args[1])
+
+
+@type_callable(maths.with_lane)
+def _type_with_lane(context: Any) -> Any:
+    return lambda x, lane, value: signature(x, x, types.int64, types.float64)
+
+
+@lower_builtin(maths.with_lane, LanesType, types.int64, types.float64)
+def _with_lane(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    return builder.insert_element(args[0], args[2], args[1])
+
+
+@type_callable(sparse.combine)
+def _type_combine(context: Any) -> Any:
+    whole = types.int64
+    return lambda out, at, keep, source, start, scale, shift: signature(
+        types.none, out, whole, types.boolean, source, whole, whole, whole
+    )
+
+
+@lower_builtin(sparse.combine, types.VarArg(types.Any))
+def _combine(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    word = ir.IntType(32)
+    words = ir.VectorType(word, sparse.WORDS)
+
+    def place(position: int) -> Any:
+        array = context.make_array(sig.args[position])(context, builder, args[position])
+        return builder.bitcast(builder.gep(array.data, [args[position + 1]]), words.as_pointer())
+
+    def spread(value: Any) -> Any:
+        first = builder.insert_element(words(ir.Undefined), builder.trunc(value, word), INDEX(0))
+        return builder.shuffle_vector(first, first, words(None))
+
+    new = builder.add(
+        builder.mul(builder.load(place(3), align=4), spread(args[5])), spread(args[6])
+    )
+    old = builder.select(args[2], builder.load(place(0), align=4), words(None))
+    builder.store(builder.add(old, new), place(0), align=4)
+    return context.get_dummy_value()
+
+
+@type_callable(generators.moved)
+def _type_moved(context: Any) -> Any:
+    return lambda rng, offset: signature(rng, rng, types.int64)
+
+
+@lower_builtin(generators.moved, types.NumPyRandomGeneratorType, types.int64)
+def _moved(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    bits = types.NumPyRandomBitGeneratorType("bit_generator")
+    proxy = cgutils.create_struct_proxy(bits)(context, builder, builder.extract_value(args[0], 0))
+    proxy.state = builder.add(proxy.state, args[1])
+    return builder.insert_value(args[0], proxy._getvalue(), 0)
 
 
 @type_callable(callback.invoke)

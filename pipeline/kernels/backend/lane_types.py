@@ -96,9 +96,10 @@ def _unbox_lanes(kind: LanesType, value: Any, c: Any) -> Any:
 
 
 class RowsType(types.Type):
-    def __init__(self, width: int, fields: int | None) -> None:
-        self.width, self.fields = width, fields
-        super().__init__(f"Rows{width}" if fields is None else f"Rows{width}x{fields}")
+    def __init__(self, width: int, fields: int | None, one_lane: bool) -> None:
+        self.width, self.fields, self.one_lane = width, fields, one_lane
+        name = "OneLane" if one_lane else f"Rows{width}"
+        super().__init__(name if fields is None else f"{name}x{fields}")
 
     def entry(self, index: Any) -> Any:
         one = types.float64 if isinstance(index, types.BaseTuple) else LanesType.of(self.width)
@@ -128,6 +129,9 @@ def _index_type(index: Any) -> Any:
 @infer_global(operator.getitem)
 class GetRow(AbstractTemplate):
     def generic(self, args: Any, keywords: Any) -> Any:
+        if isinstance(args[0], RowsType) and isinstance(args[1], LanesType):
+            fits = args[0].fields is None and args[0].width in (1, args[1].width)
+            return signature(args[1], *args) if fits else None
         if isinstance(args[0], RowsType):
             return signature(args[0].entry(args[1]), args[0], _index_type(args[1]))
         return None
@@ -136,7 +140,7 @@ class GetRow(AbstractTemplate):
 @infer_global(operator.setitem)
 class SetRow(AbstractTemplate):
     def generic(self, args: Any, keywords: Any) -> Any:
-        if isinstance(args[0], RowsType):
+        if isinstance(args[0], RowsType) and not isinstance(args[1], LanesType):
             return signature(types.none, args[0], _index_type(args[1]), args[0].entry(args[1]))
         return None
 
@@ -161,6 +165,33 @@ def _get_row(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     if sig.args[0].fields is None:
         return values[0]
     return context.make_tuple(builder, sig.return_type, values)
+
+
+@lower_builtin(operator.getitem, RowsType, LanesType)
+def _get_own_rows(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    """Selecting among a few actions' rows is quicker than gathering."""
+    rows, kind = sig.args
+    one = signature(rows.entry(types.int64), rows, types.int64)
+    found = cgutils.alloca_once(builder, args[1].type, zfill=True)
+    with cgutils.for_range(builder, builder.extract_value(args[0], 1)) as loop:
+        row = _get_row(context, builder, one, [args[0], loop.index])
+        own = builder.fcmp_ordered(
+            "==", args[1], context.cast(builder, loop.index, types.int64, kind)
+        )
+        row = context.cast(builder, row, one.return_type, kind)
+        builder.store(builder.select(own, row, builder.load(found)), found)
+    return builder.load(found)
+
+
+@infer_global(len)
+class CountRows(AbstractTemplate):
+    def generic(self, args: Any, keywords: Any) -> Any:
+        return signature(types.int64, *args) if isinstance(args[0], RowsType) else None
+
+
+@lower_builtin(len, RowsType)
+def _count_rows(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    return builder.extract_value(args[0], 1)
 
 
 @lower_builtin(operator.setitem, RowsType, types.Any, types.Any)

@@ -21,7 +21,7 @@ from pipeline.core.libraries import is_users
 from pipeline.kernels.backend import calls
 from pipeline.kernels.backend.lane_types import LanesType, RowsType, unbox_attribute
 from pipeline.kernels.compiled import Constant, Struct
-from pipeline.kernels.lanes import LaneValues, Rows
+from pipeline.kernels.lanes import LaneValues, OneLane, Rows
 from pipeline.kernels.sparse import Binary
 
 # Types are pickled into the disk cache, so they refer to their class by name alone.
@@ -35,7 +35,7 @@ def describe(value: Any) -> Any:
             fields = [(name, describe(field)) for name, field in vars(value).items()]
             return "struct", type(value), tuple(field for field in fields if field[1])
         case Rows():
-            return "rows", value.width, value.fields
+            return "rows", value.width, value.fields, isinstance(value, OneLane)
         case LaneValues():
             return "lanes", len(value)
         case np.ndarray() if value.dtype.kind in "biuf":
@@ -60,8 +60,8 @@ def numba_type(description: Any) -> Any:
     match description:
         case "struct", owner, fields:
             return StructType(owner, {name: numba_type(field) for name, field in fields})
-        case "rows", width, fields:
-            return RowsType(width, fields)
+        case "rows", *shape:
+            return RowsType(*shape)
         case "lanes", width:
             return LanesType(width)
         case "array", dtype, dimensions, layout, readonly:
@@ -90,7 +90,13 @@ class StructType(types.Type):
         _CLASSES[self.name] = owner
 
     def class_attribute(self, name: str) -> Any:
+        if "_first" in self.fields:  # a PerLane
+            return self.fields["_first"].class_attribute(name)
         return inspect.getattr_static(_CLASSES[self.name], name, None)
+
+    @property
+    def width(self) -> int:
+        return self.fields["width"].literal_value
 
 
 @register_model(StructType)
@@ -116,7 +122,7 @@ class StructAttribute(AttributeTemplate):
             return types.unliteral(struct.fields[name])
         member = struct.class_attribute(name)
         if inspect.isfunction(member):
-            return types.BoundFunction(calls.template(member), struct)
+            return types.BoundFunction(calls.template(member, True), struct)
         return numba.typeof(member) if describe(member) else None
 
 

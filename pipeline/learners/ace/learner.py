@@ -5,7 +5,6 @@ from typing import Any, Literal, cast
 from pipeline.component import Unit
 from pipeline.errors import UserError
 from pipeline.features.base import Features, Observation
-from pipeline.features.pair import Pair
 from pipeline.kernels.compiled import Constant
 from pipeline.kernels.lanes import Rows
 from pipeline.kernels.maths import where
@@ -43,26 +42,28 @@ class Ace(StepLearner):
         self.policy = Softmax(self.features, self.weights, block.actions)
         own = self.critic_features
         self.shares_features = Constant(own is None)
-        self.pair = Pair(
-            own or self.features, own.vector() if own else self.policy.x, block.dimensions
-        )
+        features = own or self.features
+        x = own.vector() if own else self.policy.x
+        self.pair, self.online = block.pair(features, x, features.vector()), Constant(block.online)
         self.always_interested = self.interest == "uniform"
         for part in (self.emphasis, self.critic, self.actor):
             part.setup(block, self.pair.features, self.policy)
 
     def behave(self, observation: Observation) -> Rows:
-        self.policy.at(observation)
+        self.pair.look(observation)
+        if not self.shares_features:
+            self.features.encode(observation, self.policy.x)
+        self.policy.at_x()
         return self.policy.pi
 
     def update(self, transition: Transition) -> None:
         observation, action, b, reward, next_observation, terminated, first, _ = transition
-        self.pair.move(observation, next_observation)
-        if not self.shares_features:
-            self.features.encode(observation, self.policy.x)
-        self.policy.at_x()
+        if not self.online:  # or else it has just chosen the action
+            self.behave(observation)
+        self.pair.look_ahead(next_observation)
         g, next_g = where(first, 0.0, self.gamma), where(terminated, 0.0, self.gamma)
         rho = self.policy.pi[action] / b
-        interest = 1.0 if self.always_interested or first else 0.0
+        interest = where(first | self.always_interested, 1.0, 0.0)
         weighted_interest = where(self.normalize, 1.0 - g, 1.0) * interest
         step = Step(
             self.pair.x, self.pair.next_x, observation, next_observation, action, b, reward, first,
@@ -73,3 +74,4 @@ class Ace(StepLearner):
         emphasis = (1.0 - self.eta) * interest + where(self.eta > 0.0, self.eta * followon, 0.0)
         delta = self.critic.update(step, followon)
         self.actor.update(step, self.policy, self.critic, emphasis, delta)
+        self.pair.move_on(next_observation)

@@ -46,6 +46,8 @@ class CellGroup:
         """Store all lanes' weights as a checkpoint; NaN for those that have diverged."""
         self.weights[:, checkpoint] = weights[: self.count]
         self.weights[self.diverged_at >= 0, checkpoint] = np.nan
+        if self.observer.on_progress:
+            self.observer.on_progress(self.count)
 
     @contextlib.contextmanager
     def timing(self, activity: str) -> Iterator[None]:

@@ -18,7 +18,7 @@ class AllActions(Actor):
 
     def setup(self, block: Block, features: Features, policy: LinearPolicy) -> None:
         self.alpha = policy.features.per_feature(self.alpha_actor)
-        self.q = block.rows(block.actions)
+        self.q, self.sizes = block.rows(block.actions), block.rows(block.actions)
 
     def update(
         self, step: Step, policy: LinearPolicy, critic: Critic, emphasis: Lanes, delta: Lanes
@@ -28,5 +28,5 @@ class AllActions(Actor):
             self.q[k] = critic.action_value(step.x, k)
             value += policy.pi[k] * self.q[k]
         for k in range(policy.actions):
-            size = self.alpha * emphasis * policy.pi[k] * (self.q[k] - value)
-            policy.weights.add(size, policy.x, k)
+            self.sizes[k] = self.alpha * emphasis * policy.pi[k] * (self.q[k] - value)
+        policy.weights.add_each(self.sizes, policy.x)

@@ -17,10 +17,12 @@ class Sampled(Actor):
 
     def setup(self, block: Block, features: Features, policy: LinearPolicy) -> None:
         self.alpha = policy.features.per_feature(self.alpha_actor)
+        self.sizes = block.rows(block.actions)
 
     def update(
         self, step: Step, policy: LinearPolicy, critic: Critic, emphasis: Lanes, delta: Lanes
     ) -> None:
         size = self.alpha * step.rho * emphasis * delta
         for k in range(policy.actions):
-            policy.weights.add(size * ((k == step.action) - policy.pi[k]), policy.x, k)
+            self.sizes[k] = size * ((k == step.action) - policy.pi[k])
+        policy.weights.add_each(self.sizes, policy.x)

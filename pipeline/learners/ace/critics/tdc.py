@@ -3,7 +3,6 @@
 from pipeline.component import NonNegative, Unit
 from pipeline.features.base import Features
 from pipeline.kernels.lanes import Lanes
-from pipeline.kernels.weights import ShrinkingWeights
 from pipeline.learners.ace.parts import Critic, Step
 from pipeline.learners.block import Block
 from pipeline.policies.linear import LinearPolicy
@@ -27,7 +26,7 @@ class GradientCritic(Critic):
         self.alpha_w = features.per_feature(self.alpha_critic)
         self.alpha_h = features.per_feature(alpha_h)
         self.w = block.weights(features, outputs)
-        self.h = ShrinkingWeights(block.weights(features, outputs))
+        self.h = block.shrinking_weights(features, outputs)
         self.z = block.trace(features, outputs)
 
     def update(self, step: Step, followon: Lanes) -> Lanes:

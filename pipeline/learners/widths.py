@@ -1,0 +1,77 @@
+"""How many cells learn side by side. That shapes the speed, and never a result."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.environments.base import Environment
+from pipeline.kernels import processor
+from pipeline.kernels.compiled import is_interpreted
+from pipeline.learners.base import Profile
+from pipeline.policies.linear import LinearFamily
+
+__incidental__ = True
+
+BLOCK_BYTES = 2**27
+APART = 8
+"""Lanes, where each has its own trajectory."""
+MOST_DIMENSIONS = 12
+"""Of an observation in such lanes, which is passed around as a tuple."""
+FEWEST_SHARING = 3
+"""With fewer settings than this, replay is quicker with runs as lanes."""
+
+
+class Arrangement(NamedTuple):
+    width: int
+    apart: bool = False
+    """Whether lanes are cells with their own trajectories, or settings that replay the same run."""
+
+
+def arrange(
+    family: LinearFamily,
+    environment: Environment,
+    checkpoints: np.ndarray,
+    online: bool,
+    settings: int,
+    runs: int,
+) -> list[Arrangement]:
+    """The quickest that fit in memory, best first. Any rule can take the last."""
+    widths = () if is_interpreted() else (16, processor.WIDEST, 4, APART)
+    fitting = [n for n in widths if n * _lane_bytes(family, checkpoints) <= BLOCK_BYTES]
+    # Each width compiles anew, so ties go to the usual 16.
+    usual = [n for n in fitting if n != APART and settings > 1 and not online]
+    shared = min(usual, key=lambda n: math.ceil(settings / n) * _slowness(n), default=1)
+    possible = APART in fitting and environment.space.dimensions <= MOST_DIMENSIONS
+    if online:
+        pays = environment.explicit_state and settings * runs > 1
+    else:
+        pays = settings < FEWEST_SHARING and settings * runs >= APART
+    return [Arrangement(APART, True)] * (possible and pays) + [Arrangement(shared)]
+
+
+def profile(
+    family: LinearFamily,
+    environment: Environment,
+    checkpoints: np.ndarray,
+    online: bool,
+    settings: int,
+    slowness: float,
+) -> Profile:
+    width, apart = arrange(family, environment, checkpoints, online, settings, APART)[0]
+    step = (70e-9 + 3.3e-9 * family.features.active * (family.actions + 3)) * slowness
+    step += online * 20e-9 * environment.slowness
+    step *= 1 / 4 if apart else _slowness(width) / min(width, settings)
+    runs = APART // math.gcd(settings, APART) if apart and settings < 4 * APART else 1
+    memory = width * _lane_bytes(family, checkpoints)
+    return Profile(checkpoints[-1] * step, memory, min(width, settings) if apart else width, runs)
+
+
+def _lane_bytes(family: LinearFamily, checkpoints: np.ndarray) -> int:
+    """A lane needs its checkpoints twice, and about five vectors the size of the actor's."""
+    return 8 * math.prod(family.shape) * (2 * len(checkpoints) + 5)
+
+
+def _slowness(width: int) -> float:
+    """Of a block's step. A narrow one waits on its chain of arithmetic, whatever the width."""
+    return max(1, width / 20)
