@@ -57,7 +57,10 @@ def read(definition: Any) -> Node:
     else:
         values = _public(vars(definition))
     reader = Reader(os.path.dirname(path))
-    parts |= {f"{name} in {place}": reader.digest(value) for name, value in values}
+    for name, value in values:
+        # A label can come twice: a recursive function is also one of the values that it reads.
+        label = f"{name} in {place}"
+        parts[label] = parts.get(label, "") + reader.digest(value)
     namespace = getattr(definition, "__globals__", None) or vars(definition)
     ours = (home(definition) or "").startswith("pipeline.")
     return Node(parts, reader.links, messages, namespace if ours else None, (*namespace.values(),))

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import pipeline
 from pipeline.config.reading import read_config
 from pipeline.core import fingerprint
+from pipeline.core.fingerprint import Snapshot
 from pipeline.core.values import Reader
 from pipeline.environments.base import Environment
 from pipeline.grid.plan import Plan
@@ -228,3 +229,12 @@ def test_values_have_equal_digests_exactly_when_they_are_the_same(one, other):
     assert digest(one) == digest(copy.deepcopy(one))
     with np.printoptions(floatmode="unique"):
         assert (digest(one) == digest(other)) == (repr(one) == repr(other))
+
+
+def test_the_code_of_a_recursive_function_counts():
+    def fingerprint_with(base):
+        namespace = {"__name__": "__main__"}
+        exec(f"def power(n):\n    return {base} * power(n - 1) if n else 1", namespace)
+        return Snapshot().fingerprint(namespace["power"])
+
+    assert fingerprint_with(2) == fingerprint_with(2) != fingerprint_with(3)
