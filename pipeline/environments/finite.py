@@ -40,17 +40,19 @@ class FiniteMdp(Environment):
                     check_index(index, states)
                 check_index(action, self.actions)
                 entries[:, state, action, : len(possible)] = np.array(possible, float).T
-        self.chance, self.reward = entries[0], entries[2]
+        self.probability, self.reward = entries[0], entries[2]
         self.next_state, self.terminal = entries[1].astype(np.int64), entries[3].astype(bool)
-        self.top_reward = self.reward[self.chance > 0].max()
-        self.start_chance = np.array(start, float)
-        check_index(int(np.flatnonzero(self.start_chance).max(initial=-1)), states)
-        for state, action in np.argwhere(self.chance.sum(axis=2) == 0):
+        self.top_reward = self.reward[self.probability > 0].max()
+        self.start_probability = np.array(start, float)
+        check_index(int(np.flatnonzero(self.start_probability).max(initial=-1)), states)
+        for state, action in np.argwhere(self.probability.sum(axis=2) == 0):
             raise UserError(f"the table has no outcome for action {action} in state {state}")
         # Dividing by the total makes the last threshold exactly 1, which no draw reaches.
-        self.thresholds = self.chance.cumsum(axis=2) / self.chance.cumsum(axis=2)[..., -1:]
-        self.start_states = np.flatnonzero(self.start_chance)
-        self.start_thresholds = self.start_chance[self.start_states].cumsum()
+        self.thresholds = (
+            self.probability.cumsum(axis=2) / self.probability.cumsum(axis=2)[..., -1:]
+        )
+        self.start_states = np.flatnonzero(self.start_probability)
+        self.start_thresholds = self.start_probability[self.start_states].cumsum()
         self.start_thresholds /= self.start_thresholds[-1]
 
     def start(self, rng: np.random.Generator) -> State:

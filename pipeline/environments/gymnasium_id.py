@@ -144,7 +144,7 @@ class GymnasiumTable(FiniteMdp, GymnasiumId):
         self.goal = letters == b"G" if self.has_map else np.zeros(1, bool)
         # Rows that no episode reaches, such as those of terminal states, say nothing of the goal.
         live = sorted(tables.reachable(core))
-        possible, paid = self.chance[live] > 0, self.reward[live]
+        possible, paid = self.probability[live] > 0, self.reward[live]
         endings = np.unique(paid[possible & self.terminal[live]])
         self.top_reward = endings[-1] if len(endings) > 1 else paid[possible].max()
 

@@ -68,18 +68,20 @@ class Behaving(Source):
 
 
 @kernel
-def _behave(walk: Walk, policy: Behaviour, chances: Rows, rows: Transitions, states: Rows) -> bool:
+def _behave(
+    walk: Walk, policy: Behaviour, probabilities: Rows, rows: Transitions, states: Rows
+) -> bool:
     """Fill the rows, unless the policy gives something that is not a distribution."""
     actions = walk.environment.actions
     for t in range(len(rows.action)):
         walk.look()
         states[t] = walk.state[0]
-        policy.fill(walk.observation, chances)
+        policy.fill(walk.observation, probabilities)
         total = 0.0
         for action in range(actions):
-            total += chances[action] if chances[action] >= 0 else np.nan
+            total += probabilities[action] if probabilities[action] >= 0 else np.nan
         if not abs(total - 1) < 1e-6:
             return False
-        action = sample(chances, actions, walk.rng.random())
-        rows.put(t, walk, action, chances[action], walk.step(action))
+        action = sample(probabilities, actions, walk.rng.random())
+        rows.put(t, walk, action, probabilities[action], walk.step(action))
     return True

@@ -18,7 +18,7 @@ PROBABILITIES = "action_probabilities"
 class Expert(Source):
     """The environment's expert acts. Rows also hold its `action_probabilities`.
 
-    An environment has an expert if it has the compiled method `expert(state, chances)`.
+    An environment has an expert if it has the compiled method `expert(state, probabilities)`.
     """
 
     name = "expert"
@@ -70,13 +70,13 @@ class _Advice(Behaviour):
     def setup(self, environment: Environment) -> None:
         self.environment: Any = environment
 
-    def fill(self, observation: Any, chances: Rows) -> None:
-        self.environment.expert(observation, chances)
+    def fill(self, observation: Any, probabilities: Rows) -> None:
+        self.environment.expert(observation, probabilities)
 
 
 class _RestoringAdvice(_Advice):
-    def fill(self, observation: Any, chances: Rows) -> None:
-        self.environment.expert(self.environment.restore(observation), chances)
+    def fill(self, observation: Any, probabilities: Rows) -> None:
+        self.environment.expert(self.environment.restore(observation), probabilities)
 
 
 _Advice.name = Expert.name  # for messages; set here, it is not registered as a behaviour

@@ -5,6 +5,7 @@ import math
 from pipeline.config.experiment import Depth, Experiment
 from pipeline.config.settings import Variant
 from pipeline.experience.transitions import transition_dtype
+from pipeline.learners.base import most_steps
 
 BUFFER_BYTES = 2**25
 """The most that one thread holds of weights, and of returns, unless one cell is larger."""
@@ -27,9 +28,10 @@ class Costs:
         source, checkpoints = experiment.source, experiment.checkpoints
         self.settings = variant.count
         self.profile = variant.learner.profile(variant.recipe, variant.count, source, checkpoints)
-        if episodes := experiment.config["episodes"]:
-            share = min(episodes * source.environment.horizon / experiment.steps, 1)
-            self.profile = self.profile._replace(seconds=share * self.profile.seconds)
+        steps = most_steps(experiment.steps, experiment.config["episodes"], source.environment)
+        self.profile = self.profile._replace(
+            seconds=self.profile.seconds * (steps / experiment.steps)
+        )
         self.objectives = experiment.objectives_for(variant, source=source).values()
         self.parameter_bytes = sum(c.nbytes for c in variant.columns(variant.values[:1]).values())
         family = variant.family(source.environment)

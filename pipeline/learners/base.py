@@ -42,6 +42,11 @@ class Training:
     observer: Observer | None = None
 
 
+def most_steps(steps: int, episodes: int | None, environment: Environment) -> int:
+    """How long a run can last. With `episodes`, it may have to end well before `steps`."""
+    return min(steps, (episodes or steps) * environment.horizon)
+
+
 class Learned(NamedTuple):
     """One run of the next few settings."""
 

@@ -15,6 +15,7 @@ from pipeline.kernels.lanes import Lanes, Mask, Rows
 from pipeline.kernels.maths import any_lane, where
 from pipeline.learners.base import Learned, Training
 from pipeline.learners.block import Block
+from pipeline.learners.episodes import EPISODES, LENGTH, REWARD, Tally
 from pipeline.learners.observer import Event, Observer
 
 MOST_EPISODES = 2_000_000
@@ -23,7 +24,6 @@ MOST_EPISODES = 2_000_000
 CHUNK_BYTES = 2**22
 STEP, EPISODE, FULL = -1, -2, -3
 """Events; checkpoints go by their number."""
-EPISODES, REWARD, LENGTH = range(3)
 
 
 class Recorder(Struct):
@@ -39,11 +39,9 @@ class Recorder(Struct):
         self.running = Rows(1, block.width)
         self.running.array[0, : len(runs)] = 1.0
 
-        self.online, self.most_episodes = Constant(block.online), training.episodes or 2**62
-        self.tally, self.ended = Rows(3, block.trajectories), Rows(1, block.trajectories)
-        room = min(self.most_episodes, block.steps, MOST_EPISODES) * block.online
-        self.episodes = np.empty((len(runs), room, 2))
-        self.episode_counts = np.zeros(len(runs), np.int64)
+        self.online, self.ended = Constant(block.online), Rows(1, block.trajectories)
+        room = min(block.steps, MOST_EPISODES) * block.online
+        self.tally = Tally(training, block.trajectories, len(runs), room)
 
         self.observer = training.observer or Observer()
         # Through a weak reference, so that the weights are freed without a garbage collection.
@@ -58,12 +56,12 @@ class Recorder(Struct):
         """Call after each update, with the checkpoint that comes next. Returns whether to go on."""
         stops = self.alarm[0] != 0.0
         if self.counts_episodes():
-            self.tally[REWARD] += reward
-            self.tally[LENGTH] += 1.0
+            self.tally.sums[REWARD] += reward
+            self.tally.sums[LENGTH] += 1.0
             self.stepped(done)
             if any_lane(last):
                 self.end_episodes(last)
-                stops = stops | (self.tally[EPISODES] >= self.most_episodes)
+                stops = stops | (self.tally.sums[EPISODES] >= self.tally.limit)
         if not any_lane(stops & (self.running[0] > 0.0)):
             return True
         self.running[0] = where(stops, -self.running[0], self.running[0])
@@ -84,15 +82,12 @@ class Recorder(Struct):
     def end_episodes(self, last: Mask) -> None:
         self.ended[0] = where(last, 1.0, 0.0)
         for lane in range(len(self.weights) if self.online else 0):
-            episode = self.episode_counts[lane]
-            if self.ended[0, lane] * self.running[0, lane] and episode < self.episodes.shape[1]:
-                self.episodes[lane, episode, 0] = self.tally[REWARD, lane]
-                self.episodes[lane, episode, 1] = self.tally[LENGTH, lane]
-                self.episode_counts[lane] += 1
-        self.tally[EPISODES] += self.ended[0]
+            if self.ended[0, lane] * self.running[0, lane]:
+                self.tally.record(lane)
+        self.tally.sums[EPISODES] += self.ended[0]
         self.episode_ended()
-        self.tally[REWARD] = where(last, 0.0, self.tally[REWARD])
-        self.tally[LENGTH] = where(last, 0.0, self.tally[LENGTH])
+        self.tally.sums[REWARD] = where(last, 0.0, self.tally.sums[REWARD])
+        self.tally.sums[LENGTH] = where(last, 0.0, self.tally.sums[LENGTH])
 
     def stop(self, lane: int, done: int, checkpoint: int, learner: Any) -> None:
         """Its remaining checkpoints hold its last weights, or NaN after a divergence."""
@@ -119,12 +114,8 @@ class Recorder(Struct):
     def finish(self) -> Iterator[Learned]:
         for run, own in itertools.groupby(range(len(self.runs)), self.runs.__getitem__):
             lanes = list(own)
-            cells, series = slice(lanes[0], lanes[-1] + 1), {}
-            if self.online:
-                counts = self.episode_counts[cells]
-                happened = np.arange(counts.max())[:, None] < counts[:, None, None]
-                episodes = np.where(happened, self.episodes[cells, : counts.max()], np.nan)
-                series = {"episode_reward": episodes[..., 0], "episode_length": episodes[..., 1]}
+            cells = slice(lanes[0], lanes[-1] + 1)
+            series = self.tally.series(cells) if self.online else {}
             yield Learned(run, self.weights[cells], self.diverged_at[cells], series)
 
 
@@ -167,12 +158,9 @@ class Narrator(Recorder):
             return 0
         listeners = {STEP: observer.on_step, EPISODE: observer.on_episode}
         if listener := listeners.get(event, observer.on_checkpoint):
-            episode, reward, length = self.tally.array[:, 0].tolist()
             transition = self.rows[(step - 1) % len(self.rows)].copy() if step else None
             weights = self.weights[0, event] if event >= 0 else None
-            listener(
-                Event(self.runs[0], step, int(episode), reward, int(length), transition, weights)
-            )
+            listener(Event(self.runs[0], step, *self.tally.so_far(0), transition, weights))
         return super().tell(event) if event >= 0 else 0
 
     def finish(self) -> Iterator[Learned]:

@@ -18,7 +18,7 @@ from pipeline.kernels.compiled import compiles
 from pipeline.kernels.lanes import Rows, lanes
 from pipeline.kernels.weights import Weights
 from pipeline.learners import loops, team, widths
-from pipeline.learners.base import Learned, Learner, Profile, Recipe, Training
+from pipeline.learners.base import Learned, Learner, Profile, Recipe, Training, most_steps
 from pipeline.learners.block import Block, Transition
 from pipeline.learners.recorder import Narrator, Recorder
 from pipeline.learners.replayed import Replayed, ReplayedApart
@@ -130,7 +130,7 @@ class StepLearner(Learner):
         environment, steps = training.environment, int(training.checkpoints[-1])
         runs, settings = map(list, zip(*cells, strict=True))
         online = not training.experience
-        room = min(steps, (training.episodes or steps) * environment.horizon)
+        room = most_steps(steps, training.episodes, environment)
         block = Block(
             width,
             environment.actions,

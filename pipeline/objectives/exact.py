@@ -54,9 +54,9 @@ def stationary_distribution(mdp: FiniteMdp, behaviour: np.ndarray) -> np.ndarray
     from scipy import sparse
     from scipy.sparse import linalg
 
-    start, chance = mdp.start_chance, behaviour[..., None] * mdp.chance
-    origin = np.indices(chance.shape)[0].ravel()
-    going_on = (chance * ~mdp.terminal).ravel()
+    start, probability = mdp.start_probability, behaviour[..., None] * mdp.probability
+    origin = np.indices(probability.shape)[0].ravel()
+    going_on = (probability * ~mdp.terminal).ravel()
     inflow = sparse.csc_array((going_on, (mdp.next_state.ravel(), origin)), shape=(len(start),) * 2)
     if mdp.time_limit:
         visits, alive = np.zeros_like(start), start
@@ -68,7 +68,7 @@ def stationary_distribution(mdp: FiniteMdp, behaviour: np.ndarray) -> np.ndarray
 
     # Inverse iteration on the chain with restarts, which also settles where that is periodic or
     # falls into parts. The restart is a last, extra state.
-    endings = sparse.csc_array((chance * mdp.terminal).sum(axis=(1, 2))[None])
+    endings = sparse.csc_array((probability * mdp.terminal).sum(axis=(1, 2))[None])
     chain = sparse.block_array([[inflow, sparse.csc_array(start[:, None])], [endings, None]])
     solve = linalg.splu((sparse.eye_array(len(start) + 1) - (1 - 1e-9) * chain).tocsc()).solve
     share = np.r_[start, 0]
@@ -86,11 +86,11 @@ def _induct(
         for state in range(len(pi)):
             total = 0.0
             for action in range(pi.shape[1]):
-                for outcome in range(mdp.chance.shape[2]):
+                for outcome in range(mdp.probability.shape[2]):
                     entry = state, action, outcome
                     later = 0.0 if mdp.terminal[entry] else values[0, mdp.next_state[entry]]
                     gain = mdp.reward[entry] + discount * later
-                    total += pi[state, action] * mdp.chance[entry] * gain
+                    total += pi[state, action] * mdp.probability[entry] * gain
             values[1, state] = total
         changed = False
         for state in range(len(pi)):

@@ -76,11 +76,15 @@ def test_puddle_world_follows_its_description():
 def test_gridworld_defaults():
     world = make("gridworld")
     chance = np.zeros((23, 4, 23))
-    np.add.at(chance, (*np.indices(world.chance.shape)[:2], world.next_state), world.chance)
+    np.add.at(
+        chance, (*np.indices(world.probability.shape)[:2], world.next_state), world.probability
+    )
     np.testing.assert_allclose(chance.sum(axis=2), 1)
     np.testing.assert_allclose(chance[0, 1, [1, 5]], [0.9, 0.1])  # right, or a slip down
     assert chance[0, 0, 0] == chance[1, 2, 1] == 1  # blocked by the edge, and by the wall
-    np.testing.assert_allclose((world.chance * world.reward).sum(axis=2), np.eye(23)[[22] * 4].T)
+    np.testing.assert_allclose(
+        (world.probability * world.reward).sum(axis=2), np.eye(23)[[22] * 4].T
+    )
 
 
 def test_gridworld_that_is_not_square_with_a_terminal_cell():

@@ -40,7 +40,7 @@ def blocks(monkeypatch):
 
     def call(function, arguments):
         if isinstance(recorder := arguments[-1], Recorder):
-            seen.append(len(recorder.runs) * (recorder.tally.width > 1))
+            seen.append(len(recorder.runs) * (recorder.tally.sums.width > 1))
         return usual(function, arguments)
 
     monkeypatch.setattr(cache, "call", call)

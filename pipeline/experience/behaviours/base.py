@@ -54,8 +54,10 @@ def of_taken(
 
 
 @kernel
-def _tabulate(policy: Behaviour, observations: np.ndarray, chances: Rows, out: np.ndarray) -> None:
+def _tabulate(
+    policy: Behaviour, observations: np.ndarray, probabilities: Rows, out: np.ndarray
+) -> None:
     for row in range(len(out)):
-        policy.fill(observations[row], chances)
+        policy.fill(observations[row], probabilities)
         for action in range(out.shape[1]):
-            out[row, action] = chances[action]
+            out[row, action] = probabilities[action]

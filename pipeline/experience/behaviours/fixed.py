@@ -18,11 +18,11 @@ class Uniform(Behaviour):
     name = "uniform"
 
     def setup(self, environment: Environment) -> None:
-        self.chances = np.full(environment.actions, 1 / environment.actions)
+        self.distribution = np.full(environment.actions, 1 / environment.actions)
 
     def fill(self, observation: Observation, probabilities: Rows) -> None:
-        for action in range(len(self.chances)):
-            probabilities[action] = self.chances[action]
+        for action in range(len(self.distribution)):
+            probabilities[action] = self.distribution[action]
 
 
 class Fixed(Uniform):
@@ -41,4 +41,4 @@ class Fixed(Uniform):
             )
         if abs(total - 1) > 1e-5:
             raise UserError(f"the probabilities {given} add up to {total:g}; they must add up to 1")
-        self.chances = np.array(given) / total
+        self.distribution = np.array(given) / total

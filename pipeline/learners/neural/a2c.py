@@ -15,8 +15,8 @@ from pipeline.learners.base import Recipe
 from pipeline.learners.neural.base import NeuralLearner, check_held
 from pipeline.learners.neural.cell_group import CellGroup
 from pipeline.learners.neural.vector_environment import (
+    METRIC_NAMES,
     MOST_EPISODES,
-    SERIES,
     VectorEnvironment,
     play,
 )
@@ -54,7 +54,8 @@ class A2c(NeuralLearner):
     def lane_bytes(cls, recipe: Recipe, environment: Environment, checkpoints: np.ndarray) -> int:
         weights = cls.network(recipe, environment).size * (2 * len(checkpoints) + 16)
         buffer = (_buffer_steps(recipe, environment) + 1) * (environment.space.dimensions + 2)
-        return int(4 * (weights + buffer) + 8 * len(SERIES) * min(checkpoints[-1], MOST_EPISODES))
+        series = (2 + len(METRIC_NAMES)) * min(checkpoints[-1], MOST_EPISODES)
+        return int(4 * (weights + buffer) + 8 * series)
 
     @classmethod
     def seconds(cls, recipe: Recipe, environment: Environment, checkpoints: np.ndarray) -> float:

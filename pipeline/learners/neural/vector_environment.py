@@ -9,12 +9,12 @@ from pipeline.experience.transitions import Transitions, transition_dtype
 from pipeline.kernels.callback import Callback
 from pipeline.kernels.compiled import Struct, kernel
 from pipeline.kernels.lanes import Rows
+from pipeline.learners.episodes import EPISODES, LENGTH, METRICS, REWARD, Tally
 from pipeline.learners.neural.cell_group import CellGroup
 from pipeline.learners.observer import Event
 from pipeline.policies.linear import sample
 
-SERIES = ("episode_reward", "episode_length", "actor_loss", "critic_loss", "entropy")
-REWARD, LENGTH, METRICS = 0, 1, 2
+METRIC_NAMES = ("actor_loss", "critic_loss", "entropy")
 MOST_EPISODES = 100_000
 """Later episodes of a run are learned from, but not recorded."""
 
@@ -49,22 +49,17 @@ class VectorEnvironment(Struct):
         self.walks = tuple(walks + walks[-1:] * (width - group.count))
         self.live, self.diverged_at = np.arange(width) < group.count, group.diverged_at
 
-        self.seen, self.probabilities = (
-            _aligned(width, dimensions),
-            _aligned(width, environment.actions),
-        )
+        self.seen = _aligned(width, dimensions)
+        self.probabilities = _aligned(width, environment.actions)
         self.pi = Rows(environment.actions, 1)
         self.observations = _aligned(width, capacity + 1, dimensions)
         self.actions, self.rewards = _aligned(width, capacity), _aligned(width, capacity)
         self.written, self.ready = np.zeros((2, width), np.int32)
         self.terminated, self.ended = np.zeros((2, width), bool)
-        self.metrics = np.zeros((width, len(SERIES) - METRICS), np.float32)
+        self.metrics = np.zeros((width, len(METRIC_NAMES)), np.float32)
 
-        self.most_episodes = training.episodes or 2**62
-        self.steps, self.episodes = np.zeros((2, width), np.int64)
-        self.tally = np.zeros((width, len(SERIES)))
-        room = min(self.most_episodes, int(training.checkpoints[-1]), MOST_EPISODES)
-        self.series = np.empty((group.count, len(SERIES), room))
+        self.steps, room = np.zeros(width, np.int64), min(training.checkpoints[-1], MOST_EPISODES)
+        self.tally = Tally(training, width, group.count, int(room), METRIC_NAMES)
 
         self.rows = np.zeros(width, transition_dtype(dimensions))
         self.latest = Transitions(self.rows)
@@ -73,8 +68,8 @@ class VectorEnvironment(Struct):
     def look(self, lane: int, walk: Walk) -> None:
         """Observe, starting a new episode if the last one has ended."""
         if walk.look():
-            for field in range(self.tally.shape[1]):
-                self.tally[lane, field] = 0.0
+            for field in range(REWARD, METRICS + self.metrics.shape[1]):
+                self.tally.sums[field, lane] = 0.0
         for d in range(len(walk.observation)):
             self.seen[lane, d] = walk.observation[d]
             self.observations[lane, self.written[lane], d] = walk.observation[d]
@@ -87,16 +82,14 @@ class VectorEnvironment(Struct):
         if not np.isfinite(self.pi[0]):
             self.live[lane], self.diverged_at[lane] = False, self.steps[lane]
             return
-        action, t = (
-            sample(self.pi, self.probabilities.shape[1], walk.rng.random()),
-            self.written[lane],
-        )
+        action = sample(self.pi, self.probabilities.shape[1], walk.rng.random())
+        t = self.written[lane]
         result = reward, terminated, truncated = walk.step(action)
         self.latest.put(lane, walk, action, self.pi[action], result)
         self.actions[lane, t], self.rewards[lane, t] = action, reward
         self.terminated[lane], self.ended[lane] = terminated, terminated or truncated
-        self.tally[lane, REWARD] += reward
-        self.tally[lane, LENGTH] += 1
+        self.tally.sums[REWARD, lane] += reward
+        self.tally.sums[LENGTH, lane] += 1.0
         self.written[lane] += 1
         if self.ended[lane] or t + 1 == self.actions.shape[1]:
             for d in range(len(walk.observation)):
@@ -104,26 +97,24 @@ class VectorEnvironment(Struct):
             self.ready[lane], self.written[lane] = t + 1, 0
 
     def after_update(self, lane: int) -> None:
-        """Record the episode if it has ended, with its metrics averaged by step."""
+        """Add the update's metrics to the episode's, and record the episode if it has ended."""
         for metric in range(self.metrics.shape[1]):
-            self.tally[lane, METRICS + metric] += self.metrics[lane, metric]
-        self.ready[lane], episode = 0, self.episodes[lane]
+            self.tally.sums[METRICS + metric, lane] += self.metrics[lane, metric]
+        self.ready[lane] = 0
         if self.ended[lane]:
-            for field in range(self.tally.shape[1] if episode < self.series.shape[2] else 0):
-                steps = self.tally[lane, LENGTH] if field >= METRICS else 1.0
-                self.series[lane, field, episode] = self.tally[lane, field] / steps
-            self.episodes[lane] += 1
-            self.live[lane] = episode + 1 < self.most_episodes
+            self.tally.record(lane)
+            self.tally.sums[EPISODES, lane] += 1.0
+            self.live[lane] = self.tally.sums[EPISODES, lane] < self.tally.limit
         if np.isnan(self.metrics[lane, 0]):
             self.live[lane], self.diverged_at[lane] = False, self.steps[lane]
 
     def event(self, lane: int, run: int, weights: np.ndarray | None = None) -> Event:
-        step, (reward, length) = int(self.steps[lane]), self.tally[lane, :METRICS].tolist()
+        step = int(self.steps[lane])
         transition = self.rows[lane].copy() if step else None
-        return Event(run, step, int(self.episodes[lane]), reward, int(length), transition, weights)
+        return Event(run, step, *self.tally.so_far(lane), transition, weights)
 
     def curves(self, lane: int) -> dict[str, np.ndarray]:
-        return dict(zip(SERIES, self.series[lane, :, : self.episodes[lane]], strict=True))
+        return {name: row for name, (row,) in self.tally.series(slice(lane, lane + 1)).items()}
 
 
 @kernel
