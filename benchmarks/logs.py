@@ -1,13 +1,16 @@
 """Importers of logs and the two estimators, each against the plain way to do the same.
 
-`python -m benchmarks.logs` also prints the estimators' errors on puddle world.
+`python -m benchmarks.logs` prints the memory that ten million rows take.
 """
 
 import csv
 import functools
 import importlib.util
 import os
+import subprocess
+import sys
 import tempfile
+import time
 from collections.abc import Callable
 from typing import Any
 from unittest import mock
@@ -20,18 +23,22 @@ from pipeline.config.experiment import Experiment
 from pipeline.config.reading import check_experiment
 from pipeline.environments.base import Environment
 from pipeline.experience.formats.minari_export import to_minari
-from pipeline.experience.formats.numpy_log import AUTHORS_FIELDS
 from pipeline.experience.log import Log
+from pipeline.experience.log.imported import _imported
 from pipeline.objectives import regions
 
 STEPS = 100_000
+AUTHORS_FIELDS = {
+    "s_t": "observation", "a_t": "action", "r_tp1": "reward", "s_tp1": "next_observation",
+    "terminal": "terminated",
+}  # fmt: skip
 PUDDLE_WORLD = {
     "environment": "puddle_world",
     "features": {"name": "tile_coding", "tiles": [2, 2], "tilings": 2},
     "experience": [0.45, 0.05, 0.45, 0.05],
     "steps": STEPS,
     "checkpoint_every": 10_000,
-    "evaluation": {"objectives": ["episodic", "weighted_is", "fqe"], "episodes": 2000},
+    "evaluation": {"objectives": ["weighted_is", "fqe"]},
     "learners": {
         "ace": {
             "name": "ace", "emphasis": "direct", "gamma": 0.95, "alpha_actor": 2**-8,
@@ -50,21 +57,6 @@ def _learned(experiment: Experiment, run: int) -> tuple[np.ndarray, np.ndarray, 
     return rows, weights, experiment.objectives_for(variant, run)
 
 
-def puddle_world_returns(runs: int) -> dict[str, np.ndarray]:
-    """(runs, checkpoints) for each objective, and for each estimator's effective sample size."""
-    experiment = check_experiment("puddle_world", 2027, PUDDLE_WORLD | {"runs": runs}, {})
-    found: dict[str, list[np.ndarray]] = {}
-    for run in range(runs):
-        _, weights, objectives = _learned(experiment, run)
-        for name, objective in objectives.items():
-            scores = objective.evaluate(weights, 0, objective.samples)
-            found.setdefault(name, []).append(scores.returns.mean(axis=1))
-            if name != "episodic":
-                size = scores.diagnostics["effective_sample_size"]
-                found.setdefault(f"{name} size", []).append(size)
-    return {name: np.array(values) for name, values in found.items()}
-
-
 def measure() -> list[Row]:
     experiment = check_experiment("puddle_world", 2027, PUDDLE_WORLD | {"runs": 1}, {})
     rows, weights, objectives = _learned(experiment, 0)
@@ -77,9 +69,10 @@ def measure() -> list[Row]:
     against = {"weighted_is": "NumPy, an episode at a time", "fqe": "NumPy backups over all rows"}
     for name, baseline in plain.items():
         objective = objectives[name]
-        ours, scores = fastest(functools.partial(objective.evaluate, weights, 0, 1))
+        ours, _ = fastest(functools.partial(objective.evaluate, weights, 0, 1))
         theirs, value = fastest(baseline(objective, weights[-1]), 1)
-        np.testing.assert_allclose(scores.returns[-1, 0], value, rtol=0.02)
+        own = objective.estimate(objective.whole, weights[-1:])["return"]  # even if withheld
+        np.testing.assert_allclose(own, value, rtol=0.02)
         title = f"{name} on 100,000 transitions"
         found.append(Row(title, "policies", len(weights) / ours, 1 / theirs, against[name]))
     return found
@@ -130,6 +123,7 @@ def _importers(rows: np.ndarray, environment: Environment, folder: str) -> list[
         cases["Minari"] = ("minari:log-v0", "iterate_episodes", lambda: list(dataset))
 
     def read(path: str) -> np.ndarray:
+        _imported.cache_clear()
         log = Log(files=[path])
         log.setup(environment)
         return np.concatenate(list(log.rows(0, 0, STEPS)))
@@ -144,8 +138,8 @@ def _importers(rows: np.ndarray, environment: Environment, folder: str) -> list[
 
 
 def _plain_weighted_is(objective: Any, policy: np.ndarray) -> Callable[[], float]:
-    rows, family = objective.rows, objective.trial.family
-    spans = np.split(np.arange(len(rows)), objective.firsts[1:])
+    rows, family = objective.held.rows, objective.trial.family
+    spans = np.split(np.arange(len(rows)), objective.held.firsts[1:])
     longest = max(map(len, spans))
 
     def work() -> float:
@@ -163,9 +157,9 @@ def _plain_weighted_is(objective: Any, policy: np.ndarray) -> Callable[[], float
 
 def _plain_fqe(objective: Any, policy: np.ndarray) -> Callable[[], float]:
     """On the same regions, until the values settle."""
-    rows, family = objective.rows, objective.trial.family
+    rows, family = objective.held.rows, objective.trial.family
     most, actions = objective.most_regions(len(rows)), family.actions
-    here, there = regions.label(rows["observation"], rows["next_observation"], most, False)
+    (here, there), _ = regions.label(rows["observation"], rows["next_observation"], most, False)
     pair, size = here * actions + rows["action"], here.max() + 1
     counts = np.bincount(pair, minlength=size * actions).reshape(size, actions)
     reward, going = rows["reward"].copy(), ~rows["terminated"]
@@ -179,20 +173,40 @@ def _plain_fqe(objective: Any, policy: np.ndarray) -> Callable[[], float]:
             v, before = (pi * q / np.maximum(counts, 1)).sum(axis=1), v
             if np.abs(v - before).max() < 1e-9:
                 break
-        return float(v[here[objective.firsts]].mean())
+        return float(v[here[objective.held.firsts]].mean())
 
     return work
 
 
+def private_megabytes(rows: int = 10_000_000) -> float:
+    """The most that planning and importing hold of a CSV log, on Linux.
+
+    Its episodes lie in turn among 100 others, it has no next observations, and some are held out.
+    """
+    import pyarrow as pa
+    from pyarrow import csv as arrow_csv
+
+    rng, row = np.random.default_rng(0), np.arange(rows)
+    columns = {f"obs_{d}": rng.normal(size=rows).astype(np.float32) for d in range(4)}
+    columns |= {"action": rng.integers(3, size=rows), "reward": rng.integers(9, size=rows)}
+    columns |= {"episode": row // 5000 * 100 + row % 100, "step": row // 100 % 50}
+    program = (
+        "import sys; from pipeline.experience.log import Log; from pipeline.environments.base import "
+        "Environment; log = Log(files=sys.argv[1:], hold_out=0.3); "
+        "log.setup(Environment.create(log.implied_environment())); log.inventory({}); "
+        "sum(map(len, log.rows(0, 0, 10**9)))"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        arrow_csv.write_csv(pa.table(columns), path := os.path.join(folder, "log.csv"))
+        child, most = subprocess.Popen([sys.executable, "-c", program, path]), 0
+        while child.poll() is None:
+            with open(f"/proc/{child.pid}/status") as status:
+                most = max([most, *(int(line.split()[1]) for line in status if "RssAnon" in line)])
+            time.sleep(0.005)
+    if child.returncode:
+        raise RuntimeError("the import failed")
+    return most * 1024 / 1e6
+
+
 if __name__ == "__main__":
-    returns = puddle_world_returns(runs=30)
-    for policies, part in (("uniform", slice(1)), ("learned", slice(1, None))):
-        truth = returns["episodic"][:, part]
-        print(f"{policies} policies: rollouts average {truth.mean():.1f}")
-        for estimator in ("weighted_is", "fqe"):
-            error = returns[estimator][:, part] - truth
-            print(
-                f"  {estimator}: bias {error.mean():+.1f}, median error {np.median(abs(error)):.1f}, "
-                f"worst {abs(error).max():.1f}, median effective sample size "
-                f"{np.median(returns[f'{estimator} size'][:, part]):,.1f}"
-            )
+    print(f"Ten million rows of CSV take {private_megabytes():,.0f} MB of private memory")

@@ -51,12 +51,17 @@ def source(files, environment=None, **parameters):
     log.setup(
         Environment.create(component(Environment, environment or log.implied_environment(), ()))
     )
-    log.lengths({})
+    log.inventory({})
     return log
 
 
 def read(path, environment=None, run=0, **parameters):
     return np.concatenate(list(source([path], environment, **parameters).rows(0, run, 10**9)))
+
+
+def read_rows(path):
+    """For `random_rows`, of which a few may lack an action."""
+    return read(path, actions=[0, 1, 2])
 
 
 def assert_same(ours, theirs, without=()):

@@ -96,8 +96,10 @@ class _Pilot:
     """One run of an experiment, cut to fewer steps."""
 
     def __init__(self, experiment: Experiment, steps: int) -> None:
+        steps = min(steps, experiment.length(0))
         every = max(experiment.config["checkpoint_every"] * steps // experiment.steps, 1)
         config = experiment.config | {"steps": steps, "checkpoint_every": max(every, steps // 200)}
+        config.pop("inventory", None)
         self.experiment = short = Experiment(experiment.name, experiment.seed, config)
         self.generating, self.rows = 1.0, np.zeros(0)
         if not short.source.online:
@@ -115,7 +117,7 @@ class _Pilot:
         picked = np.sort(np.random.default_rng(0).choice(variant.count, count, replace=False))
         values = variant.values[picked]
         training = experiment.training(variant, values, runs, lambda _: self.rows)
-        seconds, blocks = _timed(lambda: list(variant.learner.train(training)))
+        seconds, blocks = _timed(lambda: list(experiment.train(variant, training)))
         learn = seconds / (len(runs) * count * price.profile.seconds * _padding(price, count))
 
         blocks = [block for block in blocks if block.run == 0]

@@ -54,6 +54,8 @@ def _show(work: Work) -> None:
         f"{experiment.name}: {settings:,} settings x {experiment.runs} runs of {experiment.steps:,} "
         f"steps; {len(tasks['generate'])} runs left to generate"
     )
+    for line in experiment.notes:
+        print(f"  {line}")
     if why := work.why_again():
         print(why)
     width = max(len("learner"), *map(len, experiment.grids))

@@ -1,7 +1,9 @@
 """A checked experiment: its components, its cells, and the keys that results are stored under."""
 
+import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ from pipeline.core.digests import digest
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
-from pipeline.learners.base import Training
+from pipeline.learners.base import Learned, Training
 from pipeline.objectives.base import Objective, Trial
 from pipeline.stats import racing
 
@@ -81,6 +83,26 @@ class Experiment:
             variant.recipe, values, runs, Environment.create(self.config["environment"]), self.seed,
             self.checkpoints, self.config["episodes"], None if self.source.online else experience,
         )  # fmt: skip
+
+    @property
+    def notes(self) -> list[str]:
+        """Lines that say how a log was read."""
+        return self.config.get("inventory", {}).get("notes", [])
+
+    def length(self, run: int) -> int:
+        """How many steps a run learns from. That of a log may be shorter than `steps`."""
+        inventory = self.config.get("inventory")
+        return min(inventory["lengths"][run], self.steps) if inventory else self.steps
+
+    def train(self, variant: Variant, training: Training) -> Iterator[Learned]:
+        """Where a run is shorter than `steps`, later checkpoints repeat its last weights."""
+        for length, runs in itertools.groupby(training.runs, self.length):
+            own = np.r_[self.checkpoints[self.checkpoints < length], length]
+            repeated = np.minimum(np.arange(len(self.checkpoints)), len(own) - 1)
+            part = dataclasses.replace(training, runs=list(runs), checkpoints=own)
+            for learned in variant.learner.train(part):
+                short = len(own) < len(repeated)
+                yield learned._replace(weights=learned.weights[:, repeated]) if short else learned
 
     def objectives_for(
         self,

@@ -71,6 +71,11 @@ def _placed(document: Document) -> Iterator[None]:
 def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experiment:
     path = ("experiments", name)
     config = checking.fields(parameters_of(ExperimentSection), written, path)
+    objectives = _objectives(config["evaluation"], (*path, "evaluation"), config["environment"])
+    config["evaluation"] = {"objectives": objectives}
+    if any(Objective.named(spec["name"]).needs_held_out for spec in objectives):
+        written = config["experience"]
+        config["experience"] = Source.named(written["name"]).for_estimators(written)
     source = Source.create(config["experience"])
     with at(*path, "environment"):
         if config["environment"] is None:
@@ -88,9 +93,13 @@ def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experime
         )
     with at(*path, "experience"):
         source.setup(environment)
-        lengths = source.lengths(memo)
-    _check_sizes(config, lengths, path)
-    config["evaluation"] = {"objectives": _objectives(config["evaluation"], (*path, "evaluation"))}
+        if inventory := source.inventory(memo):
+            config["inventory"] = inventory._asdict()
+    _check_sizes(config, inventory.lengths if inventory else None, path)
+    if config["search"] == "race" and not objectives:
+        raise ConfigError((*path, "search"), "a race needs an objective to rank settings by")
+    if config["keep_policies"] == "best" and not objectives:
+        raise ConfigError((*path, "keep_policies"), "without an objective, none is best")
     learners = folders.labelled(
         config["learners"], (*path, "learners"), "learners in an experiment"
     )
@@ -122,14 +131,13 @@ def _check_sizes(config: Spec, lengths: list[int] | None, path: Path) -> None:
             message = f"found {config['runs']}, but the files hold {len(lengths)} runs"
             raise ConfigError((*path, "runs"), message)
         lengths = lengths[: config["runs"]]
-        if (config["steps"] or max(lengths)) > min(lengths):
+        config["steps"] = config["steps"] or max(lengths)
+        if config["steps"] > max(lengths):
             raise ConfigError(
                 (*path, "steps"),
-                f"every run needs {config['steps'] or max(lengths)} steps, but run "
-                f"{lengths.index(min(lengths))} of the files holds {min(lengths)}; "
-                f"set steps to at most {min(lengths)}",
+                f"found {config['steps']}, but no run of the files has over {max(lengths)} rows to "
+                "learn from, beside any that are held out; lower it, or leave it out",
             )
-        config["steps"] = config["steps"] or min(lengths)
     for key in ("runs", "steps"):
         if config[key] is None:
             raise ConfigError(path, f"the key {key!r} is missing")
@@ -149,10 +157,14 @@ def _check_sizes(config: Spec, lengths: list[int] | None, path: Path) -> None:
     config["selection_runs"] = config["selection_runs"] or config["runs"] // 2 or None
 
 
-def _objectives(written: Any, path: Path) -> list[Spec]:
-    """The section's other keys go to each objective that has such a parameter."""
+def _objectives(written: Any, path: Path, environment: Spec | None) -> list[Spec]:
+    """The section's other keys go to each objective that has such a parameter.
+
+    With no section and nothing to act in, policies are learned and not evaluated.
+    """
     shared = checking.mapping(written, path)
-    listed = shared.pop("objectives", "episodic")
+    acts = environment and Environment.named(environment["name"]).simulated
+    listed = shared.pop("objectives", "episodic" if acts or shared else [])
     known = evaluation_options()
     checking.refuse_unknown(shared, known | {"objectives": None}, path)
     shared = {key: checking.value(known[key], item, (*path, key)) for key, item in shared.items()}
@@ -162,8 +174,6 @@ def _objectives(written: Any, path: Path) -> list[Spec]:
         if objectives.setdefault(spec["name"], spec) != spec:
             message = f"{spec['name']} is listed twice with different options; keep one"
             raise ConfigError((*path, "objectives", index), message)
-    if not objectives:
-        raise ConfigError((*path, "objectives"), "the list is empty; give at least one objective")
     return list(objectives.values())
 
 

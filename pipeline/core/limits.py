@@ -26,6 +26,9 @@ LIMITS = {
     "evaluation episodes": 100_000,
     "steps in an evaluation episode": 1_000_000,
     "bytes in a log file": 2**32,
+    "bytes of transitions in a log": 2**35,
+    "labels in a column": 100_000,
+    "characters in one JSON value": 2**26,
 }
 
 

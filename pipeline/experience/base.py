@@ -1,7 +1,7 @@
 """What a source of experience provides."""
 
 from collections.abc import Callable, Iterator, MutableMapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,16 @@ from pipeline.core.streams import stream
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError, choices
 from pipeline.experience.behaviours.base import Behaviour
+
+
+class Inventory(NamedTuple):
+    """What recorded experience holds."""
+
+    lengths: list[int]
+    """How many rows each run can learn from."""
+    notes: list[str]
+    """Lines that say how it was read."""
+    warnings: list[str]
 
 
 class Source(Component):
@@ -51,8 +61,13 @@ class Source(Component):
             )
         self.environment = environment
 
-    def lengths(self, memo: MutableMapping[str, Any]) -> list[int] | None:
-        """For recorded experience: check it, and count each run's rows. `memo` saves repeats."""
+    @classmethod
+    def for_estimators(cls, spec: Spec) -> Spec:
+        """Its parameters in an experiment whose objectives need held-out transitions."""
+        return spec
+
+    def inventory(self, memo: MutableMapping[str, Any]) -> Inventory | None:
+        """For recorded experience: check it, and say what it holds. `memo` saves repeats."""
         return None
 
     def identity(self, spec: Spec, seed: int, run: int) -> Any:
@@ -88,7 +103,10 @@ class Source(Component):
         return None
 
     def held_out(self, seed: int, run: int, steps: int) -> Iterator[np.ndarray]:
-        """At most `steps` transitions like the run's own, that nothing learns from."""
+        """At most `steps` transitions like the run's own, that nothing learns from.
+
+        Where an episode was cut off and its last observation is not known, that is NaN.
+        """
         return self.rows(int(stream(seed, run, "held out").integers(2**63)), run, steps)
 
     def held_out_run(self, run: int) -> int:

@@ -23,13 +23,16 @@ def episodes(rows: np.ndarray) -> list[np.ndarray]:
     return np.split(np.asarray(rows), firsts(rows)[1:]) if len(rows) else []
 
 
-def unmarked_breaks(rows: np.ndarray, tolerance: float = 1e-4) -> np.ndarray:
-    """The rows that neither lead to the next nor end an episode.
+def apart(reached: np.ndarray, following: np.ndarray, tolerance: float = 1e-4) -> np.ndarray:
+    """Which pairs of observations differ by over `tolerance`, a share of each dimension's range."""
+    if not (differ := reached != following).any():
+        return np.zeros(len(reached), bool)
+    if tolerance:
+        differ = np.abs(reached - following) > tolerance * np.ptp(following, axis=0)
+    return differ.any(axis=1)
 
-    `tolerance` is a share of each dimension's range.
-    """
-    reached, following = rows["next_observation"][:-1], rows["observation"][1:]
-    slack = tolerance * np.ptp(rows["observation"], axis=0) if tolerance else 0.0
-    apart = (np.abs(reached - following) > slack).any(axis=1)
-    apart[firsts(rows)[1:] - 1] = False
-    return np.flatnonzero(apart)
+
+def unmarked_breaks(rows: np.ndarray, tolerance: float = 1e-4) -> np.ndarray:
+    """The rows that neither lead to the next nor end an episode."""
+    broken = apart(rows["next_observation"][:-1], rows["observation"][1:], tolerance)
+    return np.flatnonzero(broken & ~ends(rows)[:-1])

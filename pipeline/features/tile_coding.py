@@ -71,6 +71,11 @@ class TileCoding(Features):
                     f"{key} is {values}, but observations have {space.dimensions} dimensions; "
                     "give one number for each"
                 )
+        if not (self.low or self.high):  # a constant falls into the first tile
+            high = [
+                top + (top == bottom) * max(abs(top), 1)
+                for bottom, top in zip(low, high, strict=True)
+            ]
         for d in range(space.dimensions):
             if not (low[d] < high[d] and is_bound([low[d], high[d]]).all()):
                 raise UserError(

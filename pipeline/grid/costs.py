@@ -49,6 +49,6 @@ class Costs:
     def settings_per_shard(self, seconds: float, depth: Depth) -> int:
         """Whole blocks of lanes, for about a second's work at `seconds` a cell."""
         most = min(
-            1 / seconds, 2**30 / self.weights_bytes, BUFFER_BYTES / self.returns_bytes(depth)
+            1 / seconds, 2**30 / self.weights_bytes, BUFFER_BYTES / (self.returns_bytes(depth) or 1)
         )
         return max(int(min(most, 512)) // self.profile.settings, 1) * self.profile.settings

@@ -31,7 +31,8 @@ class Cells(NamedTuple):
 
     @property
     def unevaluated(self) -> np.ndarray:
-        return np.any([found.missing for found in self.returns.values()], axis=0)
+        """Where there is no objective, a cell is finished once it is learned."""
+        return np.any([found.missing for found in self.returns.values() or [self.policies]], axis=0)
 
 
 class Survey:

@@ -117,6 +117,7 @@ class Work:
             seconds = price.evaluate_seconds(full) + (0 if keeps_all else price.profile.seconds)
             # Evaluation shards hold the returns, and the performance table a copy.
             stages = {"evaluate": (cells.unevaluated, seconds, 2 * price.returns_bytes(full))}
+            stages = stages if self.experiment.objectives else {}
             if keeps_all:
                 stages["learn"] = cells.policies.missing, price.profile.seconds, price.weights_bytes
             for stage, (missing, seconds, size) in stages.items():

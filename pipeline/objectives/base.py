@@ -46,7 +46,10 @@ class Objective(Component):
     quantity: ClassVar[str | None] = None
     """The report's word for one value. By default "return", or "value" if lower is better."""
 
-    __incidental__ = ("quantity", "seconds", "probability_seconds")
+    needs_held_out: ClassVar[bool] = False
+    """Whether it scores from transitions that nothing learns from."""
+
+    __incidental__: ClassVar[tuple[str, ...]] = ("quantity", "seconds", "probability_seconds")
 
     @property
     def samples(self) -> int:

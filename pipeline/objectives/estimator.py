@@ -1,11 +1,13 @@
 """Objectives that estimate the episodic return from held-out transitions, without acting."""
 
 import functools
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from pipeline.component import Count
+from pipeline.core.streams import stream
 from pipeline.errors import UserError
 from pipeline.experience import continuity
 from pipeline.experience.base import Source
@@ -16,19 +18,39 @@ from pipeline.policies.linear import LinearFamily
 
 GENERATED_STEPS = 100_000
 HELD_BYTES = 2**26
+RESAMPLES = 10
+MOST_BREAKS = 0.2
+
+Columns = dict[str, np.ndarray]
+"""The "return" and the diagnostics, each (policies,)."""
+
+
+class HeldOut(NamedTuple):
+    rows: np.ndarray
+    firsts: np.ndarray
+    """The rows that begin an episode."""
 
 
 class Estimator(ReturnObjective):
     """`test_steps` defaults to 100,000 generated transitions, or all of a test log that fit.
 
+    Where the data cannot support an estimate, the return is NaN and `withheld` is 1. A log's
+    episodes are also resampled: `standard_error` is how far estimates from random halves lie from
+    the whole's, and `choosing` and `reporting` come from two halves that share no episode.
     `unmarked_breaks` counts rows that neither lead to the next nor end an episode. `test_run` is
     the first run that has the same held-out transitions.
     """
 
-    diagnostics: ClassVar[tuple[str, ...]] = ("unmarked_breaks", "test_run")
+    diagnostics: ClassVar[tuple[str, ...]] = (
+        "withheld", "standard_error", "resamples", "choosing", "reporting", "unmarked_breaks",
+        "test_run",
+    )  # fmt: skip
+    needs_held_out = True
     needs_behaviour_probability: ClassVar[bool] = False
 
     test_steps: Count | None = None
+
+    __incidental__ = ("fit_seconds",)
 
     def identity(self, source: Source, run: int) -> Any:
         return source.held_out_identity(run)
@@ -47,6 +69,14 @@ class Estimator(ReturnObjective):
             most if trial.source.recorded else min(most, GENERATED_STEPS)
         )
 
+    def seconds(self) -> float:
+        resampled = (RESAMPLES + 1) / 2 * self.trial.source.recorded
+        return (1 + resampled) * self.fit_seconds(self.test_steps or GENERATED_STEPS)
+
+    def fit_seconds(self, rows: int) -> float:
+        """The rough cost of one policy's estimate from so many rows."""
+        raise NotImplementedError
+
     def probability_seconds(self) -> float:
         """The rough cost of one policy at one observation."""
         family = self.trial.family
@@ -54,26 +84,68 @@ class Estimator(ReturnObjective):
             return 10e-9 + 2e-9 * (family.features.active + 3) * family.actions
         return 1e-6 + 1e-10 * float(np.prod(family.shape))
 
-    @functools.cached_property
-    def rows(self) -> np.ndarray:
-        trial = self.trial
-        return joined(trial.source.held_out(trial.seed, trial.run, self.steps))
+    def table(self, policy: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """From observations to the policy's probabilities (observations, actions)."""
+        return functools.partial(self.trial.family.probabilities, policy, greedy=self.greedy)
+
+    def prepare(self, held: HeldOut) -> Any:
+        """What `estimate` needs of these episodes, whatever the policy."""
+        raise NotImplementedError
+
+    def estimate(self, prepared: Any, weights: np.ndarray) -> Columns:
+        raise NotImplementedError
+
+    def supported(self, found: Columns) -> np.ndarray:
+        """Which of these estimates may be shown at all."""
+        raise NotImplementedError
+
+    def units(self) -> np.ndarray:
+        """For each row, the number of what it is resampled with, or -1 to keep it always."""
+        return continuity.episode_numbers(self.held.rows)
 
     @functools.cached_property
-    def firsts(self) -> np.ndarray:
-        return continuity.firsts(self.rows)
+    def held(self) -> HeldOut:
+        trial = self.trial
+        rows = joined(trial.source.held_out(trial.seed, trial.run, self.steps))
+        return HeldOut(rows, continuity.firsts(rows))
+
+    @functools.cached_property
+    def whole(self) -> Any:
+        return self.prepare(self.held)
+
+    @functools.cached_property
+    def halves(self) -> list[Any]:
+        """The first two are each other's complement. Runs that share a log share its halves."""
+        trial, (rows, firsts) = self.trial, self.held
+        if not trial.source.recorded or (count := (units := self.units()).max() + 1) < 2:
+            return []
+        rng = stream(trial.seed, trial.source.held_out_run(trial.run), "halves")
+        drawn = [rng.permutation(count) < count // 2 for _ in range(RESAMPLES)]
+        first = np.isin(np.arange(len(rows)), firsts)
+        kept = (np.r_[half, True][units] for half in [drawn[0], ~drawn[0], *drawn[1:]])
+        return [self.prepare(HeldOut(rows[own], np.flatnonzero(first[own]))) for own in kept]
 
     @functools.cached_property
     def breaks(self) -> int:
-        return len(continuity.unmarked_breaks(self.rows))
-
-    def estimate(self, weights: np.ndarray) -> list[dict[str, float]]:
-        """For each policy, its "return" and the subclass's diagnostics."""
-        raise NotImplementedError
+        return len(continuity.unmarked_breaks(self.held.rows))
 
     def evaluate(self, weights: np.ndarray, step: int, samples: int) -> Scores:
-        shared = {"unmarked_breaks": self.breaks}
-        shared["test_run"] = self.trial.source.held_out_run(self.trial.run)
-        found = [estimate | shared for estimate in self.estimate(weights)]
-        columns = {name: np.array([row[name] for row in found], np.float64) for name in found[0]}
-        return Scores(columns.pop("return")[:, None], columns)
+        found, trial = self.estimate(self.whole, weights), self.trial
+        in_order = self.breaks <= MOST_BREAKS * len(self.held.rows)
+        sound, value = self.supported(found) & in_order, found.pop("return")
+        found |= {"withheld": ~sound, "resamples": np.array(RESAMPLES * bool(self.halves))}
+        found |= dict.fromkeys(("standard_error", "choosing", "reporting"), np.array(np.nan))
+        if halves := [self.estimate(half, weights) for half in self.halves]:
+            for name, half in zip(("choosing", "reporting"), halves, strict=False):
+                found[name] = np.where(sound & self.supported(half), half["return"], np.nan)
+            # A half varies about the whole as much as the whole does about the truth.
+            squares = sum((half["return"] - value) ** 2 for half in halves[1:])
+            found["standard_error"] = np.sqrt(squares / RESAMPLES)
+        found["unmarked_breaks"] = np.array(self.breaks)
+        found["test_run"] = np.array(trial.source.held_out_run(trial.run))
+        diagnostics = {name: np.zeros(len(weights)) + column for name, column in found.items()}
+        return Scores(np.where(sound, value, np.nan)[:, None], diagnostics)
+
+
+def columns(rows: list[dict[str, float]]) -> Columns:
+    return {name: np.array([row[name] for row in rows], np.float64) for name in rows[0]}

@@ -7,18 +7,28 @@ from typing import Any
 import numpy as np
 
 WIDE = 4
+REPEATS = 10
 
 
-def label(before: np.ndarray, after: np.ndarray, most: int, discrete: bool) -> np.ndarray:
+def label(
+    before: np.ndarray, after: np.ndarray, most: int, discrete: bool
+) -> tuple[np.ndarray, bool]:
     """The regions (2, rows) of each row's two observations, numbered from 0 without gaps.
 
-    Each distinct observation is a region where they are discrete and repeat, or are few.
+    Also whether each distinct observation is a region, as it is where they repeat or are few.
     """
-    points = np.concatenate([before, after])
-    distinct, labels = np.unique(points, axis=0, return_inverse=True)
-    if len(distinct) > max(most, discrete * len(before) // 2):
-        labels = _boxes(before, after, most)
-    return labels.reshape(2, -1)
+    points, labels = distinct(np.concatenate([before, after]))
+    exact = len(points) <= max(most, len(before) // (2 if discrete else REPEATS))
+    return (labels if exact else _boxes(before, after, most)).reshape(2, -1), exact
+
+
+def distinct(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `np.unique(points, axis=0, return_inverse=True)`, in another order and far sooner."""
+    packed = np.ascontiguousarray(points + 0.0).view(f"V{points[0].nbytes}").ravel()
+    _, first, inverse = np.unique(
+        packed if points.shape[1] > 1 else points[:, 0], return_index=True, return_inverse=True
+    )
+    return points[first], inverse
 
 
 def thin(points: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:

@@ -50,7 +50,7 @@ class Rollouts(ReturnObjective):
         if not trial.environment.simulated:
             raise UserError(
                 f"{self.name} needs an environment to act in; name one, or estimate returns from "
-                "the logs with the objectives weighted_is and fqe"
+                "the logs with the objectives weighted_is, fqe and doubly_robust"
             )
         # Few enough episodes at a time that a pool stays in the cache and their draws in 50 MB.
         most = 64 if trial.environment.explicit_state else 1

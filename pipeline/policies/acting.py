@@ -8,6 +8,7 @@ import numpy as np
 
 from pipeline.environments.base import Environment
 from pipeline.environments.gym_spaces import leaves
+from pipeline.environments.unknown import Unknown
 from pipeline.errors import UserError
 from pipeline.policies.family import Family
 
@@ -52,6 +53,8 @@ class Policy:
         return self.environment.gymnasium_action(self.action(observation))
 
     def _flat(self, observation: Any) -> np.ndarray:
+        if isinstance(self.environment, Unknown):
+            observation = self.environment.numbered(observation)
         space = getattr(self.environment, "observation_space", None)
         ends_in_info = isinstance(observation, tuple) and isinstance(observation[-1], dict)
         if ends_in_info and not (isinstance(space, Sequence) and isinstance(space[-1], Mapping)):

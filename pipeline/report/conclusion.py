@@ -17,19 +17,27 @@ USUALLY = 2 / 3
 
 
 def conclusion(study: Study, objective: str) -> str:
-    ranked = study.ranked(objective)
+    ranked = [analysis for analysis in study.ranked(objective) if not analysis.withheld]
+    withheld = [a.learner.label for a in study.analyses(objective) if a.withheld]
+    unsupported = (
+        f"The held-out data cannot support a score for {listed(withheld)}" if withheld else ""
+    )
+    if not ranked:
+        return f"{unsupported}, so none is shown and there is no winner; see the warnings."
     pairs = [pair for pair in study.pairs if pair.objective == objective]
     sentences = [_lead(ranked), *_against_the_leader(ranked, pairs), *_collapses(ranked)]
     leaders = [pair for pair in pairs if ranked[0].learner.label in (pair.first, pair.second)]
     sentences += filter(None, map(trade_off, pairs if len(pairs) <= 6 else leaders))
     if doubted := [a.learner.label for a in ranked if coverage.warnings(a)]:
         sentences.append(f"The warnings cast doubt on the estimates for {listed(doubted)}.")
+    if withheld:
+        sentences.append(f"{unsupported}, which may be better or worse.")
     return " ".join(sentences)
 
 
 def _lead(ranked: list[Analysis]) -> str:
     best = ranked[0]
-    value, low, high = map(float, best.estimate(best.reported_scores))
+    value, low, high = map(float, best.score)
     if not np.isfinite(value):
         return f"No learner has a finite {best.statistic} score."
     spread = "" if np.isnan(low) else f"{amount(low)} to {amount(high)}; "

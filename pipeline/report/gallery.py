@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from pipeline.errors import UserError
 from pipeline.report import swarm
 from pipeline.report.figures import conduct, contrasts, curves, sensitivity, training
@@ -42,11 +44,13 @@ def _objective(study: Study, folder: Path, objective: str) -> Section:
         )
         pictures.append(save(folder, name, caption, bound, study, *given))
 
-    ranked = study.ranked(objective)
+    if all(np.isnan(analysis.curve.value[1:]).all() for analysis in study.analyses(objective)):
+        return Section(f"Objective: {objective}", [], ["Every estimate is withheld."])
+    ranked = [analysis for analysis in study.ranked(objective) if not analysis.withheld]
     add("learning_curves", "Learning curves", curves.learning_curves)
     if len(ranked) > 1:
         add("differences", "Paired differences", contrasts.differences)
-    if "cut_off" in ranked[0].learner.diagnostics(objective):
+    if ranked and "cut_off" in ranked[0].learner.diagnostics(objective):
         if any((analysis.diagnostic("cut_off") > 0).any() for analysis in ranked):
             add("cut_off", "Episodes cut off", curves.cut_off)
         else:
@@ -72,7 +76,7 @@ def _objective(study: Study, folder: Path, objective: str) -> Section:
 
 
 def _training(study: Study, folder: Path) -> Iterator[Picture]:
-    names = training.series_names(study)
+    names = training.series_names(study) if study.objectives else []
     save_all = functools.partial(save, folder, formats=("png", "pdf", "svg"))
     for number, name in enumerate(names):
         if not name.startswith(training.SECONDS):
@@ -90,11 +94,12 @@ def _conduct(study: Study, folder: Path) -> Section:
         pictures.append(
             save(folder, "coverage", "What the experience covers", conduct.coverage, study)
         )
+    whose = "The winner's" if conduct.winner(study) else "The first setting's"
     if acts:
-        caption = "The winner's test episodes"
+        caption = f"{whose} test episodes"
         pictures.append(save(folder, "trajectories", caption, conduct.winner_trajectories, study))
     if has_policy:
-        caption = "The winner's policy"
+        caption = f"{whose} policy"
         pictures.append(save(folder, "policy_map", caption, conduct.policy_map, study))
     try:
         films = {"episode": conduct.winner_film(study)} if acts else {}

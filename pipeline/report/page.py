@@ -62,6 +62,8 @@ def _listed(scores: np.ndarray) -> list[float | None]:
 
 def _choices(analysis: Analysis) -> list[dict[str, Any]]:
     """The chosen setting, then the best of those that it does not beat."""
+    if analysis.undecided:
+        return [{"parameters": {}}]
     settings, choices = [analysis.chosen, *analysis.rivals[:MOST_RIVALS]], []
     scores = analysis.scores(settings, analysis.reporting, analysis.config["rank_by"])
     merits, confidence = analysis.sign * scores, analysis.config["confidence"]
@@ -85,6 +87,7 @@ def _config(study: Study) -> str:
     plugins = {"plugins": study.manifest["plugins"]} if study.manifest["plugins"] else {}
     section = {key: value for key, value in study.config.items() if value is not None}
     ranges = section.pop("shorthand", {})
+    section.pop("inventory", None)
     section["learners"] = {
         label: sweep | ranges.get(label, {}) for label, sweep in section["learners"].items()
     }

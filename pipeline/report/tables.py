@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,28 +23,32 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 def write_latex(study: Study, path: Path) -> None:
     """A tabular for the booktabs package."""
 
-    def maths(value: float) -> str:
+    def maths(value: Any) -> str:
         written = amount(value).replace("\N{MINUS SIGN}", "-").replace(",", "{,}")
         written = written.replace("∞", r"\infty")
         return re.sub(r"e\+?(-?)0?(\d+)", r" \\cdot 10^{\1\2}", written)
 
-    def cell(analysis: Analysis, samples: np.ndarray) -> str:
-        value, low, high = map(float, analysis.estimate(samples))
+    def cell(analysis: Analysis, final: bool = False) -> str:
+        samples = analysis.reported[:, -1] if final else analysis.reported_scores
+        value, low, high = (part[-1] for part in analysis.curve) if final else analysis.score
+        if analysis.withheld and np.isnan(value):
+            return "withheld"
         if analysis.too_few and len(samples) > 1:
             return f"${maths(value)}$ $({', '.join(map(maths, np.sort(samples)))})$"
         return f"${maths(value)}$" + ("" if np.isnan(low) else f" $[{maths(low)}, {maths(high)}]$")
 
     analyses = [a for objective in sorted(study.objectives) for a in study.analyses(objective)]
+    if not analyses:
+        path.write_text("% Nothing was evaluated.\n", encoding="utf-8")
+        return
     statistic = analyses[0].statistic
     table = pd.DataFrame(
         {
             "Objective": a.objective,
             "Learner": a.learner.label,
-            f"{statistic.title()} score": cell(a, a.reported_scores),
-            f"{statistic.title()} final {shared_quantity(analyses)}": cell(a, a.reported[:, -1]),
-            "Mean score": cell(a, a.reported_scores)
-            if statistic == "mean"
-            else f"${maths(a.mean)}$",
+            f"{statistic.title()} score": cell(a),
+            f"{statistic.title()} final {shared_quantity(analyses)}": cell(a, final=True),
+            "Mean score": cell(a) if statistic == "mean" or a.withheld else f"${maths(a.mean)}$",
             "Runs": a.runs,
             "Collapsed": a.collapsed,
             "Diverged": a.diverged(a.chosen),

@@ -32,17 +32,20 @@ class Analysis:
         self.swept = selection.swept_in(self.config["learners"][learner.label])
         self.statistic = intervals.STATISTICS[self.config["interval"]]
 
-    def curves(self, settings: Any, runs: slice) -> np.ndarray:
+    def curves(self, settings: Any, runs: slice, choosing: bool = False) -> np.ndarray:
         """(settings, runs, checkpoints). What a run lost to divergence is infinitely bad.
 
-        After a race, ask only for `reportable` settings on the reporting runs.
+        After a race, ask only for `reportable` settings on the reporting runs. `choosing` asks for
+        the curves that a setting is chosen by, which differ where a log is halved.
         """
         returns = self.learner.returns(self.objective)[settings, runs]
         curves = selection.run_curves(self.sign * returns)
         curves[self.learner.diverged_at[settings, runs] >= 0, -1] = -np.inf
         return self.sign * curves
 
-    def scores(self, settings: Any, runs: slice, rank_by: str = "mean") -> np.ndarray:
+    def scores(
+        self, settings: Any, runs: slice, rank_by: str = "mean", choosing: bool = False
+    ) -> np.ndarray:
         """(settings, runs), for a list of settings."""
         weights = selection.score_weights(len(self.learner.steps), rank_by)
         batch = max(CHUNK_BYTES // self.learner.returns(self.objective)[0].nbytes, 1)
@@ -62,7 +65,9 @@ class Analysis:
             scores = self.learner.standing(self.objective, "scores")
             failed = (self.learner.diverged_at[:, self.selecting] >= 0) & ~np.isnan(scores)
             return self.sign * np.where(failed, -np.inf, scores)
-        return self.scores(np.arange(len(self.settings)), self.selecting, self.config["rank_by"])
+        return self.scores(
+            np.arange(len(self.settings)), self.selecting, self.config["rank_by"], choosing=True
+        )
 
     @functools.cached_property
     def ranking(self) -> np.ndarray:
@@ -87,8 +92,28 @@ class Analysis:
         return self.scores([self.chosen], self.reporting)[0]
 
     @property
+    def score(self) -> intervals.Estimate:
+        """The statistic of those scores, with its interval."""
+        return self.estimate(self.reported_scores)
+
+    @property
+    def curve(self) -> intervals.Estimate:
+        """The same at each checkpoint."""
+        return self.estimate(self.reported)
+
+    @property
     def mean(self) -> float:
-        return float(intervals.centre(self.reported_scores, "t"))
+        return np.nan if self.withheld else float(intervals.centre(self.reported_scores, "t"))
+
+    @property
+    def withheld(self) -> bool:
+        """Whether the data cannot support the score, so that none is shown."""
+        return False
+
+    @property
+    def undecided(self) -> bool:
+        """Whether every setting's score is withheld. `chosen` is then just the first."""
+        return False
 
     @property
     def failed(self) -> int:
@@ -161,6 +186,8 @@ class Analysis:
 
 def standing(analysis: Analysis) -> tuple[float, float]:
     """A key that sorts learners from the best to the worst."""
+    if analysis.withheld:
+        return np.inf, np.inf
     value = intervals.centre(analysis.reported_scores, analysis.config["interval"])
     return -analysis.sign * float(value), analysis.failed / analysis.runs
 

@@ -1,7 +1,7 @@
 """One learner's cells, learned and evaluated without files."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +41,8 @@ class Runs(Trained):
         self._experiment, self.label, self.grid = experiment, label, experiment.grids[label]
         self.settings, self.steps = records(self.grid.columns()), experiment.checkpoints
         self.interrupted = False
+        self.tables: Sequence[object] = []
+        """Keeps alive those that stand in for a log's files."""
         # Episodes are many, so they stay compiled unless the user's own code has a part in them.
         played = [
             type(experiment.source.environment),
@@ -81,8 +83,8 @@ class Runs(Trained):
             for number, variant in enumerate(variants):
                 training = experiment.training(variant, variant.values, runs, self._generated)
                 rows = dict.fromkeys(runs, range(0))
-                for learned in variant.learner.train(
-                    dataclasses.replace(training, observer=observer)
+                for learned in experiment.train(
+                    variant, dataclasses.replace(training, observer=observer)
                 ):
                     run, count = learned.run, len(learned.weights)
                     rows[run] = range(rows[run].stop, rows[run].stop + count)
@@ -140,7 +142,7 @@ class Runs(Trained):
     def returns(self, objective: str | None = None) -> np.ndarray:
         """Evaluate under an objective of `evaluation`: (settings, runs, checkpoints, episodes)."""
         experiment = self.experiment
-        name = objective or next(iter(experiment.objectives))
+        name = objective or next(iter(experiment.objectives), "fqe")
         if name not in experiment.objectives:
             Objective.named(name)
             raise UserError(f"pass evaluation={{'objectives': [{name!r}]}} to pipeline.run first")

@@ -16,7 +16,7 @@ from pipeline.policies.family import Family
 MOST_RUNS, MOST_SAMPLES, MOST_ROWS = 10, 200, 100_000
 SECONDS = 0.5
 """Caps the runs by the objective's own estimate of its cost, so results repeat."""
-FROM_LOGS = ("weighted_is", "fqe")
+FROM_LOGS = ("weighted_is", "fqe", "doubly_robust")
 """These estimate the episodic return, which for the behaviour the logs show directly."""
 
 

@@ -10,8 +10,10 @@ from pipeline.errors import UserError
 from pipeline.results import labelled
 from pipeline.results.analysis import Analysis
 from pipeline.results.components import Components
+from pipeline.results.estimates import analysis_of
 from pipeline.results.parameters import matching
 from pipeline.results.trained import Trained
+from pipeline.stats.selection import swept_in
 from pipeline.store import checksums
 from pipeline.store.layout import SERIES, Layout, trimmed
 from pipeline.store.learner_reader import LearnerStore
@@ -64,9 +66,11 @@ class StoredLearner(Trained):
 
     def analysis(self, objective: str | None = None) -> Analysis:
         """The chosen setting and its statistics. The default objective is the config's first."""
+        if not (objective or self.arrays.store.objectives):
+            raise UserError("nothing was evaluated; list `objectives` under `evaluation` for this")
         objective = objective or self.arrays.store.objectives[0]
         if objective not in self._analyses:
-            self._analyses[objective] = Analysis(self.arrays, objective)
+            self._analyses[objective] = analysis_of(self.arrays, objective)
         return self._analyses[objective]
 
     def where(self, **parameters: Any) -> np.ndarray:
@@ -83,7 +87,8 @@ class StoredLearner(Trained):
         if not len(found):
             raise UserError(f"no setting of {self.label} has all of {parameters}")
         if len(found) > 1:
-            rows, swept = self.settings[found], self.analysis().swept
+            rows = self.settings[found]
+            swept = swept_in(self.arrays.store.config["learners"][self.label])
             names = [name for name in swept if name in (rows.dtype.names or ())]
             free = [name for name in names if len(np.unique(rows[name], axis=0)) > 1]
             raise UserError(
@@ -94,7 +99,12 @@ class StoredLearner(Trained):
 
     def chosen(self, objective: str | None = None) -> int:
         """The number of the setting that the report shows."""
-        return self.analysis(objective).chosen
+        if (analysis := self.analysis(objective)).undecided:
+            raise UserError(
+                f"no setting of {self.label} is chosen, as {analysis.objective} withholds every "
+                "one's score; see study.warnings()"
+            )
+        return analysis.chosen
 
     def to_xarray(self, objective: str | None = None, settings: Any = None) -> "xr.DataArray":
         """Returns (setting, run, step, episode), with the swept parameters indexing `setting`."""
@@ -150,7 +160,7 @@ class StoredLearner(Trained):
             )
         runs = [range(experiment.runs)[run]]
         training = experiment.training(variant, variant.values[[row]], runs, store.experience)
-        learned = next(variant.learner.train(dataclasses.replace(training, **changes)))
+        learned = next(experiment.train(variant, dataclasses.replace(training, **changes)))
         if expected := self.arrays.weights_checksum(setting, run):
             folder = Layout(store.path).evaluations(self.label)
             checksums.verify(

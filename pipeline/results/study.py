@@ -97,6 +97,8 @@ class Study(Mapping[str, StoredLearner]):
         """A row for each learner and objective: the chosen setting on the reporting runs."""
         import pandas as pd
 
+        if not self.objectives:
+            return pd.DataFrame(columns=["learner", "objective", "estimate", "low", "high"])
         return pd.DataFrame(
             summary.row(self.analysis(label, objective))
             for label in self
@@ -149,7 +151,7 @@ class Study(Mapping[str, StoredLearner]):
 
         logged = self.config["experience"]["name"] == "log"
         found = list(logs.warnings(self.store, self.environment.space)) if logged else []
-        for learner in self.values():
+        for learner in self.values() if self.objectives else ():
             found += learners.warnings([learner.analysis(name) for name in self.objectives])
         return found
 
@@ -172,6 +174,8 @@ class Study(Mapping[str, StoredLearner]):
     def _repr_html_(self) -> str:
         steps = f"{self.runs} runs of {self.steps[-1]:,} steps"
         heading = f"<p><b>{html.escape(self.name)}</b>: {steps}</p>"
+        if not self.objectives:
+            return f"{heading}<p>Learners: {html.escape(', '.join(self))}. None is evaluated.</p>"
         if not all(self[label].arrays.entry["performance"] for label in self):
             learners = html.escape(", ".join(self))
             return f"{heading}<p>Learners: {learners}. Run <code>snakemake evaluate</code>.</p>"

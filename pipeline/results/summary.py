@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.results.analysis import Analysis, reporting_runs
+from pipeline.results.warnings import coverage
 from pipeline.stats import intervals, pooled
 from pipeline.stats.comparisons import Comparison, compare
 
@@ -13,6 +14,8 @@ from pipeline.stats.comparisons import Comparison, compare
 def pairs(analyses: Sequence[Analysis]) -> list[Comparison]:
     """Every two analyses that share an objective, tested as one family. Give the best first."""
     scores: dict[str, dict[str, dict[int, float]]] = {}
+    if not (analyses := [analysis for analysis in analyses if not analysis.withheld]):
+        return []
     for analysis in analyses:
         own = zip(reporting_runs(analysis), analysis.sign * analysis.reported_scores, strict=True)
         scores.setdefault(analysis.objective, {})[analysis.learner.label] = dict(own)
@@ -27,21 +30,20 @@ def gains(analyses: Sequence[Analysis]) -> dict[str, np.ndarray]:
     return {
         a.learner.label: pooled.gains(a.sign * a.reported_scores, untrained[a.reporting])
         for a in analyses
+        if not (a.withheld or np.isnan(untrained).any())
     }
 
 
 def row(analysis: Analysis) -> dict[str, Any]:
     """One line of summary.csv."""
     learner, chosen = analysis.learner, analysis.chosen
-    scores, final = analysis.reported_scores, analysis.estimate(analysis.reported[:, -1])
+    final = [part[-1] for part in analysis.curve]
     bound = intervals.share_bound(analysis.collapsed, analysis.runs, analysis.config["confidence"])
     found = {
         "learner": learner.label,
         "objective": analysis.objective,
         "statistic": analysis.statistic,
-        **dict(
-            zip(("estimate", "low", "high"), map(float, analysis.estimate(scores)), strict=True)
-        ),
+        **dict(zip(("estimate", "low", "high"), map(float, analysis.score), strict=True)),
         "mean": analysis.mean,
         "runs": analysis.runs,
         "collapsed": analysis.collapsed,
@@ -49,11 +51,23 @@ def row(analysis: Analysis) -> dict[str, Any]:
         "diverged": int(analysis.diverged(chosen)),
         **dict(zip(("final", "final_low", "final_high"), map(float, final), strict=True)),
         **_diagnostics(analysis),
+        **_verdict(analysis),
         "method": analysis.method,
-        "setting": chosen,
+        "setting": np.nan if analysis.undecided else chosen,
     }
-    parameters = analysis.parameters(chosen).items()
+    parameters = {}.items() if analysis.undecided else analysis.parameters(chosen).items()
     return found | {f"parameter.{key}" if key in found else key: value for key, value in parameters}
+
+
+def _verdict(analysis: Analysis) -> dict[str, str]:
+    """In experiments that estimate: whether the held-out data support this estimate."""
+    learner = analysis.learner
+    if not any("withheld" in learner.diagnostics(name) for name in learner.store.objectives):
+        return {}
+    if "withheld" not in learner.diagnostics(analysis.objective):
+        return {"support": ""}
+    flagged = "flagged" if coverage.doubts(analysis) else "ok"
+    return {"support": "withheld" if analysis.withheld else flagged}
 
 
 def _diagnostics(analysis: Analysis) -> dict[str, float]:

@@ -12,6 +12,7 @@ from pipeline.config.reading import check_experiment
 from pipeline.config.sections import SEED
 from pipeline.core import fingerprint, tracebacks
 from pipeline.errors import UserError
+from pipeline.experience.formats import in_memory
 from pipeline.kernels.compiled import interpreted
 from pipeline.learners.observer import Event, Observer
 from pipeline.results.in_memory import Runs
@@ -37,6 +38,7 @@ def run(
 ) -> Runs:
     """Train a learner. Everything is written as in a config; `keys` are the experiment's others.
 
+    `experience` may be a DataFrame or arrays, and so may a log's `files` and `test_files`.
     Each of the `runs` has its own random streams. Ctrl-C returns the runs that have finished.
     With `record`, online runs keep their transitions. With `debug`, the same code runs as plain
     Python, one cell at a time, so that print and pdb work; that is thousands of times slower.
@@ -44,12 +46,14 @@ def run(
     from tqdm.auto import tqdm
 
     fingerprint.refresh()
+    experience, held = _with_tables(experience)
     section = {"environment": environment, "experience": experience, "learners": {LABEL: learner}}
     recorded = isinstance(experience, dict) and "files" in experience
     try:
         seed = checking.value(SEED, seed, ("seed",))
         section = _plain(({} if recorded else {"runs": 1}) | section | keys)
         runs = Runs(check_experiment("notebook", seed, section, {}), LABEL, debug)
+        runs.tables = held
     except ConfigError as error:
         place = ".".join(str(key) for key in error.path[2:] or error.path if key != "learners")
         raise UserError(f"{place}: {error}".removeprefix("experiments.notebook: ")) from None
@@ -71,6 +75,27 @@ def run(
         except KeyboardInterrupt:
             runs.interrupted = True
     return runs
+
+
+def _with_tables(experience: Any) -> tuple[Any, list[in_memory.Held]]:
+    """With a name in the place of each table. The names stand while the tables are referred to."""
+    structured = isinstance(experience, np.ndarray) and experience.dtype.names
+    arrays = isinstance(experience, dict) and not {"name", "files"} & experience.keys()
+    if structured or hasattr(experience, "columns") or (arrays and len(experience) > 1):
+        experience = {"files": [experience]}
+    if not (isinstance(experience, dict) and "files" in experience):
+        return experience, []
+    named: dict[str, Any] = {"name": "log"} | experience
+    held = []
+    for key in ("files", "test_files"):
+        if (given := experience.get(key)) is not None:
+            named[key] = []
+            for one in given if isinstance(given, list | tuple) else [given]:
+                if not isinstance(one, str | os.PathLike):
+                    held.append(in_memory.hold(one))
+                    one = held[-1].name
+                named[key].append(one)
+    return named, held
 
 
 def _plain(value: Any) -> Any:

@@ -74,7 +74,7 @@ class LearnerStore:
         """Of the weights that the cell had when it was computed, or 0 if that is not known."""
         if (policy := self.stored_policy(setting, run)) is not None:
             return checksums.of(policy["weights"], self.steps, policy["diverged_at"])
-        if (number := self._numbers[setting, run]) < 0:
+        if (number := self._numbers[setting, run]) < 0 or not self.store.objectives:
             return 0
         shard, row = self.cells[self.store.objectives[0]][number].tolist()
         return int(checksums.stored(self._evaluation(shard), row)) if shard >= 0 else 0

@@ -79,6 +79,9 @@ class Runner:
             graph = self._graphs[key] = Graph(plan, plan.scratch / uuid.uuid4().hex[:8])
         for shard in sorted(plan.damaged):
             say(f"offtrace: {shard} is damaged, and will be computed again")
+        for work in plan.works:
+            if work.tasks["generate"] and (notes := work.experiment.notes):
+                say("\n  ".join([f"{work.experiment.name}: how its logs are read", *notes]))
         for why in filter(None, (work.why_again() for work in plan.works)):
             say(why)
         if forced:

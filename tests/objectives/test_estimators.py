@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks import estimates
 from pipeline.config.reading import check_experiment
 from pipeline.errors import UserError
 from pipeline.objectives import regions
@@ -22,6 +23,7 @@ UNKNOWN = {
     "discrete": True,
 }
 Q_LEARNING = {"q": {"name": "q_learning", "alpha": 0.1, "gamma": 0.9}}
+ESTIMATORS = ("weighted_is", "fqe", "doubly_robust")
 ALIASED = {
     "environment": "aliased_states",
     "features": "aliased",
@@ -48,13 +50,24 @@ class Table(Family):
         return weights[observations[:, 0].astype(int)]
 
 
-def scores(name, rows, policies, **parameters):
+def estimator(name, rows, **parameters):
     np.savez("train.npz", other=0, **{field: rows[field] for field in logs.FIELDS})
-    source = logs.source(["train.npz"], UNKNOWN, test_files=[logs.write("test.npz", rows)])
+    tests = [logs.write("test.npz", rows)]
+    source = logs.source(["train.npz"], UNKNOWN, test_files=tests, autoreset="none")
     objective = Objective.create({"name": name, **parameters})
     objective.setup(Trial(source, Table(), 0, 0, None))
-    found = objective.evaluate(np.array(policies, float), 0, 1)
-    return found.returns[:, 0], found.diagnostics
+    return objective
+
+
+def scores(name, rows, policies, **parameters):
+    """The estimates, even those that are withheld, and the diagnostics."""
+    objective, policies = estimator(name, rows, **parameters), np.array(policies, float)
+    found = objective.evaluate(policies, 0, 1)
+    values = objective.estimate(objective.whole, policies)["return"]
+    np.testing.assert_array_equal(
+        found.returns[:, 0], np.where(found.diagnostics["withheld"], np.nan, values)
+    )
+    return values, found.diagnostics
 
 
 def episodes(*given):
@@ -113,7 +126,87 @@ def test_fqe_equals_backward_regression(seed, horizon, discount):
     assert found[0] == pytest.approx(expected, abs=1e-10)
 
 
-@pytest.mark.parametrize("name", ["weighted_is", "fqe"])
+@given(st.integers(0, 1000), st.integers(1, 12), st.sampled_from([1.0, 0.9]))
+def test_doubly_robust_equals_its_dense_form(seed, horizon, discount):
+    rng = np.random.default_rng(seed)
+    given, pi = random_episodes(rng, 150), rng.dirichlet(np.full(ACTIONS, 5), STATES)
+    rows = episodes(*given)
+    state, after = (rows[name][:, 0].astype(int) for name in ("observation", "next_observation"))
+    design, q = np.eye(STATES * ACTIONS)[state * ACTIONS + rows["action"]], [np.zeros_like(pi)]
+    for _ in range(horizon):
+        target = rows["reward"] + discount * ~rows["terminated"] * (pi * q[0]).sum(axis=1)[after]
+        q.insert(0, np.linalg.lstsq(design, target)[0].reshape(pi.shape))
+    v = (pi * np.array(q)).sum(axis=2)
+    ratios, (rewards, qs, vs) = np.ones((150, horizon + 1)), np.zeros((3, 150, horizon + 1))
+    for i, (steps, _) in enumerate(given):
+        for t, (s, a, b, reward) in enumerate(steps[: horizon + 1]):
+            ratios[i, t], rewards[i, t], qs[i, t], vs[i, t] = (
+                pi[s, a] / b,
+                reward,
+                q[t][s, a],
+                v[t, s],
+            )
+    w = ratios.cumprod(axis=1)
+    w /= w.sum(axis=0)
+    j = np.argmin(np.r_[1 / (w**2).sum(axis=0)[: min(horizon, 8)], 0] >= 10)
+    # The paper's form: each step's V is weighted as the step before it.
+    before, worth = np.c_[np.full(150, 1 / 150), w[:, :-1]], discount ** np.arange(horizon + 1)
+    expected = (
+        worth[:j] @ (w * (rewards - qs)).sum(0)[:j] + worth[: j + 1] @ (before * vs).sum(0)[: j + 1]
+    )
+    found, extra = scores("doubly_robust", rows, [pi], max_steps=horizon, discount=discount)
+    assert extra["corrected_steps"][0] == j
+    assert found[0] == pytest.approx(expected, abs=1e-10)
+
+
+def test_doubly_robust_is_right_if_either_the_model_or_the_probabilities_are():
+    """Action 0 pays the state's number, and the behaviour takes it more often in low states."""
+    rng = np.random.default_rng(0)
+    states = rng.integers(STATES, size=40_000)
+    chance = np.array([0.8, 0.6, 0.3, 0.1])[states]
+    first = rng.random(len(states)) < chance
+    rows = np.zeros(len(states), logs.transition_dtype(1))
+    rows["observation"][:, 0], rows["action"], rows["reward"] = states, ~first, states * first
+    rows["terminated"], rows["behaviour_probability"] = True, np.where(first, chance, 1 - chance)
+
+    def errors(prepare):
+        found = {}
+        for name in ("weighted_is", "fqe", "doubly_robust"):
+            objective = prepare(name)
+            found[name] = abs(
+                objective.evaluate(np.array(FIRST_ACTION, float), 0, 1).returns.item() - 1.5
+            )
+        return found
+
+    with pytest.MonkeyPatch.context() as patch:  # one region for all states
+        patch.setattr(regions, "label", lambda seen, *_: (np.zeros((2, len(seen)), int), True))
+        found = errors(lambda name: estimator(name, rows))
+    assert found["fqe"] > 0.5 and found["doubly_robust"] < 0.05
+    rows["behaviour_probability"] = 0.5
+    found = errors(lambda name: estimator(name, rows))
+    assert found["weighted_is"] > 0.5 and found["doubly_robust"] < 0.05
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_the_standard_error_of_a_mean_is_the_usual_one(name):
+    ratios = []
+    for seed in range(12):
+        rewards = np.random.default_rng(seed).exponential(size=400)
+        rows = episodes(*[([(0, 0, 1.0, reward)], True) for reward in rewards])
+        found, extra = scores(name, rows, FIRST_ACTION)
+        assert (extra["choosing"] + extra["reporting"]) / 2 == pytest.approx(rewards.mean())
+        ratios.append(extra["standard_error"] / (rewards.std() / 20))
+    # The mean of 120 squared normal draws has a standard deviation of 0.13.
+    assert np.mean(np.square(ratios)) == pytest.approx(1, abs=0.35)
+
+
+def test_one_effective_episode_gives_no_estimate():
+    rows = episodes(([STEP], True), *[([(0, 1, 1.0, -9.0)], True)] * 50)
+    found, extra = scores("weighted_is", rows, [*FIRST_ACTION, [[0, 1, 0]] * STATES])
+    assert extra["withheld"].tolist() == [1, 0] and found[1] == pytest.approx(-9)
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
 def test_a_policy_scores_the_same_alone_and_among_others(name):
     rng = np.random.default_rng(0)
     rows, policies = episodes(*random_episodes(rng, 60, 0.5)), random_policies(rng, 11)
@@ -121,7 +214,8 @@ def test_a_policy_scores_the_same_alone_and_among_others(name):
     for index in (0, 5, 10):
         alone, own = scores(name, rows, policies[[index]])
         assert alone[0] == together[index]
-        assert all(own[key][0] == extra[key][index] for key in Objective.named(name).diagnostics)
+        for key in Objective.named(name).diagnostics:
+            np.testing.assert_array_equal(own[key][0], extra[key][index])
 
 
 FIRST_ACTION = [[[1, 0, 0]] * STATES]
@@ -153,29 +247,29 @@ def test_an_action_that_was_never_logged_earns_no_free_return():
     found, extra = scores("weighted_is", rows, other)
     assert (found[0], extra["effective_sample_size"][0], extra["mean_ratio"][0]) == (-3, 0, 0)
     found, extra = scores("fqe", rows, other)
-    assert (found[0], extra["uncovered"][0]) == (-3, 1)
+    assert (found[0], extra["uncovered"][0], extra["withheld"][0]) == (-3, 1, 1)
 
 
 @given(st.integers(0, 1000), st.integers(1, 40), st.integers(1, 3))
 def test_regions_are_boxes_that_do_not_overlap(seed, most, digits):
     before, after = np.random.default_rng(seed).normal(size=(2, 200, 2)).round(digits)
-    labels = regions.label(before, after, most, False)
+    labels, _ = regions.label(before, after, most, False)
     assert set(labels[0]) == set(labels.ravel()) == set(range(labels.max() + 1))
     assert most // 2 <= labels.max() + 1 <= most
     for region in range(labels.max() + 1):
         own = before[labels[0] == region]
         assert ((before >= own.min(0)) & (before <= own.max(0))).all(axis=1).sum() == len(own)
-    again = regions.label(before, before[::-1], most, False)
+    again, _ = regions.label(before, before[::-1], most, False)
     assert (again[1] == again[0][::-1]).all()
 
 
-def test_both_are_within_005_of_rollouts_on_aliased_states():
-    evaluation = {"objectives": ["episodic", "weighted_is", "fqe"], "episodes": 20_000}
+def test_all_are_within_005_of_rollouts_on_aliased_states():
+    evaluation = {"objectives": ["episodic", *ESTIMATORS], "episodes": 20_000}
     study = studies.run(ALIASED | {"evaluation": evaluation})
     for label, learner in study.items():
         rollouts = learner.returns("episodic").mean(axis=-1)
         assert np.ptp(rollouts) > 0.2
-        for name in ("weighted_is", "fqe"):
+        for name in ESTIMATORS:
             assert np.abs(learner.returns(name)[..., 0] - rollouts).max() < 0.05
             assert coverage.warnings(study.analysis(label, name)) == []
 
@@ -226,8 +320,7 @@ def test_refusals(changes, message):
 
 
 @pytest.mark.slow
-def test_on_puddle_world_fqe_finds_a_learned_policys_return():
-    from benchmarks.logs import puddle_world_returns
-
-    found = puddle_world_returns(runs=4)
-    assert np.median(np.abs(found["fqe"] / found["episodic"] - 1)[:, 1:]) < 0.1
+def test_verdicts_and_intervals_follow_the_error_against_rollouts():
+    found = estimates.rates(estimates.everything())
+    assert found["of those, doubted %"] >= 90 and found["of these, doubted %"] <= 20
+    assert found["covered %"] >= 90

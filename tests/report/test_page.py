@@ -156,8 +156,8 @@ def test_logs_without_an_environment_are_reported(puddles):
     assert study.references() == [("logged episodes", pytest.approx(np.mean(returns)), 1)]
     assert any("coverage is too poor" in warning for warning in study.warnings())
     text = Page(study.path / "report/index.html").text
-    assert text.index("doubt on the estimates for ace") < text.index("Summary")
-    sizes = study["ace"].diagnostic("weighted_is", "effective_sample_size")[study["ace"].chosen()]
+    assert text.index("cannot support a score for ace") < text.index("Summary")
+    sizes = study["ace"].diagnostic("weighted_is", "effective_sample_size")[0]
     assert study.summary()["effective_sample_size"].item() == np.median(sizes)
     assert amount(np.median(sizes)) in text
     assert not any("log of run" in warning for warning in study.warnings())

@@ -19,7 +19,7 @@ def warnings(objective, **changes):
 @pytest.mark.parametrize("objective", ["weighted_is", "fqe"])
 def test_too_few_transitions(objective):
     found = warnings(objective, evaluation={"test_steps": 40})
-    assert found.startswith(f"ace, {objective}: {POOR}") and "effective sample size" in found
+    assert f"ace, {objective}: {POOR}" in found and "effective sample size" in found
 
 
 @pytest.mark.parametrize(
@@ -41,9 +41,9 @@ def from_logs(change, tests=2):
     return {"name": "log", "files": names[:2], "test_files": names[2 : 2 + tests]}
 
 
-def test_shared_test_logs():
+def test_sound_logs_have_none_even_if_runs_share_one():
     assert warnings("fqe", experience=from_logs(np.copy)) == ""
-    assert "runs share test logs" in warnings("fqe", experience=from_logs(np.copy, tests=1))
+    assert warnings("fqe", experience=from_logs(np.copy, tests=1)) == ""
 
 
 def test_episodes_that_were_all_cut_off():
@@ -52,7 +52,20 @@ def test_episodes_that_were_all_cut_off():
         return rows
 
     assert "cut off before max_steps" in warnings("weighted_is", experience=from_logs(cut))
-    assert "as few as 0 held-out episodes terminate" in warnings("fqe", experience=from_logs(cut))
+
+
+def test_a_behaviour_that_never_reaches_the_end():
+    changes = {"environment": "mountain_car", "features": studies.TILES, "experience": "uniform"}
+    found = warnings(
+        "fqe", learners={"ace": studies.ACE}, evaluation={"test_steps": 2000}, **changes
+    )
+    assert "as few as 0 held-out episodes terminate" in found
+
+
+def test_a_task_without_an_end_in_discrete_states():
+    learners = {"ace": {"name": "q_learning", "alpha": 0.1, "gamma": 0.9}}
+    changes = {"environment": "gridworld", "features": "one_hot", "experience": "uniform"}
+    assert warnings("fqe", learners=learners, **changes) == ""
 
 
 def test_rows_out_of_order():

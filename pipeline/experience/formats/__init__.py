@@ -1,1 +1,1 @@
-"""File formats of recorded experience."""
+"""File formats. Each gives a `Table`; what its columns mean is settled in one place for all."""

@@ -1,88 +1,171 @@
-"""The columns of a log, and the names that they go by in any format."""
+"""Which columns of a table hold the fields of a transition."""
 
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
 
-import numpy as np
-
-from pipeline.errors import UserError
+from pipeline.errors import UserError, choices
+from pipeline.experience.formats.table import Fields
 
 PROBABILITY = "behaviour_probability"
 VECTORS = ("observation", "next_observation")
-FLAGS = ("terminated", "truncated")
-SCALARS = ("action", PROBABILITY, "reward", *FLAGS)
+FLAGS = ("terminated", "truncated", "done", "is_last")
 
-CHUNK_CELLS = 200_000
+Named = Mapping[str, str | list[str] | None]
+"""The user's `columns`."""
 
-_OTHER_NAMES = {
-    "observations": "observation",
-    "next_observations": "next_observation",
-    "actions": "action",
-    "behaviour_probabilities": PROBABILITY,
-    "rewards": "reward",
-    "terminations": "terminated",
-    "terminals": "terminated",
-    "truncations": "truncated",
-    "timeouts": "truncated",
+USUAL = {
+    "observation": "observation observations | obs state states s s_t context current_state",
+    "action": "action actions | act a a_t arm action_id",
+    "reward": "reward rewards | rew r r_t r_tp1",
+    "next_observation": (
+        "next_observation next_observations | next_obs next_state next_states new_obs new_state "
+        "obs_next state_next observation_next obs2 next_s s_next ns sp s' s_prime s_tp1"
+    ),
+    PROBABILITY: (
+        "behaviour_probability behaviour_probabilities | behaviour_prob propensity propensities "
+        "propensity_score pscore action_prob action_probability logging_prob logging_probability"
+    ),
+    "log_probability": "| log_probability log_prob log_probs logp action_logp action_log_probs",
+    "terminated": "terminated terminations terminals | terminal is_terminal terminateds term",
+    "truncated": "truncated truncations timeouts | timeout truncateds trunc time_limit_truncated",
+    "done": "| done dones is_done d finished ended end episode_end game_over",
+    "is_last": "| is_last",
+    "episode": (
+        "| episode episode_id episode_ids episode_index episode_number ep ep_id eps_id "
+        "trajectory trajectory_id traj_id"
+    ),
+    "step": "| step timestep time_step t episode_step step_index",
+    "env": "| env env_id env_index env_idx",
 }
-
-
-class Chunk(NamedTuple):
-    """Some rows of a log, unchecked. Row i is found at `place` and `numbers[i]`."""
-
-    columns: dict[str, np.ndarray]
-    """Floats, (rows, dimensions) for observations and else (rows,)."""
-    place: str
-    numbers: Sequence[int]
+"""Names for each field. Those before the bar win over the others, which must not compete."""
 
 
 def plain(name: str) -> str:
-    name = re.sub(r"[\s\-_]+", "_", name.strip(" \t\xa0#").lower()).replace("behavior", "behaviour")
-    return _OTHER_NAMES.get(name, name)
+    """Without what spelling adds: `Next State[0]` and `nextState.0` are `next_state_0`."""
+    name = re.sub(r"(?<=[a-z])(?=[A-Z][a-z]|ID\b)", "_", name).lower().replace("\u2019", "'")
+    return re.sub(r"[^\w']+|_+", "_", name).strip("_").replace("behavior", "behaviour")
 
 
-def locate(
-    written: Sequence[str], place: str, optional: Sequence[str] = (PROBABILITY,)
-) -> dict[str, list[int]]:
-    """The positions of each field's columns. An observation is one column, or numbered ones."""
-    names, found = list(map(plain, written)), {}
-    for field in (*VECTORS, *SCALARS):
-        wanted = [field]
-        if field in VECTORS:
-            numbered = {name for name in names if re.fullmatch(rf"{field}_\d+", name)}
-            wanted = [f"{field}_{d}" for d in range(len(numbered))] or wanted
-        if field in optional and wanted[0] not in names:
+def field_of(name: str) -> str | None:
+    """The field that a name usually stands for, whole or as one of its numbered columns."""
+    for spelling in (plain(name), re.sub(r"_?\d+$", "", plain(name))):
+        for field, usual in USUAL.items():
+            if spelling and spelling in usual.split():
+                return field
+    return None
+
+
+def locate(names: Sequence[str], named: Named, place: str) -> Fields:
+    """The user's names first, and then the usual ones among the other columns."""
+    found: Fields = {}
+    stated = {_field(key): value for key, value in named.items()}
+    for field, value in stated.items():
+        if value is not None:
+            wanted = [value] if isinstance(value, str) else value
+            found[field] = [one for name in wanted for one in _named(name, field, names, place)]
+    for field in USUAL:
+        if field in stated or _needless(field, found):
             continue
-        for name in wanted:
-            if names.count(name) != 1:
-                several = " (or several, numbered from 0)" * (name in VECTORS)
-                raise UserError(
-                    f"{place}: a log needs one column {name}{several}, and this has "
-                    f"{names.count(name)}. Its columns are: {', '.join(written)[:300]}"
-                )
-        found[field] = list(map(names.index, wanted))
+        free = [name for name in names if not any(name in used for used in found.values())]
+        if columns := _usual(field, free, place) or _by_partners(field, found, free):
+            found[field] = columns
+    if missing := [field for field in ("observation", "action", "reward") if field not in found]:
+        example = ", ".join(f"{field}: NAME" for field in missing)
+        raise UserError(
+            f"{place}: found no column for {' or '.join(missing)} among: {listed(names)}. Name "
+            f"yours beside `files`, as in `columns: {{{example}}}`; an observation may be a list of "
+            "names. If each row is a whole episode, as in a bandit's log, add `one_step: true`"
+        )
+    used = [name for columns in found.values() for name in columns]
+    for name in used:
+        if names.count(name) > 1:
+            raise UserError(f"{place}: {names.count(name)} columns are named {name}; keep one")
     return found
 
 
-def joined(field: str, parts: Sequence[np.ndarray], place: str) -> np.ndarray:
-    """Arrays (rows, ...) as the column of a chunk."""
-    for part in parts:
-        if part.dtype.kind not in "biuf":
-            raise UserError(f"{place}: {field} is of type {part.dtype}; it must hold numbers")
-    values = np.hstack([part.reshape(len(part), -1) for part in parts], dtype=np.float64)
-    if field in VECTORS:
-        return values
-    if values.shape[1] != 1:
-        raise UserError(
-            f"{place}: {field} has {values.shape[1]} values in each row; it must have one"
-        )
-    return values[:, 0]
+def listed(names: Sequence[object], most: int = 30) -> str:
+    more = f" and {len(names) - most:,} more" * (len(names) > most)
+    return ", ".join(str(name)[:60] for name in names[:most]) + more
 
 
-def refuse_lengths(place: str, observations: int, actions: int) -> UserError:
-    """For layouts that keep each episode's observations in one sequence."""
-    return UserError(
-        f"{place} has {observations} observations and {actions} actions; it needs "
-        f"{actions + 1} observations, the last being where its last action led"
+def _field(key: str) -> str:
+    if field := PROBABILITY if plain(key) == "probability" else field_of(key):
+        return field
+    raise UserError(f"`columns` has the unknown key {key!r}. {choices(key, USUAL)}")
+
+
+def _needless(field: str, found: Fields) -> bool:
+    """Whether other columns say it all, so that one of this name may mean something else."""
+    flags = [flag for flag in FLAGS if flag in found]
+    return {
+        "log_probability": PROBABILITY in found,
+        "done": len(flags) == 2,
+        "is_last": "next_observation" in found or len(flags) == 2,
+        "step": bool(flags) and "episode" not in found,
+    }.get(field, False)
+
+
+def _named(name: str, field: str, names: Sequence[str], place: str) -> list[str]:
+    same = [name] if name in names else [one for one in names if plain(one) == plain(name)]
+    if found := same if len(same) == 1 else _numbered(plain(name), names, place):
+        return found
+    raise UserError(
+        f"{place}: `columns` gives {name!r} for {field}, and {len(same) or 'no'} columns have that "
+        f"name. The columns are: {listed(names)}"
     )
+
+
+def _usual(field: str, names: Sequence[str], place: str) -> list[str]:
+    for spellings in USUAL[field].split("|"):
+        options = []
+        for spelling in spellings.split():
+            same = [[name] for name in dict.fromkeys(names) if _leaf(name, field) == spelling]
+            # obs2 is a next observation, unless it is one of obs0, obs1, obs2.
+            numbered = _numbered(spelling, names, place) if field in VECTORS else []
+            first = spelling in VECTORS
+            options += [numbered] if numbered and (first or not same) else same
+        if len(options) > 1:
+            raise UserError(
+                f"{place}: {options[0][0]} and {options[1][0]} could each be the {field}; choose "
+                f"one beside `files`, as in `columns: {{{field}: {options[0][0]}}}`"
+            )
+        if options:
+            return options[0]
+    return []
+
+
+def _leaf(name: str, field: str) -> str:
+    """Probabilities and time limits are often kept among Gymnasium's infos."""
+    among_infos = field in (PROBABILITY, "log_probability", "truncated")
+    return re.sub(r"^infos?_", "", plain(name)) if among_infos else plain(name)
+
+
+def _numbered(stem: str, names: Sequence[str], place: str) -> list[str]:
+    """stem_0, stem_1, ... or from 1. `s1` is too often a next state to count without its `_`."""
+    pattern = re.compile(re.escape(stem) + ("_" if stem == "s" else "_?") + r"(\d+)")
+    found = sorted((int(m[1]), name) for name in names if (m := pattern.fullmatch(plain(name))))
+    numbers = [number for number, _ in found]
+    if not found or [plain(name) for _, name in found] == ["obs2"]:
+        return []
+    if numbers[0] > 1 or numbers != list(range(numbers[0], numbers[0] + len(numbers))):
+        raise UserError(
+            f"{place}: the columns {listed([name for _, name in found])} must be numbered from 0 "
+            "or 1, each once and without a gap; or else list the right ones under `columns`"
+        )
+    return [name for _, name in found]
+
+
+def _by_partners(field: str, found: Fields, names: Sequence[str]) -> list[str]:
+    """Columns that pair up by name: `age` with `next_age`, and `obs_x` with `next_obs_x`."""
+    spelled = {plain(name): name for name in names}
+
+    def partner(name: str) -> str:
+        own = plain(name)
+        forms = [f"next_{own}", f"{own}_next", f"new_{own}", f"{own}'"]
+        return next((spelled[f] for f in forms + ["s1", "s2"] * (own == "s") if f in spelled), "")
+
+    if field == "observation":
+        parts = [name for name in names if re.match("(observations?|obs|state)_", plain(name))]
+        return parts if all(map(partner, parts)) else []
+    partners = list(map(partner, found.get("observation", []))) if field in VECTORS else []
+    return partners if all(partners) else []

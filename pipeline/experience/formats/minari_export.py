@@ -60,5 +60,6 @@ def _episodes(rows: np.ndarray, seen: Any) -> Iterator[Any]:
             rewards=episode["reward"],
             terminations=episode["terminated"],
             truncations=truncated,
-            infos={PROBABILITY: np.r_[np.nan, episode[PROBABILITY]]} if known else {},
+            # From an array of one dimension, Minari's Arrow formats write what they cannot read.
+            infos={PROBABILITY: [np.nan, *episode[PROBABILITY].tolist()]} if known else {},
         )

@@ -1,5 +1,6 @@
 """Minari datasets on this machine. Nothing is downloaded."""
 
+import bisect
 import importlib.util
 import os
 from collections.abc import Iterator
@@ -10,7 +11,8 @@ import numpy as np
 from pipeline.environments.gym_spaces import flat_space, leaves
 from pipeline.errors import UserError
 from pipeline.experience.formats import columns
-from pipeline.experience.formats.columns import PROBABILITY, Chunk
+from pipeline.experience.formats.columns import PROBABILITY
+from pipeline.experience.formats.table import Batch, Fields, Table
 from pipeline.spaces import Space
 
 PREFIX = "minari:"
@@ -66,34 +68,58 @@ def spaces(folder: str) -> tuple[Space, Space]:
     return observations, actions
 
 
-def read(folder: str) -> Iterator[Chunk]:
+class MinariTable(Table):
     """An episode at a time. One that ends without a flag was cut off."""
-    storage, (_, choices) = _open(folder), spaces(folder)
-    for number, episode in enumerate(storage.get_episodes(range(storage.total_episodes))):
-        place, steps = f"{folder}: episode {number}", len(episode["rewards"])
-        if not steps:
-            continue
-        seen = _flat(episode["observations"], storage.observation_space, place)
-        digits = _flat(episode["actions"], storage.action_space, place)
-        if len(seen) != len(digits) + 1:
-            raise columns.refuse_lengths(place, len(seen), len(digits))
-        found = {"observation": seen[:-1], "next_observation": seen[1:]}
-        found["action"] = _actions(digits, choices, place)
-        given = {key: episode[key] for key in ("rewards", "terminations", "truncations")}
-        for key, values in (episode.get("infos") or {}).items():
-            if columns.plain(key) == PROBABILITY:
-                given[key] = values[len(values) == steps + 1 :]  # the first belongs to the reset
-        for key, values in given.items():
-            if len(values) != len(digits):
-                raise UserError(f"{place} has {len(values)} {key} and {len(digits)} actions")
-            found[columns.plain(key)] = columns.joined(key, [np.asarray(values)], place)
-        if not found["terminated"][-1]:
-            found["truncated"][-1] = 1
-        yield Chunk(found, f"{place}, step", range(steps))
+
+    autoreset = "none"
+
+    def __init__(self, folder: str) -> None:
+        self.place, self.storage, self.firsts = folder, _open(folder), [0]
+        self.names = [*columns.VECTORS, "action", "reward", "terminated", "truncated", PROBABILITY]
+
+    def where(self, number: int) -> str:
+        episode = bisect.bisect_right(self.firsts, number) - 1
+        return f"{self.place}: episode {episode}, step {number - self.firsts[episode]}"
+
+    def batches(self, fields: Fields) -> Iterator[Batch]:
+        storage, (_, choices) = self.storage, spaces(self.place)
+        for number, episode in enumerate(storage.get_episodes(range(storage.total_episodes))):
+            place, steps = f"{self.place}: episode {number}", len(episode["rewards"])
+            self.firsts.append(self.firsts[-1] + steps)
+            if not steps:
+                continue
+            seen = _flat(episode["observations"], storage.observation_space)
+            digits = _flat(episode["actions"], storage.action_space)
+            if len(seen) != len(digits) + 1:
+                raise UserError(
+                    f"{place} has {len(seen)} observations and {len(digits)} actions; it needs "
+                    f"{len(digits) + 1} observations, the last being where its last action led"
+                )
+            found = {
+                "observation": seen[:-1],
+                "next_observation": seen[1:],
+                "action": _actions(digits, choices, place),
+                "reward": episode["rewards"],
+                "terminated": episode["terminations"],
+                "truncated": np.array(episode["truncations"]),
+                PROBABILITY: np.full(steps, np.nan),
+            }
+            for key, values in (episode.get("infos") or {}).items():
+                if columns.field_of(key) == PROBABILITY:
+                    found[PROBABILITY] = values[len(values) == steps + 1 :]  # less the reset's
+            for field, values in found.items():
+                if len(values) != len(digits):
+                    raise UserError(
+                        f"{place} has {len(values)} of {field} and {len(digits)} actions"
+                    )
+            found["truncated"][-1] |= not found["terminated"][-1]
+            own = {field: [np.asarray(found[names[0]])] for field, names in fields.items()}
+            yield Batch(own, range(*self.firsts[-2:]))
 
 
-def _flat(values: Any, space: Any, place: str) -> np.ndarray:
-    return columns.joined("observation", list(map(np.asarray, leaves(values, space))), place)
+def _flat(values: Any, space: Any) -> np.ndarray:
+    parts = map(np.asarray, leaves(values, space))
+    return np.hstack([part.reshape(len(part), -1) for part in parts], dtype=np.float64)
 
 
 def _actions(digits: np.ndarray, choices: Space, place: str) -> np.ndarray:

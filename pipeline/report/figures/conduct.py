@@ -37,22 +37,38 @@ class Typical(NamedTuple):
         return rows if len(rows) >= least else play(EPISODES * least // len(rows))
 
 
-def acting(study: Study, objective: str | None = None) -> list[Analysis]:
-    """From the best to the worst, the learners whose chosen setting's checkpoints are policies."""
-    return [a for a in study.ranked(objective) if study[a.learner.label].family(a.chosen).acts]
+def acting(study: Study, label: str | None = None) -> list[str]:
+    """The learners whose checkpoints are policies."""
+    return [name for name in ([label] if label else study) if study[name].family(0).acts]
+
+
+def winner(study: Study, label: str | None = None, objective: str | None = None) -> Analysis | None:
+    """The best learner that acts, or the one named, under the first objective that shows a score."""
+    for name in [objective] if objective else study.objectives:
+        for analysis in [study.analysis(label, name)] if label else study.ranked(name):
+            acts = label or study[analysis.learner.label].family(analysis.chosen).acts
+            if acts and not analysis.withheld:
+                return analysis
+    return None
 
 
 def typical(study: Study, label: str | None = None, objective: str | None = None) -> Typical:
-    """The median reporting run of a learner's chosen setting; by default, of the winner's."""
-    candidates = [study.analysis(label, objective)] if label else acting(study, objective)
-    if not candidates:
-        raise UserError(f"no learner of {study.name} has checkpoints that can act")
-    analysis = candidates[0]
+    """The median reporting run of a learner's chosen setting; by default, of the winner's.
+
+    Where no score could choose, it is the first run of the first setting.
+    """
+    if not (analysis := winner(study, label, objective)):
+        if not (labels := acting(study, label)):
+            raise UserError(f"no learner of {study.name} has checkpoints that can act")
+        learner = study[labels[0]]
+        last = _last_sound(study, learner.diverged_at[0, 0])
+        note = f"Setting 0, which no score chose, in run 0 at step {study.steps[last]:,}"
+        return Typical(learner.policy(0, 0, last), f"{study.name}: {labels[0]}", note, MOST_STEPS)
     learner, chosen = study[analysis.learner.label], analysis.chosen
     order = np.argsort(analysis.sign * analysis.reported[:, -1], kind="stable")
     run = analysis.reporting.start + int(order[len(order) // 2])
     diverged_at = int(learner.diverged_at[chosen, run])
-    checkpoint = -1 if diverged_at < 0 else int(np.searchsorted(study.steps, diverged_at)) - 1
+    checkpoint = _last_sound(study, diverged_at)
     spec = study.experiment.objectives[analysis.objective]
     greedy = spec.get("greedy", False)
     note = (
@@ -62,6 +78,10 @@ def typical(study: Study, label: str | None = None, objective: str | None = None
     policy = learner.policy(chosen, run, checkpoint, greedy)
     max_steps = min(spec.get("max_steps", MOST_STEPS), MOST_STEPS)
     return Typical(policy, f"{study.name}: {learner.label}", note, max_steps)
+
+
+def _last_sound(study: Study, diverged_at: int) -> int:
+    return -1 if diverged_at < 0 else int(np.searchsorted(study.steps, diverged_at)) - 1
 
 
 def coverage(axes: Axes, study: Study, run: int = 0, bins: int = 20) -> None:

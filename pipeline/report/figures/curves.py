@@ -19,7 +19,7 @@ def learning_curves(
     """Each learner's chosen setting on the reporting runs, with its confidence band."""
     legend, means, analyses = [], [], study.analyses(objective)
     for analysis in analyses:
-        estimate, look = analysis.estimate(analysis.reported), _look(study, analysis)
+        estimate, look = analysis.curve, _look(study, analysis)
         curve = style.band(axes, study.steps, estimate, look, analysis.reported)
         legend.append((curve, style.named(analysis)))
         means.append(analysis.reported if analysis.too_few else estimate.value)

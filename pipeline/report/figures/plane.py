@@ -22,6 +22,7 @@ Projection = Callable[[np.ndarray], np.ndarray]
 """From observations (n, dimensions) to points (n, 2)."""
 
 MANY_DIMENSIONS, MOST_VALUES, SAMPLE = 8, 1000, 500
+MOST_TICKS = 12
 GYMNASIUM_ACTIONS = {
     "AcrobotEnv": "torque -1, torque 0, torque +1",
     "BlackjackEnv": "stick, hit",
@@ -47,6 +48,8 @@ class Plane:
     rows_down: bool = False
     walls: int = 0
     """How many of a grid's cells are no states."""
+    labels: tuple[Sequence[object] | None, Sequence[object] | None] = (None, None)
+    """For each coordinate, what a log calls its values."""
 
     def points(self, observations: np.ndarray, actions: np.ndarray) -> np.ndarray:
         if self.projection is None:
@@ -74,6 +77,10 @@ class Plane:
         if self.space.discrete:
             style.whole_numbers(axes.xaxis)
             style.whole_numbers(axes.yaxis)
+        for axis, labels in zip((axes.xaxis, axes.yaxis), self.labels, strict=True):
+            if labels:
+                shown = range(0, len(labels), -(-len(labels) // MOST_TICKS))
+                axis.set_ticks(shown, [style.text(str(labels[tick])[:20]) for tick in shown])
 
 
 def extent(space: Space) -> tuple[float, float, float, float]:
@@ -116,16 +123,30 @@ def plane(
         labels = ("first principal component", "second principal component")
         return _projected(environment, seen, _principal(seen), labels)
     space = bounded(space, seen)
+    words = getattr(environment, "state_labels", None) or [None] * space.dimensions
     if dimensions is None and space.dimensions == 1:
         high = (*space.high, environment.actions - 1)
         flat = Space((*space.low, 0), high, _countable(space), (names(space)[0], "action"))
-        return Plane(environment, flat, None, faithful=True)
+        return Plane(
+            environment,
+            flat,
+            None,
+            True,
+            labels=(words[0], getattr(environment, "action_labels", None)),
+        )
     pair = list(dimensions or environment.pictured)
     flat = pair_of(space, pair)
     flat = dataclasses.replace(flat, discrete=_countable(flat))
     whole = space.dimensions == 2
     scenic = whole and pair == [0, 1] and _maps_its_space(environment)
-    return Plane(environment, flat, lambda rows: rows[:, pair], whole, scenic)
+    return Plane(
+        environment,
+        flat,
+        lambda rows: rows[:, pair],
+        whole,
+        scenic,
+        labels=(words[pair[0]], words[pair[1]]),
+    )
 
 
 def action_names(environment: Environment) -> list[str]:

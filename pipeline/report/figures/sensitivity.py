@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from pipeline.errors import UserError, choices
 from pipeline.report.figures import style
 from pipeline.results.analysis import Analysis, swept
+from pipeline.results.estimates import EstimateAnalysis
 from pipeline.results.study import Study
 from pipeline.stats import intervals, selection
 
@@ -55,13 +56,14 @@ def sensitivity(
             shown.append(scores)
         if (lost := np.isinf(centres)).any():
             height, arrow = (0.03, "v") if analysis.sign > 0 else (0.97, "^")
-            markers["no finite score"] = axes.plot(
+            words = "no finite score" + ", or withheld" * isinstance(analysis, EstimateAnalysis)
+            markers[words] = axes.plot(
                 x[lost], np.full(lost.sum(), height), arrow, c=look["color"],
                 transform=axes.get_xaxis_transform(),
             )[0]  # fmt: skip
         runs = analysis.selecting if raced else analysis.reporting
         for words, marker, where in (
-            ("chosen", "o", settings == analysis.chosen),
+            ("chosen", "o", (settings == analysis.chosen) & (not analysis.undecided)),
             ("some runs diverged", "x", (analysis.learner.diverged_at[settings, runs] >= 0).any(1)),
         ):
             if (where := where & ~lost).any():

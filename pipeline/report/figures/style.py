@@ -71,6 +71,8 @@ def amounts(values: np.ndarray) -> str:
 def named(analysis: Analysis) -> str:
     """A learner's label, and how many reporting runs of its chosen setting failed."""
     label, failed = analysis.learner.label, analysis.failed
+    if analysis.withheld:
+        return f"{label} (withheld where not drawn)"
     how = "diverged" if failed == analysis.diverged(analysis.chosen) else "have no finite score"
     return f"{label} ({failed} of {analysis.runs} runs {how})" if failed else label
 

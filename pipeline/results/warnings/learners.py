@@ -19,7 +19,8 @@ def warnings(analyses: list[Analysis]) -> list[str]:
     label = analyses[0].learner.label
     objectives: dict[str, list[str]] = {}
     for analysis in analyses:
-        for sentence in (*_runs(analysis), *_edges(analysis), *_cut_off(analysis)):
+        edges = () if analysis.withheld else _edges(analysis)
+        for sentence in (*_runs(analysis), *edges, *_cut_off(analysis)):
             objectives.setdefault(sentence, []).append(analysis.objective)
     found = [f"{label}, {listed(names)}: {text}" for text, names in objectives.items()]
     return found + [sentence for analysis in analyses for sentence in coverage.warnings(analysis)]
@@ -62,7 +63,9 @@ def _runs(analysis: Analysis) -> Iterator[str]:
 
 
 def _cut_off(analysis: Analysis) -> Iterator[str]:
-    if "cut_off" in analysis.learner.diagnostics(analysis.objective):
+    names = analysis.learner.diagnostics(analysis.objective)
+    endless = "terminations" in names and not (analysis.diagnostic("terminations") > 0).any()
+    if "cut_off" in names and not endless:
         last = analysis.diagnostic("cut_off")[:, -1]
         if (last := last[~np.isnan(last)]).size and last.mean() > 0.5:
             yield (

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.experience.continuity import unmarked_breaks
-from pipeline.results.warnings.coverage import TOLERATED_SHARE
 from pipeline.results.wording import listed
 from pipeline.spaces import Space
 from pipeline.store import files
 from pipeline.store.reader import Store
 
+TOLERATED_SHARE = 0.05
 MOST_RUNS, MOST_BYTES = 10, 2**24
 """Rows are looked at in the first runs only, and at the start of each."""
 
@@ -19,6 +19,7 @@ MOST_RUNS, MOST_BYTES = 10, 2**24
 def warnings(store: Store, space: Space) -> Iterator[str]:
     starts = [store.experience(run) for run in range(min(store.runs, MOST_RUNS))]
     starts = [rows[: MOST_BYTES // rows.itemsize + 1] for rows in starts]
+    yield from store.config.get("inventory", {}).get("warnings", [])
     yield from _repeated(store)
     yield from _broken(starts)
     yield from _outside(space, starts)

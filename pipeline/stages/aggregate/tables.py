@@ -65,10 +65,9 @@ class Tables:
         for path in evaluations:
             files.verify(path)
         unread = np.ones(len(cells), bool)
-        for name, paths in (
-            (next(iter(self.experiment.objectives)), evaluations),
-            ("weights", policies),
-        ):
+        results = list(self.experiment.objectives) or ["weights"]
+        for name in (results[0], "weights"):
+            paths = policies if name == "weights" else evaluations
             for number, members, rows in by_shard(cells[name]):
                 if unread[members].any():
                     cells["diverged_at"][members] = np.load(paths[number], "r")["diverged_at"][rows]
@@ -80,7 +79,7 @@ class Tables:
 
         performance, evaluated = (
             None,
-            [cells[name]["shard"] >= 0 for name in self.experiment.objectives],
+            [cells[name]["shard"] >= 0 for name in results],
         )
         if (
             self.outcome

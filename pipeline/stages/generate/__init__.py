@@ -28,7 +28,7 @@ def generate(context: Context, task: Task) -> None:
             raise UserError(f"the log of run {run} changed during this run; run snakemake again")
 
     if not context.survey.generated(run):
-        context.write(layout.experience, run, key, NO_PARAMETERS, experiment.steps, chunks())
+        context.write(layout.experience, run, key, NO_PARAMETERS, experiment.length(run), chunks())
         if source.keeps_notes:
             notes, key = source.notes(), notes_key(experiment, run)
             context.write(layout.notes, run, key, NO_PARAMETERS, len(notes), [notes])

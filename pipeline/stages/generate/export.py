@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pipeline.experience.formats.array_log import PADDING
 from pipeline.grid.costs import BUFFER_BYTES
 from pipeline.grid.jobs import Job
 from pipeline.grid.work import Task
@@ -17,7 +18,11 @@ def run(context: Context, job: Job) -> None:
 
         def copy(context: Context, task: Task) -> None:
             shard = context.experience(task.run).filename  # type: ignore[attr-defined]
-            for first in range(0, experiment.steps, most):
+            for first in range(experiment.length(task.run), experiment.steps, most):
+                padding = np.zeros((1, min(most, experiment.steps - first)), dtype)
+                padding["action"], padding["reward"] = PADDING, np.nan
+                write(padding, [task.run], first)
+            for first in range(0, experiment.length(task.run), most):
                 # Mapped anew for each piece, so that what has been read leaves memory.
                 write(np.load(shard, "r")[None, first : first + most], [task.run], first)
 

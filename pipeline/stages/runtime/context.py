@@ -70,7 +70,7 @@ class Context:
         experiment, variant = self.experiment, batch.variant
         expected = {run: self._checksums(found)[wanted] for run, found in cells.items()}
         training = experiment.training(variant, batch.values[wanted], list(cells), self.experience)
-        for block in variant.learner.train(training):
+        for block in experiment.train(variant, training):
             own, expected[block.run] = np.split(expected[block.run], [len(block.weights)])
             for lane in np.flatnonzero(own):
                 checksums.verify(

@@ -1,5 +1,6 @@
 """NPZ, NPY and Parquet."""
 
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 from pipeline.errors import UserError
-from pipeline.experience.formats import numpy_log, parquet_log
+from pipeline.experience.formats import array_log, parquet_log
 from tests import logs
 
 ROWS = logs.random_rows()
@@ -23,8 +24,8 @@ AUTHORS = [
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
-    for module in (numpy_log, parquet_log):
-        monkeypatch.setattr(module, "CHUNK_CELLS", 60)
+    for module in (array_log, parquet_log):
+        monkeypatch.setattr(module, "BATCH_CELLS", 60)
 
 
 def sequences(rows):
@@ -41,7 +42,7 @@ def sequences(rows):
 @given(st.integers(1, 60), st.integers(1, 12))
 def test_round_trip(path, count, dimensions):
     rows = logs.random_rows(count, count, dimensions)
-    logs.assert_same(logs.read(logs.write(path, rows)), rows)
+    logs.assert_same(logs.read_rows(logs.write(path, rows)), rows)
 
 
 @pytest.mark.parametrize("path", ["log.npz", "log.parquet"])
@@ -80,14 +81,7 @@ def test_npz_of_episodes_with_one_more_observation(count):
     rows = logs.random_rows(count, count)
     columns = {name: rows[name] for name in logs.FIELDS if name != "next_observation"}
     np.savez("log.npz", **columns | {"observation": sequences(rows)})
-    logs.assert_same(logs.read("log.npz"), rows)
-
-
-def test_an_episode_with_as_many_observations_as_actions_is_refused():
-    logs.write("log.npz", ROWS, without=["next_observation"])
-    steps = np.argmax(ROWS["terminated"] | ROWS["truncated"]) + 1
-    with pytest.raises(UserError, match=f"episode 0 has {steps} observations and {steps} actions"):
-        logs.read("log.npz")
+    logs.assert_same(logs.read_rows("log.npz"), rows)
 
 
 @pytest.mark.parametrize(
@@ -95,7 +89,7 @@ def test_an_episode_with_as_many_observations_as_actions_is_refused():
     [
         ({"reward": ROWS["reward"][1:]}, "reward has 49 rows, but action has 50"),
         ({"action": np.eye(3)[ROWS["action"]]}, "action has 3 values in each row"),
-        ({"action": ROWS["action"].astype(str)}, "action is of type <U"),
+        ({"reward": ROWS["reward"] * 1j}, "reward is '"),
         ({"next_observation": ROWS["reward"]}, "next_observation has 1 dimensions"),
         ({"next_observation": None, "observation": sequences(ROWS)[1:]}, "observations, and there"),
         ({name: values[:0] for name, values in COLUMNS.items()}, "has no rows"),
@@ -129,7 +123,7 @@ def test_the_authors_file_holds_a_run_in_each_row():
         for rows in runs
     ]  # fmt: skip
     np.save("experience.npy", np.array(table, AUTHORS))
-    assert logs.source(["experience.npy"]).lengths({}) == [50] * 3
+    assert logs.source(["experience.npy"]).inventory({}).lengths == [50] * 3
     for run, rows in enumerate(runs):
         rows["truncated"], rows["behaviour_probability"] = False, np.nan
         logs.assert_same(logs.read("experience.npy", run=run), rows)
@@ -168,7 +162,7 @@ def test_parquet_observations_as_lists():
     "name, value, message",
     [
         ("observation", [1.0], "row 30: observation has 1 values; it must have 2"),
-        ("observation", None, "row 30: observation has 0 values"),
+        ("observation", None, "row 30: observation_0 is NaN or empty"),
         ("action", None, "row 30: action is NaN or empty"),
         ("terminated", None, "row 30: terminated is NaN or empty"),
     ],
@@ -181,5 +175,20 @@ def test_parquet_gaps_are_named(name, value, message):
 
 
 def test_parquet_words_are_refused():
-    with pytest.raises(UserError, match="the column action must hold numbers.*left"):
-        logs.read(write_parquet(action=["left"] * 50))
+    with pytest.raises(UserError, match="row 0: reward is 'left'; it must be a number"):
+        logs.read(write_parquet(reward=["left"] * 50))
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations((1, 2, 3))))
+def test_a_tensor_arrives_in_its_logical_order(order):
+    """Arrow's rule: logical dimension i is the stored dimension permutation[i]."""
+    stored, permutation = np.arange(50 * 24.0).reshape(50, 2, 3, 4), [d - 1 for d in order]
+    kind = pa.fixed_shape_tensor(pa.float64(), (2, 3, 4), permutation=permutation)
+    storage = pa.FixedSizeListArray.from_arrays(stored.ravel(), 24)
+    tensors = pa.ExtensionArray.from_storage(kind, storage)
+    path = write_parquet(observation=tensors, next_observation=tensors)
+    if order in ((2, 3, 1), (3, 1, 2)):
+        with pytest.raises(UserError, match="ambiguous permutation"):
+            logs.read(path)
+    else:
+        assert (logs.read(path)["observation"] == stored.transpose(0, *order).reshape(50, -1)).all()

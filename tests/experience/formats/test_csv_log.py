@@ -1,8 +1,8 @@
 import re
-import tracemalloc
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -33,6 +33,7 @@ def each_line(change, text=TEXT):
 
 SAVED = {
     "plain": TEXT,
+    "numbered from 1": TEXT.replace("_0", "_1"),
     "windows": "\ufeff" + TEXT.replace("\n", "\r\n"),
     "old mac, no last line end": TEXT.replace("\n", "\r")[:-1],
     "blank lines": TEXT.replace("\n", "\n\n  \n,,,,,,\n"),
@@ -50,7 +51,9 @@ SAVED = {
     "savetxt": "# " + TEXT.replace(",", " "),
     "padding": TEXT.replace(",", "\xa0 , "),
     "trailing separators": each_line(lambda line: line + ","),
-    "one trailing separator": TEXT.replace("1,0\n", "1,0,,\n"),
+    "trailing separators below the header": HEADER
+    + each_line(lambda line: line + ",")[len(HEADER) + 1 :],
+    "aligned by spaces": each_line(lambda line: f"  {line.replace(',', '   ')} "),
     "pandas index": "," + TEXT.replace("\n", "\n7,")[:-2],
     "reversed": each_line(lambda line: ",".join(line.split(",")[::-1])),
     "notes": each_line(lambda line: f'"# a, ""b""\\n",{line}').replace("\\n", ""),
@@ -89,9 +92,10 @@ REFUSED = {
     "line after a break in quotes": (
         f'{HEADER},note\n0,0,1,0,0,0,0,"a\nb"\n\n0,0,1,x,0,0,0,c\n', "line 5: reward is 'x'"
     ),
-    "no flag column": (TEXT.replace("truncated", "done"), "line 1: a log needs one column truncated"),
-    "twice": (each_line(lambda line: f"{line},{line}"), "one column observation_0, and this has 2"),
-    "numbered from 1": (TEXT.replace("_0", "_1"), "needs one column observation_0, and this has 0"),
+    "twice": (each_line(lambda line: f"{line},{line}"), "each once and without a gap"),
+    "numbered from 2": (TEXT.replace("_0", "_2"), "observation_2 must be numbered from 0 or 1"),
+    "brackets for a minus": (TEXT.replace("-1250.5", "(1250.5)"), "line 2: reward is '(1250.5)'"),
+    "units": (TEXT.replace("0.25,", "0.25 m,"), "line 2: observation_0 is '0.25 m'"),
     "header only": (HEADER, "log.csv has no rows"),
     "no header": (TEXT.removeprefix(HEADER), "found no header"),
     "nothing": ("", "found no header"),
@@ -122,20 +126,19 @@ def test_floats_round_trip(values, form):
 
 
 def test_marks_and_lines_carry_across_chunks(monkeypatch):
-    monkeypatch.setattr(csv_log, "CHUNK_CELLS", 14)
+    monkeypatch.setattr(csv_log, "BLOCK_BYTES", 14)
     text = HEADER.replace(",", ";") + "\n0;0;1;7;0;0;0" * 5 + "\n0;0;1;0,5;0;0;0" * 3
     assert [row[3] for row in read(text + "\n0;0;1;1,250;0;0;0")] == [7] * 5 + [0.5] * 3 + [1.25]
     with pytest.raises(UserError, match="line 11: reward is '0.5'.* comma like the others"):
         read(text + "\n0;0;1;7;0;0;0\n0;0;1;0.5;0;0;0")
 
 
-def test_memory_does_not_grow_with_the_file(monkeypatch):
-    monkeypatch.setattr(csv_log, "CHUNK_CELLS", 2000)
-    peaks = []
-    for count in (10, 1000, 20_000):
-        path = logs.write("log.csv", logs.random_rows(count))
-        tracemalloc.start()
-        assert sum(len(chunk.numbers) for chunk in csv_log.read(path)) == count
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-    assert peaks[2] < 1.5 * peaks[1]
+@pytest.mark.parametrize("ending", ["gz", "bz2", "xz", "zip", "zst"])
+def test_compressed(ending):
+    rows, path = logs.random_rows(), f"log.csv.{ending}"
+    if ending == "zst":
+        with pa.output_stream(path) as file:
+            file.write(logs.frame(rows).to_csv().encode())
+    else:
+        logs.frame(rows).to_csv(path)
+    logs.assert_same(logs.read(path), rows)

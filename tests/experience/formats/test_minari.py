@@ -133,6 +133,18 @@ def test_export_round_trips(discrete, known):
         to_minari(rows, environment, "ours")
 
 
+@pytest.mark.parametrize("data_format", ["arrow", "parquet"])
+@pytest.mark.parametrize("known", [False, True])
+def test_export_round_trips_in_arrows_formats(data_format, known):
+    rows = logs.random_rows()
+    if not known:
+        rows["behaviour_probability"] = np.nan
+    environment = logs.source([logs.write("log.csv", rows)]).environment
+    dataset = to_minari(rows, environment, "ours-v0", data_format=data_format)
+    assert sum(map(len, dataset)) == len(rows)
+    logs.assert_same(logs.read("minari:ours-v0"), rows)
+
+
 def test_export_keeps_rows_that_do_not_lead_to_the_next():
     rows = logs.random_rows()[::2]
     to_minari(rows, logs.source([logs.write("log.csv", rows)]).environment, "gaps-v0")

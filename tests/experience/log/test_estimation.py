@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.experience import estimation
+from pipeline.experience.log import estimation
 from pipeline.experience.transitions import transition_dtype
 
 

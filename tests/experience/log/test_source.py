@@ -57,10 +57,11 @@ def test_a_bad_row_stops_the_command_before_any_work():
         ({"policy": "uniform"}, r"line 2: behaviour_probability is .*; it must be 0.333333, as `policy`"),
         ({"files": ["bare.csv"], "policy": [0.5, 0.5, 0]}, "action is 2; it must be one that the stated"),
         ({"policy": "uniform", "estimate_policy": True}, "keep one"),
-        ({"objectives": "fqe"}, "fqe needs held-out transitions.*`test_files`"),
+        ({"objectives": "fqe", "hold_out": 0}, "fqe needs held-out transitions.*`test_files`"),
+        ({"hold_out": 0.5, "test_files": ["b.npz"]}, "held out already"),
         ({"objectives": "weighted_is", "test_files": ["bare.csv"]}, "bare.csv does not give"),
         ({"test_files": ["./a.csv"]}, "holds the same as a.csv"),
-        ({"environment": None}, "episodic needs an environment.*weighted_is and fqe"),
+        ({"environment": None}, "episodic needs an environment.*weighted_is, fqe"),
     ],
 )  # fmt: skip
 def test_refusals(changes, message):
@@ -86,10 +87,10 @@ def test_logged_probabilities_are_never_replaced_by_estimates():
 
 
 def test_probabilities_that_begin_late_are_refused(monkeypatch):
-    monkeypatch.setattr(csv_log, "CHUNK_CELLS", 90)
+    monkeypatch.setattr(csv_log, "BLOCK_BYTES", 90)
     rows = logs.random_rows()
-    rows["behaviour_probability"][:10] = np.nan
-    with pytest.raises(UserError, match="line 12: behaviour_probability .* as in the first rows"):
+    rows["behaviour_probability"][:40] = np.nan
+    with pytest.raises(UserError, match="line 42: behaviour_probability .* as in the first rows"):
         logs.read(logs.write("a.csv", rows))
 
 
@@ -122,14 +123,15 @@ def test_keys_follow_the_behaviour():
 
 def test_stored_experience_does_not_depend_on_the_estimators():
     seen = " ".join(fingerprint.current.parts([Log]))
-    assert "csv_numbers.py" in seen and "fqe.py" not in seen
+    assert "cells.py" in seen and "fqe.py" not in seen
 
 
 def test_the_memo_spares_a_second_reading_but_hides_no_fault(monkeypatch):
     memo = {}
     plan(memo, files=["bare.csv"], policy=[0.2, 0.3, 0.5])
+    logs.read("a.csv")  # the latest log is kept in memory
     with monkeypatch.context() as patch:
-        patch.setattr(csv_log, "read", None)
+        patch.setattr(csv_log.CsvTable, "batches", None)
         assert plan(memo, files=["bare.csv"], policy=[0.2, 0.3, 0.5]).steps == 50
     with pytest.raises(UserError, match="stated policy"):
         plan(memo, files=["bare.csv"], policy=[0.5, 0.5, 0])

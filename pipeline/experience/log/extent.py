@@ -1,0 +1,95 @@
+"""What one pass over a log learns of it, and the environment that this implies."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pipeline.component import Spec
+from pipeline.core import limits
+from pipeline.errors import UserError
+from pipeline.experience.formats.columns import VECTORS, field_of
+from pipeline.experience.log.imported import Imported
+from pipeline.spaces import Space, is_bound
+
+
+class Extent(NamedTuple):
+    actions: list[Any]
+    """Those that were taken, as the log writes them."""
+    whole: bool
+    low: list[float]
+    high: list[float]
+    words: list[list[str] | None]
+    """For each dimension of the observation."""
+    names: list[str] | None
+    """Of the dimensions, where they are the user's own."""
+
+    @classmethod
+    def of(cls, log: Imported) -> "Extent":
+        parsed, taken, whole = log.parsed, np.zeros(0, np.int64), True
+        low, high = np.array(np.inf), np.array(-np.inf)
+        for rows, _ in log.chunks(np.arange(len(log.ended))):
+            seen = np.concatenate([rows[name] for name in VECTORS]).T.copy()
+            taken, whole = np.union1d(taken, rows["action"]), whole and not (seen % 1 > 0).any()
+            limits.check("actions", len(taken))
+            low = np.fmin(low, np.fmin.reduce(seen, axis=1))
+            high = np.fmax(high, np.fmax.reduce(seen, axis=1))
+        (words,), names = parsed.words("action"), parsed.fields["observation"]
+        own = len(names) == len(low) and not any(field_of(name) == VECTORS[0] for name in names)
+        return cls(
+            [words[code] for code in taken] if words else taken.tolist(), whole, low.tolist(),
+            high.tolist(), parsed.words("observation"), names if own else None,
+        )  # fmt: skip
+
+
+def implied(
+    extents: Sequence[Extent], declared: tuple[Space, Space] | None, actions: list[Any] | None
+) -> Spec:
+    """The `unknown` environment of some runs. `declared` are the first one's own spaces, if any.
+
+    It is part of every result's key. So real bounds come from the first run alone, and a further
+    run changes it only by bringing a new action or discrete state, which needs weights of its own.
+    """
+    first = extents[0]
+    for run, extent in enumerate(extents):
+        if len(extent.low) != len(first.low):
+            raise UserError(
+                f"observations have {len(first.low)} dimensions in run 0 of the files, and "
+                f"{len(extent.low)} in run {run}; all must have the same"
+            )
+    discrete = declared[0].discrete if declared else all(extent.whole for extent in extents)
+    spanned = extents if discrete else [first]
+    low = np.min([extent.low for extent in spanned], axis=0)
+    high = np.max([extent.high for extent in spanned], axis=0)
+    spec: Spec = {"name": "unknown", "discrete": discrete, "names": first.names}
+    taken = {action for extent in extents for action in extent.actions}
+    if declared:
+        space, taken = declared[0], taken | set(range(declared[1].states))
+        low = np.where(is_bound(space.low), space.low, low)
+        high = np.where(is_bound(space.high), space.high, high)
+        spec["shape"] = list(space.shape) if len(space.shape) > 1 else None
+    if any(first.words):
+        spec["state_labels"] = labels = [
+            _ordered({word for extent in extents for word in extent.words[d] or ()}) or None
+            for d in range(len(low))
+        ]
+        high = np.array(
+            [len(own) - 1 if own else top for own, top in zip(labels, high, strict=True)]
+        )
+    actions = actions or _ordered(taken)
+    if actions != list(range(len(actions))):
+        spec["action_labels"] = actions
+    return spec | {"actions": len(actions), "low": low.tolist(), "high": high.tolist()}
+
+
+def _ordered(labels: set[Any]) -> list[Any]:
+    """Sorted, so that the order of the rows does not matter."""
+    spelled: dict[str, Any] = {}
+    for label in sorted(labels, key=str):
+        twin = spelled.setdefault(str(label).casefold().rstrip("."), label)
+        if twin != label and len(str(label)) > 1:
+            raise UserError(
+                f"the files hold both {twin!r} and {label!r}. If they are one label, spell them "
+                "alike; if they are two, give them names that differ by more than case"
+            )
+    return sorted(labels, key=lambda label: (isinstance(label, str), label))

@@ -1,0 +1,170 @@
+"""A table's rows as numbers, in the order of the file, with every cell checked."""
+
+import bisect
+from collections import defaultdict
+from typing import Any, NoReturn
+
+import numpy as np
+
+from pipeline.errors import UserError
+from pipeline.experience.formats.columns import FLAGS, PROBABILITY, VECTORS
+from pipeline.experience.formats.table import Batch, Fields, Table
+from pipeline.experience.log.spool import Spool
+from pipeline.experience.transitions import transition_dtype
+
+IDS = ("episode", "env")
+
+
+class Parsed:
+    """`spool` holds the rows without their flags, and with words numbered as they first appeared.
+
+    `marks` has a value in each row for the flags, ids and steps that the table has, and for
+    `unpaid` (the reward is 0 or empty), `no_action` and `no_next`.
+    """
+
+    def __init__(self, table: Table, fields: Fields) -> None:
+        from pipeline.experience.formats.cells import Cells
+
+        self.table, self.fields, self.cells = table, fields, Cells(table.separator)
+        self.labels: dict[tuple[str, int], dict[str, int] | None] = {}
+        """For each column of the action and of the observation that holds words."""
+        self.widths: list[int] = []
+        self.count, self.has_probability = 0, False
+        self._firsts: list[int] = []
+        self._numbers: list[range | np.ndarray] = []
+        marks = defaultdict(list)
+        for batch in table.batches(fields):
+            self._firsts.append(self.count)
+            self._numbers.append(batch.numbers)
+            for name, values in self._add(batch).items():
+                marks[name].append(values)
+            self.count += len(batch.numbers)
+        if not self.count:
+            raise UserError(f"{table.place} has no rows; give it one row per transition")
+        self.marks = {name: np.concatenate(marks.pop(name)) for name in list(marks)}
+        self.has_next = "no_next" in self.marks
+
+    def where(self, row: int) -> str:
+        batch = bisect.bisect_right(self._firsts, row) - 1
+        return self.table.where(int(self._numbers[batch][row - self._firsts[batch]]))
+
+    def words(self, field: str) -> list[list[str] | None]:
+        """For each dimension of the action or the observation, what its numbers stand for."""
+        found: list[list[str] | None] = []
+        for column, width in enumerate(self.widths if field == "observation" else [1]):
+            labels = self.labels.get((field, column))
+            found += [None if labels is None else list(labels)] * width
+        return found
+
+    def _add(self, batch: Batch) -> dict[str, np.ndarray]:
+        count = len(batch.numbers)
+        self.cells.settle_mark([one for group in batch.columns.values() for one in group])
+        parts = {
+            field: [self._read(field, at, one) for at, one in enumerate(batch.columns[field])]
+            for field in sorted(batch.columns, key=lambda field: field != "observation")
+        }
+        seen = {
+            field: parts.pop(field) or [np.zeros((count, 1))] for field in VECTORS if field in parts
+        }
+        found = {field: self._single(field, group) for field, group in parts.items()}
+        if not self.count:
+            self.widths = [part.shape[1] for part in seen["observation"]]
+            self.spool = Spool(transition_dtype(sum(self.widths)))
+        rows = np.zeros(count, self.spool.dtype)
+        marks = {field: found[field] for field in (*IDS, "step") if field in found}
+        for field, group in seen.items():
+            blank = self._fill(rows[field], field, group)
+            if field == "next_observation":
+                marks["no_next"] = blank
+        action, reward = found["action"], found["reward"]
+        marks["no_action"] = idle = np.isnan(action)
+        self._require("action", action, (action == np.rint(action)) & (abs(action) < 2**53) | idle)
+        self._require("reward", reward, np.isfinite(reward) | (np.isnan(reward) & idle))
+        rows["action"], rows["reward"] = np.where(idle, 0, action), reward
+        marks["unpaid"] = ~(abs(reward) > 0)
+        rows[PROBABILITY] = self._probabilities(found, idle)
+        for flag in FLAGS:
+            if (values := found.get(flag)) is not None:
+                marks[flag] = values == 1
+                self._require(flag, values, marks[flag] | (values == 0) | (np.isnan(values) & idle))
+        if "step" in found:
+            self._require("step", found["step"], np.isfinite(found["step"]))
+        self.spool.add(rows)
+        return marks
+
+    def _read(self, field: str, at: int, column: Any) -> np.ndarray:
+        """(rows, values in a cell)"""
+        from pipeline.experience.formats import cells
+
+        key, rows = (field.removeprefix("next_"), at), len(column)
+        if isinstance(column, np.ndarray) and column.dtype.kind in "biuf" and field not in IDS:
+            return np.asarray(column.reshape(rows, -1), np.float64)
+        try:
+            column = cells.arrow(column)
+            if field in IDS:
+                return cells.identities(column).reshape(rows, -1)
+            if field in ("observation", "action") and not self.count:
+                self.labels[key] = {} if cells.holds_labels(column) else None
+            if (labels := self.labels.get(key)) is not None:
+                return cells.labelled(column, labels).reshape(rows, -1)
+            return self.cells.numbers(column, field in FLAGS).reshape(rows, -1)
+        except cells.BadCell as bad:
+            self._refuse(
+                bad.args[0] * rows // len(column), f"{self._name(field, at)} {bad.args[1]}"
+            )
+
+    def _single(self, field: str, group: list[np.ndarray]) -> np.ndarray:
+        if (width := sum(part.shape[1] for part in group)) != 1:
+            self._refuse(0, f"{field} has {width} values in each row; it must have one")
+        return group[0][:, 0]
+
+    def _fill(self, out: np.ndarray, field: str, group: list[np.ndarray]) -> np.ndarray:
+        """Returns which rows are empty, as only a next observation may be."""
+        values = np.hstack(group) if group[1:] else group[0]
+        blank = np.zeros(len(out), bool)
+        if not (sound := np.isfinite(values)).all():
+            if field == "next_observation":
+                blank = np.isnan(values).all(axis=1)
+            self._require(field, values, sound | blank[:, None])
+        if values.shape[1] != out.shape[1] and not blank.all():
+            size = f"{values.shape[1]} dimensions, but the first observation has {out.shape[1]}"
+            self._refuse(0, f"{field} has {size}")
+        out[:] = np.nan if blank.all() else values
+        return blank
+
+    def _probabilities(self, found: dict[str, np.ndarray], idle: np.ndarray) -> np.ndarray | float:
+        field = "log_probability" if "log_probability" in found else PROBABILITY
+        if (written := found.get(field)) is None:
+            return np.nan
+        values = written if field == PROBABILITY else np.exp(np.minimum(written, 1))
+        if not self.count:
+            self.has_probability = not np.isnan(values).all()
+        if not self.has_probability:
+            self._require(field, written, np.isnan(values), "left out, as in the first rows")
+        else:
+            self._require(field, written, (values > 0) & (values <= 1) | idle)
+        return values
+
+    def _require(self, field: str, values: np.ndarray, sound: np.ndarray, right: str = "") -> None:
+        if not sound.all():
+            row, *dimension = np.argwhere(~sound)[0]
+            value = values[row, *dimension]
+            shown = "NaN or empty" if np.isnan(value) else f"{value:.15g}"
+            right = right or _RIGHT.get(field, "a finite number")
+            name = self._name(field, sum(dimension), values[0].size)
+            self._refuse(row, f"{name} is {shown}; it must be {right}")
+
+    def _name(self, field: str, at: int = 0, width: int | None = None) -> str:
+        names = self.fields.get(field, [])
+        whole = field in VECTORS and names == [field] and width
+        return names[at] if names and width in (None, len(names)) and not whole else f"{field}_{at}"
+
+    def _refuse(self, row: int, message: str) -> NoReturn:
+        raise UserError(f"{self.where(self.count + row)}: {message}") from None
+
+
+_RIGHT = dict.fromkeys(FLAGS, "0 or 1 (or false or true)") | {
+    "action": "a whole number or a word",
+    PROBABILITY: "above 0 and at most 1",
+    "log_probability": "finite and at most 0",
+}

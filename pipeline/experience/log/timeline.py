@@ -1,0 +1,138 @@
+"""A log's rows in order of time, one environment or episode after another."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pipeline.errors import UserError
+from pipeline.experience.continuity import apart
+from pipeline.experience.formats.columns import FLAGS
+from pipeline.experience.log.parsing import Parsed
+
+PIECE_BYTES = 2**21
+SAMPLE_BYTES = 2**23
+MOST_ENVIRONMENTS = 1024
+
+
+class Timeline:
+    """Row i is row `source[i]` of the file, and `marks` are the parsed ones in that order.
+
+    Further marks are `ended` (by any flag), `last` (of its id), `stream_ends` (the last row of one
+    environment) and, where the file has no next observations, the row that `follows`.
+    """
+
+    def __init__(self, parsed: Parsed) -> None:
+        self.parsed, self.marks = parsed, parsed.marks
+        self.notes: list[str] = []
+        self.warnings: list[str] = []
+        marks, self.source = self.marks, np.arange(parsed.count)
+        marks["ended"] = np.zeros(parsed.count, bool)
+        for flag in marks.keys() & FLAGS:
+            marks["ended"] |= marks[flag]
+        self._untangle()
+        marks["stream_ends"] = _last(marks.pop("env", marks["ended"][:1]), len(self))
+        if "episode" in marks:
+            marks["last"] = _last(marks.pop("episode"), len(self)) | marks["stream_ends"]
+        if (step := marks.pop("step", None)) is not None and (step[1:] <= step[:-1]).any():
+            marks["last"] = marks.get("last", False) | np.r_[step[1:] <= step[:-1], True]
+        if not parsed.has_next:
+            marks["follows"] = np.r_[self.source[1:], self.source[-1]]
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def keep(self, index: np.ndarray) -> None:
+        self.source = self.source[index]
+        for name in self.marks:
+            self.marks[name] = self.marks[name][index]
+
+    def where(self, row: int | np.integer) -> str:
+        return self.parsed.where(self.source[row])
+
+    def rows(self, index: np.ndarray) -> np.ndarray:
+        """Without their flags."""
+        rows = self.parsed.spool[self.source[index]]
+        if "follows" in self.marks:
+            rows["next_observation"] = self.parsed.spool[self.marks["follows"][index]][
+                "observation"
+            ]
+        return rows
+
+    def pieces(self, index: np.ndarray) -> Iterator[np.ndarray]:
+        size = PIECE_BYTES // self.parsed.spool.dtype.itemsize + 1
+        return (index[first : first + size] for first in range(0, len(index), size))
+
+    def sample(self) -> np.ndarray:
+        """The first rows."""
+        most = SAMPLE_BYTES // self.parsed.spool.dtype.itemsize + 2
+        return self.rows(np.arange(min(len(self), most)))
+
+    def leads_on(self, index: np.ndarray, stride: int = 1) -> np.ndarray:
+        """Whether each of these rows leads to the observation of the row `stride` below it."""
+        found = [np.zeros(0, bool)]
+        for some in self.pieces(index):
+            reached, below = self.rows(some), self.rows(some + stride)
+            found.append(~apart(reached["next_observation"], below["observation"]))
+        return np.concatenate(found)
+
+    def _untangle(self) -> None:
+        marks = self.marks
+        if self.parsed.has_next and "env" not in marks:
+            going = np.flatnonzero(~marks["ended"][: min(len(self) - 1, 4 * MOST_ENVIRONMENTS)])
+            if self.leads_on(going).all():
+                marks.pop("step", None)
+                if len(going):
+                    return
+            elif stride := self._stride(going):
+                marks["env"] = self.source % stride
+                self.notes.append(f"rows take turns among {stride} environments")
+        ids, step = marks.get("env", marks.get("episode")), marks.get("step")
+        if ids is None:
+            return
+        runs = ids[_last(ids, len(self))]
+        scattered = len(np.unique(runs)) < len(runs)
+        timed = step is not None and "env" not in marks
+        if timed and step is not None:
+            if not (scattered or ((step[1:] <= step[:-1]) & (ids[1:] == ids[:-1])).any()):
+                return
+            order = np.lexsort((step, _first_seen(ids)))
+            twice = (np.diff(step[order]) == 0) & (ids[order][1:] == ids[order][:-1])
+            if twice.any() and len(runs) * 2 > len(self):
+                raise UserError(
+                    f"{self.where(order[twice.argmax() + 1])}: this episode has that step twice, and "
+                    "its rows are not together; give each episode an id of its own"
+                )
+            if twice.any():  # ids are used again, as in files that were joined
+                return
+        elif scattered:
+            order = np.argsort(_first_seen(ids), kind="stable")
+        else:
+            return
+        self.keep(order)
+        by = "environment" if "env" in marks else "episode and step" if timed else "episode"
+        self.notes.append(f"rows were put in order by {by}")
+
+    def _stride(self, going: np.ndarray) -> int | None:
+        """How many environments of a vector environment wrote a row in turn, if that is so."""
+        rows = self.sample()
+        for stride in range(2, min(MOST_ENVIRONMENTS, len(rows) // 4) + 1):
+            tried = going[going + stride < len(rows)]
+            if len(tried) >= 20 and not any(
+                apart(rows["next_observation"][some], rows["observation"][some + stride]).any()
+                for some in (tried[:20], tried)
+            ):
+                return stride
+        return None
+
+
+def _last(ids: np.ndarray, count: int) -> np.ndarray:
+    """Whether each of `count` rows is the last before the id changes."""
+    last = np.zeros(count, bool)
+    last[: len(ids) - 1], last[-1] = ids[1:] != ids[:-1], True
+    return last
+
+
+def _first_seen(ids: np.ndarray) -> np.ndarray:
+    """For each row, the first that has its id."""
+    distinct, first = np.unique(ids, return_index=True)
+    return first[np.searchsorted(distinct, ids)]
