@@ -40,6 +40,16 @@ def power_of_two(k: Lanes) -> Lanes:
     return np.float64(2.0) ** k
 
 
+def exponent(x: Lanes) -> Lanes:
+    """The whole k for which x / 2^k lies in [1, 2), for a normal x above 0."""
+    return np.float64(np.frexp(x)[1] - 1)
+
+
+def mantissa(x: Lanes) -> Lanes:
+    """x / 2^exponent(x)"""
+    return 2.0 * np.frexp(x)[0]
+
+
 def alternate(x: Lanes, k: Lanes) -> Lanes:
     """(-1)^k x for a whole k."""
     return -x if k % 2 else x
@@ -99,6 +109,8 @@ def flush(x: Lanes, tiny: float) -> Lanes:
 
 
 _EXP_SERIES = tuple(1 / math.factorial(n) for n in range(13, -1, -1))
+_EXPM1_SERIES = _EXP_SERIES[:-1]  # of (e^r - 1) / r
+_LOG_SERIES = tuple(2 / n for n in range(23, 1, -2))  # of (2 atanh(s) - 2 s) / s^3, in s^2
 # Taylor series of cos r and (sin r) / r in r^2, cut to nine terms by Chebyshev economisation
 # on |r| <= pi / 2.
 _COS_SERIES = (
@@ -126,12 +138,70 @@ def polynomial(coefficients: tuple[float, ...], x: Lanes) -> Lanes:
 
 
 @compiled
+def _doublings(x: Lanes) -> tuple[Lanes, Lanes]:
+    """r and k such that x = r + k ln 2, with k whole and r as small as can be."""
+    k = floor(fma(x, 1 / math.log(2.0), 0.5))
+    return fma(k, -_LN2_TAIL, fma(k, -_LN2_HEAD, x)), k
+
+
+@compiled
+def exp_below_709(x: Lanes) -> Lanes:
+    """`exp`, without its test for overflow."""
+    r, k = _doublings(where(x < -230.0, -230.0, x))
+    return polynomial(_EXP_SERIES, r) * power_of_two(k)
+
+
+@compiled
 def exp(x: Lanes) -> Lanes:
-    """e^x within 2 ulp for x up to 709. It stays at 1e-100 below -230, far from the denormals."""
-    bounded = where(x < -230.0, -230.0, x)
-    k = floor(fma(bounded, 1 / math.log(2.0), 0.5))
-    remainder = fma(k, -_LN2_TAIL, fma(k, -_LN2_HEAD, bounded))
-    return polynomial(_EXP_SERIES, remainder) * power_of_two(k)
+    """e^x within 2 ulp, and infinite from 709.44. It stays at 1e-100 below -230: denormals are slow."""
+    return exp_below_709(where(x > 709.5, 709.5, x))
+
+
+@compiled
+def log(x: Lanes) -> Lanes:
+    """ln x within 2 ulp: -inf at 0, and NaN below."""
+    tiny = x < 1e-300
+    normal = x * where(tiny, 2.0**100, 1.0)
+    high = mantissa(normal) > math.sqrt(2.0)
+    k = exponent(normal) + where(high, 1.0, 0.0) - where(tiny, 100.0, 0.0)
+    f = mantissa(normal) * where(high, 0.5, 1.0) - 1.0
+    s = f / (2.0 + f)  # ln(1 + f) = 2 atanh(s), and 2 s = f - s f
+    rest = fma(s, fma(s * s, polynomial(_LOG_SERIES, s * s), -f), k * _LN2_TAIL)
+    special = where(x == 0.0, -np.inf, where(x > 0.0, np.inf, np.nan))
+    return where((x > 0.0) & (x < np.inf), fma(k, _LN2_HEAD, f + rest), special)
+
+
+@compiled
+def power(x: Lanes, y: Lanes) -> Lanes:
+    """x^y within a relative 2e-13, which is also what `x ** y` means on lanes and in learning.
+
+    A whole y from -15 to 15 multiplies, so `x ** 2` is `x * x` in value and in cost.
+    """
+    product, square, left = 1.0, 1.0 * x, abs(1.0 * y)
+    for _ in range(4):
+        half = floor(0.5 * left)
+        product, square, left = (
+            where(left > 2.0 * half, product * square, product),
+            square * square,
+            half,
+        )
+    is_whole = floor(y) == y
+    logarithm = y * log(abs(x))
+    r, k = _doublings(clip(logarithm, -750.0, 750.0))
+    half = floor(0.5 * k)  # in two factors, each of which is a normal number
+    size = polynomial(_EXP_SERIES, r) * power_of_two(half) * power_of_two(k - half)
+    size = where(abs(x) == 1.0, 1.0, where(logarithm == logarithm, size, np.nan))
+    sign = where(is_whole, where(2.0 * floor(0.5 * y) == y, 1.0, -1.0), np.nan)
+    multiplied = where(y < 0, 1.0 / product, product)
+    return where(is_whole & (left == 0.0), multiplied, where(x < 0, sign * size, size))
+
+
+@compiled
+def tanh(x: Lanes) -> Lanes:
+    """tanh x within 4 ulp."""
+    r, k = _doublings(where(abs(x) > 20.0, 40.0, 2.0 * abs(x)))
+    grown = fma(r * polynomial(_EXPM1_SERIES, r), power_of_two(k), power_of_two(k) - 1.0)
+    return where(x < 0.0, -grown, grown) / (grown + 2.0)
 
 
 @compiled

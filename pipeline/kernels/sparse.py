@@ -50,6 +50,12 @@ class Binary(Struct):
         self.indices = self.words[:active].view(_Indices)
         self.indices.limit = size
 
+    def index(self, entry: int) -> int:
+        """The feature of one of the `active` entries. Unlike `indices`, this works on lanes."""
+        if checking():
+            check_index(entry, self.active)
+        return self.indices[entry]
+
     def value(self, entry: int) -> float:
         return 1.0
 

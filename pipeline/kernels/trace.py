@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.kernels.bounds import checking
+from pipeline.kernels.bounds import check_index, checking
 from pipeline.kernels.compiled import Constant, Struct
 from pipeline.kernels.lanes import Lanes, Mask, Rows, padded
 from pipeline.kernels.maths import any_lane, fma, where
@@ -72,6 +72,41 @@ class Trace(Struct):
             all_live &= self.is_live[row]
         for entry in range(0 if all_live else x.active):
             self.enlist(np.uint32(x.indices[entry] * self.stride + output))
+
+    def replace(self, value: Lanes, x: Binary, output: int = 0) -> None:
+        """z[output] = value x wherever x is not 0: a replacing trace."""
+        if checking():
+            x.check(output, self.outputs, self.size)
+        for entry in range(x.active):
+            if x.value(entry) != 0.0:
+                self.set(x.indices[entry], value * x.value(entry), output)
+
+    def dot(self, x: Binary, output: int = 0) -> Lanes:
+        """z[output] . x"""
+        if checking():
+            x.check(output, self.outputs, self.size)
+        self.settle()
+        total = 0.0
+        for entry in range(x.active):
+            total = fma(self.rows[x.indices[entry] * self.stride + output], x.value(entry), total)
+        return self.scale[0] * total
+
+    def get(self, feature: int, output: int = 0) -> Lanes:
+        """z[output, feature]"""
+        return self.rows[self._row(feature, output)] * self.scale[0]
+
+    def set(self, feature: int, value: Lanes, output: int = 0) -> None:
+        """z[output, feature] = value"""
+        row = self._row(feature, output)
+        self.rows[row] = value / self.scale[0]
+        self.enlist(row)
+
+    def _row(self, feature: int, output: int) -> np.uint32:
+        if checking():
+            check_index(output, self.outputs)
+            check_index(feature, self.size)
+        self.settle()
+        return np.uint32(feature * self.stride + output)
 
     def is_brief(self) -> bool:
         """Whether it holds exactly one feature vector, so that a loop over it has a fixed length."""

@@ -47,6 +47,21 @@ class Weights(Struct):
             alarm = watch(alarm, value)
         self.alarm[0] = watch(self.alarm[0], alarm)
 
+    def get(self, feature: int, output: int = 0) -> Lanes:
+        """w[output, feature]"""
+        return self.rows[self._row(feature, output)]
+
+    def set(self, feature: int, value: Lanes, output: int = 0) -> None:
+        """w[output, feature] = value"""
+        self.rows[self._row(feature, output)] = value
+        self.alarm[0] = watch(self.alarm[0], value)
+
+    def _row(self, feature: int, output: int) -> int:
+        if checking():
+            check_index(output, self.outputs)
+            check_index(feature, self.size)
+        return feature * self.stride + output
+
     def dot_each(self, x: Binary, out: Rows) -> None:
         """out[k] = w[k] . x for every output k"""
         self.check_rows(x, out)
@@ -167,6 +182,17 @@ class ShrinkingWeights(Struct):
 
     def add(self, step: Lanes, x: Binary, output: int = 0) -> None:
         self.unscaled.add(step / self.scale[0], x, output)
+
+    def get(self, feature: int, output: int = 0) -> Lanes:
+        return self.scale[0] * self.unscaled.get(feature, output)
+
+    def set(self, feature: int, value: Lanes, output: int = 0) -> None:
+        self.unscaled.set(feature, value / self.scale[0], output)
+
+    def shrink(self, keep: Lanes) -> None:
+        """h *= keep"""
+        self.fold()
+        self.scale[0] *= where(abs(keep) < 1e-60, 1e-60, keep)
 
     def follow(self, z: Trace, keep: Lanes, step: Lanes, w: Weights, w_step: Lanes) -> Lanes:
         """Return h . z, then make h = keep h + step z and w += w_step z.

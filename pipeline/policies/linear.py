@@ -8,7 +8,7 @@ import numpy as np
 from pipeline.features.base import Features, Observation
 from pipeline.kernels.compiled import Constant, Struct, compiled, kernel
 from pipeline.kernels.lanes import Lanes, Rows
-from pipeline.kernels.maths import exp, maximum, where, whole
+from pipeline.kernels.maths import exp_below_709, maximum, where, whole
 from pipeline.kernels.weights import Weights, weights
 from pipeline.policies.family import Family
 
@@ -55,7 +55,7 @@ class LinearPolicy(Struct):
 
 class Softmax(LinearPolicy):
     def odds(self, shortfall: float) -> float:
-        return exp(shortfall)
+        return exp_below_709(shortfall)
 
 
 class Greedy(LinearPolicy):

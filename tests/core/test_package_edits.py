@@ -26,6 +26,7 @@ NOT_NUMERIC = {
     "experience/formats/minari_export.py", "policies/acting.py", "learners/observer.py",
     "learners/neural/programs/__init__.py", "kernels/backend/__init__.py",
     "kernels/backend/cache.py", "kernels/backend/checks.py", "kernels/backend/failures.py",
+    "kernels/metrics.py", "kernels/backend/metric_calls.py",
 }  # fmt: skip
 """They check, compile, draw or export."""
 NO_PART_IN_RESULTS = {

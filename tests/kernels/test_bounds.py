@@ -59,6 +59,16 @@ class Stray(Critic):
             self.rows[self.at] += 1.0  # rows
         if self.how == 3:
             self.table[1, self.at] = 1.0  # array
+        if self.how == 5:
+            self.w.set(self.at, self.w.get(0))  # weight
+        if self.how == 6:
+            self.w.get(0, self.at)  # output
+        if self.how == 7:
+            self.z.set(self.at, self.z.get(0))  # trace entry
+        if self.how == 8:
+            self.z.replace(self.z.dot(step.x, self.at), step.x)  # trace product
+        if self.how == 9:
+            step.x.index(self.at)  # active entry
         return step.observation[self.at if self.how == 4 else 0]  # observation
 
 class Loose(Behaviour):
@@ -124,6 +134,7 @@ def environment(name, **given):
     )
 
 
+SIZE, ACTIVE = 201, 9  # of TILES
 CASES = {  # the size, whether Python would count from the end, and the experiment
     "features": (10, False, features(0)),
     "helper": (10, False, features(1)),
@@ -132,6 +143,11 @@ CASES = {  # the size, whether Python would count from the end, and the experime
     "rows": (4, False, critic(2)),
     "array": (5, True, critic(3)),
     "observation": (2, True, critic(4)),
+    "weight": (SIZE, False, critic(5)),
+    "output": (2, False, critic(6)),
+    "trace entry": (SIZE, False, critic(7)),
+    "trace product": (2, False, critic(8)),
+    "active entry": (ACTIVE, False, critic(9)),
     "behaviour": (3, False, lambda at: small(experience={"name": "loose", "at": at})),
     "environment": (6, True, environment("late", how=0)),
     "state": (1, True, environment("late", how=1)),
@@ -156,7 +172,7 @@ def test_a_stray_index_is_an_error_at_the_users_line_and_leaves_no_shard(case, b
         studies.run(section(index), plugins=["mine.py"])
     assert f"mine.py, line {line_of(case)}: " in explain(caught.value)
     assert f"index {index} is out of range for size {size}" in explain(caught.value)
-    learning = case not in list(CASES)[7:]
+    learning = case not in list(CASES)[12:]
     assert not shard_stamps(kinds=["policies", "evaluations"] + ["experience"] * (not learning))
 
 

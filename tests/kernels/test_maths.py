@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 
 from pipeline.kernels import maths
 from pipeline.kernels.callback import Callback
-from pipeline.kernels.compiled import kernel
+from pipeline.kernels.compiled import any_width, compiled, interpreted, kernel
 from pipeline.kernels.lanes import Rows
 
 
@@ -41,6 +41,61 @@ def test_special_values(width):
 @given(arrays(float, 64, elements=st.floats(-1e5, 1e5) | st.floats(-7, 7)))
 def test_polynomial_cos_and_sin(x):
     np.testing.assert_allclose(functions(x, 16)[1:3], [np.cos(x), np.sin(x)], rtol=0, atol=5e-16)
+
+
+@compiled
+def _of_two(x, y):
+    cube = x
+    cube **= 3
+    return maths.log(x), maths.tanh(x), x**y, x**2, cube, 0.9**y, maths.exp(x), x * 2 ** len((x, y))
+
+
+@kernel
+@any_width
+def _apply_to_two(rows, out):
+    for row in range(len(rows)):
+        out[row] = _of_two(*rows[row])
+
+
+def of_two(x, y):
+    """`_of_two`, after checking that a single lane has the bits of 16."""
+    results = []
+    for width in (1, 16):
+        rows, out = Rows(len(x) // width, width, 2), Rows(len(x) // width, width, 8)
+        rows.array.flat = np.array([x, y])
+        _apply_to_two(rows, out)
+        results.append(out.array.reshape(8, -1))
+    np.testing.assert_array_equal(*results)
+    return results[0]
+
+
+def ulps(ours, exact):
+    return (np.abs(ours - exact) / np.spacing(np.abs(exact).astype(float))).max()
+
+
+def test_log_tanh_and_powers_are_as_accurate_as_they_say():
+    rng = np.random.default_rng(0)
+    x = np.concatenate([10 ** rng.uniform(-high, high, 48_000) for high in (300, 2, 0.3, 1e-6)])
+    y = rng.uniform(-700, 700, len(x)) / np.log(x) * rng.choice([1, 0.01], len(x))
+    log, tanh, power, *_ = of_two(x, y)
+    exact = x.astype(np.longdouble)
+    assert ulps(log, np.log(exact)) <= 2 and ulps(tanh, np.tanh(exact)) <= 4
+    np.testing.assert_allclose(power, x**y, rtol=2e-13)
+
+
+EDGES = [0, 1, -1, 2, -2, 0.5, -0.5, 3, -17, 16, 1e-310, 1e308, 800, np.inf, -1e300, np.nan]
+
+
+def test_log_tanh_and_powers_at_the_edges():
+    x, y = (axis.ravel() for axis in np.meshgrid(EDGES, EDGES))
+    with np.errstate(all="ignore"):
+        exp = np.exp(np.maximum(x, -230))
+        expected = np.log(x), np.tanh(x), x**y, x * x, x * x * x, 0.9**y, exp, 4 * x
+        np.testing.assert_allclose(of_two(x, y), expected, rtol=2e-13)
+        np.testing.assert_array_equal(of_two(x, y)[3], x * x)
+        with interpreted():
+            plain = [(maths.log(a), maths.tanh(a), maths.power(a, b)) for a, b in np.c_[x, y]]
+        np.testing.assert_allclose(np.transpose(plain), expected[:3], rtol=2e-13)
 
 
 @kernel

@@ -11,7 +11,7 @@ from pipeline.core.digests import digest
 from pipeline.core.sources import syntax_digest
 
 _FILES = sorted(Path(__file__).parent.glob("*.py"))
-_NOT_NUMERIC = ("__init__", "cache", "checks", "failures")
+_NOT_NUMERIC = ("__init__", "cache", "checks", "failures", "metric_calls")
 
 WHOLE = digest(list(map(syntax_digest, _FILES)))
 NUMERIC = digest([syntax_digest(path) for path in _FILES if path.stem not in _NOT_NUMERIC])

@@ -25,9 +25,11 @@ from pipeline.core.cache_folder import cache_folder
 from pipeline.core.digests import digest
 from pipeline.kernels.backend import WHOLE, calls, failures
 from pipeline.kernels.backend import instructions as instructions  # registers on import
+from pipeline.kernels.backend import metric_calls as metric_calls
 from pipeline.kernels.backend.options import ENTRY
 from pipeline.kernels.backend.struct_types import describe, numba_type
 from pipeline.kernels.compiled import CallbackFailed
+from pipeline.kernels.metrics import MetricLog
 
 _BY_ARGUMENTS: dict[Any, tuple[fingerprint.Snapshot, Any]] = {}
 _BY_KEY: dict[str, Any] = {}
@@ -120,7 +122,7 @@ def _path(key: str) -> Path:
 
 @global_compiler_lock
 def _build(function: Any, descriptions: tuple[Any, ...], snapshot: fingerprint.Snapshot) -> Any:
-    calls.prepare(function, snapshot)
+    calls.prepare(function, snapshot, MetricLog in _classes(descriptions))
     types = tuple(map(numba_type, descriptions))
     dispatcher: Any = numba.njit(nogil=True, **ENTRY)(function)
     # Lanes are vectors already. LLVM's own vectoriser would only make these kernels longer.

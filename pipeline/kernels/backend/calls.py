@@ -14,16 +14,16 @@ from pipeline.core.libraries import is_users
 from pipeline.kernels import compiled
 from pipeline.kernels.backend import lane_loops
 from pipeline.kernels.backend.lane_types import VectorType
-from pipeline.kernels.backend.options import CHECKED, INLINED, checking
+from pipeline.kernels.backend.options import CHECKED, INLINED, checking, kernel_is
 
 snapshot = fingerprint.Snapshot()
 """The code and values as they are while the present kernel compiles."""
-_any_width = False
 
 
-def prepare(kernel: Any, now: fingerprint.Snapshot) -> None:
-    global snapshot, _any_width
-    snapshot, _any_width = now, getattr(kernel, "any_width", False)
+def prepare(kernel: Any, now: fingerprint.Snapshot, measuring: bool) -> None:
+    global snapshot
+    snapshot = now
+    kernel_is.any_width, kernel_is.measuring = getattr(kernel, "any_width", False), measuring
     while compiled.UNREGISTERED:
         function = compiled.UNREGISTERED.pop()
         infer_global(function, types.Function(template(function)))
@@ -62,11 +62,11 @@ def template(function: Any, is_method: bool = False) -> type:
 
 def _callee(function: Any, arguments: tuple[Any, ...]) -> Any:
     """Checked if it is the user's, is called from checked code, or is a user's struct's method."""
-    if _any_width or any(isinstance(kind, VectorType) for kind in arguments):
+    if kernel_is.any_width or any(isinstance(kind, VectorType) for kind in arguments):
         function = getattr(function, "on_lanes", function)
     first = getattr(arguments[0], "is_users", False) if arguments else False
     checked = checking() or first or is_users(function)
-    version = snapshot.fingerprint(function, messages=True), _any_width
+    version = snapshot.fingerprint(function, messages=True), *vars(kernel_is).values()
     return types.Dispatcher(_dispatcher(function, checked, version))
 
 

@@ -26,7 +26,7 @@ from pipeline.kernels.backend.options import INLINED, checking
 _KINDS: dict[str, Any] = {"L": LanesType.of, "M": MaskType.of, "B": lambda width: types.boolean}
 
 
-def _define(function: Any, shape: str, emit: Callable[..., Any]) -> None:
+def _define(function: Any, shape: str, emit: Any) -> None:
     """`shape` reads like "LL>M": L for lanes, M for a mask, B for one boolean.
 
     Scalar arguments are broadcast. Python's own operators are left alone on scalars.
@@ -85,6 +85,19 @@ def _power_of_two(builder: Any, k: Any) -> Any:
     return builder.bitcast(builder.shl(bits, _splat(bits.type, 52)), k.type)
 
 
+def _exponent(builder: Any, x: Any) -> Any:
+    # The reverse: put the biased exponent into the low bits of 2^52.
+    bits = _bits(builder, x)
+    biased = builder.or_(builder.lshr(bits, _splat(bits.type, 52)), _splat(bits.type, 1075 << 52))
+    return builder.fsub(builder.bitcast(biased, x.type), _splat(x.type, 2.0**52 + 1023))
+
+
+def _mantissa(builder: Any, x: Any) -> Any:
+    bits = _bits(builder, x)
+    fraction = builder.and_(bits, _splat(bits.type, 2**52 - 1))
+    return builder.bitcast(builder.or_(fraction, _splat(bits.type, 1023 << 52)), x.type)
+
+
 def _alternate(builder: Any, x: Any, k: Any) -> Any:
     # Adding 1.5 * 2^52 leaves k's parity in the lowest bit, whatever its sign.
     bits = _bits(builder, builder.fadd(k, _splat(k.type, 1.5 * 2.0**52)))
@@ -110,6 +123,8 @@ for _name, _method in dict(add="fadd", sub="fsub", mul="fmul", truediv="fdiv").i
         _define(getattr(operator, _prefix + _name), "LL>L", getattr(ir.IRBuilder, _method))
 for _name, _symbol in dict(lt="<", le="<=", gt=">", ge=">=", eq="==", ne="!=").items():
     _define(getattr(operator, _name), "LL>M", _comparison(_symbol))
+_define(operator.pow, "LL>L", None)  # `options` turns these into calls of `maths.power`
+_define(operator.ipow, "LL>L", None)
 _define(operator.and_, "MM>M", ir.IRBuilder.and_)
 _define(operator.or_, "MM>M", ir.IRBuilder.or_)
 _define(operator.neg, "L>L", ir.IRBuilder.fneg)
@@ -122,6 +137,8 @@ _define(maths.fma, "LLL>L", _intrinsic("fmuladd"))
 _define(maths.floor, "L>L", _intrinsic("floor"))
 _define(maths.sqrt, "L>L", _intrinsic("sqrt"))
 _define(maths.power_of_two, "L>L", _power_of_two)
+_define(maths.exponent, "L>L", _exponent)
+_define(maths.mantissa, "L>L", _mantissa)
 _define(maths.alternate, "LL>L", _alternate)
 _define(maths.watch, "LL>L", _watch)
 

@@ -1,11 +1,18 @@
 """How everything is compiled."""
 
+import operator
 import types
 from typing import Any
 
-from numba.core import codegen, compiler, compiler_machinery, typed_passes
+from numba import float64
+from numba.core import codegen, compiler, compiler_machinery, lowering, typed_passes
 
+from pipeline.kernels import maths
 from pipeline.kernels.backend.checks import CheckedLower
+from pipeline.kernels.backend.lane_types import LanesType
+
+kernel_is = types.SimpleNamespace(any_width=False, measuring=False)
+"""Of the kernel that is being compiled: whether a float is one lane, and whether `metric` logs."""
 
 
 @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
@@ -41,10 +48,35 @@ class _Inlined(codegen.JITCodeLibrary):
         return types.SimpleNamespace(set_env=lambda name, environment: None)
 
 
+class _LaneLower(lowering.Lower):
+    """`**` on lanes, or on a float that stands for one, is `maths.power`."""
+
+    def lower_binop(self, kind: Any, expression: Any, function: Any) -> Any:
+        is_lanes = isinstance(kind, LanesType) or (kernel_is.any_width and kind == float64)
+        if function not in (operator.pow, operator.ipow) or not is_lanes:
+            return super().lower_binop(kind, expression, function)
+        context, typing = self.context, self.context.typing_context
+        operands = [
+            context.cast(self.builder, self.loadvar(side.name), self.typeof(side.name), kind)
+            for side in (expression.lhs, expression.rhs)
+        ]
+        power = typing.resolve_value_type(maths.power)
+        signature = power.get_call_type(typing, (kind, kind), {})
+        return context.get_function(power, signature)(self.builder, operands)
+
+
+@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
+class _Lower(typed_passes.NativeLowering):
+    _name = "offtrace_lowering"
+    lowering_class = _LaneLower
+
+
 @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
 class _LowerChecked(typed_passes.NativeLowering):
     _name = "offtrace_checked_lowering"
-    lowering_class = CheckedLower
+
+    class lowering_class(CheckedLower, _LaneLower):
+        pass
 
 
 _COMPILING: list[bool] = [False]
@@ -56,7 +88,10 @@ def checking() -> bool:
 
 
 class _Compiler(compiler.CompilerBase):
-    replaced: dict[type, type] = {typed_passes.NopythonTypeInference: _InferTypes}
+    replaced: dict[type, type] = {
+        typed_passes.NopythonTypeInference: _InferTypes,
+        typed_passes.NativeLowering: _Lower,
+    }
 
     def define_pipelines(self) -> list[Any]:
         self.state.library = _Inlined(self.state.targetctx.codegen(), "inlined")

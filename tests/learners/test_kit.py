@@ -1,0 +1,72 @@
+"""The operations that plugins write rules with, against a dense form, in every arrangement."""
+
+import numpy as np
+import pytest
+
+from pipeline.component import Unit
+from pipeline.kernels.maths import log, tanh
+from pipeline.learners import widths
+from pipeline.learners.stepwise import StepLearner
+from tests import dense
+from tests.learners.test_widths import assert_close, each_setting
+from tests.studies import TILES, train
+
+pytestmark = pytest.mark.usefixtures("forget_plugins")
+
+
+def define():
+    class Everything(StepLearner):
+        name = "everything"
+        fading: Unit
+
+        def setup(self, block):
+            self.weights = block.weights(self.features, block.actions)
+            self.z = block.trace(self.features, block.actions)
+            self.counts, self.x = block.shrinking_weights(self.features), self.features.vector()
+
+        def update(self, transition):
+            w, z, x, action = self.weights, self.z, self.x, transition.action
+            self.features.encode(transition.observation, x)
+            z.decay(self.fading)
+            z.add(0.5, x, 1)
+            z.replace(1.0 - 0.01 * z.dot(x, action), x, action)
+            z.set(3, z.get(200, action) + z.get(3), 0)
+            w.add_trace(0.01 * 0.9**action, z)
+            self.counts.shrink(self.fading)
+            for entry in range(x.active):
+                i = x.index(entry)
+                self.counts.set(i, self.counts.get(i) + x.value(entry))
+                w.set(i, tanh(w.get(i, 2)) + log(1.0 + self.counts.get(i) ** -0.7), 2)
+
+
+def expected(rows, fading):
+    (w, z), counts = np.zeros((2, 3, 201)), np.zeros(201)
+    for row in rows:
+        x, action = dense.CAR_TILES(row["observation"]), row["action"]
+        on = x > 0
+        z *= fading
+        z[1] += 0.5 * x
+        z[action, on] = 1 - 0.01 * z[action] @ x
+        z[0, 3] += z[action, 200]
+        w += 0.01 * 0.9**action * z
+        counts = fading * counts + x
+        w[2, on] = np.tanh(w[2, on]) + np.log(1 + counts[on] ** -0.7)
+    return w
+
+
+def test_single_weights_replacing_traces_and_functions(monkeypatch):
+    define()
+    results, chosen = [], {"name": "everything", "fading": [0, 0.3, 0.9]}
+    keys = {"experience": "energy_pumping", "features": TILES, "steps": 200, "runs": 2}
+    plain = train("mountain_car", chosen, debug=True, **keys)
+    for options in [[(1,)], [(16,)], [(widths.APART, True), (0,)]]:
+        arranged = [widths.Arrangement(*option) for option in options]
+        monkeypatch.setattr(widths, "arrange", lambda *_, own=arranged: own)
+        runs = train("mountain_car", chosen, **keys)
+        results.append([runs.weights(*cell) for cell in np.ndindex(3, 2)])
+    np.testing.assert_array_equal(results[1:], [results[0]] * 2)
+    for number, parameters in each_setting(runs):
+        for ours in (runs, plain):
+            assert_close(
+                ours.weights(number)[-1], expected(runs.experience(), parameters["fading"])
+            )
