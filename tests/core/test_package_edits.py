@@ -24,6 +24,7 @@ NUMERIC = (
 NOT_NUMERIC = {
     "kernels/bounds.py", "kernels/compiled.py", "kernels/processor.py", "environments/frames.py",
     "experience/formats/minari_export.py", "policies/acting.py", "learners/observer.py",
+    "learners/widths.py",
     "learners/neural/programs/__init__.py", "kernels/backend/__init__.py",
     "kernels/backend/cache.py", "kernels/backend/checks.py", "kernels/backend/failures.py",
     "kernels/metrics.py", "kernels/backend/metric_calls.py",
