@@ -140,11 +140,13 @@ class Work:
         choosing, objectives = experiment.config["selection_runs"], len(experiment.objectives)
         light, before = 0, 0
         for alive, runs in racing.rounds(grid.count, choosing):
-            # Objectives mostly agree on who survives.
-            light += min(grid.count, alive * (1 + objectives) // 2) * (runs - before)
+            # Objectives mostly agree on who goes on.
+            field = alive * (1 + objectives) // 2 if before else alive
+            light += min(grid.count, field) * max(runs - before, 1)
             before = runs
-        finalists = sum(len(grid.sweep[name]) for name in selection.swept_in(grid.sweep))
-        full = min(grid.count, objectives * finalists) * (experiment.runs - choosing) + choosing
+        slices = sum(len(grid.sweep[name]) - 1 for name in selection.swept_in(grid.sweep))
+        light += min(grid.count, objectives * slices) * (experiment.runs - choosing)
+        full = objectives * experiment.runs
         done = 0
         for is_light in (False, True):
             for _, _, cells in survey.everything(label, is_light):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.stats import comparisons, intervals, selection
+from pipeline.stats import comparisons, intervals, racing, selection
 from pipeline.store.learner_reader import LearnerStore
 
 CHUNK_BYTES = 2**26
@@ -35,23 +35,38 @@ class Analysis:
     def curves(self, settings: Any, runs: slice, choosing: bool = False) -> np.ndarray:
         """(settings, runs, checkpoints). What a run lost to divergence is infinitely bad.
 
-        After a race, ask only for `reportable` settings on the reporting runs. `choosing` asks for
-        the curves that a setting is chosen by, which differ where a log is halved.
+        `choosing` asks for the curves that a setting is chosen by, which differ where a log is halved.
         """
+        return self._curves(settings, runs, light=False)
+
+    def _curves(self, settings: Any, runs: slice, light: bool) -> np.ndarray:
+        """`light` takes only the checkpoints and episodes of a race's light evaluation."""
         returns = self.learner.returns(self.objective)[settings, runs]
+        if light:
+            steps, samples = self.learner.store.manifest["light"]
+            returns = returns[:, :, np.searchsorted(self.learner.steps, steps), :samples]
         curves = selection.run_curves(self.sign * returns)
         curves[self.learner.diverged_at[settings, runs] >= 0, -1] = -np.inf
         return self.sign * curves
 
+    def is_light(self, settings: Any, runs: slice) -> bool:
+        """Whether a race evaluated some of these cells only lightly."""
+        return self.learner.raced and not self.learner.evaluated_in_full[settings, runs].all()
+
     def scores(
         self, settings: Any, runs: slice, rank_by: str = "mean", choosing: bool = False
     ) -> np.ndarray:
-        """(settings, runs), for a list of settings."""
-        weights = selection.score_weights(len(self.learner.steps), rank_by)
+        """(settings, runs), for a list of settings. If one score is light all are, so they compare.
+
+        After a race, ask only for `reportable` settings on the reporting runs.
+        """
+        light = self.is_light(settings, runs)
+        weigh = racing.light_weights if light else selection.score_weights
+        weights = weigh(len(self.learner.steps), rank_by)
         batch = max(CHUNK_BYTES // self.learner.returns(self.objective)[0].nbytes, 1)
         chunks = (settings[first : first + batch] for first in range(0, len(settings), batch))
-        scores = [selection.score(self.sign * self.curves(some, runs), weights) for some in chunks]
-        return self.sign * np.concatenate(scores)
+        curves = (self.sign * self._curves(some, runs, light) for some in chunks)
+        return self.sign * np.concatenate([selection.score(some, weights) for some in curves])
 
     @functools.cached_property
     def reportable(self) -> np.ndarray:
@@ -76,6 +91,13 @@ class Analysis:
             return np.argsort(self.learner.standing(self.objective, "rank"))
         order = selection.parameter_order(self.settings)
         return selection.ranking(self.sign * self.selection_scores, order)
+
+    @functools.cached_property
+    def tried(self) -> np.ndarray:
+        """The `ranking`, without the settings that a race never ran for this objective."""
+        if not self.learner.raced:
+            return self.ranking
+        return self.ranking[~np.isnan(self.selection_scores[self.ranking, 0])]
 
     @property
     def chosen(self) -> int:

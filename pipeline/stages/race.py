@@ -1,6 +1,8 @@
 """`search: race`: learning and evaluation in rounds, with fewer settings in each."""
 
+import pickle
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,25 +13,37 @@ from pipeline.stages.evaluate import store_returns
 from pipeline.stages.learn import store_policies
 from pipeline.stages.runtime.context import Batch, Context
 from pipeline.stats import racing, selection
+from pipeline.store import files
 from pipeline.store.cells import light_part
 from pipeline.store.layout import records
 
+PIECES, FEWEST_CELLS = 16, 48
+"""A round is cut into this many batches for the threads, unless that leaves them fewer cells."""
+
 
 class Outcome(NamedTuple):
-    standings: racing.Standings
+    standings: dict[str, racing.Standings]
     light: np.ndarray
-    """(settings, runs): the cells of the rounds."""
+    """(settings, runs): the cells of the rounds, and the reporting runs of the winners' slices."""
     full: np.ndarray
-    """(settings, runs): the winners' cells, and the reporting runs of the slices through them."""
+    """(settings, runs): the winners' cells."""
 
 
 class Unfinished(Exception):
     pass
 
 
+Provide = Callable[[str, list[Batch]], None]
+"""Is given a title, and the batches that are missing at one turn of a race."""
+
+
 def run(context: Context, job: Job) -> None:
     for task in job.tasks:
-        _conduct(context, task.label, lambda title, batches: context.each(title, _compute, batches))
+        outcome = _conduct(context, task.label, lambda title, b: context.each(title, _compute, b))
+        path = _decisions(context, task.label)
+        with files.temporary(path.parent) as partial:
+            partial.write_bytes(pickle.dumps(outcome.standings))
+            context.used.add(partial.replace(path))
 
 
 def replay(context: Context, label: str) -> Outcome | None:
@@ -39,10 +53,18 @@ def replay(context: Context, label: str) -> Outcome | None:
         if batches:
             raise Unfinished
 
+    path = _decisions(context, label)
     try:
-        return _conduct(context, label, refuse)
+        standings = pickle.loads(path.read_bytes()) if path.exists() else None
+        return _conduct(context, label, refuse, standings)
     except Unfinished:
         return None
+
+
+def _decisions(context: Context, label: str) -> Path:
+    """Where a race leaves its standings for the later jobs of this run, which then fit no model."""
+    inputs = context.survey.inputs(context.layout.performance(label))
+    return context.plan.path.with_name(f"race-{inputs}.pickle")
 
 
 def _compute(context: Context, batch: Batch) -> None:
@@ -51,29 +73,36 @@ def _compute(context: Context, batch: Batch) -> None:
     store_returns(context, batch)
 
 
-def _conduct(context: Context, label: str, provide: Callable[[str, list[Batch]], None]) -> Outcome:
-    """`provide` is given the batches that are missing at each turn."""
+def _conduct(
+    context: Context,
+    label: str,
+    provide: Provide,
+    standings: dict[str, racing.Standings] | None = None,
+) -> Outcome:
+    """The rounds, unless their `standings` are known, and then the finalists."""
     experiment, grid = context.experiment, context.experiment.grids[label]
     settings, choosing = records(grid.columns()), experiment.config["selection_runs"]
-
-    def measure(field: np.ndarray, runs: range) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        cells = np.zeros((grid.count, experiment.runs), bool)
-        cells[field, : runs.stop] = True
-        provide(
-            f"race {label}, {len(field):,} settings", list(_missing(context, label, cells, True))
-        )
-        return _light_returns(context, label, field, runs)
-
-    order = selection.parameter_order(settings)
     weights = racing.light_weights(len(experiment.checkpoints), experiment.config["rank_by"])
-    standings = racing.race(measure, list(experiment.objectives), order, choosing, weights)
-    full, swept = np.zeros((grid.count, experiment.runs), bool), selection.swept_in(grid.sweep)
-    for ranking in standings.ranking.values():
+
+    def measure(field: np.ndarray, runs: int) -> dict[str, np.ndarray]:
+        cells = np.zeros((grid.count, experiment.runs), bool)
+        cells[field, :runs] = True
+        missing = list(_missing(context, label, cells, light=True))
+        provide(f"race {label}, {len(field):,} settings", missing)
+        return _light_scores(context, label, field, runs, weights)
+
+    standings = standings or racing.race(measure, list(experiment.objectives), settings, choosing)
+    light, full = np.zeros((2, grid.count, experiment.runs), bool)
+    swept = selection.swept_in(grid.sweep)
+    for ranking, scores in standings.values():
         full[ranking[0]] = True
+        light[:, :choosing] |= ~np.isnan(scores)
         for name in swept:
-            full[selection.sensitivity_slice(settings, ranking, name, swept), choosing:] = True
-    provide(f"race {label}, finalists", list(_missing(context, label, full, False)))
-    return Outcome(standings, np.arange(experiment.runs) < standings.depth[:, None], full)
+            light[selection.sensitivity_slice(settings, ranking, name, swept), choosing:] = True
+    light &= ~full
+    missing = [*_missing(context, label, full, False), *_missing(context, label, light, True)]
+    provide(f"race {label}, finalists", sorted(missing, key=lambda batch: batch.runs.start))
+    return Outcome(standings, light, full)
 
 
 def _missing(context: Context, label: str, wanted: np.ndarray, light: bool) -> Iterator[Batch]:
@@ -82,8 +111,10 @@ def _missing(context: Context, label: str, wanted: np.ndarray, light: bool) -> I
     for variant, positions in zip(grid.variants, grid.positions, strict=True):
         price, own = Costs(experiment, variant), wanted[positions]
         seconds = price.profile.seconds + price.evaluate_seconds(depth)
-        most, values = price.settings_per_shard(seconds, depth), variant.values[own.any(axis=1)]
+        width, values = price.profile.settings, variant.values[own.any(axis=1)]
         runs, own = np.flatnonzero(own.any(axis=0)).tolist(), own[own.any(axis=1)]
+        piece = -(-max(int(own.sum()) // PIECES, FEWEST_CELLS) // width) * width
+        most = min(price.settings_per_shard(seconds, depth), piece)
         for run, cells in zip(
             runs, context.survey.cells(label, variant, values, runs, light), strict=True
         ):
@@ -94,27 +125,24 @@ def _missing(context: Context, label: str, wanted: np.ndarray, light: bool) -> I
                 yield Batch(label, variant, part, range(run, run + 1), seconds * len(part), light)
 
 
-def _light_returns(
-    context: Context, label: str, field: np.ndarray, runs: range
-) -> tuple[dict[str, np.ndarray], np.ndarray]:
+def _light_scores(
+    context: Context, label: str, field: np.ndarray, runs: int, weights: np.ndarray
+) -> dict[str, np.ndarray]:
+    """A `racing.Measure`, from the shards. `weights` make one score of the light checkpoints."""
     experiment, grid = context.experiment, context.experiment.grids[label]
     steps, samples = experiment.checkpoints[experiment.light.checkpoints], experiment.light.samples
-    diverged = np.zeros((len(field), len(runs)), bool)
-    returns = {
-        name: np.zeros((*diverged.shape, len(steps), min(samples, objective.samples)))
-        for name, objective in experiment.scorers.items()
-    }
+    scores = {name: np.zeros((len(field), runs)) for name in experiment.objectives}
     for variant, positions in zip(grid.variants, grid.positions, strict=True):
         own = np.isin(positions, field)
         at = np.searchsorted(field, positions[own])
-        for run, cells in enumerate(
-            context.survey.cells(label, variant, variant.values[own], runs, True)
-        ):
+        stored = context.survey.cells(label, variant, variant.values[own], range(runs), True)
+        for run, cells in enumerate(stored):
             for name, found in cells.returns.items():
+                sign = -1 if experiment.scorers[name].lower_is_better else 1
                 for path, settings, rows in found.groups():
                     shard = context.open(path)
-                    returns[name][at[settings], run] = light_part(
-                        shard, "returns", rows, steps, samples
-                    )
-                    diverged[at[settings], run] = shard["diverged_at"][rows] >= 0
-    return returns, diverged
+                    returns = sign * light_part(shard, "returns", rows, steps, samples)
+                    sound = selection.score(selection.run_curves(returns), weights)
+                    diverged = shard["diverged_at"][rows] >= 0
+                    scores[name][at[settings], run] = np.where(diverged, -np.inf, sound)
+    return scores

@@ -56,6 +56,11 @@ class LearnerStore:
         return self._spread(True, False)
 
     @functools.cached_property
+    def evaluated_in_full(self) -> np.ndarray:
+        """(settings, runs): false for the cells that a race evaluated lightly, or skipped."""
+        return self._spread(self.cells["full"], False)
+
+    @functools.cached_property
     def diverged_at(self) -> np.ndarray:
         """(settings, runs): the first step that left a value not finite, or -1."""
         return self._spread(self.cells["diverged_at"], -1)

@@ -3,7 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pipeline.stats import selection
+from pipeline.objectives.base import Objective
+from pipeline.stats import racing, selection, surrogate
 from pipeline.store import learner_reader
 from tests import studies
 from tests.studies import ACE, shard_stamps, small
@@ -46,11 +47,17 @@ def test_a_race_holds_a_part_of_the_grids_numbers_and_marks_the_rest():
                 analysis.settings, analysis.ranking, name, analysis.swept
             )
             assert len(members) == count and analysis.chosen in members
-            np.testing.assert_array_equal(ours[members, 5:], theirs[members, 5:])
+            light = np.ix_(members, range(5, 10), racing.light_checkpoints(21), range(10))
+            np.testing.assert_array_equal(ours[light], theirs[light])
+            curves = selection.run_curves(theirs[light])
+            np.testing.assert_allclose(
+                analysis.scores(members, analysis.reporting),
+                selection.score(curves, racing.light_weights(21, "mean")),
+            )
         assert grid.analysis("ace", objective).ranking.tolist().index(analysis.chosen) < 8
 
     table = np.load("results/study/performance/ace.npy", mmap_mode="r")
-    assert len(table) < 30 and np.isnan(table["episodic"][~table["ran"]]).all()
+    assert len(table) <= 2 and np.isnan(table["episodic"][~table["ran"]]).all()
     np.testing.assert_array_equal(
         table["episodic"][:, 5:], race["ace"].returns("episodic")[table["setting"], 5:]
     )
@@ -72,6 +79,41 @@ def test_another_objective_leaves_a_winner_alone():
         studies.run(section).analysis("ace", "episodic").ranking for section in (one, RACE)
     )
     np.testing.assert_array_equal(first, second)
+
+
+def test_a_large_race_skips_settings_and_is_reported_without_fitting_again(monkeypatch):
+    sweep = {
+        "alpha_actor": {"powers_of_two": [-19, 0]},
+        "alpha_critic": {"powers_of_two": [-19, 0]},
+    }
+    section = RACE | {"runs": 4, "steps": 300, "learners": {"ace": ACE | sweep}}
+    races, race = [], racing.race
+    monkeypatch.setattr(racing, "race", lambda *given: races.append(1) or race(*given))
+    study = studies.run(section | {"keep_policies": "best"}, "aggregate")
+    assert len(races) == 1 and len(study.analysis("ace").tried) == 160 + 3 * 53
+    assert Path("results/study/report/map-episodic-ace.png").exists()
+
+
+def test_an_interrupted_race_resumes_to_the_same_end(monkeypatch):
+    whole, fits = studies.run(RACE, results="whole"), [0, 1, 2]
+    with monkeypatch.context() as patch, pytest.raises(IndexError):
+        predict = surrogate.predict
+        patch.setattr(surrogate, "predict", lambda *given: (fits.pop(), predict(*given))[1])
+        studies.run(RACE)
+    before, resumed = shard_stamps(), studies.run(RACE)
+    assert before.keys() < shard_stamps().keys()
+    studies.assert_same_results(resumed, whole)
+
+
+def test_a_race_minimises_an_objective_that_says_so(monkeypatch):
+    highest = studies.run(RACE, results="highest").analysis("ace", "excursions")
+    monkeypatch.setattr(Objective, "lower_is_better", True)
+    lowest = studies.run(RACE).analysis("ace", "excursions")
+    first = [np.nan_to_num(a.selection_scores[:, 0], posinf=0, neginf=0) for a in (lowest, highest)]
+    np.testing.assert_array_equal(*first)
+    finalists = lowest.selection_scores.mean(axis=1)
+    assert finalists[lowest.chosen] <= np.nanmedian(finalists)
+    assert finalists[lowest.chosen] < highest.selection_scores[highest.chosen].mean()
 
 
 @pytest.mark.parametrize(

@@ -47,41 +47,17 @@ def test_scores_and_splits():
     assert selection.split_runs(7, 5, 1)[1] == slice(0, 7)
 
 
-def noise_race(noise):
-    def measure(field, runs):
-        return {"return": noise[field, : runs.stop, None, None].repeat(2, axis=2)}, np.zeros(
-            (len(field), runs.stop), bool
-        )
-
-    return racing.race(measure, ["return"], np.arange(len(noise)), 15, selection.score_weights(2))
-
-
-@pytest.mark.parametrize("search", ["grid", "race"])
-def test_on_pure_noise_the_interval_covers_zero_95_times_in_100(search):
+def test_on_pure_noise_the_interval_covers_zero_95_times_in_100():
     rng, covered, naive = np.random.default_rng(0), [], []
     choosing, reporting = selection.split_runs(30, None, 200)
     for _ in range(3000):
         noise = rng.normal(size=(200, 30))
-        if search == "race":
-            chosen = noise_race(noise).ranking["return"][0]
-        else:
-            chosen = selection.ranking(noise[:, choosing], np.arange(200))[0]
+        chosen = selection.ranking(noise[:, choosing], np.arange(200))[0]
         reported = intervals.estimate(noise[chosen, reporting], "t")
         covered.append(reported.low <= 0 <= reported.high)
         naive.append(noise.mean(axis=1).max())
     assert 0.93 <= np.mean(covered) <= 0.97
     assert np.mean(naive) == pytest.approx(0.5, abs=0.03)
-
-
-@given(st.integers(2, 900), st.integers(0, 1000))
-def test_a_race_finds_a_clear_winner_at_a_fraction_of_the_cost(settings, seed):
-    rng = np.random.default_rng(seed)
-    truth = rng.permutation(settings)
-    standings = noise_race(truth[:, None] + rng.uniform(-0.4, 0.4, (settings, 30)))
-    winner = standings.ranking["return"][0]
-    assert winner == truth.argmax() and standings.depth[winner] == 15
-    assert standings.depth.min() >= 1 and standings.depth.sum() <= 2 * settings + 60
-    assert sorted(standings.ranking["return"]) == list(range(settings))
 
 
 @pytest.mark.parametrize("count", [2, 11, 12, 21, 101, 1001])

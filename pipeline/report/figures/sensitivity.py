@@ -74,6 +74,8 @@ def sensitivity(
     if not best and any(analysis.chosen not in settings for analysis, settings in lines):
         others = f"as in the best setting that has {parameter}"
     note = f"The other parameters {others}; {RACED if raced else style.methods(analyses)}."
+    if not raced and any(a.is_light(settings, a.reporting) for a, settings in lines):
+        note += " Scores are the race's light ones."
     legend += [(handle, words) for words, handle in markers.items()]
     style.finish(axes, study.name, parameter, y, note, legend)
 
@@ -118,7 +120,9 @@ def parameter_map(
     )
     cell = row * len(xs) + column
     filled, first = np.unique(cell, return_index=True)
-    centres = _centres(analysis, _scores(analysis, ranked[first], learner.raced))
+    tried = np.isin(ranked[first], analysis.tried)
+    filled, best = filled[tried], ranked[first[tried]]
+    centres = _centres(analysis, _scores(analysis, best, learner.raced))
     image = np.full((len(ys), len(xs)), np.nan)
     image.flat[filled] = centres
     quantity = _quantity(analysis, learner.raced)
@@ -141,6 +145,8 @@ def parameter_map(
     note = (
         f"The best setting in each cell; {basis}. Star: chosen. Small cross: some of the cell's "
         "runs diverged, in any setting; large cross: all did."
+        + " Blank: not tried, or no finite score."
+        * (len(analysis.tried) < len(analysis.ranking))
     )
     style.finish(axes, f"{study.name}: {label}", names[0], names[1], note)
 
@@ -160,7 +166,7 @@ def _colour(axes: Axes, image: np.ndarray, quantity: str, sign: int) -> None:
 def _line(analysis: Analysis, parameter: str, best: bool) -> np.ndarray:
     settings, ranking = analysis.settings, analysis.ranking
     if best:
-        return selection.best_of_each(settings[parameter], ranking, ranking)
+        return selection.best_of_each(settings[parameter], ranking, analysis.tried)
     return selection.sensitivity_slice(settings, ranking, parameter, swept(analysis))
 
 

@@ -77,7 +77,9 @@ def _cut_off(analysis: Analysis) -> Iterator[str]:
 def _edges(analysis: Analysis) -> Iterator[str]:
     sweep, field = analysis.config["learners"][analysis.learner.label], analysis.ranking
     scores = analysis.selection_scores[field]
-    if analysis.learner.raced:  # It drops the winner's neighbours early, but reports them in full.
+    if (
+        analysis.learner.raced
+    ):  # It drops the winner's neighbours early, but gives them the reporting runs.
         field = field[np.isin(field, analysis.reportable)]
         scores = analysis.scores(field, analysis.reporting, analysis.config["rank_by"])
     settings, scores, names = analysis.settings[field], analysis.sign * scores, swept(analysis)

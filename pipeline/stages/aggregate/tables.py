@@ -32,7 +32,7 @@ class Tables:
                 parts.append(self._rows(cells, grid.positions[variant], run, ran, full=True))
         elif outcome := race.replay(context, label):
             self.outcome = outcome
-            for full, wanted in ((True, outcome.full), (False, outcome.light & ~outcome.full)):
+            for full, wanted in ((True, outcome.full), (False, outcome.light)):
                 for variant, run, cells in context.survey.everything(label, light=not full):
                     positions = grid.positions[variant]
                     parts.append(self._rows(cells, positions, run, wanted[positions, run], full))
@@ -102,10 +102,9 @@ class Tables:
 
     def _settings(self) -> Iterator[np.ndarray]:
         columns = self.grid.columns()
-        for name in self.experiment.objectives if self.outcome else ():
-            assert self.outcome
-            columns[f"{STANDING}{name}.rank"] = np.argsort(self.outcome.standings.ranking[name])
-            columns[f"{STANDING}{name}.scores"] = self.outcome.standings.scores[name]
+        for name, (ranking, scores) in self.outcome.standings.items() if self.outcome else ():
+            columns[f"{STANDING}{name}.rank"] = np.argsort(ranking)
+            columns[f"{STANDING}{name}.scores"] = scores
         yield records(columns)
 
     def _performance(self, settings: np.ndarray, evaluations: list[Path]) -> Iterator[np.ndarray]:
