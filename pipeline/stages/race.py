@@ -94,11 +94,14 @@ def _conduct(
     standings = standings or racing.race(measure, list(experiment.objectives), settings, choosing)
     light, full = np.zeros((2, grid.count, experiment.runs), bool)
     swept = selection.swept_in(grid.sweep)
+    # Whether an estimate from logs may be shown is a diagnostic, which light cells lack.
+    estimated = any("withheld" in one.diagnostics for one in experiment.scorers.values())
+    slices = full if estimated else light
     for ranking, scores in standings.values():
         full[ranking[0]] = True
         light[:, :choosing] |= ~np.isnan(scores)
         for name in swept:
-            light[selection.sensitivity_slice(settings, ranking, name, swept), choosing:] = True
+            slices[selection.sensitivity_slice(settings, ranking, name, swept), choosing:] = True
     light &= ~full
     missing = [*_missing(context, label, full, False), *_missing(context, label, light, True)]
     provide(f"race {label}, finalists", sorted(missing, key=lambda batch: batch.runs.start))
