@@ -70,6 +70,8 @@ class Component(Struct):
     package: ClassVar[str]
     slowness: ClassVar[float] = 1.0
     """Its cost against a typical one of its kind. Only the sizes and time limits of jobs use this."""
+    unshared: ClassVar[tuple[str, ...]] = ()
+    """Parameters that keep their default where a user's part of the learner has one so named."""
     _registry: ClassVar[dict[str, Any]]
 
     __incidental__: ClassVar[tuple[str, ...]] = (
@@ -90,7 +92,8 @@ class Component(Struct):
 
     @classmethod
     def _check_name(cls) -> None:
-        if known := cls.registered().get(cls.name):
+        known = cls.registered().get(cls.name)
+        if known and (is_users(known) or cls.name in contracts.RESERVED_NAMES):
             # A notebook's cell, or a plugin's file, replaces its own classes when it runs again.
             module = sys.modules.get(known.__module__)
             home = getattr(module, "__file__", None) or "the notebook"

@@ -26,14 +26,23 @@ WRITTEN = {
     "gymnasium": {"id": "FrozenLake-v1"},
     "tile_coding": {"tiles": [3], "tilings": 2},
     "fixed": {"probabilities": [0.1, 0.2, 0.3, 0.4]},
+    "random_binary": {"size": 6, "active": 2},
+    "fourier": {"order": 2},
+    "rbf": {"centers": [3]},
     "cloning": {"updates": 4},
     "swarm": {"walkers": 8, "max_epochs": 10},
+}
+ROWS = {"features": [[0.5, n / 23] for n in range(23)], "policy": [[0.1, 0.2, 0.3, 0.4]] * 23}
+PREDICTING = {
+    "predict": {"policy": "uniform", "gamma": 0.9},
+    "learner": {"name": "prediction", "alpha_critic": 0.1},
 }
 # What a component needs of the rest of its experiment.
 BESIDE = {
     "energy_pumping": {"environment": "mountain_car", "features": TILES},
     "expert": {"environment": "sandbox", "features": "identity"},
     "a2c": {"experience": "online"},
+    **dict.fromkeys(["prediction", "value_error", "projected_bellman_error"], PREDICTING),
 }
 
 
@@ -45,6 +54,7 @@ def experiment(key, name):
         if p.is_real and p.default is REQUIRED
     }
     written = {"name": name} | required | WRITTEN.get(name, {})
+    written |= {"rows": ROWS[key]} if name == "table" else {}
     keys = {"environment": WORLD, "learner": Q, "experience": "uniform", "steps": 300}
     keys |= {"checkpoint_every": 150, "evaluation": {"episodes": 2, "max_steps": 20}}
     if name in ("log", "unknown"):

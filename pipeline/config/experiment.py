@@ -45,7 +45,10 @@ class Experiment:
         self.steps: int = config["steps"]
         self.keeps_all: bool = config["keep_policies"] == "all"
         self.checkpoints = np.r_[np.arange(0, self.steps, config["checkpoint_every"]), self.steps]
-        self.grids = {label: Grid(sweep) for label, sweep in config["learners"].items()}
+        self.grids = {
+            label: Grid(sweep, config.get("predict")) for label, sweep in config["learners"].items()
+        }
+        self._memos: Callable[[int], dict[str, Any]] = functools.lru_cache(16)(lambda run: {})
         self.objectives: dict[str, Spec] = {
             spec["name"]: spec for spec in config["evaluation"]["objectives"]
         }
@@ -113,8 +116,9 @@ class Experiment:
     ) -> dict[str, Objective]:
         """The objectives, each set up to evaluate one run of a variant."""
         source = source or self.new_source()
-        family = variant.family(source.environment)
-        trial = Trial(source, family, self.seed, run, functools.partial(experience, run))
+        family = variant.family(source.environment).in_run(self.seed, run)
+        opened = functools.partial(experience, run)
+        trial = Trial(source, family, self.seed, run, opened, self._memos(run))
         objectives = {name: Objective.create(spec) for name, spec in self.objectives.items()}
         for objective in objectives.values():
             objective.setup(trial)
@@ -174,7 +178,7 @@ class Experiment:
 
     def policy_key(self, variant: Variant, run: int) -> str:
         every = min(self.config["checkpoint_every"], self.steps)
-        seed = self.seed if variant.learner.random else None
+        seed = self.seed if variant.learner.draws(variant.recipe) else None
         return digest(self.inputs["experience"][run], variant.identity, every, seed)
 
     def returns_key(self, variant: Variant, run: int, objective: str, depth: Depth) -> str:

@@ -10,13 +10,14 @@ from pipeline.component import Spec, parameters_of
 from pipeline.config import checking, folders
 from pipeline.config.checking import ConfigError, UnknownKey, at
 from pipeline.config.experiment import Experiment
-from pipeline.config.sections import ExperimentSection, Top, evaluation_options, misplaced
+from pipeline.config.sections import ExperimentSection, Predict, Top, evaluation_options, misplaced
 from pipeline.config.sweeps import check_sweep, shorthand
 from pipeline.config.yaml_file import Document, Path
 from pipeline.core import limits, plugins
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
+from pipeline.experience.target import Target
 from pipeline.objectives.base import Objective
 
 Memo = MutableMapping[str, Any]
@@ -71,7 +72,7 @@ def _placed(document: Document) -> Iterator[None]:
 def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experiment:
     path = ("experiments", name)
     config = checking.fields(parameters_of(ExperimentSection), written, path)
-    objectives = _objectives(config["evaluation"], (*path, "evaluation"), config["environment"])
+    objectives = _objectives(config["evaluation"], (*path, "evaluation"), config)
     config["evaluation"] = {"objectives": objectives}
     if any(Objective.named(spec["name"]).needs_held_out for spec in objectives):
         written = config["experience"]
@@ -96,6 +97,11 @@ def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experime
         if inventory := source.inventory(memo):
             config["inventory"] = inventory._asdict()
     _check_sizes(config, inventory.lengths if inventory else None, path)
+    if config["predict"] is not None:
+        place = (*path, "predict")
+        config["predict"] = checking.fields(parameters_of(Predict), config["predict"], place)
+        with at(*place, "policy"):
+            Target.of(config["predict"], environment).check(environment)
     if config["search"] == "race" and not objectives:
         raise ConfigError((*path, "search"), "a race needs an objective to rank settings by")
     if config["keep_policies"] == "best" and not objectives:
@@ -157,14 +163,15 @@ def _check_sizes(config: Spec, lengths: list[int] | None, path: Path) -> None:
     config["selection_runs"] = config["selection_runs"] or config["runs"] // 2 or None
 
 
-def _objectives(written: Any, path: Path, environment: Spec | None) -> list[Spec]:
+def _objectives(written: Any, path: Path, config: Spec) -> list[Spec]:
     """The section's other keys go to each objective that has such a parameter.
 
     With no section and nothing to act in, policies are learned and not evaluated.
     """
     shared = checking.mapping(written, path)
+    environment, default = config["environment"], "value_error" if config["predict"] else "episodic"
     acts = environment and Environment.named(environment["name"]).simulated
-    listed = shared.pop("objectives", "episodic" if acts or shared else [])
+    listed = shared.pop("objectives", default if acts or shared else [])
     known = evaluation_options()
     checking.refuse_unknown(shared, known | {"objectives": None}, path)
     shared = {key: checking.value(known[key], item, (*path, key)) for key, item in shared.items()}
@@ -186,6 +193,14 @@ def _check_pairings(experiment: Experiment, label: str, path: Path) -> None:
     )
     for variant in experiment.grids[label].variants:
         learner = variant.learner
+        if learner.predicts != bool(experiment.config["predict"]):
+            raise ConfigError(
+                place,
+                f"{learner.name} needs `predict: {{policy: ..., gamma: ...}}` on its experiment"
+                if learner.predicts
+                else f"{learner.name} learns a policy, but this experiment has `predict`; use "
+                "`name: prediction`, or move this learner to another experiment",
+            )
         inherited = variant.fixed.get("features", {}) == experiment.config["features"]
         with at(*((*path, "features") if inherited and not variant.fixed.get("agents") else place)):
             family = variant.family(source.environment)

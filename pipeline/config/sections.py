@@ -4,12 +4,13 @@ from typing import Annotated, Any, Literal
 
 from annotated_types import Ge, Gt, Lt
 
-from pipeline.component import Count, Parameter, parameters_of
+from pipeline.component import Count, Parameter, Unit, parameters_of
 from pipeline.config.checking import UnknownKey
 from pipeline.config.settings import part_parameters
 from pipeline.environments.base import Environment
 from pipeline.errors import choices
 from pipeline.experience.base import Source
+from pipeline.experience.behaviours.base import Behaviour
 from pipeline.features.base import Features
 from pipeline.learners.base import Learner
 from pipeline.objectives.base import Objective
@@ -22,10 +23,16 @@ class Top:
     experiments: Any
 
 
+class Predict:
+    policy: Behaviour
+    gamma: Unit
+
+
 class ExperimentSection:
     environment: Environment | None = None
     features: Features | None = None
     experience: Source = Source.expand("uniform")
+    predict: Any = None
     runs: Count | None = None
     steps: Count | None = None
     episodes: Count | None = None

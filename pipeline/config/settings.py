@@ -13,8 +13,10 @@ from pipeline.component import Component, Parameter, Spec
 from pipeline.core import limits
 from pipeline.core.digests import digest
 from pipeline.core.fingerprint import fingerprint
+from pipeline.core.libraries import is_users
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
+from pipeline.experience.behaviours.base import Behaviour
 from pipeline.features.base import Features
 from pipeline.learners.base import Learner, Recipe
 from pipeline.policies.family import Family
@@ -49,9 +51,10 @@ def combinations(sweep: Sweep) -> Iterator[tuple[dict[str, type[Component]], Own
                     map(parameter.kind.named, sweep.get(role, [parameter.default]))
                 )
         for chosen in itertools.product(*options.values()):
+            owners = sorted(chosen, key=is_users)  # of two with one name, a user's is the one
             yield (
                 dict(zip(options, chosen, strict=True)),
-                {key: (owner, p) for owner in chosen for key, p in owner.parameters().items()},
+                {key: (owner, p) for owner in owners for key, p in owner.parameters().items()},
             )
 
 
@@ -61,12 +64,14 @@ class Variant:
     `values` is (settings, real parameters), in an order that keeps like traces side by side.
     """
 
-    def __init__(self, classes: dict[str, type[Component]], fixed: Spec, real: Sweep) -> None:
+    def __init__(
+        self, classes: dict[str, type[Component]], fixed: Spec, real: Sweep, target: Spec | None
+    ) -> None:
         self.fixed = fixed
         self.names = sorted(real, key=lambda name: (name != "lambda", name))
         self.axes = [sorted(real[name]) for name in self.names]
         self.count = math.prod(map(len, self.axes))
-        self.recipe = Recipe(classes, fixed, self.names)
+        self.recipe = Recipe(classes, fixed, self.names, target)
         self.learner = cast(type[Learner], classes["name"])
         self.feature_specs = {
             key: fixed[key]
@@ -76,8 +81,9 @@ class Variant:
         self.classes = list(classes.values())
         for _, spec in sorted(self.feature_specs.items()):
             self.classes += Features.classes_of(spec)
+        self.classes += Behaviour.classes_of(target["policy"]) if target else []
         code = [sorted(map(fingerprint, self.classes)), self.learner.outside_code()]
-        self.identity = digest(fixed, self.names, code)
+        self.identity = digest(fixed, self.names, code, target)
 
     @functools.cached_property
     def values(self) -> np.ndarray:
@@ -119,7 +125,7 @@ def _repeated(value: Any, count: int) -> np.ndarray:
 class Grid:
     """All settings of one learner."""
 
-    def __init__(self, sweep: Sweep) -> None:
+    def __init__(self, sweep: Sweep, target: Spec | None = None) -> None:
         self.sweep = sweep
         self.variants: list[Variant] = []
         for classes, parameters in combinations(sweep):
@@ -133,7 +139,7 @@ class Grid:
             limits.check("combinations of names in a learner", count)
             for chosen in itertools.product(*options.values()):
                 fixed = names | dict(zip(options, chosen, strict=True))
-                self.variants.append(Variant(classes, fixed, real))
+                self.variants.append(Variant(classes, fixed, real, target))
         self.count = sum(variant.count for variant in self.variants)
 
     @functools.cached_property

@@ -10,6 +10,7 @@ from pipeline.config.yaml_file import Path
 from pipeline.core import limits
 from pipeline.errors import choices
 from pipeline.learners.base import Learner
+from pipeline.learners.stepwise import InitialWeights
 
 RANGES = {"powers_of_two": Parameter("powers_of_two", tuple[int, int], REQUIRED)}
 """The short forms for a list of real values."""
@@ -94,6 +95,8 @@ def _names(kind: type[Component], written: Any, path: Path) -> list[str]:
 
 def _values(parameter: Parameter, written: Any, path: Path) -> list[Any]:
     values = {}
+    if parameter.annotation == InitialWeights and isinstance(written, list):
+        written = written if any(isinstance(one, list | dict) for one in written) else [written]
     for entry, place in _listed(written, path):
         items = [entry]
         if isinstance(entry, dict) and not parameter.kind:

@@ -20,6 +20,8 @@ LIMITS = {
     "checkpoints": 10_001,
     "actions": 100_000,
     "features": 10_000_000,
+    "features that are all active": 100_000,
+    "states x features in a table": 10_000_000,
     "fine cells x tilings in one dimension": 20_000_000,
     "bytes of weights for one setting and run": 2**29,
     "bytes of returns for one setting": 2**30,

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from pipeline.environments.finite import FiniteMdp
+from pipeline.environments.finite import FiniteMdp, draw_states
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,8 +25,4 @@ class AliasedStates(FiniteMdp):
 
     def draw(self, axes: "Axes", state: Any = None) -> None:
         axes.plot(*zip(PLACES[1], PLACES[0], PLACES[2], strict=True), color="0.6")
-        for number, (x, y) in enumerate(PLACES):
-            here = state is not None and state[0] == number
-            axes.plot(x, y, "o", color="C3" if here else "0.85", markersize=30)
-            axes.text(x, y, str(number), ha="center", va="center")
-        axes.set(xlim=(-1.5, 1.5), ylim=(-0.5, 1.5))
+        draw_states(axes, PLACES, state)

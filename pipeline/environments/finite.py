@@ -1,6 +1,7 @@
 """Environments given by a table of transitions."""
 
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from pipeline.kernels.bounds import check_index
 from pipeline.kernels.compiled import compiled
 from pipeline.kernels.lanes import Lanes
 from pipeline.spaces import Space
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 Outcomes = Sequence[tuple[float, int, float, bool]]
 """Probability, next state, reward and terminated, as in Gymnasium's toy-text environments."""
@@ -69,3 +73,13 @@ class FiniteMdp(Environment):
     def wins(self, state: State, reward: float) -> bool:
         """Where every step costs, as on the cliff, the cheapest ending is the goal."""
         return reward > 0 or reward == self.top_reward
+
+
+def draw_states(axes: "Axes", places: Sequence[tuple[float, float]], state: State | None) -> None:
+    """A numbered disc at each place, with the present state's in colour."""
+    for number, (x, y) in enumerate(places):
+        here = state is not None and state[0] == number
+        axes.plot(x, y, "o", color="C3" if here else "0.85", markersize=30)
+        axes.text(x, y, str(number), ha="center", va="center")
+    low, high = np.min(places, axis=0) - 0.5, np.max(places, axis=0) + 0.5
+    axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))

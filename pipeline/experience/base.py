@@ -42,7 +42,8 @@ class Source(Component):
     def expand(cls, written: Any) -> Any:
         """`uniform` stands for `{name: behaviour, policy: uniform}`."""
         name = str(written.get("name") if isinstance(written, dict) else written).lower()
-        if isinstance(written, list) or name.replace("-", "_") in Behaviour.registered():
+        name = name.replace("-", "_")
+        if isinstance(written, list) or (name in Behaviour.registered() and not cls.exists(name)):
             return {"name": "behaviour", "policy": written}
         return super().expand(written)
 

@@ -1,17 +1,19 @@
 """What a feature map provides."""
 
 from collections.abc import Sequence
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from pipeline.component import Component, Spec
 from pipeline.core import contracts
 from pipeline.core.libraries import is_users
+from pipeline.core.streams import stream
+from pipeline.errors import UserError
 from pipeline.kernels.compiled import kernel
 from pipeline.kernels.lanes import Lanes
 from pipeline.kernels.sparse import Binary, Real
-from pipeline.spaces import Space
+from pipeline.spaces import Space, is_bound
 
 Observation = Sequence[float] | np.ndarray
 
@@ -31,6 +33,9 @@ class Features(Component):
     branch_free: ClassVar[bool] = False
     """Whether `encode` works on lanes as it is. Otherwise it is called for one lane at a time."""
 
+    random: ClassVar[bool] = False
+    """Whether each run has features of its own, which `draw` makes."""
+
     @classmethod
     def over(cls, space: Space, spec: Spec) -> Self:
         features = cls.create(spec)
@@ -45,6 +50,14 @@ class Features(Component):
         self.size: int
         self.active: int
         self.cells: int
+
+    def draw(self, rng: np.random.Generator) -> None:
+        """With `random`: make one run's features. This is plain Python, and follows `setup`."""
+
+    def in_run(self, seed: int, run: int) -> Self:
+        if self.random:
+            self.draw(stream(seed, run, "features"))
+        return self
 
     def encode(self, observation: Observation, x: Binary) -> None:
         """Write the observation's features into x."""
@@ -65,17 +78,53 @@ class Features(Component):
     def per_feature(self, step_size: Lanes) -> Lanes:
         return step_size / self.active if self.binary else step_size
 
+    def sparse(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The active indices and their values, each (n, active), for observations (n, dimensions)."""
+        shape = len(observations), self.active
+        indices, values = np.zeros(shape, np.uint32), np.zeros(shape)
+        _fill(self, np.array(observations, np.float64, order="C"), self.vector(), indices, values)
+        return indices, values
+
     def dense(self, observations: np.ndarray) -> np.ndarray:
         """The whole vectors, (..., size), for observations (..., dimensions)."""
-        flat = np.array(observations, np.float64).reshape(-1, np.shape(observations)[-1])
-        vectors = np.zeros((len(flat), self.size))
-        _fill(self, flat, self.vector(), vectors)
+        indices, values = self.sparse(np.reshape(observations, (-1, np.shape(observations)[-1])))
+        vectors = np.zeros((len(indices), self.size))
+        np.put_along_axis(vectors, indices, values, axis=1)
         return vectors.reshape(*np.shape(observations)[:-1], self.size)
 
 
+def bounds(
+    features: Features,
+    space: Space,
+    low: list[float] | None,
+    high: list[float] | None,
+    **lists: Any,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The box that features cover: the space's, unless given. `lists` also go by dimension."""
+    box = {"low": low or space.low, "high": high or space.high}
+    for key, values in (lists | box).items():
+        if len(values) != space.dimensions:
+            raise UserError(
+                f"{key} is {values}, but observations have {space.dimensions} dimensions; "
+                "give one number for each"
+            )
+    if not (low or high):  # a constant dimension gets a range that starts at its value
+        ranges = zip(space.low, space.high, strict=True)
+        box["high"] = [top + max(abs(top), 1) if top == bottom else top for bottom, top in ranges]
+    for d, ends in enumerate(zip(*box.values(), strict=True)):
+        if not (ends[0] < ends[1] and is_bound(ends).all()):
+            raise UserError(
+                f"dimension {d} runs from {ends[0]} to {ends[1]}; give {features.name} finite "
+                "`low` and `high` lists, with each low below its high"
+            )
+    return np.array(box["low"], np.float64), np.array(box["high"], np.float64)
+
+
 @kernel
-def _fill(features: Features, observations: np.ndarray, x: Binary, vectors: np.ndarray) -> None:
+def _fill(
+    features: Features, observations: np.ndarray, x: Binary, indices: np.ndarray, values: np.ndarray
+) -> None:
     for row in range(len(observations)):
         features.encode(observations[row], x)
         for entry in range(x.active):
-            vectors[row, x.indices[entry]] = x.value(entry)
+            indices[row, entry], values[row, entry] = x.indices[entry], x.value(entry)

@@ -9,13 +9,12 @@ from annotated_types import Le
 
 from pipeline.component import Count
 from pipeline.core import limits
-from pipeline.errors import UserError
-from pipeline.features.base import Features, Observation
+from pipeline.features.base import Features, Observation, bounds
 from pipeline.kernels.compiled import Constant
 from pipeline.kernels.lanes import Lanes
 from pipeline.kernels.maths import floor, fma, maximum, where, whole
 from pipeline.kernels.sparse import Binary, in_words
-from pipeline.spaces import Space, is_bound
+from pipeline.spaces import Space
 
 
 class TileCoding(Features):
@@ -36,7 +35,7 @@ class TileCoding(Features):
     high: list[float] | None = None
 
     def setup(self, space: Space) -> None:
-        self.floor, self.ceiling = self._bounds(space)
+        self.floor, self.ceiling = bounds(self, space, self.low, self.high, tiles=self.tiles)
         self.tilings, self.dimensions = Constant(self.tilings), Constant(space.dimensions)
         self.span = self.ceiling - self.floor
         # Gymnasium's observations are float32, and their upper bound may round down.
@@ -62,27 +61,6 @@ class TileCoding(Features):
         table[:, : self.tilings] = np.concatenate(shares)
         table[: len(shares[0]), self.tilings : self.active] = self.size - 1
         self.shares = table.ravel()
-
-    def _bounds(self, space: Space) -> tuple[np.ndarray, np.ndarray]:
-        low, high = self.low or space.low, self.high or space.high
-        for key, values in (("tiles", self.tiles), ("low", low), ("high", high)):
-            if len(values) != space.dimensions:
-                raise UserError(
-                    f"{key} is {values}, but observations have {space.dimensions} dimensions; "
-                    "give one number for each"
-                )
-        if not (self.low or self.high):  # a constant falls into the first tile
-            high = [
-                top + (top == bottom) * max(abs(top), 1)
-                for bottom, top in zip(low, high, strict=True)
-            ]
-        for d in range(space.dimensions):
-            if not (low[d] < high[d] and is_bound([low[d], high[d]]).all()):
-                raise UserError(
-                    f"dimension {d} runs from {low[d]} to {high[d]}; give tile_coding finite "
-                    "`low` and `high` lists, with each low below its high"
-                )
-        return np.array(low, np.float64), np.array(high, np.float64)
 
     def fine(self, value: Lanes, d: int) -> Lanes:
         scaled = (value - self.floor[d]) / self.span[d] * self.counts[d] * self.tilings

@@ -9,6 +9,7 @@ A parameter that is annotated `int` gets a whole number, and `Rows` arrive as a 
 array. A method whose first parameter is `lane` is called on that lane alone.
 """
 
+import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar, cast
 
@@ -53,6 +54,16 @@ def copies(first: T, count: int, width: int) -> T:
         own, old = moved[0].view(array.dtype).reshape(array.shape), getattr(owner, name)
         setattr(owner, name, old.at(own) if isinstance(old, Rows) else own)
     return cast(T, PerLane(first, range(0, count * size, size), width, memory))
+
+
+@contextlib.contextmanager
+def changing(lanes: T) -> Iterator[T]:
+    """Gives plain Python the first of some `copies`, and then makes the others equal to it."""
+    if isinstance(lanes, PerLane):
+        yield cast(T, lanes._first)
+        lanes._alive[0][1:] = lanes._alive[0][0]
+    else:
+        yield lanes
 
 
 def shared(one: T, count: int, width: int) -> T:

@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from pipeline.component import Component, Spec
+from pipeline.core.libraries import is_users
 from pipeline.environments.base import Environment
 from pipeline.experience.base import Source
 from pipeline.learners.observer import Observer
@@ -22,6 +23,14 @@ class Recipe:
     fixed: Spec
     names: list[str]
     """The real parameters."""
+    target: Spec | None = None
+    """For a learner that predicts, the experiment's `predict`."""
+
+    def given_to(self, owner: type[Component], given: Spec) -> Spec:
+        """The values for one of `classes`, less those that are meant for a user's part alone."""
+        theirs = {key for one in self.classes.values() if is_users(one) for key in one.parameters()}
+        withheld = () if is_users(owner) else theirs.intersection(owner.unshared)
+        return {key: value for key, value in given.items() if key not in withheld}
 
 
 @dataclass(frozen=True)
@@ -76,8 +85,8 @@ class Learner(Component):
     package = "pipeline.learners"
 
     needs_behaviour_probability: ClassVar[bool] = False
-    random: ClassVar[bool] = True
-    """Whether learning from stored experience uses the seed."""
+    predicts: ClassVar[bool] = False
+    """Whether it learns the values of the experiment's `predict` policy, and no policy."""
 
     __incidental__: ClassVar[tuple[str, ...]] = ("check", "profile", "outside_code")
 
@@ -85,6 +94,11 @@ class Learner(Component):
     def outside_code(cls) -> list[str]:
         """Versions of libraries that its weights depend on."""
         return []
+
+    @classmethod
+    def draws(cls, recipe: Recipe) -> bool:
+        """Whether learning from stored experience uses the seed."""
+        return True
 
     @classmethod
     def check(cls, recipe: Recipe, values: np.ndarray, source: Source) -> None:

@@ -4,7 +4,11 @@ import copy
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self, TypeVar
 
+import numpy as np
+
 from pipeline.core.libraries import is_users
+from pipeline.errors import UserError
+from pipeline.experience.target import Target
 from pipeline.features.base import Features, Observation
 from pipeline.features.pair import Pair
 from pipeline.kernels import per_lane
@@ -45,6 +49,8 @@ class Block:
         self.width, self.actions, self.dimensions, self.steps = width, actions, dimensions, steps
         self.online, self.apart, self.trajectories = online, apart, width if apart else 1
         self.alarm = Rows(1, width)
+        self.target: Target | None = None
+        """What to predict."""
         self._make_weights: Callable[[int, int, Rows], Weights] = weights
 
     def share(self, actions: int, dimensions: int) -> Self:
@@ -76,14 +82,33 @@ class Block:
         """The features as rules use them: where trajectories differ, each lane encodes its own."""
         if not self.apart:
             return features
-        lanes: Any = copy.copy(features)
-        if is_users(type(features)):  # it may keep something between calls
-            lanes = per_lane.copies(features, self.apart, self.width)
-        elif not features.branch_free:
-            lanes = per_lane.shared(features, self.apart, self.width)
+        as_it_is = features.branch_free and not is_users(type(features))
+        lanes: Any = copy.copy(features) if as_it_is else self.each_lane(features)
         lanes.vector = lambda: self._each(lambda _: features.vector())
         lanes.per_feature = features.per_feature
         return lanes
+
+    def each_lane(self, component: T) -> T:
+        """Where trajectories differ, its methods are then called for one lane at a time."""
+        if not self.apart:
+            return component
+        keeps_state = is_users(type(component))  # for all that we know
+        return (per_lane.copies if keeps_state else per_lane.shared)(
+            component, self.apart, self.width
+        )
+
+    def initialize(self, weights: Weights, values: float | list[float] | None) -> None:
+        """Start every cell and output at `values`: one for each feature, or one for all."""
+        if values is None:
+            return
+        if np.size(values) not in (1, weights.size):
+            raise UserError(
+                f"initial_weights has {np.size(values)} numbers, but there are {weights.size} "
+                "features; give one for each, or one for all. To sweep, write [[0], [1]]"
+            )
+        with per_lane.changing(weights) as one:
+            rows = one.rows.array.reshape(one.size, one.stride, -1)
+            rows[:, : one.outputs] = np.reshape(values, (-1, 1, 1))
 
     def _each(self, make: Callable[[Rows], T]) -> T:
         if not self.apart:

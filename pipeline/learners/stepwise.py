@@ -13,6 +13,7 @@ from pipeline.environments.base import Environment
 from pipeline.environments.vector import VectorWalk
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
+from pipeline.experience.target import Target
 from pipeline.features.base import Features, Observation
 from pipeline.kernels.compiled import compiles
 from pipeline.kernels.lanes import Rows, lanes
@@ -22,8 +23,11 @@ from pipeline.learners.base import Learned, Learner, Profile, Recipe, Training, 
 from pipeline.learners.block import Block, Transition
 from pipeline.learners.recorder import Narrator, Recorder
 from pipeline.learners.replayed import Replayed, ReplayedApart
-from pipeline.policies.linear import LinearFamily, LinearPolicy, Softmax
+from pipeline.policies.linear import Linear, LinearFamily, LinearPolicy, Softmax
 from pipeline.spaces import Space
+
+InitialWeights = float | list[float] | None
+"""One number for all features, or one for each."""
 
 Cell = tuple[int, int]
 """A run, and the number of a setting."""
@@ -38,7 +42,6 @@ class StepLearner(Learner):
     features: Features
     agents: Literal["own", "all"] | None = None
 
-    random = False
     evaluated_as: ClassVar[type[LinearPolicy]] = Softmax
     looks_ahead: ClassVar[bool] = False
     """Whether `update` needs `next_action`. Online, it is then chosen before the update."""
@@ -69,13 +72,18 @@ class StepLearner(Learner):
         cls.build(recipe, values[:1], source.environment, block)
 
     @classmethod
-    def family(cls, recipe: Recipe, environment: Environment) -> LinearFamily:
+    def family(cls, recipe: Recipe, environment: Environment) -> Linear:
         spec, sees = recipe.fixed["features"], recipe.fixed["agents"]
         if sees:
             features: Features = team.TeamFeatures(environment, sees, spec)
         else:
             features = Features.over(environment.space, spec)
         return LinearFamily(cls.evaluated_as, features, environment.actions)
+
+    @classmethod
+    def draws(cls, recipe: Recipe) -> bool:
+        specs = (recipe.fixed[key] for key, p in cls.parameters().items() if p.kind is Features)
+        return any(Features.named(spec["name"]).random for spec in specs if spec)
 
     @classmethod
     def profile(
@@ -107,13 +115,15 @@ class StepLearner(Learner):
                 yield from recorder.finish()
 
     @classmethod
-    def _runs_apart(cls, training: Training, family: LinearFamily, width: int) -> bool:
+    def _runs_apart(cls, training: Training, family: Linear, width: int) -> bool:
         """Whether the rule compiles with a trajectory for each lane.
 
         One that branches on the action does not. Nor may a user's `behave` look ahead there: it
-        is also called for lanes that need no action, and might count its calls.
+        is also called for lanes that need no action, and might count its calls. Features that are
+        drawn for each run cannot be shared by lanes of different runs.
         """
-        if training.recipe.fixed["agents"] or (cls.looks_ahead and is_users(cls)):
+        recipe = training.recipe
+        if recipe.fixed["agents"] or (cls.looks_ahead and is_users(cls)) or cls.draws(recipe):
             return False
         try:
             return compiles(*cls._prepare(training, family, [(training.runs[0], 0)], width, True))
@@ -124,7 +134,7 @@ class StepLearner(Learner):
 
     @classmethod
     def _prepare(
-        cls, training: Training, family: LinearFamily, cells: list[Cell], width: int, apart: bool
+        cls, training: Training, family: Linear, cells: list[Cell], width: int, apart: bool
     ) -> tuple[Any, Any, Any, Recorder]:
         """A loop, and its arguments."""
         environment, steps = training.environment, int(training.checkpoints[-1])
@@ -139,7 +149,8 @@ class StepLearner(Learner):
             online,
             len(cells) * apart,
         )
-        learner = cls.build(training.recipe, training.values[settings], environment, block)
+        values = training.values[settings]
+        learner = cls.build(training.recipe, values, environment, block, training.seed, runs[0])
         narrated = training.observer and training.observer.follows_cells
         recorder = (Narrator if narrated else Recorder)(training, runs, block, family.shape)
         if not training.experience:
@@ -157,8 +168,9 @@ class StepLearner(Learner):
 
     @classmethod
     def build(
-        cls, recipe: Recipe, values: np.ndarray, environment: Environment, block: Block
-    ) -> Any:
+        cls, recipe: Recipe, values: np.ndarray, environment: Environment, block: Block,
+        seed: int = 0, run: int = 0,
+    ) -> Any:  # fmt: skip
         """A learner with a lane for each row of `values`. Spare lanes repeat the last row."""
         padded = values[np.minimum(np.arange(block.width), len(values) - 1)]
         given: dict[str, Any] = recipe.fixed | dict(
@@ -167,17 +179,19 @@ class StepLearner(Learner):
 
         def agent(space: Space, block: Block) -> StepLearner:
             own: dict[str, Any] = {
-                key: block.adopt(Features.over(space, given[key]))
+                key: block.adopt(Features.over(space, given[key]).in_run(seed, run))
                 for key, parameter in cls.parameters().items()
                 if parameter.kind is Features and given[key]
             }
-            own |= {role: part(**given) for role, part in recipe.classes.items() if role != "name"}
-            learner = cls(**given | own)
+            for role, part in recipe.classes.items():
+                own |= {} if role == "name" else {role: part(**recipe.given_to(part, given))}
+            learner = cls(**recipe.given_to(cls, given) | own)
             learner.setup(block)
             if is_users(cls) and cls.save is StepLearner.save:
-                contracts.check_learner(learner, block.actions)
+                contracts.check_learner(learner, 1 if cls.predicts else block.actions)
             return learner
 
+        block.target = Target.of(recipe.target, environment) if recipe.target else None
         if given["agents"]:
             return team.Team(environment, given["agents"], block, agent)
         return agent(environment.space, block)

@@ -5,7 +5,7 @@ agents' own. Its softmax is the product of theirs, and its greedy action is each
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -50,6 +50,11 @@ class TeamFeatures(Features):
         self.size = sum(member.size for member in self.members)
         self.active, self.cells = sum(member.active for member in self.members), 0
         self.seen, self.part = np.zeros(spaces[0].dimensions), self.members[0].vector()
+
+    def in_run(self, seed: int, run: int) -> Self:
+        for member in self.members:
+            member.in_run(seed, run)
+        return self
 
     def vector(self) -> Real:
         return Real(self.active, self.size)

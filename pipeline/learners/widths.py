@@ -9,7 +9,7 @@ from pipeline.environments.base import Environment
 from pipeline.kernels import processor
 from pipeline.kernels.compiled import is_interpreted
 from pipeline.learners.base import Profile
-from pipeline.policies.linear import LinearFamily
+from pipeline.policies.linear import Linear
 
 __incidental__ = True
 
@@ -29,7 +29,7 @@ class Arrangement(NamedTuple):
 
 
 def arrange(
-    family: LinearFamily,
+    family: Linear,
     environment: Environment,
     checkpoints: np.ndarray,
     online: bool,
@@ -51,7 +51,7 @@ def arrange(
 
 
 def profile(
-    family: LinearFamily,
+    family: Linear,
     environment: Environment,
     checkpoints: np.ndarray,
     online: bool,
@@ -59,7 +59,7 @@ def profile(
     slowness: float,
 ) -> Profile:
     width, apart = arrange(family, environment, checkpoints, online, settings, APART)[0]
-    step = (70e-9 + 3.3e-9 * family.features.active * (family.actions + 3)) * slowness
+    step = (70e-9 + 3.3e-9 * family.features.active * (family.shape[0] + 3)) * slowness
     step += online * 20e-9 * environment.slowness
     step *= 1 / 4 if apart else _slowness(width) / min(width, settings)
     runs = APART // math.gcd(settings, APART) if apart and settings < 4 * APART else 1
@@ -67,7 +67,7 @@ def profile(
     return Profile(checkpoints[-1] * step, memory, min(width, settings) if apart else width, runs)
 
 
-def _lane_bytes(family: LinearFamily, checkpoints: np.ndarray) -> int:
+def _lane_bytes(family: Linear, checkpoints: np.ndarray) -> int:
     """A lane needs its checkpoints twice, and about five vectors the size of the actor's."""
     return 8 * math.prod(family.shape) * (2 * len(checkpoints) + 5)
 

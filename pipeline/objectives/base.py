@@ -1,7 +1,7 @@
 """What an objective provides, and what it is given."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -22,6 +22,8 @@ class Trial:
     run: int
     experience: Callable[[], np.ndarray]
     """Opens the transitions that the run learned from."""
+    memo: dict[str, Any] = field(default_factory=dict)
+    """Shared by the run's settings and learners, for what depends on none of them."""
 
     @property
     def environment(self) -> Environment:
@@ -45,6 +47,8 @@ class Objective(Component):
     """True for an error or a cost. Its values are stored and shown as they are, not negated."""
     quantity: ClassVar[str | None] = None
     """The report's word for one value. By default "return", or "value" if lower is better."""
+    timeless: ClassVar[bool] = False
+    """True if scores are cheap and ignore `step`. One call then scores many checkpoints."""
 
     needs_held_out: ClassVar[bool] = False
     """Whether it scores from transitions that nothing learns from."""

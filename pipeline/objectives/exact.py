@@ -1,11 +1,14 @@
 """The exact objective of a finite MDP."""
 
 import functools
+from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
 from pipeline.environments.finite import FiniteMdp
 from pipeline.errors import UserError
+from pipeline.experience.base import Source
 from pipeline.kernels.compiled import kernel
 from pipeline.objectives.base import Scores, Trial
 from pipeline.objectives.rollouts import ReturnObjective
@@ -33,11 +36,7 @@ class Exact(ReturnObjective):
 
     @functools.cached_property
     def distribution(self) -> np.ndarray:
-        behaviour = self.trial.source.behaviour(self.states)
-        if behaviour is None:
-            visited = self.trial.experience()["observation"][:, 0].astype(np.int64)
-            return np.bincount(visited, minlength=len(self.states)) / len(visited)
-        return stationary_distribution(self.mdp, behaviour)
+        return state_distribution(self.trial.source, self.trial.experience)
 
     def evaluate(self, weights: np.ndarray, step: int, samples: int) -> Scores:
         returns, values = np.zeros((len(weights), 1)), np.zeros((2, len(self.states)))
@@ -47,6 +46,16 @@ class Exact(ReturnObjective):
             _induct(self.mdp, pi, self.horizon, self.discount, values)
             row[0] = (self.distribution * values[0]).sum()
         return Scores(returns, {})
+
+
+def state_distribution(source: Source, experience: Callable[[], np.ndarray]) -> np.ndarray:
+    """Of a finite MDP: the behaviour's own, or the share of a log's rows."""
+    mdp = cast(FiniteMdp, source.environment)
+    behaviour = source.behaviour(np.arange(mdp.space.states, dtype=np.float64)[:, None])
+    if behaviour is None:
+        visited = experience()["observation"][:, 0].astype(np.int64)
+        return np.bincount(visited, minlength=mdp.space.states) / len(visited)
+    return stationary_distribution(mdp, behaviour)
 
 
 def stationary_distribution(mdp: FiniteMdp, behaviour: np.ndarray) -> np.ndarray:

@@ -29,6 +29,8 @@ class ReturnObjective(Objective):
 
     def setup(self, trial: Trial) -> None:
         super().setup(trial)
+        if not trial.family.acts:
+            raise UserError(f"{self.name} scores policies; for predictions use value_error")
         limits.check("steps in an evaluation episode", self.max_steps)
         self.horizon = min(self.max_steps, trial.environment.horizon)
 

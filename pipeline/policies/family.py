@@ -1,5 +1,7 @@
 """What stored weights mean."""
 
+from typing import Self
+
 import numpy as np
 
 
@@ -12,6 +14,10 @@ class Family:
     """False if the weights are no policy, such as value estimates. Nothing then plays them."""
     itemsize = 8
     """Bytes for one weight."""
+
+    def in_run(self, seed: int, run: int) -> Self:
+        """Draw, in place, whatever differs from run to run, such as random features."""
+        return self
 
     def probabilities(
         self, weights: np.ndarray, observations: np.ndarray, greedy: bool = False

@@ -65,7 +65,17 @@ class Greedy(LinearPolicy):
         return where(shortfall < 0.0, 0.0, 1.0)
 
 
-class LinearFamily(Family):
+class Linear(Family):
+    """Weights have an entry for each of the `features`."""
+
+    features: Features
+
+    def in_run(self, seed: int, run: int) -> Self:
+        self.features.in_run(seed, run)
+        return self
+
+
+class LinearFamily(Linear):
     """Weights are (actions, features)."""
 
     def __init__(self, kind: type[LinearPolicy], features: Features, actions: int) -> None:

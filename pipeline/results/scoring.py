@@ -72,18 +72,28 @@ class Scorecard:
             checksums.of(policies.weights[row], self.stored_steps, step)
             for row, step in zip(sources.tolist(), diverged_at.tolist(), strict=True)
         ]
-        for column, (checkpoint, step) in enumerate(
-            zip(self.checkpoints, self.steps.tolist(), strict=True)
-        ):
-            sound = (diverged_at < 0) | (diverged_at > step)
-            if sound.any():
-                distinct, twin = _distinct(policies.weights[:, checkpoint], sources[sound])
-                distinct.flags.writeable = False
-                scores = self.objective.evaluate(distinct, step, self.samples)
-                if is_users(type(self.objective)):
-                    contracts.check_scores(self.objective, scores, len(distinct), self.samples)
-                for name, values in (scores.diagnostics | {"returns": scores.returns}).items():
-                    self.rows[name][targets[sound], column] = values[twin]
+        sound = (diverged_at[:, None] < 0) | (diverged_at[:, None] > self.steps)
+        if self.objective.timeless:
+            rows, columns = np.nonzero(sound)
+            most = max(BUFFER_BYTES // 8 // policies.weights[0, 0].nbytes, 1)
+            for first in range(0, len(rows), most):
+                row, at = rows[first : first + most], columns[first : first + most]
+                weights = policies.weights[sources[row], np.take(self.checkpoints, at)]
+                for name, values in self._scores(weights, 0).items():
+                    self.rows[name][targets[row], at] = values
+            return
+        for column in np.flatnonzero(sound.any(axis=0)).tolist():
+            stored, own = policies.weights[:, self.checkpoints[column]], sound[:, column]
+            distinct, twin = _distinct(stored, sources[own])
+            for name, values in self._scores(distinct, int(self.steps[column])).items():
+                self.rows[name][targets[own], column] = values[twin]
+
+    def _scores(self, weights: np.ndarray, step: int) -> dict[str, np.ndarray]:
+        weights.flags.writeable = False
+        scores = self.objective.evaluate(weights, step, self.samples)
+        if is_users(type(self.objective)):
+            contracts.check_scores(self.objective, scores, len(weights), self.samples)
+        return scores.diagnostics | {"returns": scores.returns}
 
 
 def _distinct(stored: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, list[int]]:

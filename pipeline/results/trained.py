@@ -29,10 +29,11 @@ class Trained:
     def experience(self, setting: int, run: int) -> np.ndarray:
         raise NotImplementedError
 
-    def family(self, setting: int = 0) -> "Family":
-        """What the setting's weights mean. Only if the family `acts` are they a policy."""
-        grid = self.experiment.grids[self.label]
-        return grid.variants[grid.locate(setting)[0]].family(self.experiment.source.environment)
+    def family(self, setting: int = 0, run: int = 0) -> "Family":
+        """What the cell's weights mean. Only if the family `acts` are they a policy."""
+        experiment, grid = self.experiment, self.experiment.grids[self.label]
+        family = grid.variants[grid.locate(setting)[0]].family(experiment.source.environment)
+        return family.in_run(experiment.seed, run % experiment.runs)
 
     def policy(
         self,
@@ -45,7 +46,7 @@ class Trained:
         """A checkpoint as a function from a Gymnasium observation to an action."""
         from pipeline.policies.acting import Policy
 
-        family = self.family(setting)
+        family = self.family(setting, run)
         if not family.acts:
             raise UserError(f"the checkpoints of {self.label} are not policies, so they cannot act")
         weights = self.weights(setting, run)[checkpoint]

@@ -33,12 +33,18 @@ class Fixed(Uniform):
     probabilities: list[Unit]
 
     def setup(self, environment: Environment) -> None:
-        given, total = self.probabilities, math.fsum(self.probabilities)
-        if len(given) != environment.actions:
-            raise UserError(
-                f"the policy {given} has {len(given)} probabilities, but {environment.name} has "
-                f"{environment.actions} actions; give one for each"
-            )
-        if abs(total - 1) > 1e-5:
-            raise UserError(f"the probabilities {given} add up to {total:g}; they must add up to 1")
-        self.distribution = np.array(given) / total
+        self.distribution = distribution(self.probabilities, environment)
+
+
+def distribution(given: list[float], environment: Environment, place: str = "") -> np.ndarray:
+    """Written probabilities of the environment's actions, checked and rid of their rounding."""
+    if len(given) != environment.actions:
+        raise UserError(
+            f"the policy {given}{place} has {len(given)} probabilities, but {environment.name} has "
+            f"{environment.actions} actions; give one for each"
+        )
+    if abs((total := math.fsum(given)) - 1) > 1e-5:
+        raise UserError(
+            f"the probabilities {given}{place} add up to {total:g}; they must add up to 1"
+        )
+    return np.array(given) / total

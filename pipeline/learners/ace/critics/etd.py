@@ -1,34 +1,30 @@
 """Emphatic TD (Sutton, Mahmood and White, 2016)."""
 
-from pipeline.component import NonNegative, Unit
-from pipeline.features.base import Features
+from pipeline.component import Unit
 from pipeline.kernels.lanes import Lanes
-from pipeline.learners.ace.parts import Critic, Step
-from pipeline.learners.block import Block
-from pipeline.policies.linear import LinearPolicy
+from pipeline.learners.ace.critics.td import TraceCritic, td_error
+from pipeline.learners.ace.parts import Step
 
 
-class Etd(Critic):
-    """ETD(lambda), with the actor's F.
+class Etd(TraceCritic):
+    """ETD(lambda), with the learner's F; `emphasis_decay` makes it ETD(lambda, beta).
 
-    delta = r + g' w.x' - w.x
     z = rho (g lambda z + (lambda i + (1 - lambda) F) x)
     w += alpha_critic delta z
     """
 
     name = "etd"
+    unshared = ("emphasis_decay",)
 
     lambda_: Unit = 0.0
-    alpha_critic: NonNegative
-
-    def setup(self, block: Block, features: Features, policy: LinearPolicy) -> None:
-        self.alpha = features.per_feature(self.alpha_critic)
-        self.w, self.z = block.weights(features), block.trace(features)
+    emphasis_decay: Unit | None = None
 
     def update(self, step: Step, followon: Lanes) -> Lanes:
-        delta = step.reward + step.next_g * self.w.dot(step.next_x) - self.w.dot(step.x)
-        emphasis = self.lambda_ * step.interest + (1.0 - self.lambda_) * followon
+        delta = td_error(self.w, step)
         self.z.decay(step.rho * step.g * self.lambda_)
-        self.z.add(step.rho * emphasis, step.x)
+        self.z.add(step.rho * self.emphasis(step, followon), step.x)
         self.w.add_trace(self.alpha * delta, self.z)
         return delta
+
+    def emphasis(self, step: Step, followon: Lanes) -> Lanes:
+        return self.lambda_ * step.interest + (1.0 - self.lambda_) * followon

@@ -5,13 +5,13 @@ import numpy as np
 from pipeline.component import NonNegative
 from pipeline.features.base import Features
 from pipeline.kernels.lanes import Lanes
-from pipeline.learners.ace.emphasis.trace import followon_target
-from pipeline.learners.ace.parts import Emphasis, Step
+from pipeline.learners.ace.emphasis.trace import Followon
+from pipeline.learners.ace.parts import Step
 from pipeline.learners.block import Block
 from pipeline.policies.linear import LinearPolicy
 
 
-class Direct(Emphasis):
+class Direct(Followon):
     """f += alpha_emphasis (T - f.x) x, except on a run's first step; then F = f.x."""
 
     name = "direct"
@@ -27,7 +27,7 @@ class Direct(Emphasis):
     def update(self, step: Step) -> Lanes:
         followon = self.f.dot(step.x)
         if self.started[0]:
-            target = followon_target(step.weighted_interest, step.g, self.carried[0])
+            target = self.target(step, self.carried[0])
             change = self.alpha * (target - followon)
             self.f.add(change, step.x)
             followon += change * step.x.squared_norm()

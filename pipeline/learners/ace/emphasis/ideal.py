@@ -5,8 +5,8 @@ import numpy as np
 from pipeline.features.base import Features
 from pipeline.kernels.bounds import check_index
 from pipeline.kernels.lanes import Lanes
-from pipeline.learners.ace.emphasis.trace import followon_target
-from pipeline.learners.ace.parts import Emphasis, Step
+from pipeline.learners.ace.emphasis.trace import Followon
+from pipeline.learners.ace.parts import Step
 from pipeline.learners.block import Block
 from pipeline.policies.linear import LinearPolicy
 
@@ -14,7 +14,7 @@ LONGEST_EPISODE = 2**22
 """Getting this far into one episode would take 10^13 evaluations of the policy."""
 
 
-class Ideal(Emphasis):
+class Ideal(Followon):
     """The trace again from the episode's start, with every rho from the current actor.
 
     Its cost is quadratic in the length of an episode.
@@ -43,7 +43,7 @@ class Ideal(Emphasis):
             self.policy.at(self.observations[t])
             rho = self.policy.pi[self.actions[t]] / self.probabilities[t]
             # g and c i are the same on all steps of an episode but the first.
-            followon = followon_target(step.weighted_interest, step.g, rho * followon)
+            followon = self.target(step, rho * followon)
 
         for d in range(len(step.observation)):
             self.observations[now, d] = step.observation[d]

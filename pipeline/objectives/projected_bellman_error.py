@@ -1,0 +1,46 @@
+"""The error that gradient-TD methods descend."""
+
+import functools
+
+import numpy as np
+
+from pipeline.core import limits
+from pipeline.environments.finite import FiniteMdp
+from pipeline.errors import UserError
+from pipeline.objectives.base import Trial
+from pipeline.objectives.exact import state_distribution
+from pipeline.objectives.value_error import PredictionError, Residuals
+
+
+class ProjectedBellmanError(PredictionError):
+    """The root of the MSPBE on a finite MDP, for one-step updates.
+
+    That is the length, weighted by d, of r + gamma P X w - X w once it is projected onto the span
+    of the features X, which need not be independent.
+    """
+
+    name = "projected_bellman_error"
+
+    def setup(self, trial: Trial) -> None:
+        super().setup(trial)
+        if not isinstance(trial.environment, FiniteMdp):
+            raise UserError(
+                f"{self.name} needs a table of transitions, which {trial.environment.name} does "
+                "not have; use value_error"
+            )
+        self.states = trial.environment.space.states
+        limits.check("states x features in a table", self.states * self.features.size)
+
+    def seconds(self) -> float:
+        return 20e-9 + 1e-9 * min(self.states, self.features.size) * self.features.size
+
+    @functools.cached_property
+    def residuals(self) -> Residuals:
+        from scipy import linalg
+
+        chain, x = self.chain, self.features.dense(self.chain.observations)
+        root = np.sqrt(state_distribution(self.source, self.trial.experience))[:, None]
+        projection = (root * linalg.orth(root * x)).T
+        a, b = projection @ (x - chain.discounted @ x), projection @ chain.rewards
+        columns = np.tile(np.arange(x.shape[1], dtype=np.uint32), (len(a), 1))
+        return Residuals(columns, np.ascontiguousarray(a), b)

@@ -1,0 +1,136 @@
+"""How far predictions lie from the target policy's true values."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.component import Count
+from pipeline.core import limits
+from pipeline.core.streams import stream
+from pipeline.environments.finite import FiniteMdp
+from pipeline.errors import UserError
+from pipeline.experience.behaviour import Behaving
+from pipeline.experience.target import ValueFamily
+from pipeline.kernels.compiled import compiled, kernel
+from pipeline.objectives.base import Objective, Scores, Trial
+from pipeline.objectives.exact import state_distribution
+from pipeline.objectives.true_values import Chain, sampled_values
+
+LARGEST = 1e300
+"""Greater errors are stored as this, which leaves room to average them."""
+
+
+class Residuals(NamedTuple):
+    """The vector A w - b. Row i of A holds `values[i]` in the columns `indices[i]`."""
+
+    indices: np.ndarray
+    values: np.ndarray
+    b: np.ndarray
+
+
+class PredictionError(Objective):
+    """The length of `residuals`, which weight states by d, the distribution of the experience."""
+
+    lower_is_better = True
+    quantity = "error"
+    timeless = True
+
+    def setup(self, trial: Trial) -> None:
+        super().setup(trial)
+        if not isinstance(trial.family, ValueFamily):
+            raise UserError(
+                f"{self.name} scores predictions, which takes `predict` on the experiment and "
+                "learners with `name: prediction`"
+            )
+        self.features, self.target = trial.family.features, trial.family.target
+        self.source = trial.source
+        if self.source.online:  # the target policy acts
+            self.source = Behaving(policy=self.target.policy)
+            self.source.setup(trial.environment)
+        if reason := self.source.why_no_states():
+            raise UserError(f"{self.name} weights states as the behaviour does, but {reason}")
+
+    @functools.cached_property
+    def chain(self) -> Chain:
+        assert isinstance(self.trial.environment, FiniteMdp)
+        return Chain(self.trial.environment, self.target)
+
+    @functools.cached_property
+    def residuals(self) -> Residuals:
+        raise NotImplementedError
+
+    def evaluate(self, weights: np.ndarray, step: int, samples: int) -> Scores:
+        lengths = np.zeros((len(weights), 1))
+        _lengths(np.ascontiguousarray(weights[:, 0]), *self.residuals, lengths[:, 0])
+        return Scores(lengths, {})
+
+
+class RootValueError(PredictionError):
+    """sqrt(sum of d(s) (w.x(s) - v(s))^2), exactly on a finite MDP.
+
+    Elsewhere each run draws `states` from d, and v is the mean of `episodes` rollouts from each.
+    """
+
+    name = "value_error"
+
+    states: Count = 500
+    episodes: Count = 20
+
+    def setup(self, trial: Trial) -> None:
+        super().setup(trial)
+        limits.check("evaluation episodes", max(self.states, self.episodes))
+        self.exact = isinstance(trial.environment, FiniteMdp)
+        if self.exact and self.target.gamma == 1:
+            self.chain.check_ends()
+
+    def seconds(self) -> float:
+        states = self.trial.environment.space.states if self.exact else self.states
+        return 20e-9 + 1e-9 * states * self.features.active
+
+    @functools.cached_property
+    def residuals(self) -> Residuals:
+        if self.name not in self.trial.memo:
+            self.trial.memo[self.name] = self.truth()
+        observations, d, v = self.trial.memo[self.name]
+        indices, values = self.features.sparse(observations)
+        return Residuals(indices, np.sqrt(d)[:, None] * values, np.sqrt(d) * v)
+
+    def truth(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Observations, with d and v at each."""
+        trial = self.trial
+        if self.exact:
+            d = state_distribution(self.source, trial.experience)
+            return self.chain.observations[d > 0], d[d > 0], self.chain.values()[d > 0]
+        starts, steps = (
+            stream(trial.seed, trial.run, f"{self.name} {use}") for use in ("starts", "steps")
+        )
+        states = self.source.states(self.states, starts, trial.experience)
+        observations, v = sampled_values(
+            trial.environment, self.target, states, self.episodes, steps
+        )
+        return observations, np.full(len(v), 1 / len(v)), v
+
+
+@kernel
+def _lengths(
+    weights: np.ndarray, indices: np.ndarray, values: np.ndarray, b: np.ndarray, out: np.ndarray
+) -> None:
+    """Summed in a fixed order, unlike a matrix product, so that no bit depends on the other rows."""
+    for row in range(len(weights)):
+        out[row] = _length(weights[row], indices, values, b, 1.0)
+        if not out[row] < np.inf:  # weights on their way to diverging overflow when squared
+            out[row] = min(_length(weights[row], indices, values, b, 2.0**-600), LARGEST)
+
+
+@compiled
+def _length(
+    w: np.ndarray, indices: np.ndarray, values: np.ndarray, b: np.ndarray, scale: float
+) -> float:
+    total = 0.0
+    for i in range(len(b)):
+        residual = -scale * b[i]
+        for entry in range(indices.shape[1]):
+            residual += scale * w[indices[i, entry]] * values[i, entry]
+        total += residual * residual
+    return np.sqrt(total) / scale
