@@ -54,11 +54,12 @@ def trained(world: str, settings: int, objective: str) -> Any:
 
 
 def plain_rate(runs: Any) -> float:
-    """Episodes per second on the first setting's checkpoints."""
+    """Episodes per second on the checkpoints of up to seven settings, evenly spaced."""
     environment, rng = runs.experiment.source.environment, np.random.default_rng(0)
     features = runs.grid.variants[0].family(environment).features
     x, pi = features.vector(), np.zeros(environment.actions)
-    policies = [runs.weights(len(runs.settings) // 2)[n] for n in range(len(runs.steps))]
+    settings = np.unique(np.linspace(0, len(runs.settings) - 1, 7).round().astype(int))
+    policies = [checkpoint for setting in settings for checkpoint in runs.weights(setting)]
     seconds, _ = fastest(
         lambda: [_plain(environment, features, x, w, pi, rng, EPISODES) for w in policies]
     )

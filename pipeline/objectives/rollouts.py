@@ -11,10 +11,10 @@ from pipeline.core.streams import stream
 from pipeline.errors import UserError
 from pipeline.kernels.compiled import kernel
 from pipeline.kernels.lanes import Rows
-from pipeline.objectives import choosers
+from pipeline.objectives import samplers
 from pipeline.objectives.base import Objective, Scores, Trial
-from pipeline.objectives.choosers import Chooser
-from pipeline.objectives.pool import Draws, Pool
+from pipeline.objectives.episodes import Draws, Episodes
+from pipeline.objectives.samplers import Sampler
 from pipeline.policies.linear import LinearFamily
 
 TYPICAL_STEPS = 250
@@ -54,11 +54,11 @@ class Rollouts(ReturnObjective):
                 f"{self.name} needs an environment to act in; name one, or estimate returns from "
                 "the logs with the objectives weighted_is, fqe and doubly_robust"
             )
-        # Few enough episodes at a time that a pool stays in the cache and their draws in 50 MB.
+        # Few enough episodes at a time that the slots stay in the cache and their draws in 50 MB.
         most = 64 if trial.environment.explicit_state else 1
         self.batch = max(1, min(self.episodes, most, 2_000_000 // self.horizon))
         steps = self.batch * min(self.horizon, TYPICAL_STEPS)
-        self.table = choosers.tabulates(trial.family, trial.environment, steps)
+        self.table = samplers.tabulates(trial.family, trial.environment, steps)
 
     def seconds(self) -> float:
         family = self.trial.family
@@ -75,14 +75,14 @@ class Rollouts(ReturnObjective):
     def stream(self, purpose: str, *position: int) -> np.random.Generator:
         return stream(self.trial.seed, self.trial.run, f"{self.name} {purpose}", *position)
 
-    def machinery(self, episodes: int) -> tuple[Chooser, Pool]:
+    def machinery(self, episodes: int) -> tuple[Sampler, Episodes]:
         trial = self.trial
-        return choosers.machinery(
+        return samplers.sampler_for(
             trial.family, self.greedy, trial.environment, episodes, self.table
         )
 
     @functools.cached_property
-    def _machinery(self) -> tuple[Chooser, Pool]:
+    def _machinery(self) -> tuple[Sampler, Episodes]:
         return self.machinery(self.batch)
 
     def evaluate(self, weights: np.ndarray, step: int, samples: int) -> Scores:
@@ -95,15 +95,15 @@ class Rollouts(ReturnObjective):
         shape = (count, self.episodes, environment.state_size)
         starts = np.broadcast_to(self.starts(weights, step), shape)[:, :samples]
         returns, terminated = np.zeros((count, samples)), np.zeros(count)
-        chooser, pool = self._machinery
-        chooser.give(weights)
+        sampler, slots = self._machinery
+        sampler.give(weights)
         for first in range(0, samples, self.batch):
             chosen = starts[:, first : first + self.batch]
             states = Rows(count * chosen.shape[1], 1, environment.state_size)
             states.array[..., 0] = chosen.reshape(states.count, -1).T
             draws = Draws(environment, self.stream("steps", step, first), self.batch, self.horizon)
             totals = np.zeros(chosen.shape[:2])
-            _roll_out(chooser, pool, draws, states, self.discount, totals, terminated)
+            _roll_out(sampler, slots, draws, states, self.discount, totals, terminated)
             returns[:, first : first + self.batch] = totals
         if not np.isfinite(returns).all():
             raise UserError(f"{environment.name} gave a reward that is not finite, in {self.name}")
@@ -112,8 +112,8 @@ class Rollouts(ReturnObjective):
 
 @kernel
 def _roll_out(
-    chooser: Chooser,
-    pool: Pool,
+    sampler: Sampler,
+    slots: Episodes,
     draws: Draws,
     starts: Rows,
     discount: float,
@@ -121,19 +121,21 @@ def _roll_out(
     terminated: np.ndarray,
 ) -> None:
     policies, episodes = returns.shape
-    for first in range(0, policies, chooser.width):
-        count = min(chooser.width, policies - first)
-        chooser.select(first, count)
+    for first in range(0, policies, sampler.width):
+        count = min(sampler.width, policies - first)
+        sampler.select(first, count)
         live, weight, t = count * episodes, 1.0, 0
         for slot in range(live):
-            pool.policy[0, slot], pool.episode[slot] = divmod(slot, episodes)
-            pool.state[0, slot], pool.total[0, slot] = starts[first * episodes + slot], 0.0
-            pool.environment.enter(pool.state[0, slot], True)
-        pool.locate(chooser, live)
+            slots.policy[0, slot], slots.episode[slot] = divmod(slot, episodes)
+            slots.state[0, slot], slots.total[0, slot] = starts[first * episodes + slot], 0.0
+            slots.environment.enter(slots.state[0, slot], True)
+        sampler.locate(slots, live)
         while live > 0:
             draws.reach(t)
-            chooser.act(pool, live, draws, t)
+            sampler.act(slots, live, draws, t)
             t += 1
-            if pool.step(chooser, live, weight, t == draws.steps):
-                live = pool.retire(live, returns[first:], terminated[first:])
+            ended = slots.step(live, weight, t == draws.steps)
+            sampler.locate(slots, live)
+            if ended:
+                live = slots.retire(live, returns[first:], terminated[first:])
             weight *= discount

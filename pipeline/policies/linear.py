@@ -1,15 +1,16 @@
 """Policies whose preference for each action is linear in the features."""
 
 import copy
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from pipeline.features.base import Features, Observation
 from pipeline.kernels.compiled import Constant, Struct, compiled, kernel
-from pipeline.kernels.lanes import Lanes, Rows
-from pipeline.kernels.maths import exp_below_709, maximum, where, whole
-from pipeline.kernels.weights import Weights, weights
+from pipeline.kernels.lanes import Lanes, OneLane, Rows
+from pipeline.kernels.maths import exp_below_709, fma, maximum, where, whole
+from pipeline.kernels.sparse import Binary
+from pipeline.kernels.weights import Weights
 from pipeline.policies.family import Family
 
 
@@ -82,18 +83,42 @@ class LinearFamily(Linear):
         self.kind, self.features, self.actions = kind, features, actions
         self.shape = (actions, features.size)
 
-    def policy(self, width: int, greedy: bool) -> LinearPolicy:
-        """With room for `width` sets of weights."""
-        room = weights(self.features.size, self.actions, Rows(1, width))
-        return (Greedy if greedy else self.kind)(self.features, room, self.actions)
+    def policy(self, features: Features, weights: Any, greedy: bool) -> LinearPolicy:
+        return (Greedy if greedy else self.kind)(features, weights, self.actions)
 
     def probabilities(
         self, weights: np.ndarray, observations: np.ndarray, greedy: bool = False
     ) -> np.ndarray:
-        policy, out = self.policy(1, greedy), np.zeros((len(observations), self.actions))
-        policy.weights.rows.array.reshape(self.features.size, -1)[:, : self.actions] = weights.T
+        stored, out = StoredWeights(self, 1), np.zeros((len(observations), self.actions))
+        stored.read(np.asarray(weights, np.float64).reshape(1, *self.shape))
+        policy = self.policy(self.features, stored, greedy)
         _probabilities(policy, np.array(observations, np.float64, order="C"), out)
         return out
+
+
+class StoredWeights(Struct):
+    """Many policies' weights, read where they lie. `numbers[0]` says whose each lane uses."""
+
+    def __init__(self, family: LinearFamily, lanes: int) -> None:
+        self.outputs, self.size, self.width = Constant(family.actions), family.features.size, 1
+        self.numbers = Rows(1, lanes)
+        self.own = OneLane(self.numbers)
+
+    def read(self, weights: np.ndarray) -> None:
+        """`weights` is (policies, actions, features), perhaps with gaps between the policies."""
+        if not weights[0].flags.c_contiguous or weights.strides[0] % 8 or weights.strides[0] < 0:
+            weights = np.ascontiguousarray(weights)
+        self.apart = weights.strides[0] // 8
+        length = self.apart * (len(weights) - 1) + weights[0].size
+        self.flat = np.lib.stride_tricks.as_strided(weights, (length,), (8,), writeable=False)
+
+    def dot_each(self, x: Binary, out: Rows) -> None:
+        """out[k] = w[k] . x for every action k"""
+        for output in range(self.outputs):
+            first, total = np.uint64(int(self.own[0]) * self.apart + output * self.size), 0.0
+            for entry in range(x.active):
+                total = fma(self.flat[first + x.indices[entry]], x.value(entry), total)
+            out[output] = total
 
 
 @kernel

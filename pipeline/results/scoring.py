@@ -16,6 +16,9 @@ from pipeline.objectives.base import Objective
 from pipeline.store import checksums
 from pipeline.store.layout import cell_records
 
+LARGE_BYTES = 2**17
+"""Copying or comparing a policy of this size would cost as much as its episodes."""
+
 
 class Policies(NamedTuple):
     """Checkpoints to score: setting `settings[i]` is row `rows[i]` of `weights` and `diverged_at`."""
@@ -64,14 +67,22 @@ class Scorecard:
         for name in fields:
             self.rows[name] = np.nan
 
-    def score(self, policies: Policies) -> None:
-        own = self.wanted[policies.settings]
-        sources, targets = policies.rows[own], (self.wanted.cumsum() - 1)[policies.settings[own]]
-        self.rows["diverged_at"][targets] = diverged_at = policies.diverged_at[sources]
+    def sign(self, policies: Policies) -> None:
+        """Note the weights' checksums, against which they are checked if they are learned again."""
+        sources, targets = self._places(policies)
         self.rows[checksums.FIELD][targets] = [
-            checksums.of(policies.weights[row], self.stored_steps, step)
-            for row, step in zip(sources.tolist(), diverged_at.tolist(), strict=True)
+            checksums.of(policies.weights[row], self.stored_steps, policies.diverged_at[row])
+            for row in sources.tolist()
         ]
+
+    def _places(self, policies: Policies) -> tuple[np.ndarray, np.ndarray]:
+        """The wanted settings' rows among the policies, and in this shard."""
+        own = self.wanted[policies.settings]
+        return policies.rows[own], (self.wanted.cumsum() - 1)[policies.settings[own]]
+
+    def score(self, policies: Policies) -> None:
+        sources, targets = self._places(policies)
+        self.rows["diverged_at"][targets] = diverged_at = policies.diverged_at[sources]
         sound = (diverged_at[:, None] < 0) | (diverged_at[:, None] > self.steps)
         if self.objective.timeless:
             rows, columns = np.nonzero(sound)
@@ -84,7 +95,7 @@ class Scorecard:
             return
         for column in np.flatnonzero(sound.any(axis=0)).tolist():
             stored, own = policies.weights[:, self.checkpoints[column]], sound[:, column]
-            distinct, twin = _distinct(stored, sources[own])
+            distinct, twin = _distinct(stored, sources[own], self.steps[column])
             for name, values in self._scores(distinct, int(self.steps[column])).items():
                 self.rows[name][targets[own], column] = values[twin]
 
@@ -96,13 +107,15 @@ class Scorecard:
         return scores.diagnostics | {"returns": scores.returns}
 
 
-def _distinct(stored: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, list[int]]:
+def _distinct(stored: np.ndarray, rows: np.ndarray, step: int) -> tuple[np.ndarray, list[int]]:
     """Equal policies, such as all those of step 0, meet the same draws and so are scored once."""
-    if len(rows) == 1:  # as large policies come: a copy would cost as much as the episodes
-        return np.asarray(stored[rows[0]])[None], [0]
-    weights = np.ascontiguousarray(stored[rows])
-    numbers: dict[bytes, int] = {}
-    twin = [numbers.setdefault(xxhash.xxh3_128_digest(one.data), len(numbers)) for one in weights]
-    if len(numbers) < len(weights):
-        weights = weights[np.unique(twin, return_index=True)[1]]
-    return weights, twin
+    if stored[0].nbytes < LARGE_BYTES:
+        stored, rows = np.ascontiguousarray(stored[rows]), np.arange(len(rows))
+    twin = list(range(len(rows)))
+    if stored[0].nbytes < LARGE_BYTES or step == 0:
+        numbers: dict[bytes, int] = {}
+        digests = (xxhash.xxh3_128_digest(np.ascontiguousarray(stored[row]).data) for row in rows)
+        twin = [numbers.setdefault(one, len(numbers)) for one in digests]
+        rows = rows[np.unique(twin, return_index=True)[1]]
+    in_a_row = (np.diff(rows) == 1).all()
+    return np.asarray(stored[rows[0] : rows[-1] + 1] if in_a_row else stored[rows]), twin

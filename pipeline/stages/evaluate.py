@@ -37,6 +37,7 @@ def store_returns(context: Context, batch: Batch) -> None:
         for policies in _policies(context, batch, run, cells):
             for card in cards.values():
                 card.score(policies)
+                card.sign(policies)
         for name, card in cards.items():
             if (
                 card.objective.identity(experiment.source, run)

@@ -1,7 +1,5 @@
 """Episodes of several policies, stepped side by side in SIMD lanes."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from pipeline.environments.base import Environment
@@ -10,11 +8,8 @@ from pipeline.kernels.compiled import Constant, Struct, is_interpreted
 from pipeline.kernels.lanes import Rows
 from pipeline.kernels.maths import any_lane, fma, where, whole
 
-if TYPE_CHECKING:
-    from pipeline.objectives.choosers import Chooser
-
 WIDTH = 16
-"""Policies in a table."""
+"""Policies whose episodes are stepped together."""
 TERMINATED, CUT_OFF = 1.0, 2.0
 
 
@@ -41,7 +36,7 @@ class Draws(Struct):
             self.drawn[0] += 1
 
 
-class Pool(Struct):
+class Episodes(Struct):
     """Slots that each hold one episode of one policy. The first `live` slots are running."""
 
     def __init__(self, environment: Environment, slots: int) -> None:
@@ -58,12 +53,7 @@ class Pool(Struct):
     def rows(self, live: int) -> int:
         return (live + self.width - 1) // self.width
 
-    def locate(self, chooser: "Chooser", live: int) -> None:
-        """Call after setting states. Inside the loop of `step`, it would lengthen its critical path."""
-        for row in range(self.rows(live)):
-            chooser.locate(self, row, self.state[row])
-
-    def step(self, chooser: "Chooser", live: int, weight: float, last: bool) -> bool:
+    def step(self, live: int, weight: float, last: bool) -> bool:
         """Take the chosen actions, and return whether any `ending` may have been set."""
         environment, endings = self.environment, 0.0
         for row in range(self.rows(live)):
@@ -75,7 +65,6 @@ class Pool(Struct):
             ending = where(terminated, TERMINATED, where(cut, CUT_OFF, 0.0))
             self.ending[row] = ending
             endings += ending
-        self.locate(chooser, live)
         return any_lane(endings > 0.0)
 
     def retire(self, live: int, returns: np.ndarray, terminated: np.ndarray) -> int:

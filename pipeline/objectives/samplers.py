@@ -1,0 +1,196 @@
+"""Samplers draw the actions of a batch of episodes from stored policies."""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from pipeline.core.libraries import is_users
+from pipeline.environments.base import Environment, State
+from pipeline.kernels import per_lane
+from pipeline.kernels.bounds import check_index
+from pipeline.kernels.callback import Callback
+from pipeline.kernels.compiled import Constant, Struct, is_interpreted
+from pipeline.kernels.lanes import Lanes, Rows
+from pipeline.kernels.maths import floor, fma, minimum, where
+from pipeline.kernels.weights import Weights
+from pipeline.objectives.episodes import WIDTH, Draws, Episodes
+from pipeline.policies.family import Family
+from pipeline.policies.linear import LinearFamily, StoredWeights, sample
+
+TABLE_BYTES = 2**25
+INDEX_IN_BITS = 2.0**52
+"""Adding this to a whole number leaves it in the float's low bits."""
+
+
+class Sampler(Struct):
+    """Acts for up to `width` of the policies that it was last given."""
+
+    width = WIDTH
+
+    def give(self, weights: np.ndarray) -> None:
+        """`weights` is (policies, *the family's shape)."""
+        self.weights = np.ascontiguousarray(weights).view()
+        self.weights.flags.writeable = False  # one type for compiled code, wherever they lie
+
+    def select(self, first: int, count: int) -> None:
+        """From now on, a slot's policy k is the one numbered `first` + k."""
+        raise NotImplementedError
+
+    def act(self, slots: Episodes, live: int, draws: Draws, t: int) -> None:
+        """Set the action and the noise of every live slot."""
+        self.consult(slots, live)
+        for slot in range(live):
+            draw = t * draws.episodes + slots.episode[slot]
+            slots.action[0, slot] = self.choose(slots, slot, draws.uniform[draw])
+            slots.noise[0, slot] = draws.noise[draw]
+        self.conclude(slots, live)
+
+    def locate(self, slots: Episodes, live: int) -> None:
+        """Call after setting states. Inside the loop of `step`, it would lengthen its critical path."""
+
+    def consult(self, slots: Episodes, live: int) -> None:
+        """What is better done for all slots at once, before they choose."""
+
+    def choose(self, slots: Episodes, slot: int, uniform: float) -> float:
+        raise NotImplementedError
+
+    def conclude(self, slots: Episodes, live: int) -> None:
+        """What is better done for all slots at once, after they choose."""
+
+
+class DirectSampler(Sampler):
+    """Works out a linear policy's probabilities at every step, from its weights where they lie."""
+
+    def __init__(self, family: LinearFamily, greedy: bool, lanes: int = 1) -> None:
+        self.stored, self.selected = StoredWeights(family, lanes), np.zeros(2)
+        weights, features = self.stored, family.features
+        if lanes > 1:
+            weights, own = per_lane.shared(weights, lanes, lanes), copy.copy(features)
+            vars(own)["vector"] = lambda: per_lane.copies(family.features.vector(), lanes, lanes)
+            features = own
+        self.policy = family.policy(features, weights, greedy)
+
+    def give(self, weights: np.ndarray) -> None:
+        self.stored.read(weights)
+
+    def select(self, first: int, count: int) -> None:
+        self.selected[0], self.selected[1] = first, first + count - 1
+
+    def draw(self, slots: Episodes, state: State, policy: Lanes, uniform: Lanes) -> Any:
+        # An idle lane may still hold the number of an earlier, larger group.
+        self.stored.numbers[0] = minimum(self.selected[0] + policy, self.selected[1])
+        self.policy.at(slots.environment.observe(state))
+        return sample(self.policy.pi, self.policy.actions, uniform)
+
+    def choose(self, slots: Episodes, slot: int, uniform: float) -> float:
+        return self.draw(slots, slots.state[0, slot], slots.policy[0, slot], uniform)
+
+
+class LaneSampler(DirectSampler):
+    """The same for a row of slots at a time, with the same bits."""
+
+    def choose(self, slots: Episodes, slot: int, uniform: float) -> float:
+        return uniform  # it waits in the action's place
+
+    def conclude(self, slots: Episodes, live: int) -> None:
+        for row in range(slots.rows(live)):
+            uniform = slots.action[row]
+            slots.action[row] = self.draw(slots, slots.state[row], slots.policy[row], uniform)
+
+
+class TableSampler(Sampler):
+    """Works them out once for every cell of the features, with the same bits."""
+
+    def __init__(self, family: LinearFamily, greedy: bool) -> None:
+        features = family.features
+        weights = Weights(features.size, family.actions, Rows(1, self.width))
+        self.policy = family.policy(features, weights, greedy)
+        self.table = Rows(features.cells * (family.actions - 1), self.width)
+        self.checks_cells = Constant(is_users(type(features)))
+
+    def select(self, first: int, count: int) -> None:
+        policy = self.policy
+        for lane in range(count):
+            policy.weights.load(lane, self.weights[first + lane])
+        for cell in range(policy.features.cells):
+            policy.features.encode_cell(cell, policy.x)
+            policy.at_x()
+            below = 0.0
+            for action in range(policy.actions - 1):
+                below += policy.pi[action]
+                self.table[cell * (policy.actions - 1) + action] = below
+
+    def locate(self, slots: Episodes, live: int) -> None:
+        for row in range(slots.rows(live)):
+            cell = self.policy.features.cell(slots.environment.observe(slots.state[row]))
+            lane = slots.policy[row] + INDEX_IN_BITS
+            slots.place[row] = fma(cell, (self.policy.actions - 1) * self.width, lane)
+
+    def choose(self, slots: Episodes, slot: int, uniform: float) -> float:
+        if self.checks_cells:
+            stride = max(self.policy.actions - 1, 1) * self.width
+            cell = floor((slots.place[0, slot] - INDEX_IN_BITS) / stride)
+            check_index(int(cell), self.policy.features.cells)
+        # All in floats: moving between float and integer registers would take most of the time.
+        first, chosen = np.uint32(slots.place_bits[slot]), 0.0
+        for action in range(self.policy.actions - 1):
+            chosen += where(uniform >= self.table[action, first], 1.0, 0.0)
+        return chosen
+
+
+class AskingSampler(Sampler):
+    """Asks any family of policies in Python, once a step for all episodes together."""
+
+    width = 1
+
+    def __init__(self, family: Family, greedy: bool, dimensions: int, episodes: int) -> None:
+        self.family, self.greedy, self.actions = family, greedy, family.actions
+        self.observations = np.zeros((episodes, dimensions))
+        self.answers, self.pi = np.zeros((episodes, self.actions)), Rows(self.actions, 1)
+        self.selected = np.zeros(1, np.int64)
+        self.ask = Callback(self._answer)
+
+    def _answer(self, _: int) -> int:
+        # Finished episodes are asked about too, so that a compiled net sees one shape only.
+        weights = self.weights[self.selected[0]]
+        self.answers[:] = self.family.probabilities(weights, self.observations, self.greedy)
+        return 0
+
+    def select(self, first: int, count: int) -> None:
+        self.selected[0] = first
+
+    def consult(self, slots: Episodes, live: int) -> None:
+        for slot in range(live):
+            seen = slots.environment.observe(slots.state[0, slot])
+            for d in range(self.observations.shape[1]):
+                self.observations[slots.episode[slot], d] = seen[d]
+        self.ask.call(0)
+
+    def choose(self, slots: Episodes, slot: int, uniform: float) -> float:
+        for action in range(self.actions):
+            self.pi[action] = self.answers[slots.episode[slot], action]
+        return sample(self.pi, self.actions, uniform)
+
+
+def tabulates(family: Family, environment: Environment, steps: int) -> bool:
+    """Whether a table is cheaper than about `steps` steps of each policy, and fits."""
+    if not isinstance(family, LinearFamily) or not environment.explicit_state or is_interpreted():
+        return False
+    return 0 < family.features.cells <= min(4 * steps, TABLE_BYTES // (8 * WIDTH * family.actions))
+
+
+def sampler_for(
+    family: Family, greedy: bool, environment: Environment, episodes: int, table: bool
+) -> tuple[Sampler, Episodes]:
+    """The quickest sampler, and slots for this many episodes of each of its policies."""
+    if not isinstance(family, LinearFamily):
+        sampler: Sampler = AskingSampler(family, greedy, environment.space.dimensions, episodes)
+        return sampler, Episodes(environment, episodes)
+    slots, features = Episodes(environment, episodes * WIDTH), family.features
+    if table:
+        return TableSampler(family, greedy), slots
+    # Idle lanes go on past their episodes' ends, where a user's features may be undefined.
+    if slots.width > 1 and features.branch_free and not is_users(type(features)):
+        return LaneSampler(family, greedy, slots.width), slots
+    return DirectSampler(family, greedy), slots
