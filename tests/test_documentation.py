@@ -12,6 +12,7 @@ import pytest
 
 import pipeline
 from pipeline.config.checking import component
+from pipeline.config.design import Design
 from pipeline.config.reading import read_config
 from pipeline.config.yaml_file import Document
 from pipeline.environments.base import Environment
@@ -24,6 +25,16 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def few_settings(config, label):
+    design = Design.of(config, label)
+    zipped = {axis for group in design.together for axis in group}
+    design.sweep = {
+        axis: values[:2] if isinstance(values[0], float) and axis not in zipped else values
+        for axis, values in design.sweep.items()
+    }
+    return design.section({axis: config["shorthand"][label][axis] for axis in design.sampled})
 
 
 def shrink(path, steps=200):
@@ -50,13 +61,7 @@ def shrink(path, steps=200):
         section["evaluation"] = {
             "objectives": [o | {k: v for k, v in small.items() if k in o} for o in objectives]
         }
-        section["learners"] = {
-            label: {
-                key: values[:2] if isinstance(values[0], float) else values
-                for key, values in sweep.items()
-            }
-            for label, sweep in config["learners"].items()
-        }
+        section["learners"] = {label: few_settings(config, label) for label in config["learners"]}
         if config["experience"]["name"] == "swarm":
             section["experience"] = config["experience"] | {"walkers": 8, "max_epochs": 8}
     Path("small.yaml").write_text(json.dumps(data))

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from pipeline.config.experiment import Depth, Experiment
-from pipeline.config.settings import Variant
+from pipeline.config.variants import Variant
 from pipeline.experience.transitions import joined
 from pipeline.grid import costs
 from pipeline.grid.costs import Costs

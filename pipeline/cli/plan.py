@@ -8,7 +8,6 @@ from pipeline.config.experiment import Experiment
 from pipeline.grid.plan import Plan
 from pipeline.grid.work import Work
 from pipeline.stages.runtime.progress import duration
-from pipeline.stats.selection import swept_in
 from pipeline.workflow import DEFAULT_CONFIG
 
 SNAKEMAKE_SECONDS, JOB_SECONDS, REPORT_SECONDS, FIGURE_SECONDS = 1.5, 0.7, 2.5, 0.15
@@ -42,7 +41,7 @@ def main(options: Namespace) -> None:
 
 def _report_seconds(experiment: Experiment) -> float:
     """For each objective, a few figures and about two for each swept parameter and learner."""
-    swept = {name for grid in experiment.grids.values() for name in swept_in(grid.sweep)}
+    swept = {name for grid in experiment.grids.values() for name in grid.design.swept}
     figures = len(experiment.objectives) * (3 + 2 * len(swept) + 2 * min(len(experiment.grids), 6))
     return REPORT_SECONDS + FIGURE_SECONDS * figures
 

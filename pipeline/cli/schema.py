@@ -15,11 +15,13 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from pipeline.cli import catalogue
 from pipeline.component import REQUIRED, Component, Parameter, parameters_of
+from pipeline.config.ranges import RANGES
 from pipeline.config.sections import ExperimentSection, Top, evaluation_options
 from pipeline.config.settings import is_part, part_parameters
-from pipeline.config.sweeps import RANGES
+from pipeline.config.sweeps import OPTIONS
 from pipeline.experience.base import Source
 from pipeline.experience.behaviours.base import Behaviour
+from pipeline.features.base import Features
 from pipeline.learners.base import Learner
 from pipeline.objectives.base import Objective
 
@@ -44,38 +46,51 @@ def schema() -> dict[str, Any]:
     options = _fields(evaluation_options()) | {"objectives": (_listed(_named(Objective)), None)}
     optional = {key: (hint, None) for key, (hint, default) in options.items() if default is ...}
     evaluation = _model("Evaluation", options | optional)
-    sections = {"evaluation": (evaluation, None), "learners": (_by_label(_learner()), ...)}
+    ranges = [_model(key, _fields({key: parameter})) for key, parameter in RANGES.items()]
+    sections = {
+        "features": (_listed(_named(Features)), None),
+        "evaluation": (evaluation, None),
+        "learners": (_by_label(_learner(ranges)), ...),
+    }
     experiment = _model("Experiment", _fields(parameters_of(ExperimentSection)) | sections)
     top = _model(
         "Config", _fields(parameters_of(Top)) | {"experiments": (_by_label(experiment), ...)}
     )
     # Components nest, as features do in a pair, so they refer to their kinds by name.
-    kinds = {f"Any{kind.__name__}": _kind(kind) for kind in catalogue.kinds().values()}
+    kinds = {f"Any{kind.__name__}": _kind(kind, ranges) for kind in catalogue.kinds().values()}
     top.model_rebuild(_types_namespace=kinds)
     return {"$schema": _Untitled.schema_dialect} | top.model_json_schema(schema_generator=_Untitled)
 
 
-def _kind(kind: type[Component]) -> Any:
+def _kind(kind: type[Component], ranges: list[Any]) -> Any:
     """Any component of a kind: its name, or a section with its name and parameters."""
     forms = [_one_of(kind.registered()), *SHORT_FORMS.get(kind, [])]
     for name, component in sorted(kind.registered().items()):
         summary = " ".join(inspect.cleandoc(component.__doc__ or "").split("\n\n")[0].split())
-        fields = {"name": (_one_of([name]), ...)} | _fields(component.parameters())
+        fields = _fields(component.parameters())
+        if kind is Features:
+            fields = {
+                key: (_listed(_union([hint, *ranges])), d) for key, (hint, d) in fields.items()
+            }
+        fields = {"name": (_one_of([name]), ...)} | fields
         forms.append(_model(f"{kind.__name__}_{name}", fields, summary))
     return create_model(kind.__name__, __base__=RootModel, root=(_union(forms), ...))
 
 
-def _learner() -> Any:
+def _learner(ranges: list[Any]) -> Any:
     """One section for all learners and their parts. Any value may be a list, to sweep it."""
-    ranges = [_model(key, _fields({key: parameter})) for key, parameter in RANGES.items()]
+    tie = _model("Tie", {"times": (_listed(_union([float, *ranges])), ...), "of": (str, ...)})
     forms: dict[str, list[Any]] = {}
     for _, learner in sorted(Learner.registered().items()):
         for parameters in [learner.parameters(), *part_parameters(learner).values()]:
             for key, parameter in parameters.items():
                 part = parameter.kind if is_part(parameter) else None
                 form = _one_of(part.registered()) if part else _hint(parameter)
-                forms.setdefault(key, []).extend([form, *ranges * parameter.is_real])
+                whole = int in (form, getattr(form, "__origin__", None))
+                short = [*ranges, tie] if parameter.is_real else ranges * whole
+                forms.setdefault(key, []).extend([form, *short])
     fields = {key: (_listed(_union(own)), None) for key, own in sorted(forms.items())}
+    fields = _fields(OPTIONS) | fields
     return _model("Sweep", {"name": (_listed(_one_of(Learner.registered())), ...)} | fields)
 
 

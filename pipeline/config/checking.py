@@ -56,7 +56,7 @@ def at(*path: str | int) -> Iterator[None]:
 def mapping(written: Any, path: Path) -> dict[str, Any]:
     """A section with its keys in plain form. An empty one is allowed."""
     if not isinstance(written, dict | None):
-        raise ConfigError(path, f"expected keys and values, and found {_shown(written)}")
+        raise ConfigError(path, f"expected keys and values, and found {shown(written)}")
     section: dict[str, Any] = {}
     for key, item in (written or {}).items():
         if plain_key(key) in section:
@@ -96,7 +96,7 @@ def named(kind: type[Component], written: Any, path: Path) -> type[Component]:
     if isinstance(written, str):
         raise ConfigError(path, f"unknown name {written!r}. {choices(written, known)}")
     raise ConfigError(
-        path, f"expected a name, and found {_shown(written)}. {choices('', known)}{_sweep(written)}"
+        path, f"expected a name, and found {shown(written)}. {choices('', known)}{_sweep(written)}"
     )
 
 
@@ -131,10 +131,10 @@ def value(parameter: Parameter, written: Any, path: Path) -> Any:
         error = failure.errors()[0]
         inner = [key for key in error["loc"] if isinstance(key, int)]
         hint = _sweep(error["input"]) if error["type"].endswith("_type") else ""
-        message = f"found {_shown(error['input'])}; {_right(error)}{'.' * bool(hint)}{hint}"
+        message = f"found {shown(error['input'])}; {_right(error)}{'.' * bool(hint)}{hint}"
         raise ConfigError((*path, *inner), message) from None
     if _truth_as_number(written, result):
-        raise ConfigError(path, f"found {_shown(written).lower()}; it should be a number")
+        raise ConfigError(path, f"found {shown(written).lower()}; it should be a number")
     return result + 0.0 if isinstance(result, float) else result  # -0.0 is 0.0
 
 
@@ -150,14 +150,14 @@ def _right(error: Mapping[str, Any]) -> str:
     return re.split(", unable to| after validation", words)[0]
 
 
-def _shown(written: Any) -> str:
+def shown(written: Any) -> str:
     return "nothing" if written is None else reprlib.repr(written)
 
 
 def _sweep(written: Any) -> str:
     if not isinstance(written, list):
         return ""
-    return " Only a plain list under a learner sweeps; `features` there may list several."
+    return " A list sweeps only under a learner, or in `features`."
 
 
 def _truth_as_number(written: Any, result: Any) -> bool:

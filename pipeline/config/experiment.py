@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pipeline.component import Spec
-from pipeline.config.settings import Grid, Variant
+from pipeline.config.design import Design
+from pipeline.config.settings import Grid
+from pipeline.config.variants import Variant
 from pipeline.core import fingerprint
 from pipeline.core.digests import digest
 from pipeline.environments.base import Environment
@@ -46,7 +48,8 @@ class Experiment:
         self.keeps_all: bool = config["keep_policies"] == "all"
         self.checkpoints = np.r_[np.arange(0, self.steps, config["checkpoint_every"]), self.steps]
         self.grids = {
-            label: Grid(sweep, config.get("predict")) for label, sweep in config["learners"].items()
+            label: Grid(Design.of(config, label), config.get("predict"))
+            for label in config["learners"]
         }
         self._memos: Callable[[int], dict[str, Any]] = functools.lru_cache(16)(lambda run: {})
         self.objectives: dict[str, Spec] = {

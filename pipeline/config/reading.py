@@ -10,8 +10,9 @@ from pipeline.component import Spec, parameters_of
 from pipeline.config import checking, folders
 from pipeline.config.checking import ConfigError, UnknownKey, at
 from pipeline.config.experiment import Experiment
+from pipeline.config.inner_sweeps import INHERITED, FeatureSweep
 from pipeline.config.sections import ExperimentSection, Predict, Top, evaluation_options, misplaced
-from pipeline.config.sweeps import check_sweep, shorthand
+from pipeline.config.sweeps import check_sweep, check_tied_values
 from pipeline.config.yaml_file import Document, Path
 from pipeline.core import limits, plugins
 from pipeline.environments.base import Environment
@@ -109,24 +110,33 @@ def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experime
     learners = folders.labelled(
         config["learners"], (*path, "learners"), "learners in an experiment"
     )
-    config["learners"] = {
-        label: check_sweep(section, (*path, "learners", label), config["features"])
-        for label, section in learners.items()
-    }
-    config["shorthand"] = {
-        label: shorthand(section, config["learners"][label]) for label, section in learners.items()
-    }
+    _check_sweeps(config, learners, seed, path)
     with at(*path, "learners"):
         experiment = Experiment(name, seed, config)
         experiment.source = source
         settings = sum(grid.count for grid in experiment.grids.values())
         limits.check("settings in an experiment", settings)
         limits.check("settings x runs in an experiment", settings * experiment.runs)
-    for label in experiment.grids:
+    for label, grid in experiment.grids.items():
+        check_tied_values(grid, (*path, "learners", label))
         _check_pairings(experiment, label, path)
     with at(*path):
         _ = experiment.inputs
     return experiment
+
+
+def _check_sweeps(config: Spec, learners: Spec, seed: int, path: Path) -> None:
+    """Fills in learners, shorthand and designs. Features that are swept move to the learners."""
+    if (features := config["features"]) is not None:
+        shared = FeatureSweep(INHERITED, features, (*path, "features"))
+        config["features"] = None if shared.axes or shared.entries[1:] else shared.entries[0]
+    config["learners"], config["shorthand"] = {}, {}
+    for label, section in learners.items():
+        place = (*path, "learners", label)
+        design, config["shorthand"][label] = check_sweep(section, place, features, seed)
+        config["learners"][label] = design.sweep
+        if design.links:
+            config.setdefault("designs", {})[label] = design.links
 
 
 def _check_sizes(config: Spec, lengths: list[int] | None, path: Path) -> None:

@@ -11,7 +11,6 @@ from pipeline.environments.base import Environment
 from pipeline.errors import choices
 from pipeline.experience.base import Source
 from pipeline.experience.behaviours.base import Behaviour
-from pipeline.features.base import Features
 from pipeline.learners.base import Learner
 from pipeline.objectives.base import Objective
 
@@ -30,7 +29,7 @@ class Predict:
 
 class ExperimentSection:
     environment: Environment | None = None
-    features: Features | None = None
+    features: Any = None
     experience: Source = Source.expand("uniform")
     predict: Any = None
     runs: Count | None = None

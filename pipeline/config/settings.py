@@ -5,24 +5,19 @@ import itertools
 import json
 import math
 from collections.abc import Iterator
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
-from pipeline.component import Component, Parameter, Spec
+from pipeline.component import Component, NonNegative, Parameter, Spec
+from pipeline.config.design import TIMES, Design, Sweep, distinct
+from pipeline.config.variants import RESERVED, Factor, Variant, lane_order, repeated
 from pipeline.core import limits
-from pipeline.core.digests import digest
-from pipeline.core.fingerprint import fingerprint
 from pipeline.core.libraries import is_users
-from pipeline.environments.base import Environment
 from pipeline.errors import UserError
-from pipeline.experience.behaviours.base import Behaviour
 from pipeline.features.base import Features
-from pipeline.learners.base import Learner, Recipe
-from pipeline.policies.family import Family
+from pipeline.learners.base import Learner
 
-Sweep = dict[str, list[Any]]
-RESERVED = {"run", "ran", "diverged_at", "steps", "weights", "returns", "cut_off", "setting"}
 Owned = dict[str, tuple[type[Component], Parameter]]
 
 
@@ -43,12 +38,12 @@ def part_parameters(learner: type[Learner]) -> dict[tuple[str, str], dict[str, P
 
 def combinations(sweep: Sweep) -> Iterator[tuple[dict[str, type[Component]], Owned]]:
     """Each choice of learner and parts, with the parameters that then apply."""
-    for learner in map(Learner.named, sweep["name"]):
+    for learner in map(Learner.named, dict.fromkeys(sweep["name"])):
         options: dict[str, list[type[Component]]] = {"name": [learner]}
         for role, parameter in learner.parameters().items():
             if parameter.kind and is_part(parameter):
                 options[role] = list(
-                    map(parameter.kind.named, sweep.get(role, [parameter.default]))
+                    map(parameter.kind.named, dict.fromkeys(sweep.get(role, [parameter.default])))
                 )
         for chosen in itertools.product(*options.values()):
             owners = sorted(chosen, key=is_users)  # of two with one name, a user's is the one
@@ -58,103 +53,84 @@ def combinations(sweep: Sweep) -> Iterator[tuple[dict[str, type[Component]], Own
             )
 
 
-class Variant:
-    """The settings of a learner that differ in real parameters only, and so can share lanes.
-
-    `values` is (settings, real parameters), in an order that keeps like traces side by side.
-    """
-
-    def __init__(
-        self, classes: dict[str, type[Component]], fixed: Spec, real: Sweep, target: Spec | None
-    ) -> None:
-        self.fixed = fixed
-        self.names = sorted(real, key=lambda name: (name != "lambda", name))
-        self.axes = [sorted(real[name]) for name in self.names]
-        self.count = math.prod(map(len, self.axes))
-        self.recipe = Recipe(classes, fixed, self.names, target)
-        self.learner = cast(type[Learner], classes["name"])
-        self.feature_specs = {
-            key: fixed[key]
-            for key, parameter in self.learner.parameters().items()
-            if parameter.kind is Features and fixed[key]
-        }
-        self.classes = list(classes.values())
-        for _, spec in sorted(self.feature_specs.items()):
-            self.classes += Features.classes_of(spec)
-        self.classes += Behaviour.classes_of(target["policy"]) if target else []
-        code = [sorted(map(fingerprint, self.classes)), self.learner.outside_code()]
-        self.identity = digest(fixed, self.names, code, target)
-
-    @functools.cached_property
-    def values(self) -> np.ndarray:
-        grids = np.meshgrid(*self.axes, indexing="ij")
-        return np.array(grids, np.float64).reshape(len(self.names), self.count).T.copy()
-
-    def family(self, environment: Environment) -> Family:
-        return self.learner.family(self.recipe, environment)
-
-    def columns(self, values: np.ndarray) -> dict[str, Any]:
-        """Every parameter of these settings, the features' included, as results name them."""
-        columns = {
-            name: json.dumps(value, sort_keys=True)
-            if isinstance(value, list | tuple | dict)
-            else value
-            for name, value in self.fixed.items()
-        }
-        columns |= dict(zip(self.names, values.T, strict=True))
-        for key, spec in self.feature_specs.items():
-            for name in spec.keys() - {"name"}:
-                plain = key == "features" and name not in self.fixed.keys() | self.names | RESERVED
-                columns[name if plain else f"{key}.{name}"] = spec[name]
-        return {
-            name: value if name in self.names else _repeated(value, len(values))
-            for name, value in sorted(columns.items())
-            if value is not None
-        }
-
-
-def _repeated(value: Any, count: int) -> np.ndarray:
-    listed = isinstance(value, list | tuple) and all(
-        isinstance(item, int | float) for item in value
-    )
-    plain = isinstance(value, str | int | float) or (listed and value)
-    array = np.array(value if plain else json.dumps(value, sort_keys=True))
-    return np.broadcast_to(array, (count, *array.shape))
+def annotation_of(design: Design, axis: str) -> Any:
+    """The type of an axis's values. A multiple may be any number from 0."""
+    if axis.endswith(TIMES):
+        return NonNegative
+    if axis in design.inner:
+        key, name = design.inner[axis]
+        entry = next(entry for entry in design.sweep[key] if entry and name in entry)
+        return Features.named(entry["name"]).parameters()[name].annotation
+    return next(own[axis][1].annotation for _, own in combinations(design.sweep) if axis in own)
 
 
 class Grid:
     """All settings of one learner."""
 
-    def __init__(self, sweep: Sweep, target: Spec | None = None) -> None:
-        self.sweep = sweep
+    def __init__(self, design: Design, target: Spec | None = None) -> None:
+        self.design, self.sweep, self._target = design, design.sweep, target
+        self._groups = distinct(map(design.group, self.sweep))
         self.variants: list[Variant] = []
-        for classes, parameters in combinations(sweep):
-            names = {role: owner.name for role, owner in classes.items()}
-            options = {key: sweep.get(key, [p.default]) for key, (_, p) in parameters.items()}
-            real = {key: options.pop(key) for key, (_, p) in parameters.items() if p.is_real}
-            options = {key: values for key, values in options.items() if key not in names}
+        nested = dict.fromkeys(key for key, _ in design.inner.values())
+        for classes, parameters in combinations(self.sweep):
             if reserved := parameters.keys() & RESERVED:
                 raise UserError(f"a learner's parameter cannot be called {reserved.pop()!r}")
-            count = len(self.variants) + math.prod(map(len, options.values()))
-            limits.check("combinations of names in a learner", count)
-            for chosen in itertools.product(*options.values()):
-                fixed = names | dict(zip(options, chosen, strict=True))
-                self.variants.append(Variant(classes, fixed, real, target))
+            names = {role: owner.name for role, owner in classes.items()}
+            keys = [key for key in nested if key in parameters]
+            for entries in itertools.product(*(distinct(self.sweep[key]) for key in keys)):
+                self._add(classes, parameters, names | dict(zip(keys, entries, strict=True)))
+        if nested:  # two entries may list the same features
+            self.variants = list({v.content: v for v in reversed(self.variants)}.values())[::-1]
+        limits.check("settings in an experiment", sum(variant.most for variant in self.variants))
         self.count = sum(variant.count for variant in self.variants)
+
+    def _add(self, classes: dict[str, type[Component]], parameters: Owned, chosen: Spec) -> None:
+        """The variants that have these parts, and these entries of swept features."""
+        inner = {
+            axis: (key, name)
+            for axis, (key, name) in self.design.inner.items()
+            if name in (chosen.get(key) or ())
+        }
+        allowed = {key: [value] for key, value in chosen.items()}
+        allowed |= {axis: chosen[key][name] for axis, (key, name) in inner.items()}
+        ties = {name: other for name, other in self.design.ties.items() if name in parameters}
+        real = {key + TIMES * (key in ties) for key, (_, p) in parameters.items() if p.is_real}
+        applying = allowed.keys() | parameters.keys() | real
+        defaults = {
+            key: parameter.default
+            for key, (_, parameter) in parameters.items()
+            if key not in self.sweep and key not in ties
+        }
+        options = {
+            number: _split({axis: self.sweep[axis] for axis in axes}, real, allowed)
+            for number, group in enumerate(self._groups)
+            if (axes := [axis for axis in group if axis in applying])
+        }
+        count = len(self.variants) + math.prod(map(len, options.values()))
+        limits.check("combinations of names in a learner", count)
+        constant = {key: np.array([defaults.pop(key)], float) for key in real & defaults.keys()}
+        own_parameters = {key: parameter for key, (_, parameter) in parameters.items()}
+        for picked in itertools.product(*options.values()):
+            fixed = chosen | defaults | {k: v for own, _ in picked for k, v in own.items()}
+            for axis, (key, name) in inner.items():
+                fixed[key] = fixed[key] | {name: fixed.pop(axis)}
+            factors = [
+                (number, factor) for number, (_, factor) in zip(options, picked, strict=True)
+            ]
+            factors.sort(key=lambda item: sorted(map(lane_order, item[1].real)))
+            factors.append((len(self._groups), Factor(np.zeros(1, np.int64), constant)))
+            self.variants.append(
+                Variant(classes, own_parameters, fixed, dict(factors), ties, self._target)
+            )
 
     @functools.cached_property
     def positions(self) -> list[np.ndarray]:
         """For each variant, its settings' numbers in the product of the lists, the last fastest."""
         digits = []
         for variant in self.variants:
-            digit = np.zeros((len(self.sweep), variant.count), np.int64)
-            for row, (key, written) in enumerate(self.sweep.items()):
-                if key in variant.names:
-                    column = variant.values[:, variant.names.index(key)]
-                    digit[row] = np.argsort(written)[np.searchsorted(sorted(written), column)]
-                elif key in variant.fixed:
-                    digit[row] = written.index(variant.fixed[key])
-            digits.append(digit)
+            digits.append(np.zeros((len(self._groups) + 1, variant.count), np.int64))
+            for number, rows in variant.rows.items():
+                digits[-1][number] = rows
         numbers = np.argsort(np.lexsort(np.hstack(digits)[::-1]))
         return np.split(numbers, np.cumsum([variant.count for variant in self.variants])[:-1])
 
@@ -169,13 +145,18 @@ class Grid:
         """The parameters of all settings. One that does not apply is NaN, or empty text."""
         parts = [variant.columns(variant.values) for variant in self.variants]
         for name, options in self.sweep.items():
-            if None in options and len(options) > 1:  # a choice, unlike one that does not apply
+            if (
+                None in options and name in self.design.swept
+            ):  # a choice, unlike one that does not apply
                 for variant, part in zip(self.variants, parts, strict=True):
                     if name in variant.fixed:
                         chosen = part[name][0].item() if name in part else "none"
-                        part[name] = _repeated(str(chosen), variant.count)
+                        part[name] = repeated(str(chosen), variant.count)
+        for axis in self.design.swept:
+            if axis in self.design.inner or axis.endswith(TIMES):
+                self._add_axis(axis, parts)
         columns = {}
-        for name in dict.fromkeys([*self.sweep, *itertools.chain(*parts)]):
+        for name in dict.fromkeys([*self.design.parameters, *itertools.chain(*parts)]):
             present = [
                 (part[name], at)
                 for part, at in zip(parts, self.positions, strict=True)
@@ -193,3 +174,37 @@ class Grid:
                 column[at] = values
             columns[name] = column
         return columns
+
+    def _add_axis(self, axis: str, parts: list[dict[str, np.ndarray]]) -> None:
+        """A column for an axis that is no parameter of the learner, in the variants that have it."""
+        group, listed = self._groups.index(self.design.group(axis)), self.sweep[axis]
+        if axis.endswith(TIMES):
+            for variant, part in zip(self.variants, parts, strict=True):
+                if axis.removesuffix(TIMES) in variant.names:
+                    part[axis] = np.array(listed)[variant.rows[group]]
+            return
+        key, name = self.design.inner[axis]
+        forms = {(type(value), repeated(value, 1).shape) for value in listed}
+        for variant, part in zip(self.variants, parts, strict=True):
+            if name in (spec := variant.feature_specs.get(key, {})):
+                text = "none" if spec[name] is None else json.dumps(spec[name], sort_keys=True)
+                part[axis] = repeated(spec[name] if len(forms) == 1 else text, variant.count)
+
+
+def _split(lists: Sweep, real: set[str], allowed: Sweep) -> list[tuple[Spec, Factor]]:
+    """The distinct rows of zipped lists that are `allowed`, grouped by their values that are not real."""
+    numbers = sorted(real & lists.keys(), key=lane_order)
+    others = [axis for axis in lists if axis not in real]
+    permitted = {axis: set(map(repr, allowed[axis])) for axis in others if axis in allowed}
+    groups: dict[str, tuple[Spec, list[int]]] = {}
+    for row, values in enumerate(zip(*(lists[axis] for axis in others), strict=True)):
+        fixed = dict(zip(others, values, strict=True))
+        if all(repr(fixed[axis]) in own for axis, own in permitted.items()):
+            groups.setdefault(repr(values), (fixed, []))[1].append(row)
+    table = np.array([lists[axis] for axis in numbers], np.float64).T
+    found = []
+    for fixed, members in groups.values() if others else [({}, list(range(len(table))))]:
+        first = np.unique(table[members], axis=0, return_index=True)[1] if numbers else [0]
+        rows = np.array(members)[first]
+        found.append((fixed, Factor(rows, {a: table[rows, n] for n, a in enumerate(numbers)})))
+    return found

@@ -12,6 +12,7 @@ LIMITS = {
     "experiments": 500,
     "learners in an experiment": 200,
     "settings in an experiment": 1_000_000,
+    "samples in a learner": 100_000,
     "combinations of names in a learner": 1_000,
     "combinations of names x runs in a config": 300_000,
     "runs": 10_000,

@@ -3,7 +3,7 @@
 import math
 
 from pipeline.config.experiment import Depth, Experiment
-from pipeline.config.settings import Variant
+from pipeline.config.variants import Variant
 from pipeline.experience.transitions import transition_dtype
 from pipeline.learners.base import most_steps
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.config.experiment import Experiment
-from pipeline.config.settings import Variant
+from pipeline.config.variants import Variant
 from pipeline.core.digests import digest
 from pipeline.core.fingerprint import fingerprint
 from pipeline.core.sources import module_digest
@@ -80,7 +80,7 @@ class Survey:
             scored = [(name, depth) for name in experiment.objectives for depth in depths]
             keys += [experiment.returns_key(*cell, *how) for cell in cells for how in scored]
         race = raced and [experiment.config[key] for key in ("selection_runs", "rank_by")]
-        return digest(code, list(grid.sweep.items()), keys, race)
+        return digest(code, list(grid.sweep.items()), grid.design.links, keys, race)
 
     def experience(self, run: int) -> Path | None:
         return self.shelf.first(self.experiment.inputs["experience"][run], self.layout.experience)

@@ -9,7 +9,7 @@ from pipeline.grid import costs
 from pipeline.grid.costs import Costs
 from pipeline.grid.reasons import reasons
 from pipeline.grid.survey import Cells, State, Survey, report_digest
-from pipeline.stats import racing, selection
+from pipeline.stats import racing
 from pipeline.store import files
 from pipeline.store import manifest as manifests
 from pipeline.store.ledger import ExperimentLedger
@@ -144,7 +144,7 @@ class Work:
             field = alive * (1 + objectives) // 2 if before else alive
             light += min(grid.count, field) * max(runs - before, 1)
             before = runs
-        slices = sum(len(grid.sweep[name]) - 1 for name in selection.swept_in(grid.sweep))
+        slices = grid.design.most_finalists
         light += min(grid.count, objectives * slices) * (experiment.runs - choosing)
         full = objectives * experiment.runs
         done = 0

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from ruamel.yaml import YAML
 
+from pipeline.config.design import Design
 from pipeline.report import gallery, tables
 from pipeline.report.conclusion import conclusion
 from pipeline.report.figures import style
@@ -88,8 +89,9 @@ def _config(study: Study) -> str:
     section = {key: value for key, value in study.config.items() if value is not None}
     ranges = section.pop("shorthand", {})
     section.pop("inventory", None)
+    section.pop("designs", None)
     section["learners"] = {
-        label: sweep | ranges.get(label, {}) for label, sweep in section["learners"].items()
+        label: Design.of(study.config, label).section(ranges.get(label, {})) for label in study
     }
     yaml: Any = YAML(typ="safe", pure=True)
     yaml.width = 2**16  # a long label would be folded, which is not valid in a key

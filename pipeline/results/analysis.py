@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.config.design import Design
 from pipeline.stats import comparisons, intervals, racing, selection
 from pipeline.store.learner_reader import LearnerStore
 
@@ -24,12 +25,12 @@ class Analysis:
         described = learner.store.objective(objective)
         self.sign = -1 if described["lower_is_better"] else 1
         self.quantity: str = described["quantity"] or ("return" if self.sign > 0 else "value")
-        self.settings = learner.settings
+        self.design = Design.of(self.config, learner.label)
+        self.settings, self.swept = self.design.table(learner.settings), self.design.swept
         self.selecting, self.reporting = selection.split_runs(
             self.config["runs"], self.config["selection_runs"], len(self.settings)
         )
         self.runs = self.reporting.stop - self.reporting.start
-        self.swept = selection.swept_in(self.config["learners"][learner.label])
         self.statistic = intervals.STATISTICS[self.config["interval"]]
 
     def curves(self, settings: Any, runs: slice, choosing: bool = False) -> np.ndarray:
@@ -89,7 +90,7 @@ class Analysis:
         """Settings from best to worst, by the selection runs alone."""
         if self.learner.raced:
             return np.argsort(self.learner.standing(self.objective, "rank"))
-        order = selection.parameter_order(self.settings)
+        order = selection.parameter_order(self.learner.settings)
         return selection.ranking(self.sign * self.selection_scores, order)
 
     @functools.cached_property
@@ -162,7 +163,7 @@ class Analysis:
         if len(field) < 2:
             shares[self.chosen] = 1
             return shares
-        field = field[np.argsort(selection.parameter_order(self.settings[field]))]
+        field = field[np.argsort(selection.parameter_order(self.learner.settings[field]))]
         shares[field] = comparisons.choice_probabilities(self.sign * scores[field])
         return shares
 
@@ -192,16 +193,17 @@ class Analysis:
 
     def written(self, parameter: str, stored: Any) -> Any:
         """A value as the config has it: a column with gaps stores booleans and integers as floats."""
-        values = self.config["learners"][self.learner.label][parameter]
+        values = self.design.sweep.get(parameter, [stored])
+        if isinstance(values[0], float):
+            return stored
         return next((value for value in values if value == stored), stored)
 
     def parameters(self, setting: int) -> dict[str, Any]:
         """The parameters that apply to a setting, under their names in the config."""
-        names = self.config["learners"][self.learner.label]
-        row = self.settings[[setting]]
+        row = self.learner.settings[[setting]]
         return {
             name: self.written(name, row[name][0].tolist())
-            for name in names
+            for name in self.design.parameters
             if name in (row.dtype.names or ()) and selection.applies(row[name]).all()
         }
 

@@ -45,7 +45,7 @@ def returns_array(analysis: Analysis, settings: Any) -> "xr.DataArray":
     if not (names := swept(analysis)):
         return array
     # NaN stays a level of its own. As pandas's missing value, `unstack` would file it under the last.
-    columns = (np.unique(learner.settings[name][numbers], return_inverse=True) for name in names)
+    columns = (np.unique(analysis.settings[name][numbers], return_inverse=True) for name in names)
     index = pd.MultiIndex(*zip(*columns, strict=True), names=names, verify_integrity=False)
     return array.assign_coords(xr.Coordinates.from_pandas_multiindex(index, "setting"))
 
@@ -71,7 +71,7 @@ def returns_frame(analysis: Analysis, settings: Any) -> "pd.DataFrame":
     store, label = analysis.learner.store, analysis.learner.label
     learner, numbers = analysis.learner, _numbers(analysis.learner, settings)
     at, runs = np.nonzero(learner.ran[numbers])
-    cells, written = numbers[at], store.config["learners"][label]
+    cells, written = numbers[at], analysis.design.parameters
     columns = [name for name in written if name in (learner.settings.dtype.names or ())]
     _check_size(
         label, 8 * len(cells) * len(store.steps) * (len(columns) + len(store.objectives) + 6)

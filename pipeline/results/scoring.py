@@ -7,7 +7,7 @@ import numpy as np
 import xxhash
 
 from pipeline.config.experiment import Depth, Experiment
-from pipeline.config.settings import Variant
+from pipeline.config.variants import Variant
 from pipeline.core import contracts
 from pipeline.core.libraries import is_users
 from pipeline.grid.costs import BUFFER_BYTES

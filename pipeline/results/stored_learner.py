@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pipeline.config.design import Design
 from pipeline.errors import UserError
 from pipeline.results import labelled
 from pipeline.results.analysis import Analysis
@@ -13,7 +14,6 @@ from pipeline.results.components import Components
 from pipeline.results.estimates import analysis_of
 from pipeline.results.parameters import matching
 from pipeline.results.trained import Trained
-from pipeline.stats.selection import swept_in
 from pipeline.store import checksums
 from pipeline.store.layout import SERIES, Layout, trimmed
 from pipeline.store.learner_reader import LearnerStore
@@ -88,7 +88,7 @@ class StoredLearner(Trained):
             raise UserError(f"no setting of {self.label} has all of {parameters}")
         if len(found) > 1:
             rows = self.settings[found]
-            swept = swept_in(self.arrays.store.config["learners"][self.label])
+            swept = Design.of(self.arrays.store.config, self.label).swept
             names = [name for name in swept if name in (rows.dtype.names or ())]
             free = [name for name in names if len(np.unique(rows[name], axis=0)) > 1]
             raise UserError(

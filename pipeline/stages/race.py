@@ -81,7 +81,8 @@ def _conduct(
 ) -> Outcome:
     """The rounds, unless their `standings` are known, and then the finalists."""
     experiment, grid = context.experiment, context.experiment.grids[label]
-    settings, choosing = records(grid.columns()), experiment.config["selection_runs"]
+    axes = {key: column for key, column in grid.columns().items() if key not in grid.design.ties}
+    settings, choosing = grid.design.table(records(axes)), experiment.config["selection_runs"]
     weights = racing.light_weights(len(experiment.checkpoints), experiment.config["rank_by"])
 
     def measure(field: np.ndarray, runs: int) -> dict[str, np.ndarray]:
@@ -93,15 +94,13 @@ def _conduct(
 
     standings = standings or racing.race(measure, list(experiment.objectives), settings, choosing)
     light, full = np.zeros((2, grid.count, experiment.runs), bool)
-    swept = selection.swept_in(grid.sweep)
     # Whether an estimate from logs may be shown is a diagnostic, which light cells lack.
     estimated = any("withheld" in one.diagnostics for one in experiment.scorers.values())
     slices = full if estimated else light
     for ranking, scores in standings.values():
         full[ranking[0]] = True
         light[:, :choosing] |= ~np.isnan(scores)
-        for name in swept:
-            slices[selection.sensitivity_slice(settings, ranking, name, swept), choosing:] = True
+        slices[grid.design.finalists(settings, ranking), choosing:] = True
     light &= ~full
     missing = [*_missing(context, label, full, False), *_missing(context, label, light, True)]
     provide(f"race {label}, finalists", sorted(missing, key=lambda batch: batch.runs.start))

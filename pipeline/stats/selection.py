@@ -80,7 +80,3 @@ def sensitivity_slice(
     """A setting for each value of one parameter, with the others as in the best that has it."""
     best = ranked[applies(settings[varied][ranked]).argmax()]
     return best_of_each(settings[varied], ranked, slice_through(settings, best, varied, swept))
-
-
-def swept_in(sweep: dict[str, list[object]]) -> list[str]:
-    return [name for name, values in sweep.items() if len(values) > 1]

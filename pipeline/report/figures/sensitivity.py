@@ -167,7 +167,7 @@ def _line(analysis: Analysis, parameter: str, best: bool) -> np.ndarray:
     settings, ranking = analysis.settings, analysis.ranking
     if best:
         return selection.best_of_each(settings[parameter], ranking, analysis.tried)
-    return selection.sensitivity_slice(settings, ranking, parameter, swept(analysis))
+    return analysis.design.slice(settings, ranking, parameter)
 
 
 def _scores(analysis: Analysis, settings: np.ndarray, raced: bool) -> np.ndarray:

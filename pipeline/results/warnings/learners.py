@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pydantic
 
-from pipeline.config.settings import combinations
+from pipeline.config.design import Design
+from pipeline.config.settings import annotation_of
 from pipeline.results.analysis import Analysis, swept
 from pipeline.results.warnings import coverage
 from pipeline.results.wording import listed
@@ -83,15 +84,18 @@ def _edges(analysis: Analysis) -> Iterator[str]:
         field = field[np.isin(field, analysis.reportable)]
         scores = analysis.scores(field, analysis.reporting, analysis.config["rank_by"])
     settings, scores, names = analysis.settings[field], analysis.sign * scores, swept(analysis)
-    others = [name for name in analysis.swept if name in (settings.dtype.names or ())]
     for name in names:
-        if not all(type(value) in (int, float) for value in sweep[name]):
+        if (
+            not all(type(value) in (int, float) for value in sweep[name])
+            or name in analysis.design.sampled
+        ):
             continue
-        values = sorted(sweep[name])
+        values = sorted(set(sweep[name]))
+        others = [key for key in analysis.design.held(name) if key in (settings.dtype.names or ())]
         upwards = trends.rising_edge(settings, scores, 0, name, others)
         if upwards is None:
             continue
-        if more := _allowed(sweep, name, beyond(values, upwards), values):
+        if more := _allowed(analysis.design, name, beyond(values, upwards), values):
             edge, advice = _as_written(analysis, name, values[-1 if upwards else 0], more)
             yield (
                 f"scores are still improving at the {'largest' if upwards else 'smallest'} "
@@ -111,12 +115,9 @@ def _as_written(analysis: Analysis, name: str, edge: float, more: list[float]) -
     return edge_, f"Add {' and '.join(added)}"
 
 
-def _allowed(
-    sweep: dict[str, Any], name: str, more: list[float], tried: list[float]
-) -> list[float]:
+def _allowed(design: Design, name: str, more: list[float], tried: list[float]) -> list[float]:
     """Those that the config would take. One past the parameter's bound becomes that bound."""
-    annotation = next(own[name][1].annotation for _, own in combinations(sweep) if name in own)
-    adapter, allowed = pydantic.TypeAdapter(annotation), []
+    adapter, allowed = pydantic.TypeAdapter(annotation_of(design, name)), []
     for value in more:
         try:
             allowed.append(adapter.validate_python(value))

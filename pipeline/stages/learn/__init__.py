@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from pipeline.config.settings import Variant
+from pipeline.config.variants import Variant
 from pipeline.grid.jobs import Job
 from pipeline.learners.base import Learned
 from pipeline.stages.runtime.context import Batch, Context

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from pipeline.config.settings import Variant
+from pipeline.config.variants import Variant
 from pipeline.errors import UserError
 from pipeline.grid.frozen import FrozenPlan
 from pipeline.grid.survey import Cells, Survey
