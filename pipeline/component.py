@@ -1,5 +1,6 @@
 """Components: the named, parameterised parts that a config can ask for."""
 
+import contextlib
 import functools
 import importlib
 import inspect
@@ -7,6 +8,7 @@ import os
 import pkgutil
 import sys
 import typing
+from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -73,21 +75,24 @@ class Component(Struct):
     unshared: ClassVar[tuple[str, ...]] = ()
     """Parameters that keep their default where a user's part of the learner has one so named."""
     _registry: ClassVar[dict[str, Any]]
+    _built_in: ClassVar[dict[str, Any]]
 
     __incidental__: ClassVar[tuple[str, ...]] = (
         "package", "slowness", "_registry", "__init_subclass__", "_check_name", "registered",
-        "named", "exists", "expand", "classes_of",
+        "named", "exists", "expand", "classes_of", "_built_in", "built_in_first",
     )  # fmt: skip
     """Members that cannot change a number, so that editing them recomputes nothing."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if "package" in vars(cls):
-            cls._registry = {}
+            cls._registry, cls._built_in = {}, {}
         if "name" in vars(cls):
             if is_users(cls):
                 contracts.check_class(cls)
                 cls._check_name()
+            else:
+                cls._built_in[cls.name] = cls
             cls._registry[cls.name] = cls
 
     @classmethod
@@ -123,6 +128,17 @@ class Component(Struct):
         for module in _modules(cls.package):
             importlib.import_module(f"{cls.package}.{module}")
         return cls._registry
+
+    @classmethod
+    @contextlib.contextmanager
+    def built_in_first(cls) -> Iterator[None]:
+        """Meanwhile, a name that a user's component has taken over means the built-in one again."""
+        usual = dict(cls._registry)
+        cls._registry.update(cls._built_in)
+        try:
+            yield
+        finally:
+            cls._registry.update(usual)
 
     @classmethod
     def named(cls, name: str) -> type[Self]:

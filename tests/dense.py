@@ -27,23 +27,82 @@ def softmax(preferences):
     return odds / odds.sum()
 
 
+class Critic:
+    """Every built-in critic. `active` divides the step sizes."""
+
+    def __init__(self, p, size, active):
+        self.p, self.alpha = p, p["alpha_critic"] / active
+        self.alpha_h = p.get("alpha_correction", p["alpha_critic"]) / active
+        self.w = self.old_w = np.zeros(size) + p.get("initial_weights", 0)
+        self.h, self.z, self.y = np.zeros((3, size))
+        self.c = 0.0
+
+    def update(self, x, next_x, reward, g, next_g, pi, b, interest, followon):
+        """Returns the TD error. `pi` and `b` are the two policies' probabilities of the action."""
+        name, decay, rho = self.p["critic"], self.p.get("lambda", 0), pi / b
+        w, h, alpha, alpha_h = self.w, self.h, self.alpha, self.alpha_h
+        delta, m = reward + next_g * w @ next_x - w @ x, decay * interest + (1 - decay) * followon
+        z = rho * (g * decay * self.z + x)
+
+        def u(h):
+            return (h @ x) * x - next_g * (1 - decay) * (z @ h) * next_x
+
+        if name == "td":
+            self.w = w + alpha * delta * z
+        elif name == "etd":
+            z = rho * (g * decay * self.z + m * x)
+            self.w = w + alpha * delta * z
+        elif name == "true_online_etd":
+            z = rho * (g * decay * self.z + alpha * m * (1 - rho * g * decay * self.z @ x) * x)
+            self.w = w + delta * z + ((w - self.old_w) @ x) * (z - rho * alpha * m * x)
+        elif name in ("tdc", "tdrc", "gq"):
+            beta = self.p.get("beta", 1) * (name == "tdrc")
+            self.w = w + alpha * (delta * z - next_g * (1 - decay) * (z @ h) * next_x)
+            self.h = h + alpha_h * (delta * z - (h @ x) * x - beta * h)
+        elif name in ("gtd2", "pgtd2"):
+            self.w, self.h = w + alpha * u(h), h + alpha_h * (delta * z - (h @ x) * x)
+            if name == "pgtd2":
+                later = reward + next_g * self.w @ next_x - self.w @ x
+                self.w, self.h = w + alpha * u(self.h), h + alpha_h * (later * z - (self.h @ x) * x)
+        elif name == "htd":
+            y = self.y = g * decay * self.y + x
+            self.w = w + alpha * (delta * z + ((z - y) @ h) * (x - next_g * next_x))
+            self.h = h + alpha_h * (delta * z - (y @ h) * (x - next_g * next_x))
+        else:
+            z = g * self.c * self.z + x
+            self.w = w + alpha * rho * delta * z
+            self.c = {
+                "tree_backup": decay * pi,
+                "vtrace": decay * min(1, rho),
+                "abtd": pi * min(self.p.get("xi", 0), 1 / max(pi, b)),
+            }[name]
+        self.z, self.old_w = z, w
+        return delta
+
+
+def prediction(rows, encode, target, gamma, p, active=1):
+    """The weights after each step. `target` maps an observation to its probabilities."""
+    critic, first, carried = Critic(p, len(encode(rows["observation"][0])), active), True, 0.0
+    for row in rows:
+        pi, b = target(row["observation"])[row["action"]], row["behaviour_probability"]
+        g, next_g = gamma * (not first), gamma * (not row["terminated"])
+        followon = 1 + p.get("emphasis_decay", gamma) * (not first) * carried
+        x, next_x = encode(row["observation"]), encode(row["next_observation"])
+        critic.update(x, next_x, row["reward"], g, next_g, pi, b, 1, followon)
+        first, carried = row["terminated"] or row["truncated"], pi / b * followon
+        yield critic.w[None]
+
+
 def ace(rows, encode, actions, p, critic_encode=None, binary=True):
     """The actor's weights after each step."""
     p = {"critic": "tdrc", "emphasis": "trace", "eta": 1, "lambda": 0} | p
-    critic, gamma, decay, critic_encode = (
-        p["critic"],
-        p["gamma"],
-        p["lambda"],
-        critic_encode or encode,
-    )
+    critic, gamma, critic_encode = p["critic"], p["gamma"], critic_encode or encode
     sample, critic_sample = encode(rows["observation"][0]), critic_encode(rows["observation"][0])
     alpha_actor = p["alpha_actor"] / (sample.sum() if binary else 1)
-    alpha, alpha_h, alpha_f = (
-        p.get(name, p["alpha_critic"]) / (critic_sample.sum() if binary else 1)
-        for name in ("alpha_critic", "alpha_correction", "alpha_emphasis")
-    )
+    active = critic_sample.sum() if binary else 1
+    alpha_f = p.get("alpha_emphasis", 0) / active
     theta, f = np.zeros((actions, len(sample))), np.zeros(len(critic_sample))
-    w, h, z = np.zeros((3, len(f) * (actions if critic == "gq" else 1)))
+    values = Critic(p, len(f) * (actions if critic == "gq" else 1), active)
     first, carried, episode = True, 0.0, []
     for t, row in enumerate(rows):
         a, b, phi = row["action"], row["behaviour_probability"], encode(row["observation"])
@@ -53,12 +112,13 @@ def ace(rows, encode, actions, p, critic_encode=None, binary=True):
         rho, interest = pi[a] / b, float(first or p.get("interest") != "episodic")
         weighted = (1 - g if p.get("normalize") else 1) * interest
 
-        followon = weighted + g * carried
+        fading = p.get("emphasis_decay", gamma) * (not first)
+        followon = weighted + fading * carried
         if p["emphasis"] == "direct":
             f = f + (t > 0) * alpha_f * (followon - f @ x) * x
             followon = f @ x
         if p["emphasis"] == "ideal":
-            episode, carried = ([] if first else episode) + [(weighted, g, phi, a, b)], 0.0
+            episode, carried = ([] if first else episode) + [(weighted, fading, phi, a, b)], 0.0
             for old_weighted, old_g, old_phi, old_a, old_b in episode:
                 followon = old_weighted + old_g * carried
                 carried = softmax(theta @ old_phi)[old_a] / old_b * followon
@@ -68,17 +128,10 @@ def ace(rows, encode, actions, p, critic_encode=None, binary=True):
         if critic == "gq":
             next_x = np.kron(softmax(theta @ encode(row["next_observation"])), next_x)
             x = np.kron(np.eye(actions)[a], x)
-        delta = row["reward"] + next_g * w @ next_x - w @ x
-        if critic == "etd":
-            z = rho * (g * decay * z + (decay * interest + (1 - decay) * followon) * x)
-            w = w + alpha * delta * z
-        else:
-            z = rho * (g * decay * z + x)
-            w = w + alpha * (delta * z - next_g * (1 - decay) * (z @ h) * next_x)
-            h = h + alpha_h * (delta * z - (h @ x) * x - (critic == "tdrc") * h)
+        delta = values.update(x, next_x, row["reward"], g, next_g, pi[a], b, interest, followon)
 
         if p.get("actor") == "all_actions":
-            q = w.reshape(actions, -1) @ state_x
+            q = values.w.reshape(actions, -1) @ state_x
             theta = theta + alpha_actor * emphasis * np.outer(pi * (q - pi @ q), phi)
         else:
             gradient = np.outer(np.eye(actions)[a] - pi, phi)

@@ -16,6 +16,11 @@ ROOT = Path(__file__).parent.parent
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT)}
 TILES = {"name": "tile_coding", "tiles": [4, 4], "tilings": 8}
 ACE = {"name": "ace", "gamma": 0.95, "alpha_actor": [0.01, 0.1], "alpha_critic": 0.1}
+COLLISION = {
+    "predict": {"policy": [1, 0], "gamma": 0.9},
+    "features": {"name": "random_binary", "size": 6, "active": 3},
+    "experience": {"name": "table", "rows": [[1, 0]] * 4 + [[0.5, 0.5]] * 4},
+}
 
 
 def small(**changes):

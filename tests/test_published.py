@@ -1,11 +1,11 @@
-"""Figures from the ACE paper, and from the tests of its authors' code."""
+"""Figures from the papers, and from the tests of the ACE authors' code."""
 
 import numpy as np
 import pytest
 
 import pipeline
 from tests import studies
-from tests.studies import ROOT, TILES, train
+from tests.studies import COLLISION, ROOT, TILES, train
 
 
 @pytest.mark.parametrize(
@@ -36,3 +36,24 @@ def test_online_all_actions_ace_averages_above_minus_250_in_its_tenth_episode():
     studies.execute(str(ROOT / "config/authors_examples.yaml"), "learn")
     ace = pipeline.load("results/online_all_actions")["ace-all-actions"]
     assert np.mean([ace.series(0, run)["episode_reward"][9] for run in range(10)]) > -250
+
+
+@pytest.mark.parametrize(
+    ("critic", "decay", "exponent", "published"),
+    [("td", 0, -5, 0.32), ("td", 1, -9, 0.10), ("etd", 0, -9, 0.12), ("tree_backup", 1, -6, 0.16)],
+)
+def test_collision_comes_within_12_percent(critic, decay, exponent, published):
+    sizes = 3 * 2.0 ** np.arange(exponent - 3, exponent + 4)
+    learner = {"name": "prediction", "critic": critic, "lambda": decay, "alpha_critic": sizes}
+    runs = train("collision", learner, **COLLISION, runs=100, steps=20_000, checkpoint_every=200)
+    assert np.nanmin(runs.returns().mean(axis=(1, 2, 3))) == pytest.approx(published, rel=0.12)
+
+
+def test_on_bairds_counterexample_td_diverges_and_tdc_converges():
+    studies.execute(str(ROOT / "config/baird.yaml"))
+    study = pipeline.load("results/baird")
+    td, tdc = (
+        study[label].returns("projected_bellman_error")[0, ..., 0] for label in ("td", "tdc")
+    )
+    assert (td[:, -1] > 1000 * td[:, 0]).all()
+    assert (tdc[:, -1] < 0.01 * tdc[:, 0]).all()

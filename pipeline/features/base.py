@@ -36,6 +36,9 @@ class Features(Component):
     random: ClassVar[bool] = False
     """Whether each run has features of its own, which `draw` makes."""
 
+    dense_traces = False
+    """Set this if a large share of the features is active: a trace then visits them all, always."""
+
     @classmethod
     def over(cls, space: Space, spec: Spec) -> Self:
         features = cls.create(spec)

@@ -21,6 +21,7 @@ class Fourier(Features):
     name = "fourier"
     binary = False
     branch_free = True
+    dense_traces = True
 
     order: Count
     low: list[float] | None = None

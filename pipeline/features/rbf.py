@@ -22,6 +22,7 @@ class Rbf(Features):
     name = "rbf"
     binary = False
     branch_free = True
+    dense_traces = True
 
     centers: list[Count]
     width: Positive = 1.0

@@ -8,7 +8,7 @@ from pipeline.component import Count
 from pipeline.core import limits
 from pipeline.errors import UserError
 from pipeline.features.one_hot import OneHot
-from pipeline.kernels.sparse import Binary
+from pipeline.kernels.sparse import Binary, in_words
 from pipeline.spaces import Space
 
 
@@ -19,12 +19,31 @@ def check_rows(rows: list[list[float]], space: Space) -> None:
         )
 
 
-class Table(OneHot):
+class Listed(OneHot):
+    """Features whose active indices are looked up by the state's number."""
+
+    branch_free = False
+
+    def allocate(self, size: int, active: int) -> None:
+        limits.check("states x features in a table", self.cells * size)
+        self.size, self.active, self.dense_traces = size, active, size <= 4 * active
+        self.indices = np.zeros(self.cells * in_words(active), np.uint32)
+
+    def activate(self, orders: np.ndarray) -> np.ndarray:
+        """The first features of each state's order, (states, size), become its active ones."""
+        chosen = np.sort(orders[:, : self.active])
+        self.indices.reshape(self.cells, -1)[:, : self.active] = chosen
+        return chosen
+
+    def encode_cell(self, cell: int, x: Binary) -> None:
+        x.add_indices(self.indices, cell, False)
+
+
+class Table(Listed):
     """A row of real numbers for each discrete state. Step sizes are used as given."""
 
     name = "table"
     binary = False
-    branch_free = False
 
     rows: list[list[float]]
 
@@ -38,21 +57,20 @@ class Table(OneHot):
                     "each feature, and so as many as the others"
                 )
         table = np.array(self.rows, np.float64)
-        self.size, self.active = table.shape[1], max(int((table != 0).sum(axis=1).max()), 1)
-        # Each row's entries that are not zero, made up to `active` with some that are.
-        self.indices = np.sort(np.argsort(table == 0, axis=1, kind="stable")[:, : self.active])
-        self.values = np.take_along_axis(table, self.indices, axis=1)
+        self.allocate(table.shape[1], max(int(np.count_nonzero(table, axis=1).max()), 1))
+        chosen = self.activate(np.argsort(table == 0, axis=1, kind="stable"))  # zeros come last
+        self.values = np.take_along_axis(table, chosen, axis=1)
 
     def encode_cell(self, cell: int, x: Any) -> None:
+        x.add_indices(self.indices, cell, False)
         for entry in range(x.active):
-            x.put(entry, self.indices[cell, entry], self.values[cell, entry])
+            x.values[entry] = self.values[cell, entry]
 
 
-class RandomBinary(OneHot):
+class RandomBinary(Listed):
     """Each discrete state has `active` ones among `size` features, drawn anew for each run."""
 
     name = "random_binary"
-    branch_free = False
     random = True
 
     size: Count
@@ -60,18 +78,10 @@ class RandomBinary(OneHot):
 
     def setup(self, space: Space) -> None:
         size, active = self.size, self.active
-        super().setup(space)
-        self.size, self.active = size, active
         if active > size:
             raise UserError(f"active is {active}, but there are only {size} features (size)")
-        limits.check("states x features in a table", self.cells * size)
+        super().setup(space)
+        self.allocate(size, active)
 
     def draw(self, rng: np.random.Generator) -> None:
-        shuffled = rng.permuted(
-            np.broadcast_to(np.arange(self.size), (self.cells, self.size)), axis=1
-        )
-        self.indices = np.sort(shuffled[:, : self.active]).astype(np.uint32, order="C")
-
-    def encode_cell(self, cell: int, x: Binary) -> None:
-        for entry in range(x.active):
-            x.put(entry, self.indices[cell, entry])
+        self.activate(rng.permuted(np.tile(np.arange(self.size), (self.cells, 1)), axis=1))

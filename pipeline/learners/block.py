@@ -13,6 +13,7 @@ from pipeline.features.base import Features, Observation
 from pipeline.features.pair import Pair
 from pipeline.kernels import per_lane
 from pipeline.kernels.compiled import Struct
+from pipeline.kernels.dense_trace import DenseTrace
 from pipeline.kernels.lanes import OneLane, Rows
 from pipeline.kernels.sparse import Binary
 from pipeline.kernels.trace import Trace
@@ -69,7 +70,8 @@ class Block:
 
     def trace(self, features: Features, outputs: int = 1) -> Trace:
         """An eligibility trace for weights of this shape."""
-        return self._each(lambda alarm: Trace(features.size, outputs, features.active, alarm.width))
+        kind = DenseTrace if features.dense_traces else Trace
+        return self._each(lambda alarm: kind(features.size, outputs, features.active, alarm.width))
 
     def rows(self, count: int = 1) -> Rows:
         """Zeros: `count` numbers for each cell."""
@@ -85,6 +87,7 @@ class Block:
         as_it_is = features.branch_free and not is_users(type(features))
         lanes: Any = copy.copy(features) if as_it_is else self.each_lane(features)
         lanes.vector = lambda: self._each(lambda _: features.vector())
+        lanes.dense_traces = features.dense_traces
         lanes.per_feature = features.per_feature
         return lanes
 

@@ -5,7 +5,7 @@ from pipeline.features.base import Observation
 from pipeline.kernels.lanes import Lanes, Rows
 from pipeline.kernels.maths import any_lane, maximum, where, whole
 from pipeline.learners.block import Block, Transition
-from pipeline.learners.stepwise import StepLearner
+from pipeline.learners.stepwise import InitialWeights, StepLearner
 from pipeline.policies.linear import Greedy
 
 
@@ -23,10 +23,12 @@ class Control(StepLearner):
     gamma: Unit
     epsilon: Unit = 0.1
     lambda_: Unit = 0.0
+    initial_weights: InitialWeights = None
 
     def setup(self, block: Block) -> None:
         self.step_size = self.features.per_feature(self.alpha)
         self.weights = block.weights(self.features, block.actions)
+        block.initialize(self.weights, self.initial_weights)
         self.z = block.trace(self.features, block.actions)
         self.now = Greedy(self.features, self.weights, block.actions)
         self.ahead = self.now.twin()

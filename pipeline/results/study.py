@@ -147,10 +147,12 @@ class Study(Mapping[str, StoredLearner]):
 
     def warnings(self) -> list[str]:
         """What a reader should know before quoting a result, as in the report."""
-        from pipeline.results.warnings import learners, logs
+        from pipeline.results.warnings import learners, logs, target
 
         logged = self.config["experience"]["name"] == "log"
         found = list(logs.warnings(self.store, self.environment.space)) if logged else []
+        if self.config.get("predict") and not (logged or self.store.online):
+            found += target.warnings(self.components.experiment, self.experience(0))
         for learner in self.values() if self.objectives else ():
             found += learners.warnings([learner.analysis(name) for name in self.objectives])
         return found

@@ -69,3 +69,43 @@ def test_one_hot_counts_the_last_dimension_fastest():
 def test_aliased_merges_states_one_and_two():
     features = Features.over(Space((0,), (3,), discrete=True), {"name": "aliased"})
     np.testing.assert_array_equal(features.dense([[0], [1], [2], [3]]), np.eye(3)[[0, 1, 1, 2]])
+
+
+BOX = Space((-1.0, 0.0), (1.0, 4.0))
+POINTS = st.lists(st.floats(-3, 6), min_size=2, max_size=2).map(np.array)
+
+
+@given(POINTS)
+def test_fourier_follows_its_formula(point):
+    ours = Features.over(BOX, {"name": "fourier", "order": 2}).dense(point)
+    x, y = np.clip((point - BOX.low) / (2, 4), 0, 1)
+    expected = [np.cos(np.pi * (i * x + j * y)) for i in range(3) for j in range(3)]
+    np.testing.assert_allclose(ours, expected, atol=1e-14)
+
+
+@given(POINTS)
+def test_rbf_follows_its_formula(point):
+    ours = Features.over(BOX, {"name": "rbf", "centers": [3, 1], "width": 0.5}).dense(point)
+    squares = [(point[0] - x) ** 2 + ((point[1] - 2) / 4) ** 2 for x in (-1, 0, 1)]
+    np.testing.assert_allclose(ours, [*np.exp(-2 * np.array(squares)), 1], rtol=1e-13)
+
+
+def test_a_table_gives_its_rows_with_the_last_dimension_fastest():
+    rows = [[0, 2, 0, -1], [0, 0, 0, 0], [0.5, 0, 0, 0], [0, 0, 3, 4]]
+    table = Features.over(Space((1, 0), (2, 1), True), {"name": "table", "rows": rows})
+    assert table.dense(np.array([[1, 0], [1, 1], [2, 0], [2, 1]])).tolist() == rows
+    assert table.per_feature(0.3) == 0.3
+
+
+def test_random_binary_is_drawn_evenly_and_anew_for_each_run():
+    features = Features.over(
+        Space((0,), (1999,), True), {"name": "random_binary", "size": 6, "active": 3}
+    )
+    states = np.arange(2000)[:, None]
+    first, other_run, other_seed, again = (
+        features.in_run(*cell).dense(states) for cell in [(0, 0), (0, 1), (1, 0), (0, 0)]
+    )
+    assert (first == again).all() and (first != other_run).any() and (first != other_seed).any()
+    assert (first.sum(axis=1) == 3).all() and features.per_feature(3.0) == 1
+    counts = np.unique(first, axis=0, return_counts=True)[1]
+    assert len(counts) == 20 and np.abs(counts - 100).max() < 40  # four deviations

@@ -16,6 +16,8 @@ from pipeline.results.study import Study
 from pipeline.stats import intervals, selection
 
 RACED = "the race's own scores, which are light, from as few as one run, and flatter the best"
+BLOWN_UP, FAR = 10, 1e12
+"""Multiples of the ceiling of errors: past the first an axis is cut, and none is drawn past the second."""
 
 
 def swept_parameters(study: Study) -> list[str]:
@@ -38,13 +40,14 @@ def sensitivity(
     columns = [_written(a, parameter, a.settings[parameter][settings]) for a, settings in lines]
     values = np.unique(np.concatenate(columns))
     places, raced = _place(axes, values), best and analyses[0].learner.raced
-    legend, shown, markers = [], [], {}
+    legend, shown, markers, top = [], [], {}, style.ceiling(analyses)
     for turn, ((analysis, settings), column) in enumerate(zip(lines, columns, strict=True)):
         label, look = analysis.learner.label, style.line(study, analysis.learner.label)
         x = places[np.searchsorted(values, column.astype(values.dtype))]
         if values.dtype.kind in "Ub":  # names have no order, so learners stand side by side
             look["linestyle"], x = "", x + 0.3 * ((turn + 0.5) / len(lines) - 0.5)
         scores = _scores(analysis, settings, raced)
+        scores = np.where(np.isfinite(scores), np.minimum(scores, FAR * top), scores)
         centres = _centres(analysis, scores)
         if not raced:
             ends = style.reach(analysis.estimate(scores.T), scores)
@@ -69,13 +72,19 @@ def sensitivity(
             if (where := where & ~lost).any():
                 points = x[where], centres[where]
                 markers[words] = axes.plot(*points, marker, c="k", ms=9, mfc="none")[0]
-    y = _quantity(analyses[0], raced) + style.fit_scale(axes, shown, analyses[0].sign)
+    drawn = np.concatenate([np.ravel(some) for some in shown])
+    drawn = drawn[np.isfinite(drawn)]
+    if cut := bool((drawn > BLOWN_UP * top).any()):
+        drawn = np.minimum(drawn, top)
+        axes.set_ylim(min(drawn.min(), 0), top)
+    y = _quantity(analyses[0], raced) + style.fit_scale(axes, [drawn], analyses[0].sign)
     others = "chosen again for each value" if best else "at their chosen values"
     if not best and any(analysis.chosen not in settings for analysis, settings in lines):
         others = f"as in the best setting that has {parameter}"
     note = f"The other parameters {others}; {RACED if raced else style.methods(analyses)}."
     if not raced and any(a.is_light(settings, a.reporting) for a, settings in lines):
         note += " Scores are the race's light ones."
+    note += " Scores that have blown up run off the top." * cut
     legend += [(handle, words) for words, handle in markers.items()]
     style.finish(axes, study.name, parameter, y, note, legend)
 
@@ -125,8 +134,11 @@ def parameter_map(
     centres = _centres(analysis, _scores(analysis, best, learner.raced))
     image = np.full((len(ys), len(xs)), np.nan)
     image.flat[filled] = centres
+    top = style.ceiling([analysis])
+    cut = bool((np.isfinite(image) & (image > BLOWN_UP * top)).any())
+    image[cut & np.isfinite(image) & (image > top)] = top
     quantity = _quantity(analysis, learner.raced)
-    _colour(axes, image, quantity, analysis.sign)
+    _colour(axes, image, quantity, analysis.sign, cut)
 
     failed = np.bincount(cell, (learner.diverged_at >= 0).sum(axis=1)[ranked], image.size)
     ran = np.bincount(cell, learner.ran.sum(axis=1)[ranked], image.size)
@@ -151,14 +163,16 @@ def parameter_map(
     style.finish(axes, f"{study.name}: {label}", names[0], names[1], note)
 
 
-def _colour(axes: Axes, image: np.ndarray, quantity: str, sign: int) -> None:
-    """Brighter is better."""
+def _colour(axes: Axes, image: np.ndarray, quantity: str, sign: int, cut: bool) -> None:
+    """Brighter is better. With `cut`, the greatest value stands for all above it."""
     values, norm = image[np.isfinite(image)], None
     if wide := style.wide_costs(values, sign):
         norm = colors.SymLogNorm(np.abs(values).min() / 4, vmin=values.min(), vmax=values.max())
     edges = (np.arange(size + 1) - 0.5 for size in image.shape[::-1])
     mesh = axes.pcolormesh(*edges, image, norm=norm, cmap="viridis" if sign > 0 else "viridis_r")
-    bar = axes.figure.colorbar(mesh, ax=axes, label=style.text(quantity))
+    bar = axes.figure.colorbar(
+        mesh, ax=axes, label=style.text(quantity), extend="max" if cut else "neither"
+    )
     if wide:
         style.cost_ticks(bar.long_axis, values)
 
@@ -190,6 +204,10 @@ def _quantity(analysis: Analysis, raced: bool) -> str:
 def _ticks(values: np.ndarray) -> list[str]:
     if values.dtype.kind == "f" and (np.frexp(values)[0] == 0.5).all() and values.min() < 1 / 16:
         return [style.power_of_two(value) for value in values]
+    if values.dtype.kind == "f" and max(map(len, map(style.number, values.tolist()))) > 8:
+        short = [f"{value:.3g}" for value in values]  # in full they would overlap
+        if len(set(short)) == len(short):
+            return short
     return [style.text(textwrap.fill(style.number(value), 22)) for value in values.tolist()]
 
 

@@ -157,11 +157,12 @@ def cost_ticks(axis: Axis, costs: np.ndarray) -> None:
     """Ticks for a log scale over `costs`, which all have one sign."""
     least, most = np.abs(costs).min(), np.abs(costs).max()
     steps = [1, 2, 5] if most < 2000 * least else [1]
-    ticks = np.outer(10.0 ** np.arange(-9, 16), steps).ravel()
+    stride = 1 + int(np.log10(most) - np.log10(least)) // 9
+    ticks = np.outer(10.0 ** np.arange(-300 // stride * stride, 301, stride), steps).ravel()
     inside = np.sign(costs[0]) * ticks[(ticks <= 2 * most) & (ticks >= least / 2)]
     axis.set_major_locator(ticker.FixedLocator(inside.tolist()))
     axis.set_minor_locator(ticker.NullLocator())
-    axis.set_major_formatter(lambda value, _: f"{value:,.10g}".replace("-", "\N{MINUS SIGN}"))
+    axis.set_major_formatter(lambda value, _: f"{value:,.7g}".replace("-", "\N{MINUS SIGN}"))
 
 
 def fit_scale(axes: Axes, shown: Iterable[Any], sign: int = 1) -> str:
@@ -170,9 +171,10 @@ def fit_scale(axes: Axes, shown: Iterable[Any], sign: int = 1) -> str:
     values = values[np.isfinite(values)]
     if not wide_costs(values, sign):
         return ""
+    values = -sign * np.clip(np.abs(values), 1e-100, 1e100)  # the scale overflows beyond these
     least, most = np.abs(values).min(), np.abs(values).max()
-    axes.set_yscale("symlog", linthresh=least / 4)
     axes.set_ylim(*sorted([-sign * most * 2, -sign * least / 2]))
+    axes.set_yscale("symlog", linthresh=least / 4)
     cost_ticks(axes.yaxis, values)
     return " (log scale)"
 
@@ -185,3 +187,9 @@ def measured(analysis: Analysis, what: str | None = None) -> str:
 
 def direction(analysis: Analysis) -> str:
     return ", lower is better" * (analysis.sign < 0)
+
+
+def ceiling(analyses: Iterable[Analysis]) -> float:
+    """Where to cut off errors that have blown up: a little above the chosen settings' worst."""
+    curves = np.array([analysis.curve.value for analysis in analyses if analysis.sign < 0])
+    return 1.5 * (float(curves[np.isfinite(curves)].max(initial=0)) or np.inf)

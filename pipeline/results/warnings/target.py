@@ -1,0 +1,24 @@
+"""Says when the behaviour never takes an action of the policy whose values are predicted."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pipeline.config.experiment import Experiment
+from pipeline.experience.target import Target
+
+MOST_ROWS = 10_000
+
+
+def warnings(experiment: Experiment, transitions: np.ndarray) -> Iterator[str]:
+    source, seen = experiment.source, transitions["observation"][:MOST_ROWS]
+    if (behaviour := source.behaviour(seen)) is None:
+        return
+    target = Target.of(experiment.config["predict"], source.environment).policy
+    uncovered = (target.table(seen, source.environment.actions) > 0) & (behaviour == 0)
+    for row, action in np.argwhere(uncovered)[:1]:
+        yield (
+            f"the target policy may take action {action} at {seen[row].tolist()}, which the "
+            "behaviour never takes there. No learner can then find its true values; give the "
+            "behaviour some probability of every action that the target takes."
+        )
