@@ -93,8 +93,8 @@ def prediction(rows, encode, target, gamma, p, active=1):
         yield critic.w[None]
 
 
-def ace(rows, encode, actions, p, critic_encode=None, binary=True):
-    """The actor's weights after each step."""
+def ace(rows, encode, actions, p, critic_encode=None, binary=True, inside=None):
+    """The actor's weights after each step. The list `inside` gets each step's other quantities."""
     p = {"critic": "tdrc", "emphasis": "trace", "eta": 1, "lambda": 0} | p
     critic, gamma, critic_encode = p["critic"], p["gamma"], critic_encode or encode
     sample, critic_sample = encode(rows["observation"][0]), critic_encode(rows["observation"][0])
@@ -137,6 +137,9 @@ def ace(rows, encode, actions, p, critic_encode=None, binary=True):
             gradient = np.outer(np.eye(actions)[a] - pi, phi)
             theta = theta + alpha_actor * rho * emphasis * delta * gradient
         first = row["terminated"] or row["truncated"]
+        if inside is not None:
+            named = {"td_error": delta, "rho": rho, "emphasis": emphasis, "followon": followon}
+            inside.append(named | {"w": values.w, "h": values.h, "f": f})
         yield theta
 
 

@@ -41,7 +41,7 @@ PREDICTING = {
 BESIDE = {
     "energy_pumping": {"environment": "mountain_car", "features": TILES},
     "expert": {"environment": "sandbox", "features": "identity"},
-    "a2c": {"experience": "online"},
+    **dict.fromkeys(["a2c", "online_reward"], {"experience": "online"}),
     **dict.fromkeys(["prediction", "value_error", "projected_bellman_error"], PREDICTING),
 }
 

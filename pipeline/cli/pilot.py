@@ -131,7 +131,8 @@ class _Pilot:
         scored = np.arange(count)[
             :: max(int(count * price.evaluate_seconds(depth) / PIECE_SECONDS), 1)
         ]
-        policies, seconds = Policies(scored, weights, diverged_at, scored), 0.0
+        rates = np.zeros(weights.shape[:2])  # only the time counts
+        policies, seconds = Policies(scored, weights, diverged_at, scored, rates), 0.0
         for objective in experiment.objectives_for(variant, 0, lambda _: self.rows).values():
             card = Scorecard(experiment, variant, values, np.ones(count, bool), objective, depth)
             seconds += _timed(functools.partial(card.score, policies))[0]

@@ -18,7 +18,17 @@ from pipeline.features.base import Features
 from pipeline.learners.base import Learner, Recipe
 from pipeline.policies.family import Family
 
-RESERVED = {"run", "ran", "diverged_at", "steps", "weights", "returns", "cut_off", "setting"}
+RESERVED = {
+    "run",
+    "online_reward",
+    "ran",
+    "diverged_at",
+    "steps",
+    "weights",
+    "returns",
+    "cut_off",
+    "setting",
+}
 
 
 class Factor(NamedTuple):

@@ -28,6 +28,8 @@ LIMITS = {
     "bytes of returns for one setting": 2**30,
     "evaluation episodes": 100_000,
     "steps in an evaluation episode": 1_000_000,
+    "metrics in a step": 256,
+    "rows of metrics": 10_000_000,
     "bytes in a log file": 2**32,
     "bytes of transitions in a log": 2**35,
     "labels in a column": 100_000,

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pipeline.errors import UserError
 from pipeline.kernels.compiled import Struct
 from pipeline.kernels.lanes import Lanes
 
-__incidental__ = True
+__incidental__ = ("_LIBC", "KEY", "_text")
 
 _LIBC = ctypes.CDLL(None)
 _LIBC.pthread_getspecific.restype = ctypes.c_void_p
@@ -47,7 +48,13 @@ class MetricLog(Struct):
 
     def __init__(self, room: int) -> None:
         self.words = np.zeros((room + 1, 2), np.int64)
-        self.words[0, 1] = room
+        self.words[0, 1], self.values = room, self.words[:, 1].view(float)
+
+    def end_step(self, reward: float) -> None:
+        """An entry without a name."""
+        calls = self.words[0, 0] = self.words[0, 0] + 1
+        if calls <= self.words[0, 1]:
+            self.words[calls, 0], self.values[calls] = 0, reward
 
     def is_half_full(self) -> bool:
         return 2 * self.words[0, 0] > self.words[0, 1]
@@ -64,12 +71,14 @@ class MetricLog(Struct):
 
     def take(self) -> tuple[list[str], np.ndarray, np.ndarray]:
         """Empty it. Gives the distinct names, and for each call its name's number and its value."""
+        import pandas as pd
+
         count, room = self.words[0]
         if count > room:
-            raise OverflowError
+            raise UserError(f"a rule calls `metric` over {room // 2:,} times in one step")
         calls, self.words[0, 0] = self.words[1 : count + 1], 0
-        addresses = np.unique(calls[:, 0])
-        texts = [ctypes.string_at(address).decode() for address in addresses.tolist()]
+        numbers, addresses = pd.factorize(calls[:, 0])
+        texts = [ctypes.string_at(at).decode() if at else "" for at in addresses.tolist()]
         names = list(dict.fromkeys(texts))
-        numbers = np.array(list(map(names.index, texts)), np.int64)
-        return names, numbers[addresses.searchsorted(calls[:, 0])], calls[:, 1].copy().view(float)
+        numbers = np.array(list(map(names.index, texts)), np.int64)[numbers]
+        return names, numbers, self.values[1 : count + 1].copy()

@@ -65,6 +65,8 @@ class Learned(NamedTuple):
     diverged_at: np.ndarray
     series: dict[str, np.ndarray]
     """Curves of the training itself, each (settings, length), and NaN where it is shorter."""
+    online_reward: np.ndarray | None = None
+    """(settings, checkpoints): the reward per step since the last one, where the learner acted."""
 
 
 class Profile(NamedTuple):

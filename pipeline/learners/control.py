@@ -4,6 +4,7 @@ from pipeline.component import NonNegative, Unit
 from pipeline.features.base import Observation
 from pipeline.kernels.lanes import Lanes, Rows
 from pipeline.kernels.maths import any_lane, maximum, where, whole
+from pipeline.kernels.metrics import metric
 from pipeline.learners.block import Block, Transition
 from pipeline.learners.stepwise import InitialWeights, StepLearner
 from pipeline.policies.linear import Greedy
@@ -49,6 +50,7 @@ class Control(StepLearner):
         next_g = where(transition.terminated, 0.0, self.gamma)
         q = self.weights.dot(self.now.x, transition.action)
         delta = transition.reward + next_g * self.next_value(transition) - q
+        metric("td_error", delta)
         self.z.decay(self.fading(g * self.lambda_, q))
         self.z.add(1.0, self.now.x, transition.action)
         self.weights.add_trace(self.step_size * delta, self.z)

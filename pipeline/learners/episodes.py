@@ -17,7 +17,8 @@ class Tally(Struct):
     """`sums[row, lane]` holds the number of finished episodes, and the present episode's totals.
 
     The caller adds to them. The totals of the first `room` episodes of each of `cells` lanes can
-    be recorded; later episodes are learned from all the same.
+    be recorded; later episodes are learned from all the same. The caller also adds each reward to
+    `earned[0, lane]`, from which `rates` (cells, checkpoints) get the reward per step.
     """
 
     def __init__(
@@ -27,6 +28,8 @@ class Tally(Struct):
         self.sums = Rows(METRICS + len(metrics), width)
         self.recorded = np.empty((cells, min(self.limit, room), len(self.names)))
         self.counts = np.zeros(cells, np.int64)
+        self.earned, self.since = Rows(1, width), np.zeros(cells, np.int64)
+        self.rates = np.full((cells, len(training.checkpoints)), np.nan)
 
     def record(self, lane: int) -> None:
         """Keep the totals of the episode that has just ended in this lane."""
@@ -35,6 +38,16 @@ class Tally(Struct):
             for field in range(self.recorded.shape[2]):
                 self.recorded[lane, episode, field] = self.sums[REWARD + field, lane]
             self.counts[lane] += 1
+
+    def checkpoint(self, lane: int, checkpoint: int, done: int) -> None:
+        """Keep the reward per step since the last one. One without steps repeats its neighbour's."""
+        if done > self.since[lane]:
+            self.rates[lane, checkpoint] = self.earned[0, lane] / (done - self.since[lane])
+        elif checkpoint:
+            self.rates[lane, checkpoint] = self.rates[lane, checkpoint - 1]
+        if checkpoint == 1:
+            self.rates[lane, 0] = self.rates[lane, 1]
+        self.earned[0, lane], self.since[lane] = 0.0, done
 
     def so_far(self, lane: int) -> tuple[int, float, int]:
         """The finished episodes, and the present one's reward and length, as an `Event` has them."""

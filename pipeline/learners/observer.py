@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +35,16 @@ class Observer:
     """Is given each online run's number and transitions."""
     on_progress: Callable[[int], object] | None = None
     """Is told how many cells have just reached a checkpoint. It alone slows nothing down."""
+    on_start: Callable[[Any], object] | None = None
+    """Is given a step-by-step learner itself, before its first step."""
+    on_metrics: Callable[[list[str], np.ndarray, np.ndarray], object] | None = None
+    """Is given what a step-by-step learner has named with `metric`, some whole steps at a time."""
+
+    @property
+    def inspects(self) -> bool:
+        return bool(self.on_start or self.on_metrics)
 
     @property
     def follows_cells(self) -> bool:
-        return bool(self.on_step or self.on_episode or self.on_checkpoint or self.record)
+        listens = self.on_step or self.on_episode or self.on_checkpoint
+        return bool(listens or self.record or self.inspects)

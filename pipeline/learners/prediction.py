@@ -10,6 +10,7 @@ from pipeline.features.base import Features, Observation
 from pipeline.kernels.compiled import Constant, Struct
 from pipeline.kernels.lanes import Rows
 from pipeline.kernels.maths import where
+from pipeline.kernels.metrics import metric
 from pipeline.learners.ace.emphasis.trace import FollowonTrace
 from pipeline.learners.ace.parts import Critic, Step
 from pipeline.learners.base import Recipe
@@ -90,5 +91,9 @@ class Prediction(StepLearner):
             self.pair.x, self.pair.next_x, observation, next_observation, action, b, reward, first,
             g, next_g, rho, 1.0, 1.0,
         )  # fmt: skip
-        self.critic.update(step, self.emphasis.update(step))
+        followon = self.emphasis.update(step)
+        metric("rho", rho)
+        metric("followon", followon)
+        delta = self.critic.update(step, followon)
+        metric("td_error", delta)
         self.pair.move_on(next_observation)

@@ -2,13 +2,12 @@
 
 import itertools
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from pipeline.environments.walk import Result, Walk
-from pipeline.experience.transitions import Transitions, joined, transition_dtype
 from pipeline.kernels.callback import Callback
 from pipeline.kernels.compiled import Constant, Struct
 from pipeline.kernels.lanes import Lanes, Mask, Rows
@@ -16,14 +15,10 @@ from pipeline.kernels.maths import any_lane, where
 from pipeline.learners.base import Learned, Training
 from pipeline.learners.block import Block
 from pipeline.learners.episodes import EPISODES, LENGTH, REWARD, Tally
-from pipeline.learners.observer import Event, Observer
+from pipeline.learners.observer import Observer
 
 MOST_EPISODES = 2_000_000
 """Later episodes of a run are learned from, but not recorded."""
-
-CHUNK_BYTES = 2**22
-STEP, EPISODE, FULL = -1, -2, -3
-"""Events; checkpoints go by their number."""
 
 
 class Recorder(Struct):
@@ -49,6 +44,10 @@ class Recorder(Struct):
         self.callback = Callback(lambda event: this.tell(event))
         self.tells_checkpoints = bool(self.observer.on_checkpoint or self.observer.on_progress)
 
+    def run(self, loop: Callable[..., None], learner: Any, experience: Any) -> None:
+        """Learn, with one of the two `loops`."""
+        loop(learner, experience, self)
+
     def keep(self, t: int, walk: Walk, action: int, probability: Lanes, result: Result) -> None:
         """Call with each online transition."""
 
@@ -58,7 +57,8 @@ class Recorder(Struct):
         if self.counts_episodes():
             self.tally.sums[REWARD] += reward
             self.tally.sums[LENGTH] += 1.0
-            self.stepped(done)
+            self.tally.earned[0] += reward
+            self.stepped(done, reward)
             if any_lane(last):
                 self.end_episodes(last)
                 stops = stops | (self.tally.sums[EPISODES] >= self.tally.limit)
@@ -73,7 +73,7 @@ class Recorder(Struct):
     def counts_episodes(self) -> bool:
         return bool(self.online)
 
-    def stepped(self, done: int) -> None:
+    def stepped(self, done: int, reward: Lanes) -> None:
         pass
 
     def episode_ended(self) -> None:
@@ -95,16 +95,21 @@ class Recorder(Struct):
         self.diverged_at[lane] = -1 if sound else done
         for later in range(checkpoint, len(self.steps)):
             if sound:
-                learner.save(lane, self.weights[lane, later])
+                self.save(lane, later, done, learner)
             else:
                 self.weights[lane, later] = np.nan
 
     def checkpoint(self, checkpoint: int, learner: Any) -> None:
         for lane in range(len(self.weights)):
             if self.running[0, lane]:
-                learner.save(lane, self.weights[lane, checkpoint])
+                self.save(lane, checkpoint, self.steps[checkpoint], learner)
         if self.tells_checkpoints:
             self.callback.call(checkpoint)
+
+    def save(self, lane: int, checkpoint: int, done: int, learner: Any) -> None:
+        learner.save(lane, self.weights[lane, checkpoint])
+        if self.online:
+            self.tally.checkpoint(lane, checkpoint, done)
 
     def tell(self, checkpoint: int) -> int:
         if self.observer.on_progress:
@@ -116,55 +121,5 @@ class Recorder(Struct):
             lanes = list(own)
             cells = slice(lanes[0], lanes[-1] + 1)
             series = self.tally.series(cells) if self.online else {}
-            yield Learned(run, self.weights[cells], self.diverged_at[cells], series)
-
-
-class Narrator(Recorder):
-    """Also tells an observer of the steps and episodes of one cell, and records its transitions."""
-
-    def __init__(
-        self, training: Training, runs: list[int], block: Block, shape: tuple[int, ...]
-    ) -> None:
-        super().__init__(training, runs, block, shape)
-        observer, dtype = self.observer, transition_dtype(block.dimensions)
-        self.tells_steps, self.tells_episodes = bool(observer.on_step), bool(observer.on_episode)
-        self.done = np.zeros(1, np.int64)
-        latest = np.zeros(max(min(block.steps, CHUNK_BYTES // dtype.itemsize), 2), dtype)
-        self.rows = training.experience(runs[0]) if training.experience else latest
-        self.latest, self.chunks = Transitions(latest), list[np.ndarray]()
-
-    def keep(self, t: int, walk: Walk, action: int, probability: Lanes, result: Result) -> None:
-        row = t % len(self.latest.action)
-        if t and not row:
-            self.callback.call(FULL)
-        self.latest.put(row, walk, action, probability, result)
-
-    def counts_episodes(self) -> bool:
-        return True
-
-    def stepped(self, done: int) -> None:
-        self.done[0] = done
-        if self.tells_steps:
-            self.callback.call(STEP)
-
-    def episode_ended(self) -> None:
-        if self.tells_episodes:
-            self.callback.call(EPISODE)
-
-    def tell(self, event: int) -> int:
-        observer, step = self.observer, int(self.done[0])
-        if event == FULL:
-            self.chunks += [self.rows.copy()] if observer.record else []
-            return 0
-        listeners = {STEP: observer.on_step, EPISODE: observer.on_episode}
-        if listener := listeners.get(event, observer.on_checkpoint):
-            transition = self.rows[(step - 1) % len(self.rows)].copy() if step else None
-            weights = self.weights[0, event] if event >= 0 else None
-            listener(Event(self.runs[0], step, *self.tally.so_far(0), transition, weights))
-        return super().tell(event) if event >= 0 else 0
-
-    def finish(self) -> Iterator[Learned]:
-        if self.online and self.observer.record:
-            rest = self.rows[: self.done[0] - len(self.chunks) * len(self.rows)]
-            self.observer.record(self.runs[0], joined([*self.chunks, rest]))
-        return super().finish()
+            rates = self.tally.rates[cells] if self.online else None
+            yield Learned(run, self.weights[cells], self.diverged_at[cells], series, rates)

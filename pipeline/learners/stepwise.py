@@ -21,7 +21,8 @@ from pipeline.kernels.weights import Weights
 from pipeline.learners import loops, team, widths
 from pipeline.learners.base import Learned, Learner, Profile, Recipe, Training, most_steps
 from pipeline.learners.block import Block, Transition
-from pipeline.learners.recorder import Narrator, Recorder
+from pipeline.learners.narrator import Narrator
+from pipeline.learners.recorder import Recorder
 from pipeline.learners.replayed import Replayed, ReplayedApart
 from pipeline.policies.linear import Linear, LinearFamily, LinearPolicy, Softmax
 from pipeline.spaces import Space
@@ -110,8 +111,8 @@ class StepLearner(Learner):
         for runs in groups:
             cells = itertools.product(runs, range(settings))
             while chosen := list(itertools.islice(cells, width)):
-                loop, *arguments, recorder = cls._prepare(training, family, chosen, width, apart)
-                loop(*arguments, recorder)
+                *arguments, recorder = cls._prepare(training, family, chosen, width, apart)
+                recorder.run(*arguments)
                 yield from recorder.finish()
 
     @classmethod

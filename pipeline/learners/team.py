@@ -72,16 +72,16 @@ class TeamFeatures(Features):
             first += self.members[n].size
 
 
-def _make_alike(part: Any) -> None:
-    """Compiled code can index a tuple of one type only, and constants are part of a type."""
+def without_constants(part: Any) -> None:
+    """Make its constants plain numbers, so that its type is the same whatever their values."""
     if isinstance(part, tuple):
         for member in part:
-            _make_alike(member)
+            without_constants(member)
     elif isinstance(part, Struct):
         for name, value in vars(part).items():
             if isinstance(value, Constant):
                 setattr(part, name, int(value))
-            _make_alike(value)
+            without_constants(value)
 
 
 class Team(Struct):
@@ -96,8 +96,8 @@ class Team(Struct):
             agent(space, block.share(actions, space.dimensions))
             for space, actions in zip(spaces, sizes, strict=True)
         )
-        if len(set(sizes)) > 1:
-            _make_alike(self.agents)
+        if len(set(sizes)) > 1:  # compiled code can index a tuple of one type only
+            without_constants(self.agents)
         self.looks_ahead = self.agents[0].looks_ahead
         self.parts = np.array(np.unravel_index(np.arange(block.actions), sizes))
         self.joint = block.rows(block.actions)

@@ -53,6 +53,9 @@ class Objective(Component):
     needs_held_out: ClassVar[bool] = False
     """Whether it scores from transitions that nothing learns from."""
 
+    from_training: ClassVar[bool] = False
+    """True for `online_reward` alone, whose values the learner records. It has no `evaluate`."""
+
     __incidental__: ClassVar[tuple[str, ...]] = ("quantity", "seconds", "probability_seconds")
 
     @property

@@ -40,7 +40,7 @@ class Runs(Trained):
     def __init__(self, experiment: Experiment, label: str, debug: bool = False) -> None:
         self._experiment, self.label, self.grid = experiment, label, experiment.grids[label]
         self.settings, self.steps = records(self.grid.columns()), experiment.checkpoints
-        self.interrupted = False
+        self.interrupted, self._debug = False, debug
         self.tables: Sequence[object] = []
         """Keeps alive those that stand in for a log's files."""
         # Episodes are many, so they stay compiled unless the user's own code has a part in them.
@@ -110,10 +110,25 @@ class Runs(Trained):
         block = next(b for b in self._finished[run] if b.variant == variant and row in b.rows)
         return block, row - block.rows.start
 
-    def weights(self, setting: int = 0, run: int = 0) -> np.ndarray:
-        """(checkpoints, actions, features)"""
+    def _checkpoints(self, setting: int, run: int) -> np.ndarray:
         block, lane = self._cell(setting, run)
         return block.learned.weights[lane]
+
+    def _learn(self, setting: int, run: int, observer: Observer | None = None) -> Learned:
+        block, lane = self._cell(setting, run)
+        experiment, variant = self.experiment, self.grid.variants[block.variant]
+        values, runs = variant.values[[block.rows[lane]]], [block.learned.run]
+        training = experiment.training(variant, values, runs, self._generated)
+        with interpreted(self._debug):
+            learned = next(
+                experiment.train(variant, dataclasses.replace(training, observer=observer))
+            )
+        if not np.array_equal(learned.weights[0], block.learned.weights[lane], equal_nan=True):
+            raise UserError(
+                "this cell gave other weights when it was learned again, so its code or data have "
+                "changed; call pipeline.run again"
+            )
+        return learned
 
     @property
     def diverged_at(self) -> np.ndarray:

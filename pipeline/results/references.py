@@ -52,6 +52,8 @@ def references(
     variants = (variant for grid in experiment.grids.values() for variant in grid.variants)
     if not any(variant.family(source.environment).acts for variant in variants):
         return []  # the objective then judges something other than policies
+    if experiment.scorers[objective].from_training:
+        return []
     actions, found = source.environment.actions, []
     evaluated = functools.partial(_evaluated, experiment, experience, source, objective)
     acts = objective not in FROM_LOGS and source.environment.simulated

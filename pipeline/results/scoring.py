@@ -10,6 +10,7 @@ from pipeline.config.experiment import Depth, Experiment
 from pipeline.config.variants import Variant
 from pipeline.core import contracts
 from pipeline.core.libraries import is_users
+from pipeline.errors import UserError
 from pipeline.grid.costs import BUFFER_BYTES
 from pipeline.learners.base import Learned
 from pipeline.objectives.base import Objective
@@ -27,6 +28,8 @@ class Policies(NamedTuple):
     weights: np.ndarray
     diverged_at: np.ndarray
     rows: np.ndarray
+    online_reward: np.ndarray | None = None
+    """With the same rows, where the learner acted."""
 
 
 def batches(blocks: Iterable[Learned], settings: np.ndarray) -> Iterator[Policies]:
@@ -37,8 +40,10 @@ def batches(blocks: Iterable[Learned], settings: np.ndarray) -> Iterator[Policie
         count = sum(len(one.weights) for one in held)
         if count == len(settings) or count * block.weights[0].nbytes >= BUFFER_BYTES // 2:
             weights = np.concatenate([one.weights for one in held]) if held[1:] else block.weights
+            earned = [one.online_reward for one in held if one.online_reward is not None]
+            rates = np.concatenate(earned) if earned else None
             diverged_at, held = np.concatenate([one.diverged_at for one in held]), []
-            yield Policies(settings[:count], weights, diverged_at, np.arange(count))
+            yield Policies(settings[:count], weights, diverged_at, np.arange(count), rates)
             settings = settings[count:]
 
 
@@ -84,6 +89,12 @@ class Scorecard:
         sources, targets = self._places(policies)
         self.rows["diverged_at"][targets] = diverged_at = policies.diverged_at[sources]
         sound = (diverged_at[:, None] < 0) | (diverged_at[:, None] > self.steps)
+        if self.objective.from_training:
+            if policies.online_reward is None:
+                raise UserError("this learner does not record its online_reward")
+            rates = policies.online_reward[sources][:, self.checkpoints]
+            self.rows["returns"][targets, :, 0] = np.where(sound, rates, np.nan)
+            return
         if self.objective.timeless:
             rows, columns = np.nonzero(sound)
             most = max(BUFFER_BYTES // 8 // policies.weights[0, 0].nbytes, 1)

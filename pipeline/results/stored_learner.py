@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
     from pipeline.config.experiment import Experiment
     from pipeline.learners.base import Learned
+    from pipeline.learners.observer import Observer
 
 
 class StoredLearner(Trained):
@@ -114,8 +115,7 @@ class StoredLearner(Trained):
         """A row for each checkpoint of each cell that ran, with each objective's mean return."""
         return labelled.returns_frame(self.analysis(), settings)
 
-    def weights(self, setting: int, run: int) -> np.ndarray:
-        """(checkpoints, actions, features). Weights that were not kept are learned again."""
+    def _checkpoints(self, setting: int, run: int) -> np.ndarray:
         row = self.arrays.stored_policy(setting, run)
         return self._learn(setting, run).weights[0] if row is None else row["weights"]
 
@@ -142,8 +142,7 @@ class StoredLearner(Trained):
             raise UserError(f"{self.label} does not record its transitions")
         return recorded.popitem()[1]
 
-    def _learn(self, setting: int, run: int, **changes: Any) -> "Learned":
-        """Learn one cell again, and check that it gives the weights that it gave then."""
+    def _learn(self, setting: int, run: int, observer: "Observer | None" = None) -> "Learned":
         store = self.arrays.store
         if not self.ran.any():
             raise UserError(f"{self.label} has learned nothing yet; run `snakemake learn`")
@@ -160,7 +159,7 @@ class StoredLearner(Trained):
             )
         runs = [range(experiment.runs)[run]]
         training = experiment.training(variant, variant.values[[row]], runs, store.experience)
-        learned = next(experiment.train(variant, dataclasses.replace(training, **changes)))
+        learned = next(experiment.train(variant, dataclasses.replace(training, observer=observer)))
         if expected := self.arrays.weights_checksum(setting, run):
             folder = Layout(store.path).evaluations(self.label)
             checksums.verify(

@@ -4,30 +4,106 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pipeline.core import tracebacks
 from pipeline.errors import UserError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from pipeline.config.experiment import Experiment
     from pipeline.history import History
+    from pipeline.learners.base import Learned
+    from pipeline.learners.observer import Observer
     from pipeline.policies.acting import Policy
     from pipeline.policies.family import Family
     from pipeline.results.films import Gif
+    from pipeline.results.metrics import Consumer
 
 
 class Trained:
-    """Plays and films checkpoints. A subclass gives `label`, `experiment`, `weights`, `experience`."""
+    """Plays and films checkpoints, and looks inside a cell by learning it again."""
 
     label: str
+    steps: np.ndarray
 
     @property
     def experiment(self) -> "Experiment":
         raise NotImplementedError
 
-    def weights(self, setting: int, run: int) -> np.ndarray:
+    def _checkpoints(self, setting: int, run: int) -> np.ndarray:
+        raise NotImplementedError
+
+    def _learn(self, setting: int, run: int, observer: "Observer | None" = None) -> "Learned":
+        """Learn one cell again, and check that it gives the weights that it gave then."""
         raise NotImplementedError
 
     def experience(self, setting: int, run: int) -> np.ndarray:
         raise NotImplementedError
+
+    def weights(self, setting: int = 0, run: int = 0, part: str | None = None) -> np.ndarray:
+        """(checkpoints, actions, features), NaN from a divergence on.
+
+        With `part`, such as "critic" or "critic.h", that part's (checkpoints, outputs, features).
+        Those, like weights that were not kept, are learned again.
+        """
+        if part is None:
+            return self._checkpoints(setting, run)
+        from pipeline.results.parts import PartReader
+
+        reader = PartReader(part)
+        learned = self._inspect(setting, run, reader.observer)
+        return reader.array(self.steps, learned.diverged_at[0])
+
+    def metrics(
+        self,
+        setting: int = 0,
+        run: int = 0,
+        every: int = 1,
+        start: int = 0,
+        stop: int | None = None,
+    ) -> "pd.DataFrame":
+        """A row for each step: `step`, `reward`, and all that the rule names with `metric`.
+
+        The cell is learned again. Rows are those of `experience(...)[start:stop]`, and end where
+        the run diverged. With `every`, each is the mean of that many, up to its `step`.
+        """
+        from pipeline.results.metrics import Windows, even_edges
+
+        windows = Windows(even_edges(self.most_steps, every, start, stop))
+        self.measure(setting, run, windows)
+        return windows.frame()
+
+    def measure(self, setting: int, run: int, consume: "Consumer") -> None:
+        """Stream a cell's metrics: `consume(earlier_steps, columns)` gets some thousand at a time."""
+        from pipeline.learners.observer import Observer
+        from pipeline.results.metrics import Table
+
+        self._inspect(setting, run, Observer(on_metrics=Table(consume).add))
+
+    @property
+    def most_steps(self) -> int:
+        """How long a run can last."""
+        from pipeline.learners.base import most_steps
+
+        experiment = self.experiment
+        episodes, environment = experiment.config["episodes"], experiment.source.environment
+        return most_steps(experiment.steps, episodes, environment)
+
+    def is_stepwise(self, setting: int = 0) -> bool:
+        """Whether the setting has metrics and parts, as all but neural learners do."""
+        from pipeline.learners.stepwise import StepLearner
+
+        grid = self.experiment.grids[self.label]
+        return issubclass(grid.variants[grid.locate(setting)[0]].learner, StepLearner)
+
+    @tracebacks.pointing()
+    def _inspect(self, setting: int, run: int, observer: "Observer") -> "Learned":
+        if not self.is_stepwise(setting):
+            raise UserError(
+                f"{self.label} does not learn step by step, so it has no metrics or parts; "
+                "`series` has what it recorded"
+            )
+        return self._learn(setting, run, observer)
 
     def family(self, setting: int = 0, run: int = 0) -> "Family":
         """What the cell's weights mean. Only if the family `acts` are they a policy."""

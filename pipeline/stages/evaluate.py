@@ -11,6 +11,7 @@ from pipeline.grid.jobs import Job
 from pipeline.grid.survey import Cells
 from pipeline.results.scoring import Policies, Scorecard, batches
 from pipeline.stages.runtime.context import Batch, Context
+from pipeline.store.layout import ONLINE_REWARD
 
 
 def run(context: Context, job: Job) -> None:
@@ -60,10 +61,13 @@ def _policies(context: Context, batch: Batch, run: int, cells: Cells) -> Iterato
         settings, rows = settings[wanted[settings]], rows[wanted[settings]]
         if len(settings):
             shard = context.open(path)
+            rates = shard[ONLINE_REWARD] if ONLINE_REWARD in (shard.dtype.names or ()) else None
             most = max(BUFFER_BYTES // (8 * math.prod(shard["weights"].shape[2:])), 1)
             for first in range(0, len(settings), most):
                 part = slice(first, first + most)
-                yield Policies(settings[part], shard["weights"], shard["diverged_at"], rows[part])
+                yield Policies(
+                    settings[part], shard["weights"], shard["diverged_at"], rows[part], rates
+                )
 
     unlearned = wanted & cells.policies.missing
     if unlearned.any():

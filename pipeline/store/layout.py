@@ -11,6 +11,8 @@ FORMAT = 1
 
 # Prefixes of fields: a training curve in a policy shard, and a race's result in a table of settings.
 SERIES, STANDING = "series.", "race."
+ONLINE_REWARD = "online_reward"
+"""A field of an online learner's policy shards."""
 
 
 class Layout:

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from pipeline.errors import UserError
 from pipeline.kernels.backend import cache
 from pipeline.kernels.backend.struct_types import describe
 from pipeline.kernels.compiled import compiled, interpreted, kernel
@@ -31,7 +32,7 @@ def test_calls_reach_the_open_log_in_order(plain):
     names, numbers, values = log.take()
     assert [names[n] for n in numbers] == ["δ", "δ", "large", "δ", "δ", "large"]
     np.testing.assert_array_equal(values, [0, 0.5, 0, 1, 1.5, 1])
-    with interpreted(plain), log.opened(), pytest.raises(OverflowError):
+    with interpreted(plain), log.opened(), pytest.raises(UserError, match="in one step"):
         _count(log, 500)
         log.take()
 

@@ -8,6 +8,7 @@ from pipeline.features.base import Features, Observation
 from pipeline.kernels.compiled import Constant
 from pipeline.kernels.lanes import Rows
 from pipeline.kernels.maths import where
+from pipeline.kernels.metrics import metric
 from pipeline.learners.ace.parts import Actor, Critic, Emphasis, Step
 from pipeline.learners.block import Block, Transition
 from pipeline.learners.stepwise import StepLearner
@@ -72,6 +73,10 @@ class Ace(StepLearner):
 
         followon = self.emphasis.update(step)
         emphasis = (1.0 - self.eta) * interest + where(self.eta > 0.0, self.eta * followon, 0.0)
+        metric("rho", rho)
+        metric("emphasis", emphasis)
+        metric("followon", followon)
         delta = self.critic.update(step, followon)
+        metric("td_error", delta)
         self.actor.update(step, self.policy, self.critic, emphasis, delta)
         self.pair.move_on(next_observation)

@@ -77,10 +77,13 @@ class A2c(NeuralLearner):
             with group.timing("environment"):
                 play(envs, steps, *callbacks)
             group.keep(checkpoint, np.array(agents.state.actor))
+            for lane in np.flatnonzero(group.diverged_at < 0).tolist():
+                envs.tally.checkpoint(lane, checkpoint, envs.steps[lane])
             notifier.checkpoint(checkpoint)
         seconds["acting"], seconds["updating"] = agents.acting, agents.updating
         seconds["environment"] -= agents.acting + agents.updating
         group.series = list(map(envs.curves, range(group.count)))
+        group.online_reward = envs.tally.rates
         group.recorded = {
             lane: np.frombuffer(rows, envs.rows.dtype) for lane, rows in notifier.recorded.items()
         }

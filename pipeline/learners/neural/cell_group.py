@@ -34,6 +34,7 @@ class CellGroup:
         self.weights = np.empty((self.count, len(training.checkpoints), actor.size), np.float32)
         self.diverged_at = np.full(self.count, -1)
         self.series: list[dict[str, np.ndarray]] = [{} for _ in cells]
+        self.online_reward: np.ndarray | None = None
         self.recorded: dict[int, np.ndarray] = {}
         self.seconds: dict[str, float] = collections.defaultdict(float)
 
@@ -63,4 +64,5 @@ class CellGroup:
             series = {name: np.array([curve], np.float64) for name, curve in named.items()}
             if self.observer.record and lane in self.recorded:
                 self.observer.record(run, self.recorded.pop(lane))
-            yield Learned(run, self.weights[[lane]], self.diverged_at[[lane]], series)
+            rates = None if self.online_reward is None else self.online_reward[[lane]]
+            yield Learned(run, self.weights[[lane]], self.diverged_at[[lane]], series, rates)

@@ -89,6 +89,7 @@ class VectorEnvironment(Struct):
         self.actions[lane, t], self.rewards[lane, t] = action, reward
         self.terminated[lane], self.ended[lane] = terminated, terminated or truncated
         self.tally.sums[REWARD, lane] += reward
+        self.tally.earned[0, lane] += reward
         self.tally.sums[LENGTH, lane] += 1.0
         self.written[lane] += 1
         if self.ended[lane] or t + 1 == self.actions.shape[1]:

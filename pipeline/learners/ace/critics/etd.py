@@ -1,9 +1,14 @@
 """Emphatic TD (Sutton, Mahmood and White, 2016)."""
 
 from pipeline.component import Unit
+from pipeline.features.base import Features
+from pipeline.kernels.compiled import Constant
 from pipeline.kernels.lanes import Lanes
+from pipeline.kernels.metrics import metric
 from pipeline.learners.ace.critics.td import TraceCritic, td_error
 from pipeline.learners.ace.parts import Step
+from pipeline.learners.block import Block
+from pipeline.policies.linear import LinearPolicy
 
 
 class Etd(TraceCritic):
@@ -19,6 +24,10 @@ class Etd(TraceCritic):
     lambda_: Unit = 0.0
     emphasis_decay: Unit | None = None
 
+    def setup(self, block: Block, features: Features, policy: LinearPolicy) -> None:
+        super().setup(block, features, policy)
+        self.predicts = Constant(block.target is not None)
+
     def update(self, step: Step, followon: Lanes) -> Lanes:
         delta = td_error(self.w, step)
         self.z.decay(step.rho * step.g * self.lambda_)
@@ -27,4 +36,7 @@ class Etd(TraceCritic):
         return delta
 
     def emphasis(self, step: Step, followon: Lanes) -> Lanes:
-        return self.lambda_ * step.interest + (1.0 - self.lambda_) * followon
+        emphasis = self.lambda_ * step.interest + (1.0 - self.lambda_) * followon
+        if self.predicts:  # in ACE, the word means the actor's
+            metric("emphasis", emphasis)
+        return emphasis
