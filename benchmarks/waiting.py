@@ -1,5 +1,6 @@
 """The waits of an edit-and-run loop, by the wall clock on two cores."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +14,22 @@ ACE = {"name": "ace", "gamma": 0.95, "alpha_actor": 0.01, "alpha_critic": 0.1}
 
 def row(name: str, ours: Cost, baseline: Cost, against: str) -> Row:
     return Row(name, "commands", 1 / ours.wall, 1 / baseline.wall, against, ours.megabytes)
+
+
+def against_earlier(checkout: Path) -> Row:
+    """The default config of another version's checkout, run by each version with its kernels compiled."""
+
+    def warm(root: Path) -> Cost:
+        options = "--snakefile", root / "Snakefile", "--configfile", checkout / "config/grid.yaml"
+        costs = []
+        for _ in range(3):
+            arguments = "-m", "snakemake", "--cores", 2, *options, "--config", "results=compared"
+            costs.append(commands.run("-P", *arguments, cores=2, PYTHONPATH=str(root)))
+            shutil.rmtree("compared")
+        return min(costs)
+
+    name = "An earlier version's default config, compiled"
+    return row(name, warm(commands.ROOT), warm(checkout), "that version")
 
 
 def measure() -> Iterator[Row]:
@@ -40,6 +57,8 @@ def measure() -> Iterator[Row]:
         empty,
         nothing,
     )
+    if earlier := os.environ.get("BENCHMARK_EARLIER"):
+        yield against_earlier(Path(earlier))
     shutil.rmtree("results/mountain_car/report")
     yield row("The report on its mountain car alone", default(**cache), empty, nothing)
     reading = "import pipeline; pipeline.load('results/mountain_car')['offpac'].returns('episodic').mean()"

@@ -18,7 +18,7 @@ rule generate_runs:
         runner.marker("generate"),
     params:
         command=runner.command,
-    priority: 3  # earlier stages first, so that reports, which use one core, run side by side
+    priority: 3  # earlier stages first, so that reports run side by side
     threads: runner.threads
     resources:
         mem_mb=runner.megabytes,

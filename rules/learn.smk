@@ -24,6 +24,13 @@ rule learn_cells:
         "{params.command:q} {threads}"
 
 
+# On more than two cores: compile one kernel, beside the others and the first stage.
+use rule learn_cells as compile_kernel with:
+    output:
+        runner.marker("compile"),
+    priority: 4
+
+
 rule learn_policies:
     """All cells of an experiment have been learned."""
     input:

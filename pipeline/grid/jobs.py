@@ -1,5 +1,6 @@
 """Packs tasks into the jobs that Snakemake schedules."""
 
+import itertools
 import math
 import re
 from dataclasses import dataclass, field
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.grid import costs
+from pipeline.grid import compiling, costs
 from pipeline.grid.costs import BUFFER_BYTES
 from pipeline.grid.work import Task, Work
 
@@ -16,6 +17,10 @@ MOST_JOBS = 450
 """Over the three stages of all experiments."""
 LONGEST_SECONDS = 120
 """Of a job, while there are fewer than the most."""
+SHORTEST_SECONDS = 0.6
+"""Of a job's work, which is about what its imports take."""
+MOST_DRAWING = 12
+"""Processes that draw one report."""
 BASE_BYTES = 350 * 2**20
 """Python, Numba and the compiler."""
 JOB_BYTES = 10**9
@@ -37,6 +42,8 @@ class Job:
     threads: int = 1
     memory: int = JOB_BYTES
     seconds: float = 60
+    objective: str = ""
+    """The one whose kernel a job compiles."""
 
     @property
     def minutes(self) -> int:
@@ -62,6 +69,12 @@ class Schedule:
         self.makers: dict[Path, list[str]] = {}
         """For each file that can be asked for, the jobs that make it; none if it is up to date."""
         self.most = max(MOST_JOBS // (3 * len(works)), 1)
+        self.reports = sum(not work.reported for work in works)
+        self.seconds = {
+            stage: sum(task.seconds for work in works for task in work.tasks[stage])
+            for stage in works[0].tasks
+        }
+        """Of all experiments, which share the cores in proportion."""
         for work in works:
             self._add_experiment(work)
 
@@ -82,10 +95,12 @@ class Schedule:
 
     def _add_experiment(self, work: Work) -> None:
         experiment, name = work.experiment, work.experiment.name
-        generated = self._add_stage(work, "generate", [])
-        learned = generated + self._add_stage(work, "learn", generated)
-        done = learned + self._add_stage(work, "evaluate", learned)
-        done += (races := self._add_stage(work, "race", generated))
+        generated = self._add_stage(work, "generate", [], [])
+        compiled = self._add_compiling(work)
+        learning = [name for name in compiled if not self.jobs[name].objective]
+        learned = generated + self._add_stage(work, "learn", generated, learning)
+        done = learned + self._add_stage(work, "evaluate", learned, compiled)
+        done += (races := self._add_stage(work, "race", generated, compiled))
         self.stages[name, "generate"] = generated
         self.stages[name, "learn"] = learned[len(generated) :] + races
         if not experiment.keeps_all and (done or not work.kept):
@@ -102,7 +117,8 @@ class Schedule:
         }
         report = []
         if not work.reported:
-            report = [self._add(Job("aggregate", name, ends["evaluate"], memory=2**31))]
+            threads = min(-(-self.cores // self.reports), MOST_DRAWING)
+            report = [self._add(Job("aggregate", name, ends["evaluate"], [], threads, 2**31))]
         for stage, last in (ends | {"aggregate": ends["evaluate"] + report}).items():
             self.goals[stage] += last
         self.makers |= dict.fromkeys([work.layout.summary, work.layout.page], report)
@@ -113,6 +129,14 @@ class Schedule:
                 self.makers[path] = ends["evaluate"]
             else:
                 self.makers[path] = [self._add_export(work, label, ends)]
+
+    def _add_compiling(self, work: Work) -> list[str]:
+        """With two cores or fewer, none would be idle while the stages compile for themselves."""
+        kernels = itertools.islice(compiling.kernels(work), self.cores * (self.cores > 2))
+        return [
+            self._add(Job("compile", work.experiment.name, [], [task], objective=objective))
+            for task, objective in kernels
+        ]
 
     def _add_export(self, work: Work, label: str, ends: dict[str, list[str]]) -> str:
         """The job for a learner's array of policies or, with no label, for the experience."""
@@ -128,7 +152,9 @@ class Schedule:
         rule, stage = ("export_policies", "learn") if prices else ("export_experience", "generate")
         return self._add(Job(rule, experiment.name, ends[stage], [task], 1, memory, seconds))
 
-    def _add_stage(self, work: Work, stage: str, earlier: list[str]) -> list[str]:
+    def _add_stage(
+        self, work: Work, stage: str, earlier: list[str], compiled: list[str]
+    ) -> list[str]:
         """Jobs of equal cost. Their number and their length both grow as the root of the work."""
         tasks, source = work.tasks[stage], work.experiment.source
         if not tasks:
@@ -143,7 +169,10 @@ class Schedule:
         if in_python and not own_workers:
             most_threads = 1  # its steps hold the GIL, so it takes processes to use more cores
         count = 2 ** max(int(math.log2(seconds.sum()) / 2), 0)
+        cores = max(round(self.cores * seconds.sum() / self.seconds[stage]), 1)
         if not self.on_cluster:
+            # Threads take turns for the Python between kernels, so spare cores get processes.
+            count = max(count, min(cores, int(seconds.sum() / SHORTEST_SECONDS)))
             count = min(count, self.cores)  # a further job would only add its imports
         count = max(count, math.ceil(seconds.sum() / LONGEST_SECONDS))
         if count > 1 or in_python:
@@ -162,11 +191,13 @@ class Schedule:
             own = [tasks[index] for index in np.flatnonzero(shares == share)]
             needed = {run for task in own for run in task.runs}
             after = [name for name in earlier if not runs[name].isdisjoint(needed)]
-            # Races differ too much in length to share the cores evenly as processes.
-            threads = min(self.cores if stage == "race" else -(-self.cores // count), most_threads)
+            total = sum(task.seconds for task in own)
+            # Races differ in length, so each gets its own part of the cores.
+            part = round(cores * total / seconds.sum()) if stage == "race" else -(-cores // count)
+            threads = min(max(part, 1), most_threads)
             if stage != "race" and not own_workers:
                 threads = min(threads, len(own))
-            memory, total = BASE_BYTES + threads * thread_bytes, sum(task.seconds for task in own)
-            job = Job(stage, work.experiment.name, after, own, threads, memory, total)
+            memory = BASE_BYTES + threads * thread_bytes
+            job = Job(stage, work.experiment.name, after + compiled, own, threads, memory, total)
             names.append(self._add(job))
         return names

@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,13 @@ FINDINGS = "findings.json"
 MOST_RIVALS = 12
 
 
-def write_report(study: Study, folder: Path) -> None:
+def write_report(study: Study, folder: Path, cores: int = 1) -> None:
+    with gallery.sections(study, folder, cores) as sections:
+        _write(study, folder, sections)
+
+
+def _write(study: Study, folder: Path, sections: Callable[[], list[gallery.Section]]) -> None:
+    """The tables, and then the page, which waits for the figures."""
     summary = study.summary()
     tables.write_csv(summary, folder / "summary.csv")
     tables.write_latex(study, folder / "summary.tex")
@@ -48,7 +55,7 @@ def write_report(study: Study, folder: Path) -> None:
         for analysis in study.ranked(name)
     ]
     page = render(
-        "experiment", study=study, rows=rows, sections=gallery.sections(study, folder),
+        "experiment", study=study, rows=rows, sections=sections(),
         config=_config(study), quantity=shared_quantity(row["analysis"] for row in rows),
         minimised=[name for name in study.objectives if study.analyses(name)[0].sign < 0],
         **findings,

@@ -30,7 +30,7 @@ from pipeline.workflow.graph import STAGES, Graph, nameable
 
 OUR_RULES = (
     r"(generate|learn|evaluate|aggregate)(_(runs|cells|experience|policies|report))?|all|race"
-    r"|keep_best|publish|draw_report|export_(experience|policies)|(experience|policies)_array"
+    r"|compile_kernel|keep_best|publish|draw_report|export_(experience|policies)|(experience|policies)_array"
 )
 FORCED = (
     "offtrace: forcing makes the tables and the report again, but not finished cells: the same "

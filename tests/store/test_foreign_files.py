@@ -1,5 +1,6 @@
 """offtrace overwrites, moves and deletes only what it can show that it wrote."""
 
+import contextlib
 import json
 import os
 import pty
@@ -19,9 +20,9 @@ from tests.studies import ACE, execute, offtrace, shard_stamps, small, write_con
 
 @pytest.fixture(autouse=True)
 def one_figure(monkeypatch):
-    def sections(study, folder):
+    def sections(study, folder, cores):
         (folder / "coverage.png").write_text(f"a figure of {study.runs} runs")
-        return []
+        return contextlib.nullcontext(list)
 
     monkeypatch.setattr(gallery, "sections", sections)
 

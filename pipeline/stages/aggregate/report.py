@@ -20,7 +20,7 @@ def run(context: Context, job: Job) -> None:
         manifest = ledger.manifest
         with files.temporary(layout.report) as draft:
             draft.mkdir()
-            write_report(Study(layout.root), draft)
+            write_report(Study(layout.root), draft, context.threads)
             checksums = {path.name: files.checksum(path) for path in sorted(draft.iterdir())}
             names = sorted(checksums, key=lambda name: name == layout.page.name)
             drafts = {layout.report / name: draft / name for name in names}
