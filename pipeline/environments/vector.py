@@ -9,7 +9,7 @@ from pipeline.core.streams import stream
 from pipeline.environments.base import Environment, Outcome, State
 from pipeline.environments.walk import Result, Walk
 from pipeline.kernels import per_lane
-from pipeline.kernels.compiled import Struct
+from pipeline.kernels.compiled import Constant, Struct
 from pipeline.kernels.generators import Generators
 from pipeline.kernels.lanes import Lanes, Mask, Rows
 
@@ -47,7 +47,7 @@ class VectorWalk(Walk):
         self.before, self.after = (
             _as_one(side) for side in (self.observation, self.next_observation)
         )
-        self.runs = np.array(runs)
+        self.runs, self.alone = np.array(runs), Constant(width == 1)
         self.starts = Generators([stream(seed, run, "online starts") for run in runs])
         self.steps = Generators([stream(seed, run, "online") for run in runs])
         self.uniforms = Rows(DRAWN_AHEAD, width)

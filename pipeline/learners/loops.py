@@ -66,4 +66,15 @@ def _act(
     """An action, and its probability."""
     probabilities = learner.behave(observation)
     action = sample(probabilities, walk.environment.actions, uniform)
+    if walk.alone:
+        return _by_branching(action), probabilities[action]
     return action, probabilities[action]
+
+
+@compiled
+def _by_branching(action: Lanes) -> Lanes:
+    """The same action. The processor guesses branches, and so starts the step before it is known."""
+    counted = 0.0
+    while any_lane(counted < action):
+        counted += 1.0
+    return counted

@@ -106,11 +106,9 @@ def _alternate(builder: Any, x: Any, k: Any) -> Any:
 
 
 def _watch(builder: Any, alarm: Any, x: Any) -> Any:
-    if not isinstance(x.type, ir.VectorType):  # 0 x is 0 or NaN, and this is one instruction
-        return _intrinsic("fmuladd")(builder, x, x.type(0.0), alarm)
-    # So is x - x. Merging its bits has a shorter latency than adding it.
-    merged = builder.or_(_bits(builder, alarm), _bits(builder, builder.fsub(x, x)))
-    return builder.bitcast(merged, x.type)
+    """0 x is 0 or NaN, and this is one instruction."""
+    zero = x.type([0.0] * x.type.count if isinstance(x.type, ir.VectorType) else 0.0)
+    return _intrinsic("fmuladd")(builder, x, zero, alarm)
 
 
 def _any_lane(builder: Any, mask: Any) -> Any:
