@@ -1,4 +1,4 @@
-"""Generating experience and learning online, beside a bare loop of Gymnasium's `step`."""
+"""Generating experience and learning on environments in Python, beside a bare loop of Gymnasium's `step`."""
 
 import functools
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ import pipeline
 import pipeline.gym
 from benchmarks import commands
 from benchmarks.commands import CAR
-from benchmarks.learning import POLE, learner, tiles
+from benchmarks.learning import POLE, tiles
 from benchmarks.measuring import Row, fastest
 
 IDS = {
@@ -63,17 +63,6 @@ def measure() -> Iterator[Row]:
         seconds, steps = fastest(lambda source=source: sum(map(len, source.rows(0, 0, 500_000))))
         yield Row(f"Generate {name}", "steps", steps / seconds, bare_rate(id), BARE)
 
-    for name in ("q_learning", "sarsa"):
-        rate = online_rate({"name": "gymnasium", "id": "Taxi-v4"}, Q | {"name": name}, 3_000_000)
-        yield Row(f"Online {name} on Taxi's table", "steps", rate, bare_rate("Taxi-v4"), BARE)
-    rate = online_rate(
-        "mountain_car", learner("gq", "trace", 1, 0.9), 500_000, features=CAR["features"]
-    )
-    yield Row(
-        "Online all-actions ACE on mountain car", "steps", rate, bare_rate("MountainCar-v0"), BARE
-    )
-    rate = online_rate("rendezvous", Q | {"agents": "own"}, 1_000_000)
-    yield Row("Online, two agents", "steps", rate, bare_rate(IDS["rendezvous"]), BARE)
     for id, features in (("Blackjack-v1", "one_hot"), ("CartPole-v1", tiles([4] * 4, 4, **POLE))):
         rate = online_rate(
             {"name": "gymnasium", "id": id}, Q | {"epsilon": 1}, 100_000, features=features

@@ -10,7 +10,8 @@ from concurrent.futures import ProcessPoolExecutor
 from benchmarks.measuring import Row
 
 GROUPS = (
-    "headline", "learning", "prediction", "evaluation", "acting", "waiting", "studies", "cores",
+    "headline", "learning", "online", "prediction", "evaluation", "acting", "waiting",
+    "studies", "cores",
     "logs", "visitation", "swarm", "neural", "limits",
 )  # fmt: skip
 

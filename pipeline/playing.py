@@ -10,7 +10,7 @@ from pipeline.core.streams import stream
 from pipeline.environments.base import Environment, State
 from pipeline.environments.walk import Walk
 from pipeline.errors import UserError
-from pipeline.experience.transitions import Transitions, joined, transition_dtype
+from pipeline.experience.transitions import Transitions, joined, row_dtype
 from pipeline.policies import linear
 from pipeline.policies.acting import Policy
 
@@ -37,7 +37,7 @@ def play(
         raise UserError(f"max_steps is {max_steps}; it must be at least 1")
     limits.check("steps in an evaluation episode", max_steps)
     walk, choices = _walk(environment, stream(seed, episode, "play")), stream(seed, episode, "act")
-    rows = np.zeros(min(max_steps, environment.horizon), _dtype(environment))
+    rows = np.zeros(min(max_steps, environment.horizon), row_dtype(environment))
     record = Transitions(rows)
     probabilities = policy.probabilities if isinstance(policy, Policy) else policy
     walk.look()
@@ -81,7 +81,7 @@ def sample(environment: Environment, observations: Any, actions: Any, seed: int 
             f"({len(actions)}, {space.dimensions}), not {observations.shape}"
         )
     walk = _walk(environment, stream(seed, 0, "sample"))
-    rows = np.zeros(len(actions), _dtype(environment))
+    rows = np.zeros(len(actions), row_dtype(environment))
     record = Transitions(rows)
     for t, seen in enumerate(observations.reshape(len(actions), space.dimensions)):
         if actions[t] not in range(environment.actions):
@@ -108,10 +108,6 @@ def _checked(answer: Any, actions: int) -> Any:
             f"of shape (1, {actions}) that add up to 1"
         )
     return pi[0]
-
-
-def _dtype(environment: Environment) -> np.dtype:
-    return transition_dtype(environment.space.dimensions)
 
 
 def _walk(environment: Environment, rng: np.random.Generator) -> Walk:

@@ -16,7 +16,7 @@ from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.experience.swarm import SwarmSource, notes
 from pipeline.experience.swarm.planner import NO_END, Planner
-from pipeline.experience.transitions import joined, transition_dtype
+from pipeline.experience.transitions import joined, row_dtype
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -98,7 +98,7 @@ class Swarm:
         chosen = checking.value(SwarmSource.parameters()["mode"], mode or self.settings.mode, ())
         # A copy, so that reading does not change how the search goes on.
         rng = copy.deepcopy(self.planner.search.rng)
-        none = np.zeros(0, transition_dtype(self.environment.space.dimensions))
+        none = np.zeros(0, row_dtype(self.environment))
         return joined([none, *self.planner.read(chosen, rng)])
 
     def plot(self) -> "Figure":

@@ -42,6 +42,8 @@ class Environment(Component):
     pictured: ClassVar[tuple[int, int]] = (0, 1)
     """The two dimensions of an observation that plots show by default."""
 
+    action_dtype: ClassVar[Any] = "<i8"
+    """How an action is stored. Every built-in rule and behaviour needs a whole number."""
     action_parts = tuple[int, ...]()
     """Where each of several agents picks a part of the action: the sizes, last one fastest."""
 

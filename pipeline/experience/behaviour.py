@@ -11,7 +11,7 @@ from pipeline.environments.walk import Walk
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.experience.behaviours.base import Behaviour
-from pipeline.experience.transitions import Transitions, transition_dtype
+from pipeline.experience.transitions import Transitions, row_dtype
 from pipeline.kernels.compiled import kernel
 from pipeline.kernels.lanes import Rows
 from pipeline.policies.linear import sample
@@ -53,7 +53,7 @@ class Behaving(Source):
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Chunks of transitions, and the state before each."""
         environment = self.environment
-        walk, dtype = Walk(environment, rng), transition_dtype(environment.space.dimensions)
+        walk, dtype = Walk(environment, rng), row_dtype(environment)
         chunk = max(CHUNK_BYTES // dtype.itemsize, 2)
         for done in range(0, steps, chunk):
             rows = np.zeros(min(chunk, steps - done), dtype)

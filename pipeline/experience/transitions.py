@@ -1,17 +1,23 @@
 """The rows that experience consists of."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
+from pipeline.environments.base import Environment
 from pipeline.environments.walk import Result, Walk
 from pipeline.kernels.compiled import Struct
 
 
-def transition_dtype(dimensions: int) -> np.dtype:
-    fields: list[tuple[str, str] | tuple[str, str, tuple[int]]] = [
+def row_dtype(environment: Environment) -> np.dtype:
+    return transition_dtype(environment.space.dimensions, environment.action_dtype)
+
+
+def transition_dtype(dimensions: int, action: Any = Environment.action_dtype) -> np.dtype:
+    fields: list[tuple[Any, ...]] = [
         ("observation", "<f8", (dimensions,)),
-        ("action", "<i8"),
+        ("action", action),
         ("behaviour_probability", "<f8"),
         ("reward", "<f8"),
         ("next_observation", "<f8", (dimensions,)),

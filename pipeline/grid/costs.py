@@ -4,7 +4,7 @@ import math
 
 from pipeline.config.experiment import Depth, Experiment
 from pipeline.config.variants import Variant
-from pipeline.experience.transitions import transition_dtype
+from pipeline.experience.transitions import row_dtype
 from pipeline.learners.base import most_steps
 
 BUFFER_BYTES = 2**25
@@ -17,8 +17,7 @@ def experience_seconds(experiment: Experiment) -> float:
 
 
 def experience_bytes(experiment: Experiment) -> int:
-    dimensions = experiment.source.environment.space.dimensions
-    return experiment.steps * transition_dtype(dimensions).itemsize
+    return experiment.steps * row_dtype(experiment.source.environment).itemsize
 
 
 class Costs:

@@ -37,21 +37,26 @@ class Trace(Struct):
         self.is_live = np.zeros(self.spare, bool)
         self.count = np.zeros(1, np.uint32)
         self.decays = np.zeros(1, np.int64)
-        self.brief = np.zeros(1, bool)
+        self.brief, self.sorted = np.zeros(1, bool), Constant(True)
 
     def decay(self, factor: Lanes) -> None:
         """z *= factor"""
-        self.decays[0] += 1
         if not any_lane(factor != 0.0):
+            self.decays[0] += 1
             self.clear()
             return
-        self.settle()
-        # Raising a tiny factor to 1e-20 changes nothing visible, and spares a fold.
-        self.scale[0] *= where((factor > 0.0) & (factor < 1e-20), 1e-20, factor)
+        self.shrink(factor)
         size = abs(self.scale[0])
         due = (size < 1e-90) | (size > 1e20) | (self.decays[0] % FOLD_EVERY == 0)
         if any_lane(due):
             self.fold(due)
+
+    def shrink(self, factor: Lanes) -> None:
+        """The same, but folding is left to the caller."""
+        self.decays[0] += 1
+        self.settle()
+        # Raising a tiny factor to 1e-20 changes nothing visible, and spares a fold.
+        self.scale[0] *= where((factor > 0.0) & (factor < 1e-20), 1e-20, factor)
 
     def add(self, step: Lanes, x: Binary, output: int = 0) -> None:
         """z[output] += step x"""
@@ -153,7 +158,7 @@ class Trace(Struct):
         if not self.is_live[row]:
             self.is_live[row] = True
             position = self.count[0]
-            while position > 0 and self.live[np.uint32(position - 1)] > row:
+            while self.sorted and position > 0 and self.live[np.uint32(position - 1)] > row:
                 self.live[position] = self.live[np.uint32(position - 1)]
                 position = np.uint32(position - 1)
             self.live[position] = row

@@ -23,6 +23,9 @@ class Weights(Struct):
     is noticed without a line about it in any rule.
     """
 
+    z: Trace
+    """Only weights from `Block.traced_weights` have it."""
+
     def __init__(self, size: int, outputs: int, alarm: Rows) -> None:
         self.size, self.outputs, self.alarm = size, Constant(outputs), alarm
         self.width, self.stride = alarm.width, Constant(padded(outputs, alarm.width))
@@ -33,8 +36,11 @@ class Weights(Struct):
         self.check(x, output)
         total = 0.0
         for entry in range(x.active):
-            total = fma(self.rows[x.indices[entry] * self.stride + output], x.value(entry), total)
+            total = fma(self.value(x.indices[entry] * self.stride + output), x.value(entry), total)
         return total
+
+    def value(self, row: int) -> Lanes:
+        return self.rows[row]
 
     def add(self, step: Lanes, x: Binary, output: int = 0) -> None:
         """w[output] += step x"""
@@ -49,7 +55,7 @@ class Weights(Struct):
 
     def get(self, feature: int, output: int = 0) -> Lanes:
         """w[output, feature]"""
-        return self.rows[self._row(feature, output)]
+        return self.value(self._row(feature, output))
 
     def set(self, feature: int, value: Lanes, output: int = 0) -> None:
         """w[output, feature] = value"""
@@ -90,6 +96,12 @@ class Weights(Struct):
             self._add_trace(step, z, True)
         else:
             self._add_trace(step * z.scale[0], z, False)
+
+    def follow_trace(self, decay: Lanes, x: Binary, output: int, step: Lanes) -> None:
+        """z = decay z, z[output] += x, and w += step z, with these weights' own trace."""
+        self.z.decay(decay)
+        self.z.add(1.0, x, output)
+        self.add_trace(step, self.z)
 
     def _add_trace(self, step: Lanes, z: Trace, brief: bool) -> None:
         alarm = 0.0

@@ -12,9 +12,10 @@ from pipeline.experience.target import Target
 from pipeline.features.base import Features, Observation
 from pipeline.features.pair import Pair
 from pipeline.kernels import per_lane
-from pipeline.kernels.compiled import Struct
+from pipeline.kernels.compiled import Constant, Struct
 from pipeline.kernels.dense_trace import DenseTrace
 from pipeline.kernels.lanes import OneLane, Rows
+from pipeline.kernels.postponed import PostponingWeights
 from pipeline.kernels.sparse import Binary
 from pipeline.kernels.trace import Trace
 from pipeline.kernels.weights import ShrinkingWeights, Weights, weights
@@ -65,13 +66,28 @@ class Block:
         """Zeros: a weight for each feature and output."""
         return self._each(lambda alarm: self._make_weights(features.size, outputs, alarm))
 
+    def traced_weights(self, features: Features, outputs: int, long: bool) -> Weights:
+        """With a trace of their own, for `follow_trace`. `long` is whether it is seldom cut."""
+
+        def make(alarm: Rows) -> Weights:
+            z = self._trace(features, outputs, alarm)
+            postpones = long and type(z) is Trace and self._make_weights is weights
+            made = (PostponingWeights if postpones else self._make_weights)(z.size, outputs, alarm)
+            made.z, z.sorted = z, Constant(False)  # nothing is summed over it
+            return made
+
+        return self._each(make)
+
     def shrinking_weights(self, features: Features, outputs: int = 1) -> ShrinkingWeights:
         return self._each(lambda alarm: ShrinkingWeights(Weights(features.size, outputs, alarm)))
 
     def trace(self, features: Features, outputs: int = 1) -> Trace:
         """An eligibility trace for weights of this shape."""
+        return self._each(lambda alarm: self._trace(features, outputs, alarm))
+
+    def _trace(self, features: Features, outputs: int, alarm: Rows) -> Trace:
         kind = DenseTrace if features.dense_traces else Trace
-        return self._each(lambda alarm: kind(features.size, outputs, features.active, alarm.width))
+        return kind(features.size, outputs, features.active, alarm.width)
 
     def rows(self, count: int = 1) -> Rows:
         """Zeros: `count` numbers for each cell."""

@@ -1,5 +1,7 @@
 """Q-learning and SARSA, linear in their features and so tabular with `one_hot`."""
 
+import numpy as np
+
 from pipeline.component import NonNegative, Unit
 from pipeline.features.base import Observation
 from pipeline.kernels.lanes import Lanes, Rows
@@ -19,6 +21,7 @@ class Control(StepLearner):
     """
 
     evaluated_as = Greedy
+    keeps_traces = False
 
     alpha: NonNegative
     gamma: Unit
@@ -28,9 +31,9 @@ class Control(StepLearner):
 
     def setup(self, block: Block) -> None:
         self.step_size = self.features.per_feature(self.alpha)
-        self.weights = block.weights(self.features, block.actions)
+        long = self.keeps_traces and bool(np.any(self.lambda_))
+        self.weights = block.traced_weights(self.features, block.actions, long)
         block.initialize(self.weights, self.initial_weights)
-        self.z = block.trace(self.features, block.actions)
         self.now = Greedy(self.features, self.weights, block.actions)
         self.ahead = self.now.twin()
         self.pair = block.pair(self.features, self.now.x, self.ahead.x)
@@ -51,9 +54,8 @@ class Control(StepLearner):
         q = self.weights.dot(self.now.x, transition.action)
         delta = transition.reward + next_g * self.next_value(transition) - q
         metric("td_error", delta)
-        self.z.decay(self.fading(g * self.lambda_, q))
-        self.z.add(1.0, self.now.x, transition.action)
-        self.weights.add_trace(self.step_size * delta, self.z)
+        decay = self.fading(g * self.lambda_, q)
+        self.weights.follow_trace(decay, self.now.x, transition.action, self.step_size * delta)
         self.pair.move_on(transition.next_observation)
 
     def next_value(self, transition: Transition) -> Lanes:
@@ -80,7 +82,7 @@ class Sarsa(Control):
     """SARSA(lambda): the next action's value, or the expected value where there is none."""
 
     name = "sarsa"
-    looks_ahead = True
+    looks_ahead = keeps_traces = True
 
     def next_value(self, transition: Transition) -> Lanes:
         none = transition.next_action < 0

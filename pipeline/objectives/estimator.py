@@ -11,7 +11,7 @@ from pipeline.core.streams import stream
 from pipeline.errors import UserError
 from pipeline.experience import continuity
 from pipeline.experience.base import Source
-from pipeline.experience.transitions import joined, transition_dtype
+from pipeline.experience.transitions import joined, row_dtype
 from pipeline.objectives.base import Scores, Trial
 from pipeline.objectives.rollouts import ReturnObjective
 from pipeline.policies.linear import LinearFamily
@@ -59,7 +59,7 @@ class Estimator(ReturnObjective):
         super().setup(trial)
         if reason := trial.source.why_no_held_out(self.needs_behaviour_probability):
             raise UserError(f"{self.name} needs held-out transitions, but {reason}")
-        most = HELD_BYTES // transition_dtype(trial.environment.space.dimensions).itemsize
+        most = HELD_BYTES // row_dtype(trial.environment).itemsize
         if (self.test_steps or 0) > most:
             raise UserError(
                 f"test_steps is {self.test_steps:,}; the limit for observations of this size is "

@@ -8,7 +8,7 @@ import contextlib
 import numpy as np
 
 from pipeline.config.experiment import Depth, Experiment
-from pipeline.experience.transitions import transition_dtype
+from pipeline.experience.transitions import row_dtype
 from pipeline.grid import compiling
 from pipeline.grid.jobs import Job
 from pipeline.results.scoring import Policies, Scorecard
@@ -23,7 +23,7 @@ def run(context: Context, job: Job) -> None:
     variant, values = batch.variant, batch.values
     short = Experiment(whole.name, whole.seed, whole.config | config)
     environment = short.source.environment
-    rows = np.zeros(STEPS, transition_dtype(environment.space.dimensions))
+    rows = np.zeros(STEPS, row_dtype(environment))
     rows["behaviour_probability"], rows.flags.writeable = 1, False
     # These rows are made up, so only the real work can tell whether a failure is one.
     with contextlib.suppress(Exception):

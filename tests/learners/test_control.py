@@ -147,3 +147,26 @@ def test_a_recorded_run_takes_room_for_the_steps_that_ran():
     rows, lengths = runs.experience(), runs.series()["episode_length"]
     assert len(rows) == lengths.sum() > 200_000
     np.testing.assert_array_equal(np.flatnonzero(rows["terminated"]) + 1, lengths.cumsum())
+
+
+@pytest.mark.parametrize("decay", [1e-9, 0.3, 0.95, 1])
+def test_postponed_updates_equal_the_dense_equations_beside_any_neighbours(decay):
+    chosen = {"name": "sarsa", "alpha": 0.02, "gamma": 1, "epsilon": 0.1, "lambda": decay}
+    keys = {"steps": 3001, "experience": "uniform"}
+    alone = train(WORLD, chosen, checkpoint_every=3001, **keys)
+    expected = dense.control(alone.experience(), 23, 4, chosen)
+    np.testing.assert_allclose(alone.weights()[-1], expected, atol=1e-12)
+    among = train(WORLD, chosen | {"lambda": [decay, 0, 0.5]}, checkpoint_every=100, **keys)
+    np.testing.assert_array_equal(among.weights(0)[-1], alone.weights()[-1])
+    untraced = train(WORLD, chosen | {"lambda": 0}, checkpoint_every=100, **keys)
+    np.testing.assert_array_equal(among.weights(1), untraced.weights())
+
+
+def test_a_postponed_overflow_is_noticed_at_its_step():
+    chosen = {"name": "sarsa", "alpha": 50, "gamma": 1, "epsilon": 0.1, "lambda": 0.9}
+    runs = train(WORLD, chosen, steps=3000, experience="uniform", checkpoint_every=1)
+    step, rows = runs.diverged_at[0, 0], runs.experience()
+    assert np.isfinite(runs.weights()[:step]).all()
+    with np.errstate(all="ignore"):
+        assert np.isfinite(dense.control(rows[: step - 1], 23, 4, chosen)).all()
+        assert not np.isfinite(dense.control(rows[: step + 1], 23, 4, chosen)).all()

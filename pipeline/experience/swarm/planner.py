@@ -22,7 +22,7 @@ from pipeline.experience.swarm.simulator import (
 from pipeline.experience.swarm.tree import ROOT
 from pipeline.experience.swarm.walkers import Walkers
 from pipeline.experience.swarm.workers import Workers
-from pipeline.experience.transitions import Transitions, transition_dtype
+from pipeline.experience.transitions import Transitions, row_dtype
 
 NO_END = 2**62
 CONFIRMED_BRANCHES = 4
@@ -143,7 +143,7 @@ class Planner:
         tree, environment = self.search.tree, self.settings.environment
         ends = np.zeros(tree.capacity, np.int64)
         ends[nodes] = tree.steps(nodes).cumsum()
-        rows = np.zeros(ends.max(), transition_dtype(environment.space.dimensions))
+        rows = np.zeros(ends.max(), row_dtype(environment))
         if not resimulate(self.simulator, tree, nodes, ends, Transitions(rows)):
             raise UserError(
                 f"swarm: {getattr(environment, 'id', environment.name)} paid other rewards when "

@@ -1,0 +1,62 @@
+"""Weights that follow a long trace without visiting its rows at every step."""
+
+import numpy as np
+
+from pipeline.kernels.lanes import Lanes, Mask, Rows
+from pipeline.kernels.maths import any_lane, fma, watch, where
+from pipeline.kernels.sparse import Binary
+from pipeline.kernels.weights import Weights
+
+PAY_EVERY = 32
+SMALLEST_SCALE = 2.0**-10
+"""Rounding errors grow as the trace's scale shrinks: to 2e-13 of an update, at this one."""
+
+
+class PostponingWeights(Weights):
+    """w = rows + z.rows (owed - marks). Change them through `follow_trace` alone.
+
+    Since z = scale * z.rows, a step along z adds step * scale to `owed`. A row's mark is what was
+    owed when the row was last brought up to date. When a lane pays depends on that lane only.
+    """
+
+    def __init__(self, size: int, outputs: int, alarm: Rows) -> None:
+        super().__init__(size, outputs, alarm)
+        self.marks, self.owed = Rows(len(self.rows), self.width), Rows(1, self.width)
+
+    def value(self, row: int) -> Lanes:
+        return fma(self.z.rows[row], self.owed[0] - self.marks[row], self.rows[row])
+
+    def follow_trace(self, decay: Lanes, x: Binary, output: int, step: Lanes) -> None:
+        self.check(x, output)
+        z = self.z
+        z.shrink(decay)
+        due = (z.scale[0] < SMALLEST_SCALE) | (z.decays[0] % PAY_EVERY == 0)
+        if any_lane(due):
+            self.pay(due)
+            z.fold(due)
+        for entry in range(x.active):
+            row = x.indices[entry] * self.stride + output
+            self.rows[row], self.marks[row] = self.value(row), self.owed[0]
+        z.add(1.0, x, output)
+        self.owed[0] = fma(step, z.scale[0], self.owed[0])
+        # Paying at once near overflow sets off the alarm at the very step.
+        at_once = where(abs(self.owed[0]) < 1e280, decay, 0.0) == 0.0
+        if any_lane(at_once):
+            self.pay(at_once)
+
+    def pay(self, due: Mask) -> None:
+        alarm = 0.0
+        for position in range(self.z.count[0]):
+            row = self.z.live[position]
+            value = where(due, self.value(row), self.rows[row])
+            self.rows[row], self.marks[row] = value, where(due, 0.0, self.marks[row])
+            alarm = watch(alarm, value)
+        self.alarm[0], self.owed[0] = watch(self.alarm[0], alarm), where(due, 0.0, self.owed[0])
+
+    def save(self, lane: int, out: np.ndarray) -> None:
+        self.check_lane(lane, out)
+        for output in range(self.outputs):
+            for feature in range(self.size):
+                row = feature * self.stride + output
+                owed = self.owed[0, lane] - self.marks[row, lane]
+                out[output, feature] = fma(self.z.rows[row, lane], owed, self.rows[row, lane])
