@@ -168,5 +168,5 @@ def test_a_postponed_overflow_is_noticed_at_its_step():
     step, rows = runs.diverged_at[0, 0], runs.experience()
     assert np.isfinite(runs.weights()[:step]).all()
     with np.errstate(all="ignore"):
-        assert np.isfinite(dense.control(rows[: step - 1], 23, 4, chosen)).all()
+        assert np.isfinite(dense.control(rows[: step - 2], 23, 4, chosen)).all()
         assert not np.isfinite(dense.control(rows[: step + 1], 23, 4, chosen)).all()

@@ -5,6 +5,7 @@ that they freeze. So each kernel is kept under the fingerprints of all the code 
 """
 
 import contextlib
+import gc
 import pickle
 import threading
 import uuid
@@ -129,9 +130,12 @@ def _build(function: Any, descriptions: tuple[Any, ...], snapshot: fingerprint.S
     settings: Any = numba.config
     usual = settings.LOOP_VECTORIZE
     settings.LOOP_VECTORIZE = usual and not hasattr(function, "any_width")
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000)  # at the usual 700, collecting takes a tenth of the time
     try:
         dispatcher.compile(types)
     finally:
+        gc.set_threshold(*thresholds)
         settings.LOOP_VECTORIZE = usual
     result = dispatcher.overloads[types]
     for constants in result._find_referenced_environments():

@@ -35,6 +35,14 @@ class _Inlined(codegen.JITCodeLibrary):
     Numba would do both at every level of the calls, which takes longer and gives a slower kernel.
     """
 
+    def _optimize_functions(self, module: Any) -> None:
+        """Numba sets up its passes for mere declarations too."""
+        module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            if not function.is_declaration:
+                passes, builder = self._codegen._function_pass_manager()
+                passes.run(function, builder)
+
     def _optimize_final_module(self) -> None:
         pass
 
