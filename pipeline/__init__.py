@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pipeline.core.plugins import load as load_plugins
-    from pipeline.results.study import Study as load
     from pipeline.results.training import run
+    from pipeline.results.varied import load
 
 __all__ = ["load", "load_plugins", "run"]
 
 _HOMES = {
-    "load": ("results.study", "Study"),
+    "load": ("results.varied", "load"),
     "load_plugins": ("core.plugins", "load"),
     "run": ("results.training", "run"),
 }

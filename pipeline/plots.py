@@ -1,18 +1,21 @@
 """Every figure of the report, and more, as functions that draw on a Matplotlib Axes."""
 
 from pipeline.report.figures.animation import animate
+from pipeline.report.figures.conditions import conditions
 from pipeline.report.figures.conduct import coverage, policy_map, winner_film, winner_trajectories
 from pipeline.report.figures.contrasts import differences, interquartile_means, performance_profiles
 from pipeline.report.figures.curves import cut_off, learning_curves, single_runs
+from pipeline.report.figures.maps import parameter_map
 from pipeline.report.figures.plane import plane
-from pipeline.report.figures.sensitivity import parameter_map, sensitivity
+from pipeline.report.figures.sensitivity import sensitivity
 from pipeline.report.figures.training import episode_curves, time_profile, training_curves
 from pipeline.report.figures.visits import heat_map, trajectories, visit_map
 from pipeline.results.films import Gif, film
 from pipeline.results.study import pool
 
 __all__ = [
-    "Gif", "animate", "coverage", "cut_off", "differences", "episode_curves", "film", "heat_map",
+    "Gif", "animate", "conditions", "coverage", "cut_off", "differences", "episode_curves", "film",
+    "heat_map",
     "interquartile_means", "learning_curves", "parameter_map", "performance_profiles", "plane",
     "policy_map", "pool", "sensitivity", "single_runs", "time_profile", "training_curves",
     "trajectories", "visit_map", "winner_film", "winner_trajectories",

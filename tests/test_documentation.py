@@ -48,7 +48,7 @@ def shrink(path, steps=200):
         raise
     data = Document(str(path)).data
     for name, section in data["experiments"].items():
-        config = resolved[name].config
+        config = next(e for key, e in resolved.items() if key.split("/")[0] == name).config
         length = min(config["steps"], steps)
         section |= {
             "runs": min(config["runs"], 4),

@@ -27,8 +27,10 @@ def main(options: Namespace) -> None:
         return
     seconds = SNAKEMAKE_SECONDS + sum(map(cpu_seconds, plan.works))
     for job in jobs:
-        experiment = plan.config.experiments[job.experiment]
-        seconds += _report_seconds(experiment) if job.rule == "aggregate" else JOB_SECONDS
+        if experiment := plan.config.experiments.get(job.experiment):
+            seconds += _report_seconds(experiment) if job.rule == "aggregate" else JOB_SECONDS
+        else:  # the report over an experiment's conditions
+            seconds += REPORT_SECONDS
     folder = next(
         path for path in [plan.results, *plan.results.absolute().parents] if path.exists()
     )

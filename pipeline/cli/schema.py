@@ -50,6 +50,7 @@ def schema() -> dict[str, Any]:
     sections = {
         "features": (_listed(_named(Features)), None),
         "evaluation": (evaluation, None),
+        "vary": (_by_label(_union([list[Any], *ranges[:2]])), None),
         "learners": (_by_label(_learner(ranges)), ...),
     }
     experiment = _model("Experiment", _fields(parameters_of(ExperimentSection)) | sections)

@@ -72,6 +72,11 @@ class Design:
         aliases = {".".join(place): axis for axis, place in self.inner.items()}
         return (aliases | {tied: tied + TIMES for tied in self.ties}).get(name, name)
 
+    def title(self, axis: str) -> str:
+        """An axis in words, for a figure or a sentence."""
+        tied = axis.removesuffix(TIMES)
+        return f"{tied} / {self.ties[tied]}" if axis != tied else axis
+
     def table(self, settings: np.ndarray) -> np.ndarray:
         """The settings with one number or text for each axis, which no other axis changes.
 

@@ -76,7 +76,7 @@ def check_values(parameter: Parameter, written: Any, path: Path) -> Values:
     for entry, place in listed(written, path):
         items = [entry]
         if isinstance(entry, dict) and not parameter.kind:
-            form, numbers = _check_range(entry, place)
+            form, numbers = check_range(entry, place)
             if form in RANDOM and entry is not written:
                 raise ConfigError(place, f"{form} cannot be part of a list; write it alone")
             if form in RANDOM:
@@ -102,7 +102,8 @@ def expand(form: str, numbers: Sequence[Any]) -> list[float]:
     return [(first + each * n) / scale for n in range(numbers[2])]
 
 
-def _check_range(written: dict[str, Any], path: Path) -> tuple[str, Sequence[Any]]:
+def check_range(written: dict[str, Any], path: Path) -> tuple[str, Sequence[Any]]:
+    """Its form and its numbers."""
     section = checking.mapping(written, path)
     if section.keys() & {"times", "of"}:
         raise ConfigError(

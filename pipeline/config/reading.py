@@ -9,12 +9,14 @@ from typing import Any
 from pipeline.component import Spec, parameters_of
 from pipeline.config import checking, folders
 from pipeline.config.checking import ConfigError, UnknownKey, at
+from pipeline.config.conditions import conditions
 from pipeline.config.experiment import Experiment
 from pipeline.config.inner_sweeps import INHERITED, FeatureSweep
 from pipeline.config.sections import ExperimentSection, Predict, Top, evaluation_options, misplaced
 from pipeline.config.sweeps import check_sweep, check_tied_values
 from pipeline.config.yaml_file import Document, Path
 from pipeline.core import limits, plugins
+from pipeline.core.digests import digest
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
@@ -29,6 +31,9 @@ class Config:
     results: str
     plugins: list[str]
     experiments: dict[str, Experiment]
+    """One that has `vary` is here once for each condition, as `<its label>/<the condition's>`."""
+    varied: dict[str, dict[str, Spec]]
+    """For each experiment that has `vary`: those names, each with its condition's values."""
 
 
 def read_config(
@@ -43,14 +48,18 @@ def read_config(
             plugins.load(top["plugins"] or [])
         folders.check_results(top["results"])
         sections = folders.labelled(top["experiments"], ("experiments",), "experiments")
-        experiments, lookups = {}, 0
+        config, lookups = Config(top["results"], top["plugins"] or [], {}, {}), 0
+        memo = {} if memo is None else memo
         for name, section in sections.items():
-            experiment = check_experiment(name, top["seed"], section, {} if memo is None else memo)
-            lookups += experiment.runs * sum(len(g.variants) for g in experiment.grids.values())
-            with at("experiments", name):
-                limits.check("combinations of names x runs in a config", lookups)
-            experiments[name] = experiment
-    return Config(top["results"], top["plugins"] or [], experiments)
+            for experiment, values in check_conditions(name, top["seed"], section, memo):
+                config.experiments[experiment.name] = experiment
+                if values:
+                    config.varied.setdefault(name, {})[experiment.name] = values
+                lookups += experiment.runs * sum(len(g.variants) for g in experiment.grids.values())
+                with at("experiments", name):
+                    limits.check("combinations of names x runs in a config", lookups)
+                    limits.check("experiments", len(config.experiments))
+    return config
 
 
 def read_plugins(path: str) -> list[str]:
@@ -70,9 +79,33 @@ def _placed(document: Document) -> Iterator[None]:
         raise UserError(f"{document.place(error.path)}: {better or error}") from None
 
 
+def check_conditions(
+    name: str, seed: int, written: Any, memo: Memo
+) -> Iterator[tuple[Experiment, Spec]]:
+    """An experiment for each condition, with the varied values. Without `vary`, one with none."""
+    path, seen = ("experiments", name), dict[str, Spec]()
+    listed = conditions(written, path)
+    for condition in listed:
+        with condition.blamed():
+            experiment = check_experiment(name, seed, condition.section, memo)
+        experiment.name = f"{name}/{condition.label}"
+        effective = experiment.config | {"features": None, "shorthand": None}
+        twin = seen.setdefault(digest(effective), condition.values)
+        if keys := [key for key, value in condition.values.items() if value is not twin[key]]:
+            raise ConfigError(
+                (*path, "vary", keys[0]),
+                f"{checking.shown(twin[keys[0]])} and {checking.shown(condition.values[keys[0]])} "
+                "give the same experiment. Keep one, or remove what overrides this key",
+            )
+        yield experiment, condition.values
+    if not listed:
+        yield check_experiment(name, seed, written, memo), {}
+
+
 def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experiment:
     path = ("experiments", name)
     config = checking.fields(parameters_of(ExperimentSection), written, path)
+    del config["vary"]
     objectives = _objectives(config["evaluation"], (*path, "evaluation"), config)
     config["evaluation"] = {"objectives": objectives}
     if any(Objective.named(spec["name"]).needs_held_out for spec in objectives):

@@ -38,6 +38,7 @@ class ExperimentSection:
     checkpoint_every: Count | None = None
     evaluation: Any = None
     learners: Any
+    vary: Any = None
     search: Literal["grid", "race"] = "grid"
     keep_policies: Literal["all", "best"] = "all"
     selection_runs: Count | None = None

@@ -10,6 +10,7 @@ LIMITS = {
     "levels of nesting in a config": 30,
     "values in a config, with aliases expanded": 200_000,
     "experiments": 500,
+    "conditions in an experiment": 200,
     "learners in an experiment": 200,
     "settings in an experiment": 1_000_000,
     "samples in a learner": 100_000,

@@ -19,7 +19,7 @@ class FrozenPlan:
         self.path = folder / "plan.json"
         self.check_current()
         frozen = json.loads(self.path.read_text("utf-8"))
-        results, self.plugins, self._experiments, jobs, self.latency_seconds = frozen
+        results, self.plugins, self._experiments, self.varied, jobs, self.latency_seconds = frozen
         self.results = Path(results)
         self.jobs = {
             name: dataclasses.replace(Job(**job), tasks=[Task(*task) for task in job["tasks"]])

@@ -3,6 +3,7 @@
 import itertools
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from pipeline.grid import compiling, costs
 from pipeline.grid.costs import BUFFER_BYTES
+from pipeline.grid.varied import VariedWork
 from pipeline.grid.work import Task, Work
 
 STAGES = ("generate", "learn", "evaluate", "aggregate")
@@ -59,7 +61,9 @@ class Job:
 class Schedule:
     """Every job that a target could need. Snakemake runs those that its targets do need."""
 
-    def __init__(self, works: list[Work], cores: int | None) -> None:
+    def __init__(
+        self, works: list[Work], cores: int | None, varied: Sequence[VariedWork] = ()
+    ) -> None:
         self.cores, self.on_cluster = cores or 1, cores is None
         self.jobs: dict[str, Job] = {}
         self.goals: dict[str, list[str]] = {stage: [] for stage in STAGES}
@@ -75,8 +79,23 @@ class Schedule:
             for stage in works[0].tasks
         }
         """Of all experiments, which share the cores in proportion."""
-        for work in works:
-            self._add_experiment(work)
+        # What lists and sums up the conditions is replaced before any of them is.
+        listing = {one.name: self._add_listing(one) for one in varied}
+        last = {
+            work: self._add_experiment(work, listing.get(work.experiment.name.split("/")[0], []))
+            for work in works
+        }
+        for one in varied:
+            after = listing[one.name] + [name for work in one.works for name in last[work]]
+            report = [] if one.reported else [self._add(Job("aggregate", one.name, after))]
+            self.goals["aggregate"] += report
+            self.makers |= dict.fromkeys([one.layout.summary, one.layout.page], report)
+
+    def _add_listing(self, varied: VariedWork) -> list[str]:
+        names = [] if varied.published else [self._add(Job("publish", varied.name, []))]
+        for goal in self.goals.values():
+            goal += names
+        return names
 
     def _add(self, job: Job) -> str:
         name = f"{job.rule}-{len(self.jobs)}"
@@ -93,7 +112,8 @@ class Schedule:
             wanted.update(self.jobs[name].after if name in wanted else ())
         return [job for name, job in self.jobs.items() if name in wanted]
 
-    def _add_experiment(self, work: Work) -> None:
+    def _add_experiment(self, work: Work, listing: list[str]) -> list[str]:
+        """Returns the jobs that end it."""
         experiment, name = work.experiment, work.experiment.name
         generated = self._add_stage(work, "generate", [], [])
         compiled = self._add_compiling(work)
@@ -112,7 +132,9 @@ class Schedule:
         if not experiment.keeps_all or experiment.config["search"] == "race":
             learned = done
         ends = {
-            stage: [self._add(Job("publish", name, last))] if last or not work.published else []
+            stage: [self._add(Job("publish", name, last + listing))]
+            if last or not work.published
+            else []
             for stage, last in dict(generate=generated, learn=learned, evaluate=done).items()
         }
         report = []
@@ -129,6 +151,7 @@ class Schedule:
                 self.makers[path] = ends["evaluate"]
             else:
                 self.makers[path] = [self._add_export(work, label, ends)]
+        return ends["evaluate"] + report
 
     def _add_compiling(self, work: Work) -> list[str]:
         """With two cores or fewer, none would be idle while the stages compile for themselves."""

@@ -10,8 +10,9 @@ from pipeline.core.digests import digest
 from pipeline.errors import UserError
 from pipeline.grid.jobs import Job, Schedule
 from pipeline.grid.survey import Survey
+from pipeline.grid.varied import VariedWork
 from pipeline.grid.work import Work
-from pipeline.store import files, lock
+from pipeline.store import conditions, files, lock
 from pipeline.store.claims import Claims
 from pipeline.store.layout import Layout, distinct
 from pipeline.store.ledger import DAMAGED, Collision, ExperimentLedger, IndexLedger, check_folder
@@ -56,11 +57,12 @@ class Plan:
             return shard not in self.damaged
 
         # Looking in every folder finds the work of relabelled learners and experiments.
-        named = [self.results / name for name in self.config.experiments]
+        named = [self.results / name for name in (*self.config.experiments, *self.config.varied)]
         if twins := set(named) - set(distinct(named)):
             raise Collision(min(twins), "it leads to the folder of another experiment")
         real = {folder.resolve() for folder in named}
-        others = [f for f in distinct(self.results.glob("*/")) if f.resolve() not in real]
+        found = [f for top in self.results.glob("*/") for f in (top, *conditions.folders(top))]
+        others = [folder for folder in distinct(found) if folder.resolve() not in real]
         self.layouts = [Layout(folder) for folder in sorted(named + others)]
         shelf = Shelf(
             [folder for layout in self.layouts for folder in layout.shard_folders()], sound
@@ -69,15 +71,21 @@ class Plan:
             Work(Survey(experiment, self.results, shelf), memo, forced)
             for experiment in self.config.experiments.values()
         ]
-        self.schedule = Schedule(self.works, cores)
+        self.varied = [
+            VariedWork(name, members, self.works, memo)
+            for name, members in self.config.varied.items()
+        ]
+        self.schedule = Schedule(self.works, cores, self.varied)
         memo.save()
 
-    def claims(self, work: Work) -> Claims:
+    def claims(self, layout: Layout) -> Claims:
         given = (f" {key}={value}" for key, value in self.overrides.items() if key != "results")
-        return Claims(work.layout, self.path, "".join(sorted(given)))
+        return Claims(layout, self.path, "".join(sorted(given)))
 
     def check_names(self) -> None:
         """Refuse, before any work, if a file that is not ours has a name that the run needs."""
+        for varied in self.varied:
+            varied.check_names()
         for work in self.works:
             if work.published and work.reported and not any(work.tasks.values()):
                 continue
@@ -113,6 +121,8 @@ class Plan:
     def tidy(self) -> None:
         """With the lock held: clear what a killed run left, and put shards where they belong."""
         files.remove_temporaries(self.results)
+        for folder in (f for one in self.varied for f in (one.layout.root, one.layout.report)):
+            files.remove_temporaries(folder)
         for work in self.works:
             layout = work.layout
             fixed = [layout.root, layout.tables, layout.performances, layout.report]
@@ -134,7 +144,7 @@ class Plan:
         with lock.without_jobs(self.results):
             self.tidy()
         for work in self.works:
-            self.claims(work).add(work.survey.keys())
+            self.claims(work.layout).add(work.survey.keys())
         self.freeze(folder, latency_seconds)
 
     def freeze(self, folder: Path, latency_seconds: float = 0) -> None:
@@ -144,5 +154,13 @@ class Plan:
             for name, experiment in self.config.experiments.items()
         }
         jobs = {name: vars(job) for name, job in self.schedule.jobs.items()}
-        frozen = [str(self.results), self.config.plugins, experiments, jobs, latency_seconds]
+        varied = {one.name: one.index for one in self.varied}
+        frozen = [
+            str(self.results),
+            self.config.plugins,
+            experiments,
+            varied,
+            jobs,
+            latency_seconds,
+        ]
         files.write_json(folder / "plan.json", frozen)

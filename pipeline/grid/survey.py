@@ -39,7 +39,7 @@ class Survey:
     def __init__(self, experiment: Experiment, results: Path, shelf: Shelf | None = None) -> None:
         """By default it looks in the folders of the experiment's present learners alone."""
         self.experiment = experiment
-        self.layout = layout = Layout(results / experiment.name)
+        self.layout = layout = Layout(results / experiment.name, results)
         kinds = (layout.policies, layout.evaluations)
         own = [kind(label) for label in experiment.grids for kind in kinds]
         self.folders = [layout.experience, layout.notes, *own]

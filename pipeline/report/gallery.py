@@ -11,7 +11,7 @@ import numpy as np
 
 from pipeline.errors import UserError
 from pipeline.report import swarm, workers
-from pipeline.report.figures import conduct, contrasts, curves, sensitivity, training
+from pipeline.report.figures import conduct, contrasts, curves, maps, sensitivity, training
 from pipeline.report.figures.saving import Picture, embedded, save
 from pipeline.results.analysis import swept
 from pipeline.results.films import film
@@ -81,7 +81,7 @@ def _objective(study: Study, folder: Path, objective: str) -> Iterator[Drawing |
             yield ("No episode of a chosen setting was cut off.")
     for name in sensitivity.swept_parameters(study):
         yield figure("sensitivity", f"Sensitivity to {name}", sensitivity.sensitivity, name)
-        if any(name in swept(analysis) and len(swept(analysis)) > 1 for analysis in ranked):
+        if any(name in swept(a) and set(a.design.held(name)) & set(swept(a)) for a in ranked):
             best = functools.partial(sensitivity.sensitivity, best=True)
             yield figure("best", f"The best at each {name}", best, name)
     portraits = ranked[: max(MOST_PORTRAITS // len(study.objectives), 1)]
@@ -89,8 +89,8 @@ def _objective(study: Study, folder: Path, objective: str) -> Iterator[Drawing |
         label = analysis.learner.label
         if analysis.runs > 1:
             yield figure("runs", f"Single runs of {label}", curves.single_runs, label)
-        if sensitivity.widest_pair(analysis):
-            yield figure("map", f"Two parameters of {label}", sensitivity.parameter_map, label)
+        if maps.widest_pair(analysis):
+            yield figure("map", f"Two parameters of {label}", maps.parameter_map, label)
     if len(portraits) < len(ranked):
         yield (
             f"Single runs and two-parameter maps are shown for the best {len(portraits)} learners; "

@@ -11,7 +11,7 @@ from pipeline.report.figures.saving import save
 from pipeline.report.page import FINDINGS
 from pipeline.report.templates import render
 from pipeline.stats import pooled
-from pipeline.store import files
+from pipeline.store import conditions, files
 from pipeline.store import manifest as manifests
 from pipeline.store.layout import Layout, distinct
 from pipeline.store.ledger import IndexLedger
@@ -24,12 +24,13 @@ def write_overview(own: Layout, manifest: manifests.Manifest) -> None:
 
     Hold `lock.turn` on the results folder until that manifest is written.
     """
-    results = own.root.parent
-    folders = distinct(path.parent for path in results.glob("*/manifest.json"))
+    results = own.results
+    folders = distinct(path.parent for path in results.glob("*/*.json"))
     found = {
         folder.name: _findings(Layout(folder), manifest if folder.samefile(own.root) else None)
         for folder in folders
         if manifests.is_ours(files.read_json(Layout(folder).manifest))
+        or conditions.is_ours(files.read_json(Layout(folder).conditions))
     }
     reports = {name: findings for name, findings in found.items() if findings}
     pools = pooled.pools({name: report.get("gains", {}) for name, report in reports.items()})
@@ -49,7 +50,7 @@ def _findings(layout: Layout, manifest: manifests.Manifest | None) -> dict[str, 
     """None unless the manifest vouches for the file."""
     path = layout.report / FINDINGS
     try:
-        report = (manifest or manifests.read(layout) or {}).get("report")
+        report = (manifest or manifests.read(layout) or conditions.read(layout) or {}).get("report")
         content = path.read_bytes()
     except (UserError, OSError):
         return None

@@ -76,12 +76,10 @@ def _choices(analysis: Analysis) -> list[dict[str, Any]]:
     scores = analysis.scores(settings, analysis.reporting, analysis.config["rank_by"])
     merits, confidence = analysis.sign * scores, analysis.config["confidence"]
     for place, setting in enumerate(settings):
-        values = analysis.parameters(setting)
-        named = {name: style.number(values[name]) for name in analysis.swept if name in values}
         choices.append(
             {
                 "setting": setting,
-                "parameters": named,
+                "parameters": style.swept_values(analysis, setting),
                 "score": intervals.centre(scores[place], analysis.config["interval"]),
                 "wins": np.sum(paired.differences(merits[place], merits[0]) > 0),
                 "ahead": not comparisons.not_beaten(merits[[0, place]], 1, confidence)[0],
@@ -103,6 +101,7 @@ def _config(study: Study) -> str:
     yaml: Any = YAML(typ="safe", pure=True)
     yaml.width = 2**16  # a long label would be folded, which is not valid in a key
     yaml.sort_base_mapping_type_on_output = False
-    config = {"seed": study.manifest["seed"], **plugins, "experiments": {study.name: section}}
+    label = study.name.replace("/", " ")[:60] if "/" in study.name else study.name  # a condition
+    config = {"seed": study.manifest["seed"], **plugins, "experiments": {label: section}}
     yaml.dump(config, text := io.StringIO())
     return text.getvalue()

@@ -42,6 +42,8 @@ def returns_array(analysis: Analysis, settings: Any) -> "xr.DataArray":
         ("setting", "run", "step", "episode"),
         analysis.objective,
     )
+    for name in analysis.design.ties.keys() & (learner.settings.dtype.names or ()):
+        array.coords[name] = "setting", learner.settings[name][numbers]
     if not (names := swept(analysis)):
         return array
     # NaN stays a level of its own. As pandas's missing value, `unstack` would file it under the last.

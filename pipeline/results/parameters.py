@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.config.design import TIMES
 from pipeline.errors import UserError, choices
 
 
@@ -12,14 +13,24 @@ def matching(label: str, settings: np.ndarray, parameters: dict[str, Any]) -> np
     """The numbers of the rows of `settings` that have all these values."""
     names, matches = settings.dtype.names or (), np.ones(len(settings), bool)
     for key, value in parameters.items():
-        name = key if key in names else key.removesuffix("_")
+        name = key if key in names else key.removesuffix("_").removeprefix("features.")
+        if isinstance(value, dict) and "times" in value and name + TIMES in names:
+            name, value = name + TIMES, value["times"]
         if name not in names:
             raise UserError(f"{label} has no parameter {key!r}. {choices(key, names)}")
         column = settings[name]
         values, inverse = np.unique(column, axis=0, return_inverse=True)
         equal = np.array([_matches(known.tolist(), value) for known in values])
+        if (
+            not equal.any()
+            and isinstance(value, float)
+            and values.ndim == 1
+            and values.dtype == float
+        ):
+            equal = np.isclose(values, value, rtol=1e-14, atol=0)  # 3 times 0.1 is not quite 0.3
         if not equal.any():
-            raise UserError(f"{label} has no {name} {value!r}; it has {values.tolist()}")
+            more = " and more" * (len(values) > 50)
+            raise UserError(f"{label} has no {name} {value!r}; it has {values[:50].tolist()}{more}")
         matches &= equal[inverse]
     return np.flatnonzero(matches)
 

@@ -78,7 +78,7 @@ class StoredLearner(Trained):
         """The numbers of the settings with these values. Write `lambda_` for `lambda`.
 
         Features match by their name, or by a dict of some of their parameters. None matches
-        where a parameter is unset or does not apply.
+        where a parameter is unset or does not apply, and `{"times": 4}` a tied one's multiple.
         """
         return matching(self.label, self.settings, parameters)
 

@@ -1,4 +1,4 @@
-"""What `pipeline.load` returns."""
+"""What `pipeline.load` returns for an experiment, or for one condition of it."""
 
 import functools
 import html
@@ -193,6 +193,9 @@ def pool(studies: Sequence[Study], objective: str | None = None) -> pooled.Pool:
     """The learners whose labels are in all of the studies."""
     if not studies:
         raise UserError("there are no studies to pool")
+    varied = [study.name.partition("/")[0] for study in studies if "/" in study.name]
+    if len(set(varied)) < len(varied):
+        raise UserError("an experiment's conditions are not independent, so pool only one of them")
     objective = objective or studies[0].objectives[0]
     if len({study.name for study in studies}) < len(studies):
         raise UserError(f"experiments need distinct names, not {[s.name for s in studies]}")

@@ -1,5 +1,6 @@
 """Training in memory, without Snakemake. It gives the bits that the pipeline would store."""
 
+import contextlib
 import os
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from pipeline.config import checking
 from pipeline.config.checking import ConfigError
-from pipeline.config.reading import check_experiment
+from pipeline.config.reading import check_conditions
 from pipeline.config.sections import SEED
 from pipeline.core import fingerprint, tracebacks
 from pipeline.errors import UserError
@@ -16,6 +17,7 @@ from pipeline.experience.formats import in_memory
 from pipeline.kernels.compiled import interpreted
 from pipeline.learners.observer import Event, Observer
 from pipeline.results.in_memory import Runs
+from pipeline.results.varied import Varied
 
 Listener = Callable[[Event], object] | None
 LABEL = "learner"
@@ -35,16 +37,15 @@ def run(
     progress: bool = True,
     debug: bool = False,
     **keys: Any,
-) -> Runs:
+) -> Any:
     """Train a learner. Everything is written as in a config; `keys` are the experiment's others.
 
     `experience` may be a DataFrame or arrays, and so may a log's `files` and `test_files`.
     Each of the `runs` has its own random streams. Ctrl-C returns the runs that have finished.
     With `record`, online runs keep their transitions. With `debug`, the same code runs as plain
     Python, one cell at a time, so that print and pdb work; that is thousands of times slower.
+    The result is a `Runs`, or with `vary` a `Varied` that has one for each condition.
     """
-    from tqdm.auto import tqdm
-
     fingerprint.refresh()
     experience, held = _with_tables(experience)
     section = {"environment": environment, "experience": experience, "learners": {LABEL: learner}}
@@ -52,12 +53,32 @@ def run(
     try:
         seed = checking.value(SEED, seed, ("seed",))
         section = _plain(({} if recorded else {"runs": 1}) | section | keys)
-        runs = Runs(check_experiment("notebook", seed, section, {}), LABEL, debug)
-        runs.tables = held
+        checked = list(check_conditions("notebook", seed, section, {}))
     except ConfigError as error:
         place = ".".join(str(key) for key in error.path[2:] or error.path if key != "learners")
         raise UserError(f"{place}: {error}".removeprefix("experiments.notebook: ")) from None
-    if len(runs.settings) > 1 and (on_step or on_episode or on_checkpoint):
+    done, conditions = dict[str, Runs](), {}
+    for experiment, values in checked:
+        label = experiment.name.removeprefix("notebook/")
+        done[label], conditions[label] = Runs(experiment, LABEL, debug), values
+        done[label].tables, done[label].interrupted = held, True
+    for runs in done.values():
+        _train(runs, (on_step, on_episode, on_checkpoint), record, progress, debug)
+        if runs.interrupted:
+            break
+    return Varied("notebook", conditions, done.__getitem__) if values else runs
+
+
+def _train(
+    runs: Runs,
+    listeners: tuple[Listener, Listener, Listener],
+    record: bool,
+    progress: bool,
+    debug: bool,
+) -> None:
+    from tqdm.auto import tqdm
+
+    if len(runs.settings) > 1 and any(listeners):
         raise UserError(f"callbacks follow one setting, and this learner has {len(runs.settings)}")
 
     per_run = len(runs.settings) * len(runs.steps)
@@ -66,15 +87,11 @@ def run(
             total=runs.experiment.runs * per_run, unit=" checkpoints", disable=not progress
         ) as bar,
         interpreted(debug),
+        contextlib.suppress(KeyboardInterrupt),
     ):
-        try:
-            for done in runs.train(
-                Observer(on_step, on_episode, on_checkpoint, None, bar.update), record
-            ):
-                bar.update(done * len(runs.steps) - bar.n)
-        except KeyboardInterrupt:
-            runs.interrupted = True
-    return runs
+        for done in runs.train(Observer(*listeners, None, bar.update), record):
+            bar.update(done * len(runs.steps) - bar.n)
+        runs.interrupted = False
 
 
 def _with_tables(experience: Any) -> tuple[Any, list[in_memory.Held]]:

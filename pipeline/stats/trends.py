@@ -9,6 +9,26 @@ GAIN_UPWARDS, GAIN_DOWNWARDS, LARGEST_GAIN = 0.03, 0.025, 0.5
 """As shares of the score's size. One run's gain is capped, so that no collapse decides alone."""
 STRICT, LENIENT = 0.005, 0.1
 """Levels of one-sided t tests."""
+LEADERS, NEAR, FEWEST_SAMPLES = 5, 1 / 5, 16
+"""Five samples at random lie this near to a given end, on average, once in 5! = 120 times."""
+
+
+def crowded_end(shares: np.ndarray, scores: np.ndarray) -> bool | None:
+    """The end of a range that the best samples crowd: True is upper, None neither.
+
+    `shares` is each sample's place in the range, from 0 to 1, and `scores` is (samples, runs). Both
+    go from the best sample to the worst. The leaders must really lead, since ties sort by value.
+    """
+    if len(shares) < FEWEST_SAMPLES:
+        return None
+    last, middle = scores[LEADERS - 1], scores[len(scores) // 2]
+    shared = ~np.isnan(last) & ~np.isnan(middle)
+    if not last[shared].sum() > middle[shared].sum():
+        return None
+    for upwards, distances in ((True, 1 - shares), (False, shares)):
+        if distances[:LEADERS].mean() < NEAR and distances[0] < 0.75 * NEAR:
+            return upwards
+    return None
 
 
 def rising_edge(

@@ -25,8 +25,8 @@ class Claims:
             known |= new
             files.write_json(self.path, {name: sorted(keys) for name, keys in self.keys.items()})
 
-    def others(self, key: str) -> list[str] | None:
-        """The other configs that wanted a key. None if no config is known to have wanted it."""
-        names = [name for name, keys in self.keys.items() if key in keys]
+    def others(self, key: str | None) -> list[str] | None:
+        """The other configs that wanted a key, or with None any. None if no config is known to have."""
+        names = [name for name, keys in self.keys.items() if key in keys or key is None]
         others = [os.path.relpath(self.root / name) for name in names if name != self.own]
         return others if names else None

@@ -16,18 +16,21 @@ ONLINE_REWARD = "online_reward"
 
 
 class Layout:
-    def __init__(self, root: str | Path) -> None:
+    def __init__(self, root: str | Path, results: Path | None = None) -> None:
+        """`results` is the folder above `root`, or for a condition the one above that."""
         self.root = Path(root)
+        self.results = results or self.root.parent
         self.experience = self.root / "experience"
         self.notes = self.root / "notes"
         self.tables = self.root / "tables"
         self.report = self.root / "report"
         self.superseded = self.root / "superseded"
         self.manifest = self.root / "manifest.json"
+        self.conditions = self.root / "conditions.json"
         self.performances = self.root / "performance"
         self.summary, self.page = self.report / "summary.csv", self.report / "index.html"
         self.all_experience = self.root / "experience.npy"
-        self.overview = self.root.parent / "index.html"
+        self.overview = self.results / "index.html"
 
     def relative(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()

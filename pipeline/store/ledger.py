@@ -133,7 +133,7 @@ class IndexLedger(Ledger):
     """The ledger of the index over all experiments. An index from 0.1.0 is known by its content."""
 
     def __init__(self, layout: Layout) -> None:
-        super().__init__(layout.root.parent, layout.superseded)
+        super().__init__(layout.results, layout.superseded)
 
     def damaged(self, path: Path) -> bool:
         if self._entry(path):
@@ -158,6 +158,19 @@ class ExperimentLedger(Ledger):
             if entry["performance"] and not self._entry(layout.performance(label)):
                 table = Path(entry["performance"])
                 self._enter(layout.performance(label), files.promised_checksum(table))
+
+    def place_report(self, write: Callable[[Path], None]) -> dict[str, str | None]:
+        """Replace the report by what `write` puts in a folder, the page last. Returns checksums."""
+        layout = self.layout
+        with files.temporary(layout.report) as draft:
+            draft.mkdir()
+            write(draft)
+            checksums = {path.name: files.checksum(path) for path in sorted(draft.iterdir())}
+            names = sorted(checksums, key=lambda name: name == layout.page.name)
+            drafts = {layout.report / name: draft / name for name in names}
+            self.place(drafts)
+            self.retire(path for path in self.owned(layout.report) if path not in drafts)
+        return checksums
 
     def owns(self, path: Path) -> bool:
         if path == self.layout.manifest:

@@ -36,6 +36,7 @@ class Graph:
     def __init__(self, plan: Plan, folder: Path) -> None:
         self.plan, self.folder, self.schedule = plan, folder, plan.schedule
         self.works = {work.experiment.name: work for work in plan.works}
+        self.varied = {one.name: one for one in plan.varied}
         self.trigger = folder / "plan.json"
         folder.mkdir(parents=True)
         self.trigger.touch()
@@ -73,6 +74,11 @@ class Graph:
         return nameable(path) and all(map(nameable, (path.stem, *path.parts)))
 
     def _layout(self, experiment: str, learner: str | None = None) -> Layout:
+        if experiment in self.varied:
+            first = self.varied[experiment].works[0].layout.root
+            raise UserError(
+                f"{experiment} has `vary`, so ask for a condition's array, as in {first}"
+            )
         work = self.works[experiment]
         if learner is not None and learner not in work.experiment.grids:
             raise UserError(f"the experiment {experiment} has no learner {learner!r}")
@@ -93,14 +99,18 @@ class Graph:
         return self._inputs([path], [self.stage(experiment, "learn")])
 
     def report(self, experiment: str) -> list[Any]:
-        layout = self._layout(experiment)
-        inputs = self._inputs([layout.summary, layout.page], self._performances(experiment))
+        if varied := self.varied.get(experiment):
+            layout, earlier = varied.layout, [work.layout.summary for work in varied.works]
+        else:
+            layout, earlier = self._layout(experiment), self._performances(experiment)
+        inputs = self._inputs([layout.summary, layout.page], earlier)
         return inputs + self._shown(experiment, (".png", ".gif"))
 
     def experience(self, experiment: str) -> list[Any]:
+        path = self._layout(experiment).all_experience
         if self.works[experiment].experiment.source.online:
             raise UserError(f"{experiment} has no experience.npy: online learners share none")
-        return self._export(experiment, self._layout(experiment).all_experience, "generate")
+        return self._export(experiment, path, "generate")
 
     def policies(self, experiment: str, learner: str) -> list[Any]:
         path = self._layout(experiment, learner).all_policies(learner)
@@ -120,13 +130,17 @@ class Graph:
             }.get(stage, [self.stage(name, stage)])
             shown = self._shown(name, ("summary.csv", "index.html")) * (stage == "aggregate")
             inputs += shown or map(str, filter(self._known, paths))
+        for name, varied in self.varied.items() if stage == "aggregate" else ():
+            paths = [varied.layout.summary, varied.layout.page]
+            shown = self._shown(name, ("summary.csv", "index.html"))
+            inputs += shown or map(str, filter(self._known, paths))
         return inputs
 
     def _shown(self, experiment: str, endings: tuple[str, ...]) -> list[Any]:
         """Files for `snakemake --report`, which gets none from a report that is out of date."""
         from snakemake.io import ancient, report
 
-        work = self.works[experiment]
+        work = self.varied.get(experiment) or self.works[experiment]
         names = [] if self.due[work.layout.summary] else work.manifest["report"]["files"]
         paths = (work.layout.report / name for name in names if name.endswith(endings))
         return [report(ancient(str(p)), category=experiment) for p in paths if self._known(p)]

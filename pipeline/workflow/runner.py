@@ -61,7 +61,9 @@ class Runner:
                 self.config = read_config(self.path, self.overrides, self._memo)
             self.results = results_folder(self.config)
             self._plans = scratch_folder(self.results).name
-            self._experiments = list(self.config.experiments) * nameable(self.results)
+            self._experiments = [*self.config.experiments, *self.config.varied] * nameable(
+                self.results
+            )
             self._learners = [name for e in self.config.experiments.values() for name in e.grids]
 
     @functools.cached_property

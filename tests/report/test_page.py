@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pipeline.config.design import Design
 from pipeline.config.reading import read_config
 from pipeline.report import tables
 from pipeline.report.conclusion import conclusion
-from pipeline.report.figures import sensitivity
+from pipeline.report.figures import maps, sensitivity
 from pipeline.report.figures.style import amount
 from pipeline.report.page import _config
-from pipeline.results.warnings import learners as learner_warnings
+from pipeline.results.warnings import edges
 from pipeline.results.warnings import logs as log_warnings
 from tests import studies
 from tests.report.cases import CLIFF, HOSTILE, PUDDLES, Page, drawn
@@ -86,13 +87,13 @@ def test_a_trend_into_the_edge_gets_advice_in_the_configs_notation(written, advi
     ],
 )
 def test_further_values_follow_the_grids_pattern(values, upwards, more):
-    assert learner_warnings.beyond(values, upwards) == more
+    assert edges.beyond(values, upwards) == more
 
 
 def test_no_value_is_suggested_past_a_parameters_bound():
     sweep = {"name": ["q_learning"]}
-    assert learner_warnings._allowed(sweep, "lambda", [-0.5, -1], [0, 0.5]) == []
-    assert learner_warnings._allowed(sweep, "lambda", [1.2, 1.6], [0.4, 0.8]) == [1]
+    assert edges._allowed(Design(sweep), "lambda", [-0.5, -1], [0, 0.5]) == []
+    assert edges._allowed(Design(sweep), "lambda", [1.2, 1.6], [0.4, 0.8]) == [1]
 
 
 def test_latex_escapes_labels(puddles):
@@ -187,7 +188,7 @@ def test_parameters_that_only_some_settings_have():
     learners = dict.fromkeys([label, "b"], studies.ACE | mixed)
     study = studies.run(PUDDLES | {"runs": 2, "steps": 10, "learners": learners})
     analysis = study.analysis(label)
-    assert analysis.parameters(1)["normalize"] is True and not sensitivity.widest_pair(analysis)
+    assert analysis.parameters(1)["normalize"] is True and not maps.widest_pair(analysis)
     axes = drawn(sensitivity.sensitivity, study, "normalize")
     assert [tick.get_text() for tick in axes.get_xticklabels()] == ["False", "True"]
     assert conclusion(study, "episodic").startswith(f"{label} and b share the best")

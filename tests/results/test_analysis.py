@@ -6,6 +6,7 @@ import pytest
 from pipeline.report import tables
 from pipeline.report.conclusion import conclusion
 from pipeline.results.study import pool
+from pipeline.results.warnings import edges
 from pipeline.results.warnings import learners as learner_warnings
 from pipeline.stats import pooled
 from tests.stats.tables import Resampled, table_of
@@ -81,6 +82,6 @@ def test_no_run_or_learner_moves_the_pooled_scores_of_the_others():
 def test_a_lucky_value_on_the_edge_gets_no_warning_and_a_trend_does():
     noise = np.random.default_rng(0).normal(size=(3, 30))
     lucky = study_of(a=-100 + noise + [[0], [0], [1]]).analysis("a")
-    assert lucky.chosen == 2 and not list(learner_warnings._edges(lucky))
-    (warning,) = learner_warnings._edges(study_of(a=noise + [[-130], [-110], [-100]]).analysis("a"))
+    assert lucky.chosen == 2 and not list(edges.warnings(lucky))
+    (warning,) = edges.warnings(study_of(a=noise + [[-130], [-110], [-100]]).analysis("a"))
     assert "largest alpha tried, 0.5," in warning and warning.endswith("Add 1 and 2.")

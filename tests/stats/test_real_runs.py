@@ -12,7 +12,7 @@ import pytest
 from scipy import stats
 
 from pipeline.results.study import pool
-from pipeline.results.warnings import learners as learner_warnings
+from pipeline.results.warnings import edges
 from pipeline.stats import comparisons, intervals, pooled
 from tests.stats.tables import Resampled, default_tables, inside
 
@@ -126,7 +126,7 @@ def test_two_sets_of_one_settings_runs_are_seldom_declared_different(real, metho
 
 def edge_warnings(study):
     analyses = (analysis for name in study.objectives for analysis in study.analyses(name))
-    return [text for analysis in analyses for text in learner_warnings._edges(analysis)]
+    return [text for analysis in analyses for text in edges.warnings(analysis)]
 
 
 def test_the_default_grids_seldom_get_an_edge_warning(real):

@@ -77,6 +77,14 @@ def named(analysis: Analysis) -> str:
     return f"{label} ({failed} of {analysis.runs} runs {how})" if failed else label
 
 
+def swept_values(analysis: Analysis, setting: int) -> dict[str, str]:
+    """What sets a setting apart from the learner's others. Samples are cut to four digits."""
+    design, values = analysis.design, analysis.parameters(setting)
+    for name in values.keys() & design.sampled:
+        values[name] = float(f"{values[name]:.4g}") if type(values[name]) is float else values[name]
+    return {design.title(name): number(values[name]) for name in design.swept if name in values}
+
+
 def methods(analyses: Sequence[Analysis]) -> str:
     """The intervals' method and number of runs, by learner if they differ."""
     users: dict[str, list[str]] = {}

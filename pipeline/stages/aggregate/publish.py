@@ -92,7 +92,7 @@ def publish(context: Context, chosen: Mapping[str, list[int]] | None = None) -> 
         "report": report,
     }
     if not old:
-        ledger.retire([layout.manifest])
+        ledger.retire([layout.manifest, layout.conditions])
     manifests.write(layout, manifest)
     context.used.update(layout.root / name for name in manifests.listed(manifest))
     context.used.add(layout.manifest)
@@ -110,7 +110,7 @@ def _versions() -> dict[str, str]:
 def retire_report(layout: Layout, ledger: ExperimentLedger) -> None:
     """Take an outdated report out of sight, with the index that quotes it."""
     if report := ledger.owned(layout.report):
-        with lock.turn(layout.root.parent):
+        with lock.turn(layout.results):
             if IndexLedger(layout).owns(layout.overview):
                 layout.overview.unlink()
             else:

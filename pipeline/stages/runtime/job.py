@@ -13,6 +13,7 @@ from pipeline.stages.runtime import markers
 from pipeline.stages.runtime.context import Context
 from pipeline.stages.runtime.progress import say
 from pipeline.store import lock
+from pipeline.store.layout import Layout
 
 MODULES = {
     "export_experience": "generate.export",
@@ -31,6 +32,12 @@ def run_job(folder: Path, name: str, threads: int) -> None:
         plan.check_current()
         for earlier in job.after:
             markers.wait(plan.jobs[earlier].marker(folder, earlier), plan.latency_seconds)
+        if job.experiment in plan.varied:
+            importlib.import_module("pipeline.stages.aggregate.conditions").run(plan, job)
+            markers.write(
+                job.marker(folder, name), [Layout(plan.results / job.experiment).conditions]
+            )
+            return
         context = Context(plan, job.experiment, threads)
         module = MODULES.get(job.rule, job.rule)
         importlib.import_module(f"pipeline.stages.{module}").run(context, job)

@@ -1,0 +1,59 @@
+"""What is left to do for an experiment that has `vary`, beyond the work of its conditions."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from pipeline.core.digests import digest
+from pipeline.core.sources import module_digest
+from pipeline.grid.work import Work
+from pipeline.store import conditions
+from pipeline.store.layout import FORMAT, Layout
+from pipeline.store.ledger import ExperimentLedger
+from pipeline.store.memo import Memo
+
+
+def summary_digest(index: conditions.Index, manifests: Iterable[dict[str, Any]]) -> str:
+    """Of all that the report over the conditions depends on."""
+    reports = [manifest["report"]["digest"] for manifest in manifests]
+    return digest(_listing(index), reports, module_digest("pipeline.stages.aggregate.conditions"))
+
+
+def _listing(index: conditions.Index) -> str:
+    return repr([index["name"], index["conditions"]])  # orders count
+
+
+class VariedWork:
+    """`published` says that the index on disk may stay, and `reported` that its report may too."""
+
+    def __init__(self, name: str, members: dict[str, Any], works: list[Work], memo: Memo) -> None:
+        """`members` has the varied values of each of its experiments, which are among the `works`."""
+        self.name = name
+        self.works = works = [work for work in works if work.experiment.name in members]
+        self.layout = layout = Layout(works[0].layout.root.parent)
+        entries = {
+            work.layout.root.name: {
+                "values": members[work.experiment.name],
+                "config": conditions.config_digest(work.experiment.seed, work.experiment.config),
+            }
+            for work in works
+        }
+        self.index = index = {"format": FORMAT, "name": name, "conditions": entries, "report": None}
+        self.ledger = ExperimentLedger(layout, memo.checksum)
+        stored = conditions.read(layout) if self.ledger.owns(layout.conditions) else None
+        listed = bool(stored and _listing(stored) == _listing(index) and not self.ledger.manifest)
+        self.manifest = stored or {}
+        """The index on disk."""
+        report = self.manifest.get("report")
+        self.reported = bool(
+            listed
+            and report
+            and all(work.reported for work in works)
+            and report["digest"] == summary_digest(index, [work.manifest for work in works])
+            and all(memo.checksum(layout.report / n) == s for n, s in report["files"].items())
+        )
+        self.published = self.reported or (listed and not report)
+
+    def check_names(self) -> None:
+        layout, drawn = self.layout, (self.manifest.get("report") or {}).get("files", [])
+        names = [layout.conditions, layout.summary, layout.page]
+        self.ledger.check(names + [layout.report / name for name in drawn])

@@ -1,0 +1,162 @@
+"""How the score depends on two swept parameters at once."""
+
+import functools
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import colors
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+
+from pipeline.errors import UserError
+from pipeline.report.figures import scales, style
+from pipeline.report.figures.sensitivity import (
+    RACED,
+    as_written,
+    centres_of,
+    quantity_of,
+    scale_of,
+    shown_scores,
+)
+from pipeline.results.analysis import Analysis, swept
+from pipeline.results.study import Study
+from pipeline.stats import selection
+
+MOST_DOTS = 2000
+"""Of a random search, in a vector file. More are drawn as an image."""
+
+
+def widest_pair(analysis: Analysis) -> list[str]:
+    """Of the chosen setting's swept parameters, the two with the most values that vary together."""
+    design, applying = analysis.design, swept(analysis)
+    applying = [name for name in applying if name in analysis.parameters(analysis.chosen)]
+    widths = {name: len(np.unique(analysis.settings[name])) for name in applying}
+    for pair in itertools.combinations(sorted(applying, key=lambda name: -widths[name]), 2):
+        if pair[1] in design.group(pair[0]) and pair[0] not in design.sampled:
+            continue
+        inside = _having(analysis, pair)
+        if all(len(np.unique(analysis.settings[name][inside])) > 1 for name in pair):
+            return list(pair)
+    return []
+
+
+def _having(analysis: Analysis, parameters: Sequence[str]) -> np.ndarray:
+    return np.all([selection.applies(analysis.settings[name]) for name in parameters], axis=0)
+
+
+def parameter_map(
+    axes: Axes,
+    study: Study,
+    label: str,
+    objective: str | None = None,
+    parameters: tuple[str, str] | None = None,
+) -> None:
+    """The best setting for each pair of values, and where runs diverged."""
+    analysis = study.analysis(label, objective)
+    names = list(map(analysis.design.axis, parameters or widest_pair(analysis)))
+    if not len(names) == len(set(names) & set(swept(analysis))) == 2:
+        raise UserError(f"a map needs two swept parameters; {label} sweeps {swept(analysis)}")
+    inside = _having(analysis, names)
+    if not inside.any():
+        raise UserError(f"no setting of {label} has both {names[0]} and {names[1]}")
+    ranked = analysis.ranking[inside[analysis.ranking]]
+    draw = _dots if set(names) & set(analysis.design.sampled) else _cells
+    note = draw(axes, analysis, names, ranked)
+    x, y = map(analysis.design.title, names)
+    style.finish(axes, f"{study.name}: {label}", x, y, note)
+
+
+def _basis(analysis: Analysis) -> str:
+    if analysis.learner.raced:
+        return RACED
+    return f"{analysis.statistic} of {analysis.runs} reporting runs"
+
+
+def _dots(axes: Axes, analysis: Analysis, names: list[str], ranked: np.ndarray) -> str:
+    """For samples, which fill no grid. Returns the figure's note."""
+    ranked, raced = ranked[np.isin(ranked, analysis.tried)], analysis.learner.raced
+    first = np.unique(analysis.settings[names][ranked], return_index=True)[1]
+    best = ranked[np.sort(first)][::-1]  # the best are drawn last
+    places: list[np.ndarray] = []
+    for axis, name in zip((axes.xaxis, axes.yaxis), names, strict=True):
+        column = analysis.settings[name][best]
+        if name in analysis.design.sampled:
+            axes.set(**{f"{'xy'[len(places)]}scale": scale_of(analysis, name)})
+        else:
+            column = scales.index(values := scales.in_order(column), column)
+            _label(axis, analysis, name, values)
+        places.append(column)
+    centres, (x, y) = centres_of(analysis, shown_scores(analysis, best, raced)), places
+    sound, size = np.isfinite(centres), min(50, 8000 / len(best) + 4)
+    _colour(
+        axes, centres, analysis,
+        lambda **look: axes.scatter(
+            x[sound], y[sound], size, centres[sound], rasterized=len(x) > MOST_DOTS, **look
+        ),
+    )  # fmt: skip
+    failed = ~sound | (analysis.learner.diverged_at[best] >= 0).any(axis=1)
+    axes.plot(x[failed], y[failed], "x", c="k", ms=0.7 * size**0.5, mew=0.8)
+    chosen = best == analysis.chosen
+    axes.plot(x[chosen], y[chosen], "*", ms=15, mec="w", mfc="k", mew=0.7)
+    return (
+        f"The best setting at each sample; {_basis(analysis)}. Star: chosen. Cross: some runs "
+        "diverged, or there is no finite score."
+    )
+
+
+def _cells(axes: Axes, analysis: Analysis, names: list[str], ranked: np.ndarray) -> str:
+    """For a grid. Returns the figure's note."""
+    learner, (across, up) = analysis.learner, (analysis.settings[name][ranked] for name in names)
+    xs, ys = scales.in_order(across), scales.in_order(up)
+    cell = scales.index(ys, up) * len(xs) + scales.index(xs, across)
+    filled, first = np.unique(cell, return_index=True)
+    tried = np.isin(ranked[first], analysis.tried)
+    filled, best = filled[tried], ranked[first[tried]]
+    centres = centres_of(analysis, shown_scores(analysis, best, learner.raced))
+    image = np.full((len(ys), len(xs)), np.nan)
+    image.flat[filled] = centres
+    edges = [np.arange(size + 1) - 0.5 for size in image.shape[::-1]]
+    _colour(axes, image, analysis, functools.partial(axes.pcolormesh, *edges, image))
+
+    failed = np.bincount(cell, (learner.diverged_at >= 0).sum(axis=1)[ranked], image.size)
+    ran = np.bincount(cell, learner.ran.sum(axis=1)[ranked], image.size)
+    size = min(12, 130 / max(image.shape))
+    for marker, scale, where in (
+        ("X", 0.6, np.flatnonzero((failed > 0) & (failed < ran))),
+        ("X", 1.3, np.flatnonzero((failed > 0) & (failed == ran))),
+        ("*", 1.3, cell[ranked == analysis.chosen]),
+    ):
+        y, x = np.divmod(where, len(xs))
+        axes.plot(x, y, marker, ms=scale * size, mec="w", mfc="k", mew=0.7)
+    for axis, name, values in zip((axes.xaxis, axes.yaxis), names, (xs, ys), strict=True):
+        _label(axis, analysis, name, values)
+    return (
+        f"The best setting in each cell; {_basis(analysis)}. Star: chosen. Small cross: some of "
+        "the cell's runs diverged, in any setting; large cross: all did."
+        + " Blank: not tried, or no finite score."
+        * (len(analysis.tried) < len(analysis.ranking))
+    )
+
+
+def _label(axis: Axis, analysis: Analysis, name: str, values: np.ndarray) -> None:
+    shown = range(0, len(values), -(-len(values) // 10))
+    axis.set_ticks(shown, scales.ticks(as_written(analysis, name, values[shown])), fontsize=9)
+
+
+def _colour(axes: Axes, scores: np.ndarray, analysis: Analysis, draw: Callable[..., Any]) -> None:
+    """Brighter is better. `draw` takes a norm and a colour map."""
+    values, sign, top = scores[np.isfinite(scores)], analysis.sign, style.ceiling([analysis])
+    if cut := bool((values > scales.BLOWN_UP * top).any()):
+        values = np.minimum(values, top)
+    norm = colors.Normalize(values.min(), top) if cut else None
+    if wide := style.wide_costs(values, sign):
+        norm = colors.SymLogNorm(np.abs(values).min() / 4, vmin=values.min(), vmax=values.max())
+    quantity = quantity_of(analysis, analysis.learner.raced)
+    mesh = draw(norm=norm, cmap="viridis" if sign > 0 else "viridis_r")
+    bar = axes.figure.colorbar(
+        mesh, ax=axes, label=style.text(quantity), extend="max" if cut else "neither"
+    )
+    if wide:
+        style.cost_ticks(bar.long_axis, values)

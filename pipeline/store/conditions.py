@@ -1,0 +1,41 @@
+"""conditions.json: which folders hold the conditions of an experiment that has `vary`.
+
+Each of them is an ordinary experiment's folder, inside the varied experiment's own.
+"""
+
+from pathlib import Path
+from typing import Any
+
+from pipeline.core.digests import digest
+from pipeline.errors import UserError
+from pipeline.store import files
+from pipeline.store.layout import FORMAT, Layout
+
+Index = dict[str, Any]
+"""The `name`, the `report`, and by folder the `conditions`, each with its `values` and `config`."""
+
+
+def folders(root: Path) -> list[Path]:
+    """Those that may hold conditions, present or past."""
+    return sorted(root.glob("*=*/"))
+
+
+def is_ours(data: dict[str, Any]) -> bool:
+    return {"format", "conditions", "report"} <= data.keys()
+
+
+def read(layout: Layout) -> Index | None:
+    """None if it is missing, damaged, or some other program's."""
+    index = files.read_json(layout.conditions)
+    if not is_ours(index):
+        return None
+    if index["format"] != FORMAT:
+        raise UserError(
+            f"{layout.root} holds results of format {index['format']}; upgrade offtrace"
+        )
+    return index
+
+
+def config_digest(seed: int, config: dict[str, Any]) -> str:
+    """Tells whether a condition's manifest is the one that the index means."""
+    return digest(seed, config)
