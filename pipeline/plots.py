@@ -6,6 +6,7 @@ from pipeline.report.figures.conduct import coverage, policy_map, winner_film, w
 from pipeline.report.figures.contrasts import differences, interquartile_means, performance_profiles
 from pipeline.report.figures.curves import cut_off, learning_curves, single_runs
 from pipeline.report.figures.maps import parameter_map
+from pipeline.report.figures.metrics import divergence, metric_curves
 from pipeline.report.figures.plane import plane
 from pipeline.report.figures.sensitivity import sensitivity
 from pipeline.report.figures.training import episode_curves, time_profile, training_curves
@@ -14,9 +15,9 @@ from pipeline.results.films import Gif, film
 from pipeline.results.study import pool
 
 __all__ = [
-    "Gif", "animate", "conditions", "coverage", "cut_off", "differences", "episode_curves", "film",
-    "heat_map",
-    "interquartile_means", "learning_curves", "parameter_map", "performance_profiles", "plane",
-    "policy_map", "pool", "sensitivity", "single_runs", "time_profile", "training_curves",
-    "trajectories", "visit_map", "winner_film", "winner_trajectories",
+    "Gif", "animate", "conditions", "coverage", "cut_off", "differences", "divergence",
+    "episode_curves", "film", "heat_map", "interquartile_means", "learning_curves", "metric_curves",
+    "parameter_map", "performance_profiles", "plane", "policy_map", "pool", "sensitivity",
+    "single_runs", "time_profile", "training_curves", "trajectories", "visit_map", "winner_film",
+    "winner_trajectories",
 ]  # fmt: skip

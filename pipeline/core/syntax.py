@@ -20,9 +20,9 @@ class Outline(NamedTuple):
     """One function."""
 
     code: str
-    """A digest of its syntax, without what its `raise` statements say."""
+    """A digest of its syntax, without its `metric` lines and what its `raise` statements say."""
     messages: str
-    """A digest of what they say."""
+    """A digest of those."""
     globals: dict[str, bool]
     """The global names that it reads, and whether it only ever takes an attribute of each."""
     attributes: list[str]
@@ -57,6 +57,8 @@ def parse(text: str) -> File:
     for code in nested(compile(tree, "", "exec", dont_inherit=True)):
         # Two lambdas on one line cannot be told apart.
         if len(found := nodes.get((code.co_firstlineno, code.co_name), [])) == 1:
+            if "metric" in code.co_names and "pipeline.kernels.metrics.metric" in imports:
+                _mark_metrics(found[0], code)
             functions[key_of(code)] = _read_function(found[0], code)
     messages: list[Any] = []
     return File(digest(_syntax(tree, messages, set())), digest(messages), imports, functions)
@@ -77,6 +79,28 @@ def _read_function(node: ast.AST, code: CodeType) -> Outline:
     )
 
 
+def _mark_metrics(function: ast.AST, code: CodeType) -> None:
+    """A line that names a quantity changes no result, if it only reads the function's own variables.
+
+    It counts as a message. Where it stands matters too, so it carries its function's whole syntax.
+    """
+    whole = digest(_syntax(function, [], set()))
+    for node in ast.walk(function):
+        match node:
+            case ast.Expr(ast.Call(ast.Name("metric"), [ast.Constant(), value], [])):
+                if all(_only_reads(part, code) for part in ast.walk(value)):
+                    vars(node)["metric_in"] = whole
+
+
+def _only_reads(node: ast.AST, code: CodeType) -> bool:
+    match node:
+        case ast.Name(name):
+            return name in (*code.co_varnames, "abs")
+        case ast.Call(ast.Name("abs") | ast.Attribute(attr="dot" | "dot_trace" | "get")):
+            return True
+    return not isinstance(node, ast.Call | ast.NamedExpr)
+
+
 def _is_step(node: ast.AST) -> bool:
     return isinstance(node, ast.stmt | ast.Lambda) and not _is_inert(node)
 
@@ -92,7 +116,9 @@ def _is_inert(node: Any) -> bool:
 def _syntax(node: Any, messages: list[Any], words: set[str]) -> Any:
     """A tree as lists, the same in every Python version. It adds to `messages` and `words`."""
     if isinstance(node, list):
-        return [_syntax(item, messages, words) for item in node if not _is_inert(item)]
+        messages += [item.metric_in for item in node if hasattr(item, "metric_in")]
+        kept = (item for item in node if not _is_inert(item) and not hasattr(item, "metric_in"))
+        return [_syntax(item, messages, words) for item in kept]
     if isinstance(node, ast.Constant):
         return repr(node.value)
     if not isinstance(node, ast.AST):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.errors import UserError
-from pipeline.report import swarm, workers
+from pipeline.report import inside, swarm, workers
 from pipeline.report.figures import conduct, contrasts, curves, maps, sensitivity, training
 from pipeline.report.figures.saving import Picture, embedded, save
 from pipeline.results.analysis import swept
@@ -39,6 +39,7 @@ def sections(study: Study, folder: Path, cores: int = 1) -> Iterator[Callable[[]
     }
     plans["Training"] = list(_training(study, folder))
     plans["Coverage and behaviour"] = list(_conduct(study, folder))
+    plans["Inside the learners"] = list(inside.drawings(study, folder))
     if study.config["experience"]["name"] == "swarm":
         plans["The swarm"] = [functools.partial(swarm.pictures, study, folder)]
     # JAX's threads, and what an outside environment has opened, do not survive a fork.

@@ -24,10 +24,12 @@ class PartReader:
         if self.part not in found[0]:
             raise UserError(f"no part {self.part!r} has weights. {choices(self.part, found[0])}")
         self._weights = [own[self.part] for own in found]
+        self._stored = self._weights[0] is getattr(agents[0], "weights", None)
 
     def _copy(self, event: Event) -> None:
         """Several agents' weights lie end to end, padded with NaN to the most outputs."""
-        arrays = [_dense(weights) for weights in self._weights]
+        assert event.weights is not None
+        arrays = [event.weights] if self._stored else list(map(_dense, self._weights))
         most = max(map(len, arrays))
         padded = (np.pad(a, [(0, most - len(a)), (0, 0)], constant_values=np.nan) for a in arrays)
         self.checkpoints.append(np.hstack(list(padded)))

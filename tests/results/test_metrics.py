@@ -1,6 +1,7 @@
 """Metrics and parts' weights, which come from learning a cell again."""
 
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -144,3 +145,38 @@ def test_memory_follows_the_rows_that_are_asked_for(monkeypatch):
         runs.metrics()
     with pytest.raises(UserError, match="every is 0"):
         runs.metrics(every=0)
+
+
+PLUGIN = """
+from pipeline.kernels.metrics import metric
+from pipeline.learners.ace.parts import Critic
+
+class Mine(Critic):
+    name = "mine"
+    def setup(self, block, features, policy):
+        self.w = block.weights(features)
+    def update(self, step, followon):
+        pass  # before
+        self.w.add(0.5, step.x)
+        pass  # after
+        return 1.0
+"""
+
+
+@pytest.mark.usefixtures("forget_plugins")
+def test_a_line_added_after_a_sweep_shows_without_redoing_it():
+    def edit(place, line):
+        Path("mine.py").write_text(PLUGIN.replace(f"pass  # {place}", line))
+        jobs = studies.execute(studies.write_config(section, plugins=["mine.py"]), "learn")
+        return studies.cells_computed(jobs, "learn")
+
+    chosen = {"name": "ace", "critic": "mine", "gamma": 1, "alpha_actor": 0.1}
+    section = small(learners={"ace": chosen}, runs=1)
+    assert edit("before", "pass") == 1
+    for place, first in ("before", 0), ("after", 4.5):
+        assert edit(place, 'metric("value", abs(self.w.dot(step.x)))') == 0
+        assert pipeline.load("results/study")["ace"].metrics(0, 0)["value"][0] == first
+    Path("mine.py").write_text(PLUGIN.replace("pass  # after", 'metric("x", self.sneak())'))
+    before = pipeline.load("results/study")["ace"].experiment.code["learners"]
+    pipeline.load_plugins("mine.py")
+    assert pipeline.load("results/study")["ace"].experiment.code["learners"] != before

@@ -1,0 +1,166 @@
+"""What rules name with `metric`: over the chosen settings' runs, and on the way to a divergence."""
+
+import functools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from pipeline.errors import UserError, choices
+from pipeline.report.figures import style
+from pipeline.results.analysis import Analysis, reporting_runs
+from pipeline.results.metrics import Windows
+from pipeline.results.stored_learner import StoredLearner
+from pipeline.results.study import Study
+
+WINDOWS, MOST_RUNS = 100, 5
+SECONDS = 1.0
+"""Caps a learner's runs by an estimate of their cost, so results repeat."""
+HUGE = 1e12
+WORDS = {"td_error": "TD error", "rho": "importance ratio", "followon": "follow-on trace"}
+
+
+def words(name: str) -> str:
+    return WORDS.get(name, name)
+
+
+def seconds(learner: StoredLearner, setting: int) -> float:
+    """Roughly what it takes to learn a cell again by itself."""
+    experiment = learner.experiment
+    grid = experiment.grids[learner.label]
+    variant = grid.variants[grid.locate(setting)[0]]
+    profile = variant.learner.profile(variant.recipe, 1, experiment.source, learner.steps)
+    return 4 * profile.seconds + 1e-7 * experiment.steps
+
+
+def metric_names(study: Study, labels: Sequence[str], objective: str | None = None) -> list[str]:
+    """Those that the chosen setting of any of these learners has."""
+    runs = (run for label in labels for run in _runs(study, study.analysis(label, objective)))
+    return list(dict.fromkeys(name for run in runs for name in run.means))
+
+
+def metric_curves(
+    axes: Axes,
+    study: Study,
+    name: str = "td_error",
+    objective: str | None = None,
+    labels: Sequence[str] | None = None,
+) -> None:
+    """The size of one metric over time, for the chosen setting of each learner, or of `labels`.
+
+    A few reporting runs of each are learned again.
+    """
+    if labels is None:
+        chosen = {a.learner.label: a.chosen for a in study.analyses(objective)}
+        labels = [label for label, setting in chosen.items() if study[label].is_stepwise(setting)]
+    if name not in (known := metric_names(study, labels, objective)):
+        raise UserError(f"no metric {name!r}. {choices(name, known)}")
+    curves, counts, edges = {}, set(), _even_edges(study[labels[0]])
+    for label in labels:
+        runs = _runs(study, study.analysis(label, objective))
+        if runs := [run for run in runs if name in run.means]:
+            typical = np.ma.median(np.ma.masked_invalid([run.means[name] for run in runs]), axis=0)
+            peaks = np.fmax.reduce([run.peaks[name] for run in runs])
+            curves[label] = np.ma.filled(typical, np.nan), peaks
+            counts.add(len(runs))
+    height, scale = _size_axis(axes, np.array(list(curves.values())))
+    legend, middles = [], (edges[:-1] + 1 + edges[1:]) / 2
+    for label, (typical, peaks) in curves.items():
+        look = style.line(study, label)
+        axes.plot(middles, height(peaks), ":", color=look["color"], linewidth=0.9)
+        line = axes.plot(middles, height(typical), marker="o" * (len(middles) == 1), **look)[0]
+        legend.append((line, style.named(study.analysis(label, objective))))
+    runs_shown = " or ".join(map(str, sorted(counts)))
+    note = (
+        f"Each learner's chosen setting, on {runs_shown} reporting run{'s' * (max(counts) > 1)}. "
+        f"Solid: the root mean square over {np.diff(edges).max():,} steps, in the median of the "
+        "runs that got so far. Dotted: the largest size in any of them."
+    )
+    style.whole_numbers(axes.xaxis)
+    axes.margins(x=0)
+    style.finish(axes, study.name, "step", f"size of {words(name)}{scale}", note, legend)
+
+
+def divergence(axes: Axes, study: Study, label: str, setting: int, run: int) -> None:
+    """Every metric of a cell that diverged, from well before any of them ran away."""
+    learner = study[label]
+    if (last := int(learner.diverged_at[setting, run])) < 0:
+        raise UserError(f"setting {setting} of {label} did not diverge in run {run}")
+    edges = np.unique(
+        np.linspace(_calm(learner, setting, run, last), last, WINDOWS + 1).astype(int)
+    )
+    learner.measure(setting, run, windows := Windows(edges, magnitudes=True))
+    peaks = windows.peaks
+    height, scale = _size_axis(axes, np.array([peaks[name] for name in shown(study, peaks)]))
+    legend = []
+    for place, name in enumerate(shown(study, peaks)):  # grey, since colours stand for learners
+        colour = str(0.25 * ((place - 1) % 3)) if place else style.line(study, label)["color"]
+        look: dict[str, Any] = {"color": colour, "linestyle": style.DASHES[place % 4], "lw": 1.3}
+        line = axes.plot(edges[1:], height(peaks[name]), marker="o" * (last == 1), **look)[0]
+        legend.append((line, words(name)))
+    analysis = study.analysis(label)
+    values = analysis.parameters(setting)
+    swept = "".join(
+        f", {key} {style.number(values[key])}" for key in analysis.swept if key in values
+    )
+    note = f"Setting {setting}{swept}; run {run}, which diverged at step {last:,}."
+    if (window := np.diff(edges).max()) > 1:
+        note += f" Each point is the largest size in up to {window:,} steps."
+    style.whole_numbers(axes.xaxis)
+    style.finish(axes, f"{study.name}: {label}", "step", f"size{scale}", note, legend)
+
+
+def shown(study: Study, names: Iterable[str]) -> list[str]:
+    """Not the reward, nor the importance ratio online, which is 1. The TD error comes first."""
+    return sorted(
+        (name for name in names if name not in ["reward", *["rho"] * study.online]),
+        key="td_error".__ne__,
+    )
+
+
+def _calm(learner: StoredLearner, setting: int, run: int, last: int) -> int:
+    """A step three times as far from the divergence as the first at which a metric was `HUGE`."""
+    left = np.unique(np.geomspace(1, last, WINDOWS).round().astype(int))[::-1]
+    learner.measure(setting, run, windows := Windows(np.r_[last - left, last], magnitudes=True))
+    wild = np.any([peaks > HUGE for peaks in windows.peaks.values()], axis=0)
+    return max(last - 3 * int(left[wild].max(initial=WINDOWS)), 0)
+
+
+def _runs(study: Study, analysis: Analysis) -> list[Windows]:
+    learner, setting = study[analysis.learner.label], analysis.chosen
+    count = np.clip(int(SECONDS / seconds(learner, setting)), 1, MOST_RUNS)
+    return [_measured(learner, setting, run) for run in reporting_runs(analysis)[:count]]
+
+
+@functools.lru_cache(maxsize=16 * MOST_RUNS)
+def _measured(learner: StoredLearner, setting: int, run: int) -> Windows:
+    learner.measure(setting, run, windows := Windows(_even_edges(learner), magnitudes=True))
+    return windows
+
+
+def _even_edges(learner: StoredLearner) -> np.ndarray:
+    steps = learner.most_steps
+    return np.r_[np.arange(0, steps, -(-steps // WINDOWS)), steps]
+
+
+def _size_axis(axes: Axes, sizes: np.ndarray) -> tuple[Any, str]:
+    """Sets up the y axis. Gives a function from sizes to heights, and words for the label.
+
+    Past `HUGE`, the exponent itself goes on a log scale, so that what came before still shows.
+    """
+    seen = sizes[(sizes > 0) & np.isfinite(sizes)]
+    if not len(seen) or seen.max() < 20 * seen.min():
+        return lambda some: some, ""
+    if seen.max() < HUGE:
+        axes.set_yscale("log", nonpositive="mask")
+        axes.set_ylim(max(seen.min(), 1e-12 * seen.max()) / 2, 2 * seen.max())
+        return lambda some: some, " (log scale)"
+
+    def height(some: np.ndarray) -> np.ndarray:
+        return np.arcsinh(np.log10(np.where(some > 0, some.clip(1e-3, 1e308), np.nan)) / 2)
+
+    exponents = np.array([-3, -1, 0, 1, 3, 10, 30, 100, 300])
+    axes.set_yticks(height(10.0**exponents), [f"$10^{{{k}}}$" for k in exponents])
+    axes.set_ylim(height(seen).min() - 0.2, height(seen).max() + 0.2)
+    return height, " (compressed log scale)"
