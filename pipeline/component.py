@@ -72,6 +72,8 @@ class Component(Struct):
     package: ClassVar[str]
     slowness: ClassVar[float] = 1.0
     """Its cost against a typical one of its kind. Only the sizes and time limits of jobs use this."""
+    nested: ClassVar[bool] = False
+    """Whether a learner's section gives this kind a mapping of its own, as it does features."""
     unshared: ClassVar[tuple[str, ...]] = ()
     """Parameters that keep their default where a user's part of the learner has one so named."""
     _registry: ClassVar[dict[str, Any]]

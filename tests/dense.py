@@ -93,6 +93,33 @@ def prediction(rows, encode, target, gamma, p, active=1):
         yield critic.w[None]
 
 
+def factor(schedule, t):
+    """A schedule's, after t steps."""
+    s = {"name": None, "final": 0, "power": 1} | (schedule or {})
+    if s["name"] == "linear":
+        return np.interp(t, [0, s["steps"]], [1, s["final"]])
+    if s["name"] == "exponential":
+        return max(np.exp2(-t / s["half_life"]), s["final"])
+    return (s["steps"] / (s["steps"] + t)) ** s["power"] if s["name"] else 1
+
+
+def optimizer(spec):
+    """A function from each gradient in turn to the step, for a step size of 1."""
+    s = {"name": "sgd", "beta1": 0.9, "beta2": 0.999, "decay": 0.99, "epsilon": 1e-8} | (spec or {})
+    m = v = t = 0
+
+    def step(g):
+        nonlocal m, v, t
+        if s["name"] == "rmsprop":
+            v = s["decay"] * v + (1 - s["decay"]) * g**2
+            return g / (np.sqrt(v) + s["epsilon"])
+        b1, b2, t = s["beta1"], s["beta2"], t + 1
+        m, v = b1 * m + (1 - b1) * g, b2 * v + (1 - b2) * g**2
+        return m / (1 - b1**t) / (np.sqrt(v / (1 - b2**t)) + s["epsilon"])
+
+    return step if s["name"] != "sgd" else lambda g: g
+
+
 def ace(rows, encode, actions, p, critic_encode=None, binary=True, inside=None):
     """The actor's weights after each step. The list `inside` gets each step's other quantities."""
     p = {"critic": "tdrc", "emphasis": "trace", "eta": 1, "lambda": 0} | p
@@ -100,16 +127,18 @@ def ace(rows, encode, actions, p, critic_encode=None, binary=True, inside=None):
     sample, critic_sample = encode(rows["observation"][0]), critic_encode(rows["observation"][0])
     alpha_actor = p["alpha_actor"] / (sample.sum() if binary else 1)
     active = critic_sample.sum() if binary else 1
-    alpha_f = p.get("alpha_emphasis", 0) / active
     theta, f = np.zeros((actions, len(sample))), np.zeros(len(critic_sample))
     values = Critic(p, len(f) * (actions if critic == "gq" else 1), active)
-    first, carried, episode = True, 0.0, []
+    first, carried, episode, ascend = True, 0.0, [], optimizer(p.get("optimizer"))
+    alphas = np.array([values.alpha, values.alpha_h, p.get("alpha_emphasis", 0) / active])
     for t, row in enumerate(rows):
+        values.alpha, values.alpha_h, alpha_f = alphas * factor(p.get("critic_schedule"), t)
         a, b, phi = row["action"], row["behaviour_probability"], encode(row["observation"])
         x, next_x = critic_encode(row["observation"]), critic_encode(row["next_observation"])
         g, next_g = gamma * (not first), gamma * (not row["terminated"])
         pi = softmax(theta @ phi)
         rho, interest = pi[a] / b, float(first or p.get("interest") != "episodic")
+        interest = p["interest_at"](row["observation"]) if "interest_at" in p else interest
         weighted = (1 - g if p.get("normalize") else 1) * interest
 
         fading = p.get("emphasis_decay", gamma) * (not first)
@@ -132,10 +161,13 @@ def ace(rows, encode, actions, p, critic_encode=None, binary=True, inside=None):
 
         if p.get("actor") == "all_actions":
             q = values.w.reshape(actions, -1) @ state_x
-            theta = theta + alpha_actor * emphasis * np.outer(pi * (q - pi @ q), phi)
+            gradient = pi * (q - pi @ q)
         else:
-            gradient = np.outer(np.eye(actions)[a] - pi, phi)
-            theta = theta + alpha_actor * rho * emphasis * delta * gradient
+            gradient = rho * delta * (np.eye(actions)[a] - pi)
+        if bonus := p.get("entropy_bonus"):  # the softmax's Jacobian, times dH / dpi
+            gradient = gradient - bonus * (np.diag(pi) - np.outer(pi, pi)) @ (np.log(pi) + 1)
+        size = alpha_actor * factor(p.get("actor_schedule"), t)
+        theta = theta + size * ascend(emphasis * np.outer(gradient, phi))
         first = row["terminated"] or row["truncated"]
         if inside is not None:
             named = {"td_error": delta, "rho": rho, "emphasis": emphasis, "followon": followon}
@@ -153,14 +185,16 @@ def control(rows, states, actions, p):
         if p["name"] == "q_learning":
             value, first = best, first or q[a, s] < q[:, s].max()
         elif last or t == len(rows) - 1:
-            value = (1 - p["epsilon"]) * best + p["epsilon"] * q[:, following].mean()
+            epsilon = p["epsilon"] * factor(p.get("epsilon_schedule"), t)
+            value = (1 - epsilon) * best + epsilon * q[:, following].mean()
         else:
             value = q[rows["action"][t + 1], following]
         z *= (not first) * p["gamma"] * p["lambda"]
-        z[a, s] += 1
+        z[a, s] = 1 if p.get("trace") == "replacing" else z[a, s] + 1
         q = (
             q
             + p["alpha"]
+            * factor(p.get("alpha_schedule"), t)
             * (row["reward"] + p["gamma"] * (not row["terminated"]) * value - q[a, s])
             * z
         )

@@ -29,6 +29,7 @@ WRITTEN = {
     "random_binary": {"size": 6, "active": 2},
     "fourier": {"order": 2},
     "rbf": {"centers": [3]},
+    "linear": {"steps": 100},
     "cloning": {"updates": 4},
     "swarm": {"walkers": 8, "max_epochs": 10},
 }
@@ -74,11 +75,14 @@ def experiment(key, name):
             keys |= {"environment": written, "features": "identity"}
         case "learner":
             keys["learner"] = written | (ACE if name == "ace" else {})
-        case "critic" | "emphasis" | "actor":
+        case "critic" | "emphasis" | "actor" | "interest":
             action_values = (
                 {"critic": "gq", "alpha_correction": 0.1} if name == "all_actions" else {}
             )
             keys["learner"] = ACE | required | {key: name} | action_values
+        case "schedule" | "optimizer":
+            own = {"actor_schedule" if key == "schedule" else key: written}
+            keys |= {"learner": ACE | own, "debug": True}
         case "objective":
             keys["evaluation"]["objectives"] = [written]
         case "policy" | "behaviour":

@@ -28,7 +28,7 @@ def kinds() -> dict[str, type[Component]]:
             for component in kind.registered().values():
                 for name, parameter in component.parameters().items():
                     if parameter.kind:
-                        add(name, parameter.kind)
+                        add(name.rpartition("_")[2], parameter.kind)  # as in actor_schedule
 
     roots = [("environment", Environment), ("features", Features), ("experience", Source)]
     for key, kind in [*roots, ("learner", Learner), ("objective", Objective)]:

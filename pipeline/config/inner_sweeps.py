@@ -1,4 +1,4 @@
-"""Lists and ranges inside `features`, which become axes of the learner's sweep."""
+"""Lists and ranges inside `features`, a schedule or an optimizer, which become axes of the sweep."""
 
 import typing
 from typing import Any
@@ -36,7 +36,8 @@ class FeatureSweep:
         if "name" not in section:
             return checking.value(parameter, written, path), {}
         swept = {}
-        for name, own in checking.named(Features, section["name"], path).parameters().items():
+        assert parameter.kind
+        for name, own in checking.named(parameter.kind, section["name"], path).parameters().items():
             if name in section and _sweeps(own, section[name]):
                 swept[name] = ranges.check_values(own, section[name], (*path, name))
                 if isinstance(section[name], dict):

@@ -15,7 +15,6 @@ from pipeline.config.variants import RESERVED, Factor, Variant, lane_order, repe
 from pipeline.core import limits
 from pipeline.core.libraries import is_users
 from pipeline.errors import UserError
-from pipeline.features.base import Features
 from pipeline.learners.base import Learner
 
 Owned = dict[str, tuple[type[Component], Parameter]]
@@ -23,7 +22,7 @@ Owned = dict[str, tuple[type[Component], Parameter]]
 
 def is_part(parameter: Parameter) -> bool:
     """Whether it is a part, such as a critic: chosen by name, its parameters beside the learner's."""
-    return parameter.kind not in (None, Features)
+    return bool(parameter.kind and not parameter.kind.nested)
 
 
 def part_parameters(learner: type[Learner]) -> dict[tuple[str, str], dict[str, Parameter]]:
@@ -60,8 +59,13 @@ def annotation_of(design: Design, axis: str) -> Any:
     if axis in design.inner:
         key, name = design.inner[axis]
         entry = next(entry for entry in design.sweep[key] if entry and name in entry)
-        return Features.named(entry["name"]).parameters()[name].annotation
-    return next(own[axis][1].annotation for _, own in combinations(design.sweep) if axis in own)
+        kind: Any = _parameter(design, key).kind
+        return kind.named(entry["name"]).parameters()[name].annotation
+    return _parameter(design, axis).annotation
+
+
+def _parameter(design: Design, key: str) -> Parameter:
+    return next(own[key][1] for _, own in combinations(design.sweep) if key in own)
 
 
 class Grid:
@@ -186,7 +190,7 @@ class Grid:
         key, name = self.design.inner[axis]
         forms = {(type(value), repeated(value, 1).shape) for value in listed}
         for variant, part in zip(self.variants, parts, strict=True):
-            if name in (spec := variant.feature_specs.get(key, {})):
+            if name in (spec := variant.nested_specs.get(key, {})):
                 text = "none" if spec[name] is None else json.dumps(spec[name], sort_keys=True)
                 part[axis] = repeated(spec[name] if len(forms) == 1 else text, variant.count)
 

@@ -15,7 +15,6 @@ from pipeline.config.variants import feature_column
 from pipeline.config.yaml_file import Path, plain_key
 from pipeline.core import limits
 from pipeline.errors import choices
-from pipeline.features.base import Features
 from pipeline.learners.base import Learner
 
 MULTIPLE = Parameter("times", float, REQUIRED)
@@ -44,7 +43,7 @@ def check_sweep(written: Any, path: Path, features: Any, seed: int) -> tuple[Des
         elif key not in section:
             if len(uses[key]) == 1 and uses[key][0].default is not None:
                 axes[key] = [uses[key][0].default]
-        elif uses[key][0].kind is Features:
+        elif uses[key][0].kind:
             swept = FeatureSweep(uses[key][0], given, place)
             axes[key] = swept.entries
             for name, values in swept.axes.items():

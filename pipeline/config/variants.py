@@ -14,7 +14,6 @@ from pipeline.core.digests import digest
 from pipeline.core.fingerprint import fingerprint
 from pipeline.environments.base import Environment
 from pipeline.experience.behaviours.base import Behaviour
-from pipeline.features.base import Features
 from pipeline.learners.base import Learner, Recipe
 from pipeline.policies.family import Family
 
@@ -70,14 +69,11 @@ class Variant:
         self.names = sorted((k for k, p in self.parameters.items() if p.is_real), key=lane_order)
         self.recipe = Recipe(classes, fixed, self.names, target)
         self.learner = cast(type[Learner], classes["name"])
-        self.feature_specs = {
-            key: fixed[key]
-            for key, parameter in self.learner.parameters().items()
-            if parameter.kind is Features and fixed[key]
-        }
+        kinds = {key: p.kind for key, p in parameters.items() if p.kind and p.kind.nested}
+        self.nested_specs = {key: fixed[key] for key in kinds if fixed[key]}
         self.classes = list(classes.values())
-        for _, spec in sorted(self.feature_specs.items()):
-            self.classes += Features.classes_of(spec)
+        for key, spec in sorted(self.nested_specs.items()):
+            self.classes += kinds[key].classes_of(spec)
         self.classes += Behaviour.classes_of(target["policy"]) if target else []
         code = [sorted(map(fingerprint, self.classes)), self.learner.outside_code()]
         self.identity = digest(fixed, self.names, code, target)
@@ -144,7 +140,7 @@ class Variant:
             for name, value in self.fixed.items()
         }
         columns |= dict(zip(self.names, values.T, strict=True))
-        for key, spec in self.feature_specs.items():
+        for key, spec in self.nested_specs.items():
             for name in spec.keys() - {"name"}:
                 columns[feature_column(key, name, self.parameters)] = spec[name]
         return {

@@ -16,7 +16,7 @@ from pipeline.spaces import Space, is_bound
 
 __incidental__ = True
 
-ESSENTIAL = ("start", "step", "encode", "fill", "update", "evaluate", "between", "build")
+ESSENTIAL = ("start", "step", "encode", "fill", "update", "evaluate", "between", "build", "at")
 """A component must define whichever of these its kind declares."""
 RESERVED_NAMES = {
     "acrobot", "aliased_states", "cart_pole", "gridworld", "gymnasium", "mountain_car",

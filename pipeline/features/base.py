@@ -26,6 +26,7 @@ class Features(Component):
     """
 
     package = "pipeline.features"
+    nested = True
 
     binary: ClassVar[bool] = True
     """If false, `encode` fills `x.values` too, and step sizes are not divided by `active`."""

@@ -15,7 +15,7 @@ def record(experiment: Experiment, task: Task, objective: str) -> Path:
     variant, code = experiment.grids[task.label].variants[task.variant], experiment.code
     own = [variant.identity, min(task.stop - task.start, 16), task.span]
     if objective:
-        own = [code["objectives"][objective], variant.feature_specs.get("features")]
+        own = [code["objectives"][objective], variant.nested_specs.get("features")]
     return cache_folder("compiled") / digest(code["experience"], own)
 
 

@@ -103,6 +103,12 @@ class Weights(Struct):
         self.z.add(1.0, x, output)
         self.add_trace(step, self.z)
 
+    def follow_replacing_trace(self, decay: Lanes, x: Binary, output: int, step: Lanes) -> None:
+        """The same, but z[output] = x wherever x is not 0. Not for a `long` trace."""
+        self.z.decay(decay)
+        self.z.replace(1.0, x, output)
+        self.add_trace(step, self.z)
+
     def _add_trace(self, step: Lanes, z: Trace, brief: bool) -> None:
         alarm = 0.0
         for position in range(z.length(brief)):

@@ -15,6 +15,7 @@ from pipeline.kernels import per_lane
 from pipeline.kernels.compiled import Constant, Struct
 from pipeline.kernels.dense_trace import DenseTrace
 from pipeline.kernels.lanes import OneLane, Rows
+from pipeline.kernels.moments import Moments
 from pipeline.kernels.postponed import PostponingWeights
 from pipeline.kernels.sparse import Binary
 from pipeline.kernels.trace import Trace
@@ -88,6 +89,11 @@ class Block:
     def _trace(self, features: Features, outputs: int, alarm: Rows) -> Trace:
         kind = DenseTrace if features.dense_traces else Trace
         return kind(features.size, outputs, features.active, alarm.width)
+
+    def moments(self, features: Features, outputs: int, epsilon: float) -> Moments:
+        """What RMSProp and Adam keep for weights of this shape."""
+        size, active = features.size, features.active
+        return self._each(lambda alarm: Moments(size, outputs, active, alarm, epsilon))
 
     def rows(self, count: int = 1) -> Rows:
         """Zeros: `count` numbers for each cell."""

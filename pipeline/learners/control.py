@@ -1,13 +1,17 @@
 """Q-learning and SARSA, linear in their features and so tabular with `one_hot`."""
 
+from typing import Literal
+
 import numpy as np
 
 from pipeline.component import NonNegative, Unit
 from pipeline.features.base import Observation
+from pipeline.kernels.compiled import Constant
 from pipeline.kernels.lanes import Lanes, Rows
 from pipeline.kernels.maths import any_lane, maximum, where, whole
 from pipeline.kernels.metrics import metric
 from pipeline.learners.block import Block, Transition
+from pipeline.learners.schedules.base import Schedule, clock
 from pipeline.learners.stepwise import InitialWeights, StepLearner
 from pipeline.policies.linear import Greedy
 
@@ -16,7 +20,7 @@ class Control(StepLearner):
     """Acts epsilon-greedily, breaks ties at random, and is evaluated greedily.
 
     delta = r + g' (value of the next state) - q(s, a)
-    z = g lambda z + x in a's block
+    z = g lambda z + x in a's block; a replacing trace is x there, wherever x is not 0
     w += alpha delta z
     """
 
@@ -27,23 +31,30 @@ class Control(StepLearner):
     gamma: Unit
     epsilon: Unit = 0.1
     lambda_: Unit = 0.0
+    trace: Literal["accumulating", "replacing"] = "accumulating"
     initial_weights: InitialWeights = None
+    alpha_schedule: Schedule | None = None
+    epsilon_schedule: Schedule | None = None
 
     def setup(self, block: Block) -> None:
         self.step_size = self.features.per_feature(self.alpha)
-        long = self.keeps_traces and bool(np.any(self.lambda_))
+        self.replaces = Constant(self.trace == "replacing")
+        long = self.keeps_traces and not self.replaces and bool(np.any(self.lambda_))
         self.weights = block.traced_weights(self.features, block.actions, long)
         block.initialize(self.weights, self.initial_weights)
         self.now = Greedy(self.features, self.weights, block.actions)
         self.ahead = self.now.twin()
         self.pair = block.pair(self.features, self.now.x, self.ahead.x)
+        self.alpha_clock = clock(self.alpha_schedule)
+        self.epsilon_clock = clock(self.epsilon_schedule)
 
     def behave(self, observation: Observation) -> Rows:
         self.pair.look_ahead(observation)
         self.ahead.at_x()
         pi, actions = self.ahead.pi, self.ahead.actions
+        epsilon = self.epsilon * min(max(self.epsilon_clock.factor(), 0.0), 1.0)
         for action in range(actions):
-            pi[action] = (1.0 - self.epsilon) * pi[action] + self.epsilon / actions
+            pi[action] = (1.0 - epsilon) * pi[action] + epsilon / actions
         return pi
 
     def update(self, transition: Transition) -> None:
@@ -55,8 +66,14 @@ class Control(StepLearner):
         delta = transition.reward + next_g * self.next_value(transition) - q
         metric("td_error", delta)
         decay = self.fading(g * self.lambda_, q)
-        self.weights.follow_trace(decay, self.now.x, transition.action, self.step_size * delta)
+        step = self.step_size * self.alpha_clock.factor() * delta
+        if self.replaces:
+            self.weights.follow_replacing_trace(decay, self.now.x, transition.action, step)
+        else:
+            self.weights.follow_trace(decay, self.now.x, transition.action, step)
         self.pair.move_on(transition.next_observation)
+        self.alpha_clock.tick()
+        self.epsilon_clock.tick()
 
     def next_value(self, transition: Transition) -> Lanes:
         raise NotImplementedError

@@ -15,6 +15,7 @@ from pipeline.learners.ace.emphasis.trace import FollowonTrace
 from pipeline.learners.ace.parts import Critic, Step
 from pipeline.learners.base import Recipe
 from pipeline.learners.block import Block, Transition
+from pipeline.learners.schedules.base import Schedule, clock
 from pipeline.learners.stepwise import InitialWeights, StepLearner
 
 
@@ -47,6 +48,7 @@ class Prediction(StepLearner):
 
     critic: Critic = cast(Any, "td")
     initial_weights: InitialWeights = None
+    critic_schedule: Schedule | None = None
 
     @classmethod
     def family(cls, recipe: Recipe, environment: Environment) -> ValueFamily:
@@ -76,6 +78,7 @@ class Prediction(StepLearner):
                 "`self.w = block.weights(features)` in its setup"
             )
         block.initialize(self.weights, self.initial_weights)
+        self.clock = clock(self.critic_schedule, critic)
 
     def behave(self, observation: Observation) -> Rows:
         self.policy.at(observation)
@@ -94,6 +97,7 @@ class Prediction(StepLearner):
         followon = self.emphasis.update(step)
         metric("rho", rho)
         metric("followon", followon)
-        delta = self.critic.update(step, followon)
+        delta = self.clock.scale(self.critic).update(step, followon)
         metric("td_error", delta)
         self.pair.move_on(next_observation)
+        self.clock.tick()

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from pipeline.component import Component
 from pipeline.core import contracts
 from pipeline.core.libraries import is_users
 from pipeline.environments.base import Environment
@@ -91,7 +92,10 @@ class StepLearner(Learner):
         cls, recipe: Recipe, settings: int, source: Source, checkpoints: np.ndarray
     ) -> Profile:
         family = cls.family(recipe, source.environment)
-        slowness = math.prod(owner.slowness for owner in recipe.classes.values())
+        owners = list(recipe.classes.values())
+        specs = [(kind, recipe.fixed.get(key)) for one in owners for key, kind in _nested(one)]
+        owners += [kind.named(spec["name"]) for kind, spec in specs if isinstance(spec, dict)]
+        slowness = math.prod(owner.slowness for owner in owners)
         return widths.profile(
             family, source.environment, checkpoints, source.online, settings, slowness
         )
@@ -178,6 +182,12 @@ class StepLearner(Learner):
             zip(recipe.names, map(lanes, padded.T), strict=True)
         )
 
+        def values_for(owner: type[Component]) -> dict[str, Any]:
+            own = recipe.given_to(owner, given)
+            return own | {
+                key: kind.create(own[key]) for key, kind in _nested(owner) if own.get(key)
+            }
+
         def agent(space: Space, block: Block) -> StepLearner:
             own: dict[str, Any] = {
                 key: block.adopt(Features.over(space, given[key]).in_run(seed, run))
@@ -185,8 +195,8 @@ class StepLearner(Learner):
                 if parameter.kind is Features and given[key]
             }
             for role, part in recipe.classes.items():
-                own |= {} if role == "name" else {role: part(**recipe.given_to(part, given))}
-            learner = cls(**recipe.given_to(cls, given) | own)
+                own |= {} if role == "name" else {role: part(**values_for(part))}
+            learner = cls(**values_for(cls) | own)
             learner.setup(block)
             if is_users(cls) and cls.save is StepLearner.save:
                 contracts.check_learner(learner, 1 if cls.predicts else block.actions)
@@ -196,3 +206,9 @@ class StepLearner(Learner):
         if given["agents"]:
             return team.Team(environment, given["agents"], block, agent)
         return agent(environment.space, block)
+
+
+def _nested(owner: type[Component]) -> list[tuple[str, type[Component]]]:
+    """Its parameters that hold a schedule or an optimizer, with their kinds."""
+    kinds = ((key, parameter.kind) for key, parameter in owner.parameters().items())
+    return [(key, kind) for key, kind in kinds if kind and kind.nested and kind is not Features]

@@ -7,17 +7,21 @@ import numba
 import numpy as np
 from numba import types
 from numba.core import cgutils
+from numba.core.typing import signature
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import (
     NativeValue,
+    lower_builtin,
     lower_getattr_generic,
     models,
     register_model,
+    type_callable,
     unbox,
 )
 
 from pipeline.core.digests import digest
 from pipeline.core.libraries import is_users
+from pipeline.kernels import step_sizes
 from pipeline.kernels.backend import calls
 from pipeline.kernels.backend.lane_types import LanesType, RowsType, unbox_attribute
 from pipeline.kernels.compiled import Constant, Struct
@@ -134,6 +138,22 @@ def _get_attribute(context: Any, builder: Any, struct: StructType, value: Any, n
         return builder.extract_value(value, list(struct.fields).index(name))
     constant = struct.class_attribute(name)
     return context.get_constant_generic(builder, numba.typeof(constant), constant)
+
+
+@type_callable(step_sizes.scaled)
+def _type_scaled(context: Any) -> Any:
+    return lambda rule, factor: signature(rule, rule, types.float64)
+
+
+@lower_builtin(step_sizes.scaled, StructType, types.float64)
+def _scaled(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    rule = args[0]
+    for position, (name, kind) in enumerate(sig.args[0].fields.items()):
+        if name.startswith(step_sizes.PREFIX) and isinstance(kind, LanesType | types.Float):
+            factor = context.cast(builder, args[1], types.float64, kind)
+            product = builder.fmul(builder.extract_value(rule, position), factor)
+            rule = builder.insert_value(rule, product, position)
+    return rule
 
 
 class BorrowedGenerator(types.NumPyRandomGeneratorType):

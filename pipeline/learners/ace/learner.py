@@ -1,6 +1,6 @@
 """ACE: one step of emphasis, critic and actor, in that order."""
 
-from typing import Any, Literal, cast
+from typing import Any, cast
 
 from pipeline.component import Unit
 from pipeline.errors import UserError
@@ -9,8 +9,9 @@ from pipeline.kernels.compiled import Constant
 from pipeline.kernels.lanes import Rows
 from pipeline.kernels.maths import where
 from pipeline.kernels.metrics import metric
-from pipeline.learners.ace.parts import Actor, Critic, Emphasis, Step
+from pipeline.learners.ace.parts import Actor, Critic, Emphasis, Interest, Step
 from pipeline.learners.block import Block, Transition
+from pipeline.learners.schedules.base import Schedule, clock
 from pipeline.learners.stepwise import StepLearner
 from pipeline.policies.linear import Softmax
 
@@ -23,15 +24,18 @@ class Ace(StepLearner):
 
     name = "ace"
     needs_behaviour_probability = True
+    unshared = ("actor_schedule", "critic_schedule")
 
     critic: Critic = cast(Any, "tdrc")
     emphasis: Emphasis = cast(Any, "trace")
     actor: Actor = cast(Any, "sampled")
-    interest: Literal["uniform", "episodic"] = "uniform"
+    interest: Interest = cast(Any, "uniform")
     normalize: bool = False
     gamma: Unit
     eta: Unit = 1.0
     critic_features: Features | None = None
+    actor_schedule: Schedule | None = None
+    critic_schedule: Schedule | None = None
 
     def setup(self, block: Block) -> None:
         if self.actor.needs_action_values and not self.critic.has_action_values:
@@ -46,9 +50,11 @@ class Ace(StepLearner):
         features = own or self.features
         x = own.vector() if own else self.policy.x
         self.pair, self.online = block.pair(features, x, features.vector()), Constant(block.online)
-        self.always_interested = self.interest == "uniform"
-        for part in (self.emphasis, self.critic, self.actor):
+        self.interest = self.interest.rule()
+        for part in (self.interest, self.emphasis, self.critic, self.actor):
             part.setup(block, self.pair.features, self.policy)
+        self.actor_clock = clock(self.actor_schedule, self.actor)
+        self.critic_clock = clock(self.critic_schedule, self.critic)
 
     def behave(self, observation: Observation) -> Rows:
         self.pair.look(observation)
@@ -64,19 +70,21 @@ class Ace(StepLearner):
         self.pair.look_ahead(next_observation)
         g, next_g = where(first, 0.0, self.gamma), where(terminated, 0.0, self.gamma)
         rho = self.policy.pi[action] / b
-        interest = where(first | self.always_interested, 1.0, 0.0)
+        interest = self.interest.at(observation, first)
         weighted_interest = where(self.normalize, 1.0 - g, 1.0) * interest
         step = Step(
             self.pair.x, self.pair.next_x, observation, next_observation, action, b, reward, first,
             g, next_g, rho, interest, weighted_interest,
         )  # fmt: skip
 
-        followon = self.emphasis.update(step)
+        followon = self.critic_clock.scale(self.emphasis).update(step)
         emphasis = (1.0 - self.eta) * interest + where(self.eta > 0.0, self.eta * followon, 0.0)
         metric("rho", rho)
         metric("emphasis", emphasis)
         metric("followon", followon)
-        delta = self.critic.update(step, followon)
+        delta = self.critic_clock.scale(self.critic).update(step, followon)
         metric("td_error", delta)
-        self.actor.update(step, self.policy, self.critic, emphasis, delta)
+        self.actor_clock.scale(self.actor).update(step, self.policy, self.critic, emphasis, delta)
         self.pair.move_on(next_observation)
+        self.actor_clock.tick()
+        self.critic_clock.tick()

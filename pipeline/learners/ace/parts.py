@@ -1,10 +1,10 @@
-"""The three parts that ACE is composed from, and what each is told of a step."""
+"""The parts that ACE is composed from, and what each is told of a step."""
 
 from typing import ClassVar, NamedTuple
 
 from pipeline.component import Component
 from pipeline.features.base import Features, Observation
-from pipeline.kernels.lanes import Lanes
+from pipeline.kernels.lanes import Lanes, Mask
 from pipeline.kernels.sparse import Binary
 from pipeline.learners.block import Block
 from pipeline.policies.linear import LinearPolicy
@@ -25,7 +25,7 @@ class Step(NamedTuple):
     next_g: Lanes
     """0 if the episode terminated, else gamma."""
     rho: Lanes
-    interest: float
+    interest: Lanes
     weighted_interest: Lanes
     """c i: the interest, times 1 - g when normalizing."""
 
@@ -33,6 +33,18 @@ class Step(NamedTuple):
 class Part(Component):
     def setup(self, block: Block, features: Features, policy: LinearPolicy) -> None:
         """Allocate. `features` are the critic's; `policy` is the actor's, set at each step's state."""
+
+
+class Interest(Part):
+    package = "pipeline.learners.ace.interests"
+
+    def at(self, observation: Observation, first: Mask) -> Lanes:
+        """i, from 0 up, for the state before a step. `first` is whether an episode starts there."""
+        raise NotImplementedError
+
+    def rule(self) -> "Interest":
+        """What is compiled."""
+        return self
 
 
 class Emphasis(Part):

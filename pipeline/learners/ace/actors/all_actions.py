@@ -1,24 +1,22 @@
 """The policy gradient, summed over all actions."""
 
-from pipeline.component import NonNegative
 from pipeline.features.base import Features
 from pipeline.kernels.lanes import Lanes
-from pipeline.learners.ace.parts import Actor, Critic, Step
+from pipeline.learners.ace.actors.gradient import GradientActor
+from pipeline.learners.ace.parts import Critic, Step
 from pipeline.learners.block import Block
 from pipeline.policies.linear import LinearPolicy
 
 
-class AllActions(Actor):
+class AllActions(GradientActor):
     """theta[k] += alpha_actor M pi[k] (q[k] - pi.q) x, with q read after the critic's update."""
 
     name = "all_actions"
     needs_action_values = True
 
-    alpha_actor: NonNegative
-
     def setup(self, block: Block, features: Features, policy: LinearPolicy) -> None:
-        self.alpha = policy.features.per_feature(self.alpha_actor)
-        self.q, self.sizes = block.rows(block.actions), block.rows(block.actions)
+        super().setup(block, features, policy)
+        self.q = block.rows(block.actions)
 
     def update(
         self, step: Step, policy: LinearPolicy, critic: Critic, emphasis: Lanes, delta: Lanes
@@ -28,5 +26,5 @@ class AllActions(Actor):
             self.q[k] = critic.action_value(step.x, k)
             value += policy.pi[k] * self.q[k]
         for k in range(policy.actions):
-            self.sizes[k] = self.alpha * emphasis * policy.pi[k] * (self.q[k] - value)
-        policy.weights.add_each(self.sizes, policy.x)
+            self.gradient[k] = self.gain() * emphasis * policy.pi[k] * (self.q[k] - value)
+        self.ascend(policy, emphasis)

@@ -1,28 +1,20 @@
 """The policy gradient, sampled at the action that was taken."""
 
-from pipeline.component import NonNegative
-from pipeline.features.base import Features
 from pipeline.kernels.lanes import Lanes
-from pipeline.learners.ace.parts import Actor, Critic, Step
-from pipeline.learners.block import Block
+from pipeline.learners.ace.actors.gradient import GradientActor
+from pipeline.learners.ace.parts import Critic, Step
 from pipeline.policies.linear import LinearPolicy
 
 
-class Sampled(Actor):
+class Sampled(GradientActor):
     """theta[k] += alpha_actor rho M delta (1{k = a} - pi[k]) x"""
 
     name = "sampled"
 
-    alpha_actor: NonNegative
-
-    def setup(self, block: Block, features: Features, policy: LinearPolicy) -> None:
-        self.alpha = policy.features.per_feature(self.alpha_actor)
-        self.sizes = block.rows(block.actions)
-
     def update(
         self, step: Step, policy: LinearPolicy, critic: Critic, emphasis: Lanes, delta: Lanes
     ) -> None:
-        size = self.alpha * step.rho * emphasis * delta
+        size = self.gain() * step.rho * emphasis * delta
         for k in range(policy.actions):
-            self.sizes[k] = size * ((k == step.action) - policy.pi[k])
-        policy.weights.add_each(self.sizes, policy.x)
+            self.gradient[k] = size * ((k == step.action) - policy.pi[k])
+        self.ascend(policy, emphasis)

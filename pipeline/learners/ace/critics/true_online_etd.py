@@ -17,24 +17,25 @@ class TrueOnlineEtd(Etd):
     w += alpha_critic (delta z + (w.x - v_old) (z - rho m x))
 
     v_old is the previous step's w.x', read before its change. The source keeps alpha_critic
-    inside z, where a small one would pass for a trace that has faded.
+    inside z, where a small one would pass for a trace that has faded. Only a schedule's share of
+    it is kept there.
     """
 
     name = "true_online_etd"
 
     def setup(self, block: Block, features: Features, policy: LinearPolicy) -> None:
         super().setup(block, features, policy)
-        self.old_value = block.rows()
+        self.old_value, self.first_alpha, self.alpha_share = block.rows(), self.alpha, 1.0
 
     def update(self, step: Step, followon: Lanes) -> Lanes:
-        w, z, x = self.w, self.z, step.x
+        w, z, x, alpha = self.w, self.z, step.x, self.first_alpha
         value, next_value = w.dot(x), w.dot(step.next_x)
         delta = step.reward + step.next_g * next_value - value
         moved = where(step.first, 0.0, value - self.old_value[0])
-        weight = step.rho * self.emphasis(step, followon)
+        weight = self.alpha_share * step.rho * self.emphasis(step, followon)
         z.decay(step.rho * step.g * self.lambda_)
-        z.add(weight * (1.0 - self.alpha * z.dot(x)), x)
-        w.add_trace(self.alpha * (delta + moved), z)
-        w.add(-self.alpha * moved * weight, x)
+        z.add(weight * (1.0 - alpha * z.dot(x)), x)
+        w.add_trace(alpha * (delta + moved), z)
+        w.add(-alpha * moved * weight, x)
         self.old_value[0] = next_value
         return delta

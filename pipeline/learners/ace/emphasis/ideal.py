@@ -29,21 +29,21 @@ class Ideal(Followon):
         room = min(block.steps, LONGEST_EPISODE)
         self.observations = np.zeros((room, block.dimensions))
         self.actions, self.probabilities = np.zeros(room, np.int64), np.zeros(room)
-        self.opening_interest = block.rows()
+        self.interests = block.rows(room)
         self.length = np.zeros(1, np.int64)
 
     def update(self, step: Step) -> Lanes:
         if step.first:
             self.length[0] = 0
-            self.opening_interest[0] = step.weighted_interest
         now = self.length[0]
         check_index(now, len(self.actions))
-        followon = self.opening_interest[0]
+        self.interests[now] = step.weighted_interest
+        followon = self.interests[0]
         for t in range(now):
             self.policy.at(self.observations[t])
             rho = self.policy.pi[self.actions[t]] / self.probabilities[t]
-            # g and c i are the same on all steps of an episode but the first.
-            followon = self.target(step, rho * followon)
+            # g is the same on all steps of an episode but the first.
+            followon = self.interests[t + 1] + self.faded(step, rho * followon)
 
         for d in range(len(step.observation)):
             self.observations[now, d] = step.observation[d]

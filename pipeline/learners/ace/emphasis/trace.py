@@ -26,8 +26,11 @@ class Followon(Emphasis):
 
     def target(self, step: Step, carried: Lanes) -> Lanes:
         """T = c i + g rho_prev F_prev, where `carried` is rho_prev F_prev."""
+        return step.weighted_interest + self.faded(step, carried)
+
+    def faded(self, step: Step, carried: Lanes) -> Lanes:
         g = where(step.first, 0.0, self.decay) if self.has_decay else step.g
-        return step.weighted_interest + flush(g * carried, 1e-100)
+        return flush(g * carried, 1e-100)
 
 
 class FollowonTrace(Followon):

@@ -1,0 +1,1 @@
+"""Interest functions: how much each state counts in the objective."""
