@@ -1,7 +1,7 @@
 """How often the estimators' verdicts and intervals are right, against rollouts.
 
-`python -m benchmarks.estimates` prints the tables of docs/logs.md, in a few minutes. The limits in
-`pipeline/stats/support.py` were set on TUNING alone, with another seed.
+`python -m benchmarks.estimates` prints the tables of docs/estimates.md, in a few minutes. The limits in
+`pipeline/stats/support.py` were set on TUNING alone.
 """
 
 import os
@@ -16,7 +16,7 @@ from pipeline.config.reading import check_experiment
 from pipeline.experience.transitions import joined
 from pipeline.stats import support
 
-SEED, STEPS, ROLLOUTS = 2, 50_000, 4000
+STEPS, ROLLOUTS = 50_000, 4000
 ESTIMATORS = ("weighted_is", "fqe", "doubly_robust")
 HELD_OUT_ROWS = (5_000, 50_000)
 
@@ -35,12 +35,20 @@ TUNING: dict[str, dict[str, Any]] = {
     "gridworld": {},
     "cart_pole": _tiles([2, 2, 4, 4], **CART_POLE),
     "puddle_world": _tiles([4, 4]) | {"experience": [0.45, 0.05, 0.45, 0.05]},
-}
-UNSEEN: dict[str, dict[str, Any]] = {
     "FrozenLake": _gymnasium("FrozenLake-v1"),
     "CliffWalking": _gymnasium("CliffWalking-v1"),
     "mountain_car": _tiles([4, 4]) | {"experience": "energy_pumping"},
-    "acrobot": _tiles([2, 2, 2, 2, 2, 2]),
+}
+MAZE = {"name": "gridworld", "rows": 7, "columns": 7, "success_probability": 0.7}
+MAZE |= {"terminal_cells": [[6, 6], [3, 3]], "rewards": [[6, 6, 10], [3, 3, -10], [0, 5, -1]]}
+UNSEEN: dict[str, dict[str, Any]] = {
+    "acrobot": _tiles([1] * 6),
+    "rendezvous": {},
+    "gridworld with a pit": {"environment": MAZE},
+    "small FrozenLake": _gymnasium("FrozenLake-v1", desc=["SFF", "FHF", "FFG"]),
+    "Taxi": _gymnasium("Taxi-v4"),
+    "FrozenLake without slipping": _gymnasium("FrozenLake-v1", is_slippery=False),
+    "slippery CliffWalking": _gymnasium("CliffWalkingSlippery-v1"),
 }
 LEARNERS = {
     "q": {"name": "q_learning", "alpha": [0.02, 0.2], "gamma": 0.99},
@@ -94,8 +102,11 @@ def _estimators(acting: Any, section: dict[str, Any], label: str) -> Iterator[tu
 
 
 def judged(found: pd.DataFrame) -> pd.DataFrame:
-    """With `doubted` (withheld or flagged) and `covered`, by the rules that reports use."""
-    parts = []
+    """With `doubted` (withheld or flagged) and `covered`, by the rules that reports use.
+
+    Policies are left out if the rollouts are too noisy to tell an error of 5%.
+    """
+    found, parts = found[found.noise <= 0.025 * found.truth.abs()], []
     for _, part in found.groupby("estimator"):
         values = {column: part[column].to_numpy() for column in part.dropna(axis=1, how="all")}
         margin = support.margin(values, 0.95)
@@ -124,13 +135,16 @@ def rates(table: pd.DataFrame) -> pd.Series:
 
 
 def everything() -> pd.DataFrame:
-    tables = [estimates(name, section, SEED) for name, section in (TUNING | UNSEEN).items()]
-    table = judged(pd.concat(tables, ignore_index=True))
-    return table.assign(set=np.where(table.environment.isin(list(TUNING)), "tuning", "unseen"))
+    tables = [
+        estimates(name, section, seed).assign(set=label)
+        for label, sections, seed in (("tuning", TUNING, 2), ("unseen", UNSEEN, 3))
+        for name, section in sections.items()
+    ]
+    return judged(pd.concat(tables, ignore_index=True))
 
 
 if __name__ == "__main__":
     table = everything()
     print(rates(table).round().to_string())
-    for key in ("set", "estimator", "environment"):
+    for key in ("set", "rows", "estimator", "environment"):
         print(table.groupby(key).apply(rates).round().to_string())

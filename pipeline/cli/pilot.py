@@ -136,4 +136,4 @@ class _Pilot:
         for objective in experiment.objectives_for(variant, 0, lambda _: self.rows).values():
             card = Scorecard(experiment, variant, values, np.ones(count, bool), objective, depth)
             seconds += _timed(functools.partial(card.score, policies))[0]
-        return Rates(learn, seconds / (len(scored) * price.evaluate_seconds(depth)))
+        return Rates(learn, seconds / (len(scored) * price.evaluate_seconds(depth) or 1))

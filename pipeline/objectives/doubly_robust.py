@@ -9,7 +9,7 @@ from pipeline.objectives.estimator import Columns, HeldOut
 from pipeline.objectives.fqe import Fqe
 from pipeline.objectives.region_model import RegionModel
 
-FEWEST_EPISODES = 10
+FEWEST_EPISODES = 30
 
 
 class Fitted(NamedTuple):
@@ -26,7 +26,7 @@ class DoublyRobust(Fqe):
     delta[i, t] = r[i, t] + discount V[t + 1](s[i, t + 1]) - Q[t](s[i, t], a[i, t])
     return = mean over i of V[0](s[i, 0]) + `weighted_is` with delta in the place of r, for t < j
 
-    j is `corrected_steps`: how long the importance weights rest on 10 effective episodes or more.
+    j is `corrected_steps`: how long the importance weights rest on 30 effective episodes or more.
     Up to there, the estimate is right if either the probabilities or the model are; after it, the
     model alone counts. The other diagnostics are those of `fqe`.
     """

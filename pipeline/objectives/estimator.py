@@ -35,15 +35,16 @@ class Estimator(ReturnObjective):
     """`test_steps` defaults to 100,000 generated transitions, or all of a test log that fit.
 
     Where the data cannot support an estimate, the return is NaN and `withheld` is 1. A log's
-    episodes are also resampled: `standard_error` is how far estimates from random halves lie from
-    the whole's, and `choosing` and `reporting` come from two halves that share no episode.
+    episodes are also resampled: `standard_error` and `median_error` are the root mean square and the
+    median of how far estimates from random halves lie from the whole's. `choosing` and `reporting`
+    come from two halves that share no episode.
     `unmarked_breaks` counts rows that neither lead to the next nor end an episode. `test_run` is
     the first run that has the same held-out transitions.
     """
 
     diagnostics: ClassVar[tuple[str, ...]] = (
-        "withheld", "standard_error", "resamples", "choosing", "reporting", "unmarked_breaks",
-        "test_run",
+        "withheld", "standard_error", "median_error", "resamples", "choosing", "reporting",
+        "unmarked_breaks", "test_run",
     )  # fmt: skip
     needs_held_out = True
     needs_behaviour_probability: ClassVar[bool] = False
@@ -134,13 +135,16 @@ class Estimator(ReturnObjective):
         in_order = self.breaks <= MOST_BREAKS * len(self.held.rows)
         sound, value = self.supported(found) & in_order, found.pop("return")
         found |= {"withheld": ~sound, "resamples": np.array(RESAMPLES * bool(self.halves))}
-        found |= dict.fromkeys(("standard_error", "choosing", "reporting"), np.array(np.nan))
+        found |= dict.fromkeys(
+            ("standard_error", "median_error", "choosing", "reporting"), np.array(np.nan)
+        )
         if halves := [self.estimate(half, weights) for half in self.halves]:
             for name, half in zip(("choosing", "reporting"), halves, strict=False):
                 found[name] = np.where(sound & self.supported(half), half["return"], np.nan)
             # A half varies about the whole as much as the whole does about the truth.
-            squares = sum((half["return"] - value) ** 2 for half in halves[1:])
-            found["standard_error"] = np.sqrt(squares / RESAMPLES)
+            gaps = [abs(half["return"] - value) for half in halves[1:]]
+            found["standard_error"] = np.sqrt(sum(gap**2 for gap in gaps) / RESAMPLES)
+            found["median_error"] = np.median(gaps, axis=0)
         found["unmarked_breaks"] = np.array(self.breaks)
         found["test_run"] = np.array(trial.source.held_out_run(trial.run))
         diagnostics = {name: np.zeros(len(weights)) + column for name, column in found.items()}

@@ -114,9 +114,13 @@ class Analysis:
         """(runs,): the mean of each of those curves after step 0."""
         return self.scores([self.chosen], self.reporting)[0]
 
+    def intervals_of(self, settings: Any, scores: np.ndarray) -> intervals.Estimate:
+        """Each setting's statistic and interval, from its scores (settings, reporting runs)."""
+        return self.estimate(scores.T)
+
     @property
     def score(self) -> intervals.Estimate:
-        """The statistic of those scores, with its interval."""
+        """The statistic of the reported scores, with its interval."""
         return self.estimate(self.reported_scores)
 
     @property

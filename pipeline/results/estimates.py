@@ -81,21 +81,27 @@ class EstimateAnalysis(Analysis):
     def collapsed(self) -> int:
         return self.failed if self.withheld else super().collapsed
 
-    @functools.cached_property
-    def margins(self) -> np.ndarray:
-        """(reporting runs, checkpoints): half the width of each estimate's own interval."""
-        values = {name: self.diagnostic(name) for name in self.learner.diagnostics(self.objective)}
+    def margins(self, settings: Any) -> np.ndarray:
+        """(settings, reporting runs, checkpoints): half the width of each estimate's interval."""
+        names = set(self.learner.diagnostics(self.objective)) & set(support.IN_MARGIN)
+        values = {
+            n: self.learner.diagnostic(self.objective, n)[settings, self.reporting] for n in names
+        }
         return support.margin(values, self.config["confidence"], self.halved)
+
+    def intervals_of(self, settings: Any, scores: np.ndarray) -> intervals.Estimate:
+        """Checkpoints share their episodes, so their errors are taken to add up, not to cancel."""
+        return self._widened(scores.T, self.margins(settings)[..., 1:].mean(axis=-1).T)
 
     @property
     def score(self) -> intervals.Estimate:
-        """Checkpoints share their episodes, so their errors are taken to add up, not to cancel."""
         scores = self.reported_scores * (np.nan if self.withheld else 1)
-        return self._widened(scores, self.margins[:, 1:].mean(axis=1))
+        return intervals.Estimate(*np.ravel(self.intervals_of([self.chosen], scores[None])))
 
     @property
     def curve(self) -> intervals.Estimate:
-        return self._widened(self.reported * (np.nan if self.undecided else 1), self.margins)
+        curves = self.reported * (np.nan if self.undecided else 1)
+        return self._widened(curves, self.margins([self.chosen])[0])
 
     def _widened(self, samples: np.ndarray, margins: np.ndarray) -> intervals.Estimate:
         value, low, high = self.estimate(samples)

@@ -8,13 +8,17 @@ from collections.abc import Mapping
 import numpy as np
 
 BIAS_PER_COARSENING = 0.5
-WIDEST_MARGIN = 0.3
+LIKELY_PER_COARSENING = 0.2
+LIKELY_PER_COARSENING_ALONE = 0.5
+TOLERATED_ERROR = 0.1
 FEWEST_EPISODES = 30
 FEWEST_TRANSITIONS = 100
 FEWEST_TERMINATIONS = 10
 TOLERATED_SHARE = 0.05
 TOLERATED_THIN = 0.25
 TOLERATED_RATIO = 0.1
+
+IN_MARGIN = ("standard_error", "resamples", "coarsening")
 
 Diagnostics = Mapping[str, np.ndarray]
 """By name, all of one shape. Results of 0.1.0 have only some."""
@@ -39,17 +43,18 @@ def doubts(values: Diagnostics, estimates: np.ndarray) -> dict[str, np.ndarray]:
     def known(name: str) -> np.ndarray:
         return values.get(name, estimates * np.nan)
 
-    width = np.fmax(margin(values, 0.95), BIAS_PER_COARSENING * known("coarsening"))
-    size, by_episodes = known("effective_sample_size"), "mean_ratio" in values
-    # A policy's own path through a model without chance is exact, however few rows it rests on.
-    few = (
-        size < FEWEST_EPISODES
-        if by_episodes
-        else (size < FEWEST_TRANSITIONS) & ~(known("resamples") > 0)
+    # The median, as a half that lacks some rare transition can lie far from a sound estimate.
+    resampled, coarsening = known("resamples") > 0, np.nan_to_num(known("coarsening"))
+    likely = np.where(
+        resampled,
+        known("median_error") + LIKELY_PER_COARSENING * coarsening,
+        LIKELY_PER_COARSENING_ALONE * coarsening,
     )
+    size, by_episodes = known("effective_sample_size"), "mean_ratio" in values
     return {
-        "wide": width > WIDEST_MARGIN * abs(estimates) + 1e-9,
-        "few": few,
+        "wide": likely > TOLERATED_ERROR * abs(estimates) + 1e-9,
+        # Resampling tells better: a path through a model without chance is exact on few rows.
+        "few": size < FEWEST_EPISODES if by_episodes else (size < FEWEST_TRANSITIONS) & ~resampled,
         "ratio": abs(known("mean_ratio") - 1) > TOLERATED_RATIO,
         "unfinished": known("unfinished") > TOLERATED_SHARE,
         "uncovered": known("uncovered") > TOLERATED_SHARE,

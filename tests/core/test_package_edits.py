@@ -24,7 +24,7 @@ NUMERIC = (
 NOT_NUMERIC = {
     "kernels/bounds.py", "kernels/compiled.py", "kernels/processor.py", "environments/frames.py",
     "experience/formats/minari_export.py", "policies/acting.py", "learners/observer.py",
-    "learners/widths.py",
+    "learners/widths.py", "experience/formats/in_memory.py",
     "learners/neural/programs/__init__.py", "kernels/backend/__init__.py",
     "kernels/backend/cache.py", "kernels/backend/checks.py", "kernels/backend/failures.py",
     "kernels/backend/metric_calls.py",
@@ -34,7 +34,7 @@ NO_PART_IN_RESULTS = {
     "draw", "pictured", "slowness", "seconds", "probability_seconds", "profile", "Profile", "check",
     "expand", "outside_code", "uses_workers", "why_no_probability", "why_no_held_out",
     "why_no_states", "package", "__incidental__", "__all__", "__repr__", "JAX_BYTES", "MOST_HELD",
-    "check_held", "PLACES", "FLOOR", "gymnasium_space", "episode_numbers",
+    "check_held", "PLACES", "FLOOR", "gymnasium_space", "fit_seconds",
 }  # fmt: skip
 
 

@@ -129,7 +129,7 @@ def test_fqe_equals_backward_regression(seed, horizon, discount):
 @given(st.integers(0, 1000), st.integers(1, 12), st.sampled_from([1.0, 0.9]))
 def test_doubly_robust_equals_its_dense_form(seed, horizon, discount):
     rng = np.random.default_rng(seed)
-    given, pi = random_episodes(rng, 150), rng.dirichlet(np.full(ACTIONS, 5), STATES)
+    given, pi = random_episodes(rng, 400), rng.dirichlet(np.full(ACTIONS, 5), STATES)
     rows = episodes(*given)
     state, after = (rows[name][:, 0].astype(int) for name in ("observation", "next_observation"))
     design, q = np.eye(STATES * ACTIONS)[state * ACTIONS + rows["action"]], [np.zeros_like(pi)]
@@ -137,7 +137,7 @@ def test_doubly_robust_equals_its_dense_form(seed, horizon, discount):
         target = rows["reward"] + discount * ~rows["terminated"] * (pi * q[0]).sum(axis=1)[after]
         q.insert(0, np.linalg.lstsq(design, target)[0].reshape(pi.shape))
     v = (pi * np.array(q)).sum(axis=2)
-    ratios, (rewards, qs, vs) = np.ones((150, horizon + 1)), np.zeros((3, 150, horizon + 1))
+    ratios, (rewards, qs, vs) = np.ones((400, horizon + 1)), np.zeros((3, 400, horizon + 1))
     for i, (steps, _) in enumerate(given):
         for t, (s, a, b, reward) in enumerate(steps[: horizon + 1]):
             ratios[i, t], rewards[i, t], qs[i, t], vs[i, t] = (
@@ -148,9 +148,9 @@ def test_doubly_robust_equals_its_dense_form(seed, horizon, discount):
             )
     w = ratios.cumprod(axis=1)
     w /= w.sum(axis=0)
-    j = np.argmin(np.r_[1 / (w**2).sum(axis=0)[: min(horizon, 8)], 0] >= 10)
+    j = np.argmin(np.r_[1 / (w**2).sum(axis=0)[: min(horizon, 8)], 0] >= 30)
     # The paper's form: each step's V is weighted as the step before it.
-    before, worth = np.c_[np.full(150, 1 / 150), w[:, :-1]], discount ** np.arange(horizon + 1)
+    before, worth = np.c_[np.full(400, 1 / 400), w[:, :-1]], discount ** np.arange(horizon + 1)
     expected = (
         worth[:j] @ (w * (rewards - qs)).sum(0)[:j] + worth[: j + 1] @ (before * vs).sum(0)[: j + 1]
     )

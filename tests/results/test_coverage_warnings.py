@@ -62,6 +62,17 @@ def test_a_behaviour_that_never_reaches_the_end():
     assert "as few as 0 held-out episodes terminate" in found
 
 
+def test_boxes_that_blur_cart_pole():
+    """fqe gives about half of the true return here."""
+    bounds = {"low": [-2.4, -3, -0.21, -3.5], "high": [2.4, 3, 0.21, 3.5]}
+    found = warnings(
+        "fqe", environment="cart_pole", experience="uniform", steps=50_000, checkpoint_every=25_000,
+        features={"name": "tile_coding", "tiles": [2, 2, 4, 4], "tilings": 8, **bounds},
+        learners={"ace": {"name": "q_learning", "alpha": 0.1, "gamma": 0.99}},
+    )  # fmt: skip
+    assert "its likely error is over 10%" in found
+
+
 def test_a_task_without_an_end_in_discrete_states():
     learners = {"ace": {"name": "q_learning", "alpha": 0.1, "gamma": 0.9}}
     changes = {"environment": "gridworld", "features": "one_hot", "experience": "uniform"}
@@ -80,3 +91,14 @@ def test_a_policy_that_lives_where_the_behaviour_hardly_goes():
         learners={"ace": studies.ACE | {"alpha_actor": 0}},
     )  # fmt: skip
     assert "states that the behaviour hardly visits" in found
+
+
+def test_a_race_never_chooses_by_a_withheld_estimate():
+    """Without `alpha_actor` the policy stays the behaviour; with a huge one it matches no episode."""
+    learners = {"ace": studies.ACE | {"alpha_actor": [8, 0]}}
+    evaluation = {"objectives": "weighted_is", "test_steps": 2000, "max_steps": 20}
+    environment = {"name": "mountain_car", "time_limit": 20}
+    section = studies.small(environment=environment, learners=learners, evaluation=evaluation)
+    study = studies.run(section | {"search": "race"})
+    assert study.summary()[["alpha_actor", "estimate"]].values.tolist() == [[0, pytest.approx(-20)]]
+    assert "1 of 2 settings have withheld scores" in " ".join(study.warnings())

@@ -117,7 +117,7 @@ def arrow(column: Any) -> Any:
 
 def holds_labels(column: Any) -> bool:
     """Whether these cells are words. One number among them makes the others mistakes."""
-    if not _is_text(column) or _floats(column[:1]) is not None:
+    if not _is_text(column) or _floats(column.drop_null()[:64]) is not None:
         return False
     text = _distinct(column)[0]
     text = text.filter(pc.invert(pc.match_substring_regex(text, EMPTY)))
@@ -148,6 +148,11 @@ def identities(column: Any) -> np.ndarray:
         raise BadCell(int(empty[codes].argmax()), "is empty; every row needs one")
     texts = pc.cast(distinct, pa.binary()).to_pylist()
     return np.array(list(map(xxhash.xxh3_64_intdigest, texts)), np.uint64)[codes]
+
+
+def in_order_of_appearance(ids: np.ndarray) -> np.ndarray:
+    """The ids as 0, 1, 2, ..."""
+    return np.array(pc.dictionary_encode(pa.array(ids)).indices)
 
 
 def _is_text(column: Any) -> bool:

@@ -9,6 +9,7 @@ from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.experience.behaviours.base import Behaviour
 from pipeline.experience.formats.columns import PROBABILITY, VECTORS, listed
+from pipeline.experience.log.extent import ordered
 from pipeline.experience.log.imported import Imported
 
 ROUNDING = 0.0051
@@ -64,7 +65,7 @@ class _Chunk(NamedTuple):
 
 
 def _action_numbers(chunk: _Chunk, fit: Fit) -> np.ndarray:
-    logged, (words,) = chunk.rows["action"], chunk.log.parsed.words("action")
+    logged, (words,) = chunk.rows["action"].copy(), chunk.log.parsed.words("action")
     count, widen = fit.environment.actions, "" if fit.environment.simulated else WIDEN
     if not (words or fit.actions):
         right = f"a whole number from 0 to {count - 1}{widen or _RENAME}"
@@ -92,6 +93,8 @@ def _state_numbers(log: Imported, fit: Fit) -> dict[int, np.ndarray]:
     for dimension, words in enumerate(log.parsed.words("observation")):
         known = labels[dimension] or []
         new = sorted(set(words or ()) - set(known))
+        if new:
+            ordered({*known, *new})
         if bool(words) != bool(known) or (new and not fit.any_state):
             raise UserError(
                 f"{log.parsed.table.place}: dimension {dimension} of the observation holds "

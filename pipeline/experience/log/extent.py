@@ -1,5 +1,6 @@
 """What one pass over a log learns of it, and the environment that this implies."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -29,8 +30,10 @@ class Extent(NamedTuple):
         parsed, taken, whole = log.parsed, np.zeros(0, np.int64), True
         low, high = np.array(np.inf), np.array(-np.inf)
         for rows, _ in log.chunks(np.arange(len(log.ended))):
-            seen = np.concatenate([rows[name] for name in VECTORS]).T.copy()
-            taken, whole = np.union1d(taken, rows["action"]), whole and not (seen % 1 > 0).any()
+            seen = np.empty((rows["observation"].shape[1], 2 * len(rows)))
+            np.concatenate([rows[name].T for name in VECTORS], axis=1, out=seen)
+            taken = np.union1d(taken, rows["action"][~np.isin(rows["action"], taken)])
+            whole = whole and not (seen > np.floor(seen)).any()
             limits.check("actions", len(taken))
             low = np.fmin(low, np.fmin.reduce(seen, axis=1))
             high = np.fmax(high, np.fmax.reduce(seen, axis=1))
@@ -70,26 +73,27 @@ def implied(
         spec["shape"] = list(space.shape) if len(space.shape) > 1 else None
     if any(first.words):
         spec["state_labels"] = labels = [
-            _ordered({word for extent in extents for word in extent.words[d] or ()}) or None
+            ordered({word for extent in extents for word in extent.words[d] or ()}) or None
             for d in range(len(low))
         ]
         high = np.array(
             [len(own) - 1 if own else top for own, top in zip(labels, high, strict=True)]
         )
-    actions = actions or _ordered(taken)
+    actions = actions or ordered(taken)
     if actions != list(range(len(actions))):
         spec["action_labels"] = actions
     return spec | {"actions": len(actions), "low": low.tolist(), "high": high.tolist()}
 
 
-def _ordered(labels: set[Any]) -> list[Any]:
-    """Sorted, so that the order of the rows does not matter."""
+def ordered(labels: set[Any]) -> list[Any]:
+    """Sorted, so that the order of the rows does not matter. Near twins are refused."""
     spelled: dict[str, Any] = {}
     for label in sorted(labels, key=str):
-        twin = spelled.setdefault(str(label).casefold().rstrip("."), label)
+        words = unicodedata.normalize("NFKC", str(label)).casefold().rstrip(".").split()
+        twin = spelled.setdefault(" ".join(words), label)
         if twin != label and len(str(label)) > 1:
             raise UserError(
                 f"the files hold both {twin!r} and {label!r}. If they are one label, spell them "
-                "alike; if they are two, give them names that differ by more than case"
+                "alike; if they are two, give them names that differ by more than case or spacing"
             )
     return sorted(labels, key=lambda label: (isinstance(label, str), label))

@@ -53,6 +53,8 @@ class Imported:
 
     def _cut(self, index: np.ndarray) -> np.ndarray:
         """Whether each of these rows is the last of its episode among them."""
+        if len(index) == len(self.ended):
+            return self.ended
         return self.ended[index] | np.r_[np.diff(index) > 1, index[-1] + 1 < len(self.ended)]
 
     def chunks(self, index: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -66,10 +68,11 @@ class Imported:
         for some, cut in zip(
             timeline.pieces(index), timeline.pieces(self._cut(index)), strict=True
         ):
-            rows = timeline.rows(some)
-            rows["terminated"] = terminated = marks["terminated"][some]
-            rows["truncated"] = marks["truncated"][some] | cut & ~terminated
-            if (unknown := marks["no_next"][some]).any():
+            at = slice(some[0], some[-1] + 1) if some[-1] - some[0] < len(some) else some
+            rows = timeline.rows(at)
+            rows["terminated"] = terminated = marks["terminated"][at]
+            rows["truncated"] = marks["truncated"][at] | cut & ~terminated
+            if (unknown := marks["no_next"][at]).any():
                 stand_in = np.where(terminated[unknown, None], rows["observation"][unknown], np.nan)
                 rows["next_observation"][unknown] = stand_in
             yield rows, some

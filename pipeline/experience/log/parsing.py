@@ -23,7 +23,7 @@ class Parsed:
     """
 
     def __init__(self, table: Table, fields: Fields) -> None:
-        from pipeline.experience.formats.cells import Cells
+        from pipeline.experience.formats.cells import Cells, in_order_of_appearance
 
         self.table, self.fields, self.cells = table, fields, Cells(table.separator)
         self.labels: dict[tuple[str, int], dict[str, int] | None] = {}
@@ -42,6 +42,8 @@ class Parsed:
         if not self.count:
             raise UserError(f"{table.place} has no rows; give it one row per transition")
         self.marks = {name: np.concatenate(marks.pop(name)) for name in list(marks)}
+        for name in self.marks.keys() & IDS:
+            self.marks[name] = in_order_of_appearance(self.marks[name])
         self.has_next = "no_next" in self.marks
 
     def where(self, row: int) -> str:
@@ -70,7 +72,13 @@ class Parsed:
         if not self.count:
             self.widths = [part.shape[1] for part in seen["observation"]]
             self.spool = Spool(transition_dtype(sum(self.widths)))
-        rows = np.zeros(count, self.spool.dtype)
+        with self.spool.adding(count) as rows:
+            return self._checked(rows, seen, found)
+
+    def _checked(
+        self, rows: np.ndarray, seen: dict[str, list[np.ndarray]], found: dict[str, np.ndarray]
+    ) -> dict[str, np.ndarray]:
+        """Fills the rows, and returns their marks."""
         marks = {field: found[field] for field in (*IDS, "step") if field in found}
         for field, group in seen.items():
             blank = self._fill(rows[field], field, group)
@@ -89,7 +97,6 @@ class Parsed:
                 self._require(flag, values, marks[flag] | (values == 0) | (np.isnan(values) & idle))
         if "step" in found:
             self._require("step", found["step"], np.isfinite(found["step"]))
-        self.spool.add(rows)
         return marks
 
     def _read(self, field: str, at: int, column: Any) -> np.ndarray:
@@ -98,7 +105,10 @@ class Parsed:
 
         key, rows = (field.removeprefix("next_"), at), len(column)
         if isinstance(column, np.ndarray) and column.dtype.kind in "biuf" and field not in IDS:
-            return np.asarray(column.reshape(rows, -1), np.float64)
+            column = column.reshape(rows, -1)
+            if column.dtype == np.float64 and column.strides[1] == 8:
+                return np.ascontiguousarray(_packed(column)).view(np.float64)
+            return np.ascontiguousarray(column, np.float64)
         try:
             column = cells.arrow(column)
             if field in IDS:
@@ -129,7 +139,10 @@ class Parsed:
         if values.shape[1] != out.shape[1] and not blank.all():
             size = f"{values.shape[1]} dimensions, but the first observation has {out.shape[1]}"
             self._refuse(0, f"{field} has {size}")
-        out[:] = np.nan if blank.all() else values
+        if blank.all():
+            out[:] = np.nan
+        else:
+            _packed(out)[:] = _packed(np.ascontiguousarray(values))
         return blank
 
     def _probabilities(self, found: dict[str, np.ndarray], idle: np.ndarray) -> np.ndarray | float:
@@ -161,6 +174,11 @@ class Parsed:
 
     def _refuse(self, row: int, message: str) -> NoReturn:
         raise UserError(f"{self.where(self.count + row)}: {message}") from None
+
+
+def _packed(values: np.ndarray) -> np.ndarray:
+    """(rows, 1) items of bytes, which NumPy copies several times faster than short rows."""
+    return values.view(f"V{values[0].nbytes}")
 
 
 _RIGHT = dict.fromkeys(FLAGS, "0 or 1 (or false or true)") | {

@@ -1,7 +1,9 @@
 """Rows that are written once and then read in any order, without filling memory."""
 
+import contextlib
 import tempfile
 import weakref
+from collections.abc import Iterator
 from typing import IO
 
 import numpy as np
@@ -17,21 +19,24 @@ class Spool:
     def __init__(self, dtype: np.dtype) -> None:
         self.dtype, self.count = dtype, 0
         # Rows as bytes are copied several times faster than field by field.
-        self.held = np.empty(MEMORY_BYTES // dtype.itemsize, f"V{dtype.itemsize}")
+        self.held = np.zeros(MEMORY_BYTES // dtype.itemsize, f"V{dtype.itemsize}")
         self.file: IO[bytes] | None = None
 
-    def add(self, rows: np.ndarray) -> None:
-        first, self.count = self.count, self.count + len(rows)
-        limits.check("bytes of transitions in a log", self.count * rows.itemsize)
+    @contextlib.contextmanager
+    def adding(self, count: int) -> Iterator[np.ndarray]:
+        """Zeroed rows to fill."""
+        first, self.count = self.count, self.count + count
+        limits.check("bytes of transitions in a log", self.count * self.dtype.itemsize)
         if self.count <= len(self.held):
-            self.held[first : self.count] = rows.view(self.held.dtype)
+            yield self.held[first : self.count].view(self.dtype)
             return
         if not self.file:
             self.file = tempfile.TemporaryFile()  # noqa: SIM115
             weakref.finalize(self, self.file.close)
             self.file.write(self.held[:first].data)
             self.held = self.held[:0].copy()
-        self.file.write(rows.view(self.held.dtype).data)
+        yield (rows := np.zeros(count, self.held.dtype)).view(self.dtype)
+        self.file.write(rows.data)
         self.file.flush()
 
     def __getitem__(self, index: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A log's rows in order of time, one environment or episode after another."""
 
 from collections.abc import Iterator
+from typing import NoReturn
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from pipeline.experience.continuity import apart
 from pipeline.experience.formats.columns import FLAGS
 from pipeline.experience.log.parsing import Parsed
 
-PIECE_BYTES = 2**21
+PIECE_BYTES = 2**20
 SAMPLE_BYTES = 2**23
 MOST_ENVIRONMENTS = 1024
 
@@ -25,7 +26,7 @@ class Timeline:
         self.parsed, self.marks = parsed, parsed.marks
         self.notes: list[str] = []
         self.warnings: list[str] = []
-        marks, self.source = self.marks, np.arange(parsed.count)
+        marks, self.source = self.marks, np.arange(parsed.count, dtype=np.int32)
         marks["ended"] = np.zeros(parsed.count, bool)
         for flag in marks.keys() & FLAGS:
             marks["ended"] |= marks[flag]
@@ -49,7 +50,7 @@ class Timeline:
     def where(self, row: int | np.integer) -> str:
         return self.parsed.where(self.source[row])
 
-    def rows(self, index: np.ndarray) -> np.ndarray:
+    def rows(self, index: np.ndarray | slice) -> np.ndarray:
         """Without their flags."""
         rows = self.parsed.spool[self.source[index]]
         if "follows" in self.marks:
@@ -86,31 +87,42 @@ class Timeline:
             elif stride := self._stride(going):
                 marks["env"] = self.source % stride
                 self.notes.append(f"rows take turns among {stride} environments")
-        ids, step = marks.get("env", marks.get("episode")), marks.get("step")
-        if ids is None:
+        if "env" in marks:
+            self._sort(marks["env"], None, "environment")
+        elif "episode" in marks:
+            self._sort(marks["episode"], marks.get("step"), "episode")
+
+    def _sort(self, ids: np.ndarray, step: np.ndarray | None, by: str) -> None:
+        """`ids` count up in the order in which they first appear."""
+        if not ((ids[1:] < ids[:-1]).any() or (step is not None and _stalls(ids, step).any())):
             return
-        runs = ids[_last(ids, len(self))]
-        scattered = len(np.unique(runs)) < len(runs)
-        timed = step is not None and "env" not in marks
-        if timed and step is not None:
-            if not (scattered or ((step[1:] <= step[:-1]) & (ids[1:] == ids[:-1])).any()):
+        order = np.lexsort((ids,) if step is None else (step, ids))
+        # Where most rows follow one of their own id, ids may be used again, as in joined files.
+        blocks = by == "episode" and 2 * np.count_nonzero(ids[1:] != ids[:-1]) < len(ids)
+        if step is not None and (twice := _stalls(ids[order], step[order])).any():
+            if blocks:
                 return
-            order = np.lexsort((step, _first_seen(ids)))
-            twice = (np.diff(step[order]) == 0) & (ids[order][1:] == ids[order][:-1])
-            if twice.any() and len(runs) * 2 > len(self):
-                raise UserError(
-                    f"{self.where(order[twice.argmax() + 1])}: this episode has that step twice, and "
-                    "its rows are not together; give each episode an id of its own"
-                )
-            if twice.any():  # ids are used again, as in files that were joined
+            self._refuse_reuse(order[twice.argmax() + 1])
+        if blocks and step is None:
+            joined = (np.diff(order) > 1) & (np.diff(ids[order]) == 0)
+            joins = np.flatnonzero(joined & ~self.marks["ended"][order[:-1]])[:MOST_ENVIRONMENTS]
+            if len(joins) and not self.parsed.has_next:
+                self._refuse_reuse(order[joins[0] + 1])
+            above, below = self.rows(order[joins]), self.rows(order[joins + 1])
+            if (
+                not len(joins)
+                or apart(above["next_observation"], below["observation"]).mean() > 0.1
+            ):
                 return
-        elif scattered:
-            order = np.argsort(_first_seen(ids), kind="stable")
-        else:
-            return
         self.keep(order)
-        by = "environment" if "env" in marks else "episode and step" if timed else "episode"
-        self.notes.append(f"rows were put in order by {by}")
+        self.notes.append(f"rows were put in order by {by}{' and step' * (step is not None)}")
+
+    def _refuse_reuse(self, row: np.integer) -> NoReturn:
+        raise UserError(
+            f"{self.where(row)}: this episode's id comes back after other rows, and nothing shows "
+            "whether the episode goes on. Give each episode an id of its own, and each of its rows "
+            "a number of its own in a column `step`"
+        )
 
     def _stride(self, going: np.ndarray) -> int | None:
         """How many environments of a vector environment wrote a row in turn, if that is so."""
@@ -132,7 +144,6 @@ def _last(ids: np.ndarray, count: int) -> np.ndarray:
     return last
 
 
-def _first_seen(ids: np.ndarray) -> np.ndarray:
-    """For each row, the first that has its id."""
-    distinct, first = np.unique(ids, return_index=True)
-    return first[np.searchsorted(distinct, ids)]
+def _stalls(ids: np.ndarray, step: np.ndarray) -> np.ndarray:
+    """Whether each row is followed by one of the same id and no later step."""
+    return (ids[1:] == ids[:-1]) & (step[1:] <= step[:-1])

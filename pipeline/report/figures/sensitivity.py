@@ -51,7 +51,7 @@ def sensitivity(
         centres = centres_of(analysis, scores)
         look |= {"linestyle": "", "alpha": 0.6} if dots else {}
         if not raced and not dots:
-            ends = style.reach(analysis.estimate(scores.T), scores)
+            ends = style.reach(analysis.intervals_of(settings, scores), scores)
             axes.vlines(x, *ends, color=look["color"], alpha=0.6)
         legend.append((axes.plot(x, centres, marker="o", markersize=4, **look)[0], label))
         shown.append(centres)

@@ -8,12 +8,12 @@ from pipeline.results.analysis import Analysis
 from pipeline.results.estimates import EstimateAnalysis
 from pipeline.stats import support
 
-OFTEN = 0.1
+OFTEN, MANY_RUNS = 0.1, 0.25
 POOR = "coverage is too poor to trust the estimate."
 
 REASONS = {
     "wide": (
-        f"{POOR} At {{often}}, its possible error is over {support.WIDEST_MARGIN:.0%} of its size: "
+        f"{POOR} At {{often}}, its likely error is over {support.TOLERATED_ERROR:.0%} of its size: "
         "it moves that much with the episodes drawn, or with the size of the model's boxes. Hold "
         "out more episodes."
     ),
@@ -55,7 +55,7 @@ def warnings(analysis: Analysis) -> list[str]:
 
 
 def doubts(analysis: Analysis) -> list[str]:
-    """What holds at the last checkpoint of many runs, or at many checkpoints after step 0."""
+    """What holds in many runs, at the last checkpoint or often after step 0."""
     names = analysis.learner.diagnostics(analysis.objective)
     values = {name: analysis.diagnostic(name)[:, 1:] for name in names}
     if not (sound := ~np.isnan(values["test_run"])).any():
@@ -64,8 +64,8 @@ def doubts(analysis: Analysis) -> list[str]:
     ended = values.get("terminations", values["test_run"])[sound].min()
     found = []
     for reason, holds in support.doubts(values, analysis.reported[:, 1:]).items():
-        if max(share := holds[sound].mean(), holds[:, -1].mean()) > OFTEN:
-            often = f"{share:.0%} of the reported checkpoints"
+        if np.mean((holds.mean(axis=1) > OFTEN) | holds[:, -1]) > MANY_RUNS:
+            often = f"{holds[sound].mean():.0%} of the reported checkpoints"
             found.append(REASONS[reason].format(often=often, size=size, ended=ended))
     if breaks := values["unmarked_breaks"][sound].max():
         found.append(

@@ -82,6 +82,7 @@ def test_vectors_in_cells(cell):
         (["3", "three"], "line 3: obs is 'three'"),
         (["low", "N/A"], "line 3: obs is NaN or empty"),
         (["low", "Low"], "both 'Low' and 'low'"),
+        (["low risk", "low\xa0risk"], "spell them alike"),
     ],
 )
 def test_cells_that_could_be_misread(cells, message):

@@ -103,6 +103,14 @@ def test_episodes_in_any_order_of_rows(seed, named):
     logs.assert_same(read(table.iloc[by_time].drop(columns="step")), rows)
 
 
+def test_ids_that_are_used_again_join_nothing():
+    table = logs.frame(ROWS).assign(episode=continuity.episode_numbers(ROWS) % 3)
+    logs.assert_same(read(table), ROWS)
+    logs.assert_same(read(table.drop(columns="truncated")), ROWS)
+    with pytest.raises(UserError, match="id comes back after other rows"):
+        read(table.drop(columns=["truncated", *NEXT]))
+
+
 def test_ids_alone_end_episodes_as_the_user_says():
     table = logs.frame(ROWS).assign(patient=continuity.episode_numbers(ROWS)).drop(columns=FLAGS)
     for ends, flag in ((None, "terminated"), ("truncated", "truncated")):
