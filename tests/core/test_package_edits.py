@@ -71,7 +71,7 @@ def test_words_messages_limits_and_costs_recompute_nothing(package):
     everything = {str(path): reworded(path) for path in package.rglob("*.py")}
     others = replaced(next(package.rglob("errors.py")), "Did you mean", "Perhaps")
     others |= replaced(next(package.rglob("limits.py")), "10_000,", "20_000,")
-    others |= replaced(package / "features/tile_coding.py", "one number for each", "one each")
+    others |= replaced(package / "features/base.py", "one number for each", "one each")
     others |= replaced(package / "environments/acrobot.py", "slowness = 5.0", "slowness = 6.0")
     others |= replaced(package / "environments/mountain_car.py", "markersize=16", "markersize=9")
     first, after_rewording, after_others = fingerprints(
