@@ -57,7 +57,7 @@ class Condition(NamedTuple):
             if isinstance(error, UnknownKey):
                 raise
             under = " and ".join(f"{k} is {checking.shown(v)}" for k, v in self.values.items())
-            raise ConfigError(error.path, f"where {under}: {error}") from None
+            raise ConfigError(error.path, f"{error} (where {under})") from None
 
 
 def conditions(written: Any, path: Path) -> list[Condition]:
@@ -112,7 +112,7 @@ def _steps(key: str, section: Spec, path: Path) -> tuple[str, ...]:
 
 def _values(written: Any, path: Path) -> list[tuple[Any, Path]]:
     """The distinct values, each with its place. 1.0 is 1."""
-    if not isinstance(written, list) and not _is_range(written):
+    if not isinstance(written, list) and not ranges.is_range(written):
         raise ConfigError(
             path,
             f"found {checking.shown(written)}; it should be a list of values. Join nested keys "
@@ -120,7 +120,7 @@ def _values(written: Any, path: Path) -> list[tuple[Any, Path]]:
         )
     found: dict[str, tuple[Any, Path]] = {}
     for entry, place in ranges.listed(written, path):
-        values = ranges.check_values(NUMBER, entry, place) if _is_range(entry) else [entry]
+        values = ranges.check_values(NUMBER, entry, place) if ranges.is_range(entry) else [entry]
         if isinstance(values, ranges.Interval):
             raise ConfigError(place, "conditions are not sampled; give a list or a linspace")
         for value in distinct(values):
@@ -130,14 +130,12 @@ def _values(written: Any, path: Path) -> list[tuple[Any, Path]]:
     return list(found.values())
 
 
-def _is_range(written: Any) -> bool:
-    return isinstance(written, dict) and any(plain_key(key) in ranges.RANGES for key in written)
-
-
 def _with(section: Any, steps: tuple[str, ...], value: Any, path: Path, above: str = "") -> Spec:
     """A copy with one value replaced. Short forms on the way are written out."""
     kinds = {key: one.kind for key, one in parameters_of(ExperimentSection).items() if one.kind}
     kind = (kinds | {"policy": Behaviour}).get(above, Component)
+    if section is None and (above == "environment" or above.endswith("features")):
+        raise ConfigError(path, f"this changes a part of `{above}`, so write `{above}` there too")
     with checking.at(*path):
         section = kind.expand("uniform" if above == "experience" and not section else section) or {}
     if not isinstance(section, dict):

@@ -1,6 +1,7 @@
 """Lists and ranges inside `features`, a schedule or an optimizer, which become axes of the sweep."""
 
 import typing
+from collections.abc import Iterable
 from typing import Any
 
 from pipeline.component import REQUIRED, Parameter, Spec
@@ -72,13 +73,13 @@ def _depth(written: Any) -> int:
     """A range stands for a list."""
     if isinstance(written, list):
         return 1 + max((_depth(item) for item in written if isinstance(item, list)), default=0)
-    return int(isinstance(written, dict))
+    return int(ranges.is_range(written))
 
 
 def _list_depth(annotation: Any) -> float:
     origin = typing.get_origin(annotation) or annotation
-    if origin is Any or origin is dict:
+    if origin is Any or origin is object:
         return float("inf")
-    is_list = isinstance(origin, type) and origin.__name__ in ("list", "tuple", "Sequence")
+    is_list = isinstance(origin, type) and issubclass(origin, Iterable) and origin is not str
     inside = typing.get_args(annotation) or [Any] * is_list
     return is_list + max(map(_list_depth, inside), default=0)

@@ -10,7 +10,7 @@ from annotated_types import Ge, Le, Len
 from pipeline.component import REQUIRED, Count, Parameter, Positive
 from pipeline.config import checking
 from pipeline.config.checking import ConfigError
-from pipeline.config.yaml_file import Path
+from pipeline.config.yaml_file import Path, plain_key
 from pipeline.core import limits
 from pipeline.core.streams import stream
 from pipeline.learners.stepwise import InitialWeights
@@ -66,6 +66,10 @@ def listed(written: Any, path: Path) -> list[tuple[Any, Path]]:
     if isinstance(written, list):
         return [(item, (*path, index)) for index, item in enumerate(written)]
     return [(written, path)]
+
+
+def is_range(written: Any) -> bool:
+    return isinstance(written, dict) and any(plain_key(key) in RANGES for key in written)
 
 
 def check_values(parameter: Parameter, written: Any, path: Path) -> Values:

@@ -1,5 +1,6 @@
 """What is left to do for an experiment that has `vary`, beyond the work of its conditions."""
 
+import json
 from collections.abc import Iterable
 from typing import Any
 
@@ -19,7 +20,7 @@ def summary_digest(index: conditions.Index, manifests: Iterable[dict[str, Any]])
 
 
 def _listing(index: conditions.Index) -> str:
-    return repr([index["name"], index["conditions"]])  # orders count
+    return json.dumps([index["name"], index["conditions"]])  # orders count
 
 
 class VariedWork:

@@ -85,7 +85,8 @@ def _not_an_experiment(path: Path) -> str:
     """The error for a wrong path. It names the experiments in it, beside it or above it."""
     problem = "has no readable manifest.json" if path.exists() else "does not exist"
     for folder in (path, *path.parents[:2]):
-        found = {manifest.parent for manifest in folder.glob("*/manifest.json")} - {path}
+        listings = [*folder.glob("*/manifest.json"), *folder.glob("*/conditions.json")]
+        found = {listing.parent for listing in listings} - {path}
         if found:
             return f"{path} {problem}; open one of {', '.join(sorted(map(str, found)))}"
     return f"{path} {problem}; run snakemake first"
