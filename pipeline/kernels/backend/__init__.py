@@ -10,7 +10,8 @@ from pathlib import Path
 from pipeline.core.digests import digest
 from pipeline.core.sources import syntax_digest
 
-_FILES = sorted(Path(__file__).parent.glob("*.py"))
+# The compiler calls on `maths` where no rule names it, as for `**`.
+_FILES = [*sorted(Path(__file__).parent.glob("*.py")), Path(__file__).parents[1] / "maths.py"]
 _NOT_NUMERIC = ("__init__", "cache", "checks", "failures", "metric_calls")
 
 WHOLE = digest(list(map(syntax_digest, _FILES)))
