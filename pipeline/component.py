@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from annotated_types import Ge, Gt, Le
+from annotated_types import Ge, Gt, Le, Lt
 
 from pipeline.core import contracts
 from pipeline.core.libraries import is_users
@@ -27,6 +27,7 @@ Count = Annotated[int, Ge(1)]
 Unit = Annotated[float, Ge(0), Le(1)]
 Positive = Annotated[float, Gt(0)]
 NonNegative = Annotated[float, Ge(0)]
+Decay = Annotated[float, Ge(0), Lt(1)]
 
 REQUIRED = inspect.Parameter.empty
 

@@ -1,14 +1,18 @@
 """Adam (Kingma and Ba, 2015)."""
 
-import numpy as np
+from typing import Annotated
 
+import numpy as np
+from annotated_types import Ge
+
+from pipeline.component import Decay
 from pipeline.features.base import Features
 from pipeline.kernels.lanes import Lanes, Rows
 from pipeline.kernels.maths import flush
 from pipeline.kernels.sparse import Binary
 from pipeline.kernels.weights import Weights
 from pipeline.learners.block import Block
-from pipeline.learners.optimizers.base import Decay, Epsilon, Optimizer
+from pipeline.learners.optimizers.base import Optimizer
 
 
 class Adam(Optimizer):
@@ -23,7 +27,7 @@ class Adam(Optimizer):
 
     beta1: Decay = 0.9
     beta2: Decay = 0.999
-    epsilon: Epsilon = 1e-8
+    epsilon: Annotated[float, Ge(1e-30)] = 1e-8
 
     def setup(self, block: Block, features: Features, outputs: int) -> None:
         self.moments, self.powers = block.moments(features, outputs, self.epsilon), np.ones(2)

@@ -1,18 +1,11 @@
 """What an optimizer provides."""
 
-from typing import Annotated
-
-from annotated_types import Ge, Lt
-
 from pipeline.component import Component
 from pipeline.features.base import Features
 from pipeline.kernels.lanes import Lanes, Rows
 from pipeline.kernels.sparse import Binary
 from pipeline.kernels.weights import Weights
 from pipeline.learners.block import Block
-
-Decay = Annotated[float, Ge(0), Lt(1)]
-Epsilon = Annotated[float, Ge(1e-30)]
 
 
 class Optimizer(Component):

@@ -1,11 +1,16 @@
 """RMSProp (Tieleman and Hinton, 2012)."""
 
+from typing import Annotated
+
+from annotated_types import Ge
+
+from pipeline.component import Decay
 from pipeline.features.base import Features
 from pipeline.kernels.lanes import Lanes, Rows
 from pipeline.kernels.sparse import Binary
 from pipeline.kernels.weights import Weights
 from pipeline.learners.block import Block
-from pipeline.learners.optimizers.base import Decay, Epsilon, Optimizer
+from pipeline.learners.optimizers.base import Optimizer
 
 
 class RmsProp(Optimizer):
@@ -15,7 +20,7 @@ class RmsProp(Optimizer):
     slowness = 2.0
 
     decay: Decay = 0.99
-    epsilon: Epsilon = 1e-8
+    epsilon: Annotated[float, Ge(1e-30)] = 1e-8
 
     def setup(self, block: Block, features: Features, outputs: int) -> None:
         self.moments = block.moments(features, outputs, self.epsilon)
