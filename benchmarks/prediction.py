@@ -1,92 +1,92 @@
-"""Prediction on the Collision task, against a plain Numba loop."""
+"""Prediction, against a plain Numba loop that is checked to learn the same weights."""
 
 import functools
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 from numba import njit
 
 import pipeline
+from benchmarks.commands import CAR
 from benchmarks.measuring import Row, fastest
-from benchmarks.plain import FAST
+from benchmarks.plain import FAST, add, dot
 
-STEPS, EVERY, GAMMA = 20_000, 200, 0.9
-COLLISION = {
-    "environment": "collision",
-    "predict": {"policy": [1, 0], "gamma": GAMMA},
-    "features": {"name": "random_binary", "size": 6, "active": 3},
-    "experience": {"name": "table", "rows": [[1, 0]] * 4 + [[0.5, 0.5]] * 4},
-    "steps": STEPS,
-    "checkpoint_every": EVERY,
+STEPS, GAMMA, RUNS = 20_000, 0.9, 8
+TASKS: dict[str, dict[str, Any]] = {
+    "mountain car": CAR
+    | {"predict": {"policy": [0.3, 0.3, 0.4], "gamma": GAMMA}, "experience": "uniform"},
+    "Collision": {
+        "environment": "collision",
+        "predict": {"policy": [1, 0], "gamma": GAMMA},
+        "features": {"name": "random_binary", "size": 6, "active": 3},
+        "experience": {"name": "table", "rows": [[1, 0]] * 4 + [[0.5, 0.5]] * 4},
+    },
 }
 # Step sizes at which nothing diverges, since a cell that does stops early.
 GRID = {
     "lambda": [0, 0.1, 0.2, 0.3, 0.5, 0.75, 0.9, 1],
-    "alpha_critic": {"powers_of_two": [-16, -5]},
+    "alpha_critic": np.geomspace(2**-16, 2**-5, 48).tolist(),
 }
 
 
 @functools.cache
 def plain(critic: str) -> Callable[..., np.ndarray]:
-    """One setting at a time, with fastmath, on dense features and ratios that are made beforehand."""
+    """One setting at a time, with fastmath, on features and ratios that are worked out beforehand."""
     emphatic, corrected = critic == "etd", critic == "tdc"
 
     @njit(**FAST)
-    def learn(features, state, next_state, rho, reward, ends, alpha, alpha_h, decay):
-        size = features.shape[1]
+    def learn(index, value, rho, reward, ends, size, alpha, decay):
         w, h, z = np.zeros(size), np.zeros(size), np.zeros(size)
-        saved, g, carried = np.zeros((STEPS // EVERY + 1, size)), 0.0, 0.0
+        g, carried, emphasis = 0.0, 0.0, 1.0
         for t in range(STEPS):
-            s, next_s, next_g = state[t], next_state[t], 0.0 if ends[t] else GAMMA
-            emphasis = 1.0
+            i, v, next_i, next_v = index[t], value[t], index[t + 1], value[t + 1]
+            next_g, fading = 0.0 if ends[t] else GAMMA, rho[t] * g * decay
+            delta = reward[t] + next_g * dot(w, next_i, next_v) - dot(w, i, v)
             if emphatic:
                 followon = 1 + g * carried
                 emphasis, carried = decay + (1 - decay) * followon, rho[t] * followon
-            delta, hx, zh = reward[t], 0.0, 0.0
-            for i in range(size):
-                delta += w[i] * (next_g * features[next_s, i] - features[s, i])
-                z[i] = rho[t] * (g * decay * z[i] + emphasis * features[s, i])
+            for k in range(size):
+                z[k] = fading * z[k] if abs(z[k]) > 1e-100 else 0.0  # denormal numbers are slow
+            add(z, rho[t] * emphasis, i, v)
+            hx, zh = dot(h, i, v) if corrected else 0.0, 0.0
+            for k in range(size):
+                w[k] += alpha * delta * z[k]
                 if corrected:
-                    hx, zh = hx + h[i] * features[s, i], zh + h[i] * z[i]
-            for i in range(size):
-                w[i] += alpha * delta * z[i]
-                if corrected:
-                    w[i] -= alpha * next_g * (1 - decay) * zh * features[next_s, i]
-                    h[i] += alpha_h * (delta * z[i] - hx * features[s, i])
+                    zh += h[k] * z[k]
+                    h[k] += alpha * delta * z[k]
+            if corrected:
+                add(w, -alpha * next_g * (1 - decay) * zh, next_i, next_v)
+                add(h, -alpha * hx, i, v)
             g = next_g
-            if (t + 1) % EVERY == 0:
-                saved[(t + 1) // EVERY] = w
-        return saved
+        return w
 
     return learn
 
 
-def row(critic: str, runs: int = 4) -> Row:
-    """Ours includes generating the experience, and the plain loop does not."""
-    learner = {"name": "prediction", "critic": critic} | GRID
-    learner |= {"alpha_correction": {"powers_of_two": [-12, -5]}} if critic == "tdc" else {}
-    ours, found = fastest(
-        lambda: pipeline.run(learner=learner, runs=runs, progress=False, **COLLISION)
+def row(task: str, critic: str) -> Row:
+    """Ours includes generating and encoding the experience, and the plain loop does not."""
+    learner, keys = {"name": "prediction", "critic": critic} | GRID, TASKS[task]
+    learner |= {"alpha_correction": {"times": 1, "of": "alpha_critic"}} if critic == "tdc" else {}
+    ours, runs = fastest(
+        lambda: pipeline.run(learner=learner, runs=RUNS, steps=STEPS, progress=False, **keys)
     )
-    rows, settings = found.experience(), found.settings
+    rows, features, sample = runs.experience(), runs.family().features, runs.settings[::5]
     columns = (
-        found.family().features.dense(np.arange(8)[:, None]),
-        rows["observation"][:, 0].astype(np.uint32),
-        rows["next_observation"][:, 0].astype(np.uint32),
-        (rows["action"] == 0) / rows["behaviour_probability"],
+        *features.sparse(np.r_[rows["observation"], rows["next_observation"][-1:]]),
+        np.take(keys["predict"]["policy"], rows["action"]) / rows["behaviour_probability"],
         rows["reward"].copy(),
         rows["terminated"].copy(),
+        features.size,
     )
-    second = "alpha_correction" if critic == "tdc" else "alpha_critic"
-    each = [(one["alpha_critic"] / 3, one[second] / 3, one["lambda"]) for one in settings]
+    each = [(features.per_feature(one["alpha_critic"]), one["lambda"]) for one in sample]
     theirs, weights = fastest(lambda: [plain(critic)(*columns, *own) for own in each])
-    np.testing.assert_allclose(
-        [found.weights(n)[:, 0] for n in range(len(each))], weights, rtol=1e-6, atol=1e-9
-    )
-    steps = len(settings) * STEPS
-    name = f"Predict on Collision: {critic}, {len(settings)} settings"
-    return Row(name, "steps", runs * steps / ours, steps / theirs, "plain Numba")
+    learned = [runs.weights(n)[-1, 0] for n in range(0, len(runs.settings), 5)]
+    np.testing.assert_allclose(learned, weights, rtol=1e-6, atol=1e-9)
+    rate = len(runs.settings) * RUNS * STEPS / ours
+    name = f"Predict on {task}: {critic}, {len(runs.settings)} settings"
+    return Row(name, "steps", rate, len(each) * STEPS / theirs, "plain Numba")
 
 
 def measure() -> Iterator[Row]:
-    return map(row, ("td", "etd", "tdc"))
+    return (row(task, critic) for task in TASKS for critic in ("td", "etd", "tdc"))

@@ -16,7 +16,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from pipeline.cli import catalogue
 from pipeline.component import REQUIRED, Component, Parameter, parameters_of
 from pipeline.config.ranges import RANGES
-from pipeline.config.sections import ExperimentSection, Top, evaluation_options
+from pipeline.config.sections import ExperimentSection, Predict, Top, evaluation_options
 from pipeline.config.settings import is_part, part_parameters
 from pipeline.config.sweeps import OPTIONS
 from pipeline.experience.base import Source
@@ -51,6 +51,7 @@ def schema() -> dict[str, Any]:
         "features": (_listed(_named(Features)), None),
         "evaluation": (evaluation, None),
         "vary": (_by_label(_union([list[Any], *ranges[:2]])), None),
+        "predict": (_model("Predict", _fields(parameters_of(Predict))), None),
         "learners": (_by_label(_learner(ranges)), ...),
     }
     experiment = _model("Experiment", _fields(parameters_of(ExperimentSection)) | sections)

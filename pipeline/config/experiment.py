@@ -88,6 +88,7 @@ class Experiment:
         return Training(
             variant.recipe, values, runs, Environment.create(self.config["environment"]), self.seed,
             self.checkpoints, self.config["episodes"], None if self.source.online else experience,
+            swept=variant.count,
         )  # fmt: skip
 
     @property

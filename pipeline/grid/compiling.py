@@ -7,7 +7,7 @@ from pipeline.config.experiment import Experiment
 from pipeline.core.cache_folder import cache_folder
 from pipeline.core.digests import digest
 from pipeline.grid.work import Task, Work
-from pipeline.policies.linear import LinearFamily
+from pipeline.policies.linear import Linear
 
 
 def record(experiment: Experiment, task: Task, objective: str) -> Path:
@@ -35,6 +35,6 @@ def kernels(work: Work) -> Iterator[tuple[Task, str]]:
         family = experiment.grids[label].variants[number].family(environment)
         for objective in experiment.objectives if evaluates else [""]:
             path = record(experiment, task, objective)
-            if isinstance(family, LinearFamily) and path not in seen and not path.exists():
+            if isinstance(family, Linear) and path not in seen and not path.exists():
                 seen.add(path)
                 yield task, objective

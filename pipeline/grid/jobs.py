@@ -212,6 +212,8 @@ class Schedule:
         }
         for share in np.unique(shares):
             own = [tasks[index] for index in np.flatnonzero(shares == share)]
+            if share % 2:  # two jobs then compile different kernels, and neither waits on the other
+                own = sorted(own, key=lambda task: -task.run)[::-1]
             needed = {run for task in own for run in task.runs}
             after = [name for name in earlier if not runs[name].isdisjoint(needed)]
             total = sum(task.seconds for task in own)

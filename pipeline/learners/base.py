@@ -49,6 +49,8 @@ class Training:
     experience: Callable[[int], np.ndarray] | None
     """Opens a run's transitions. None where the learner acts for itself."""
     observer: Observer | None = None
+    swept: int = 1
+    """How many settings the whole grid has of this recipe."""
 
 
 def most_steps(steps: int, episodes: int | None, environment: Environment) -> int:

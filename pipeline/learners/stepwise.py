@@ -104,8 +104,8 @@ class StepLearner(Learner):
     def train(cls, training: Training) -> Iterator[Learned]:
         family, settings = cls.family(training.recipe, training.environment), len(training.values)
         *quicker, (width, apart) = widths.arrange(
-            family, training.environment, training.checkpoints, not training.experience, settings,
-            len(training.runs),
+            family, training.environment, training.checkpoints, not training.experience,
+            widths.arranged_for(training), len(training.runs),
         )  # fmt: skip
         if training.observer and training.observer.follows_cells:
             width = 1

@@ -8,7 +8,7 @@ import numpy as np
 from pipeline.environments.base import Environment
 from pipeline.kernels import processor
 from pipeline.kernels.compiled import is_interpreted
-from pipeline.learners.base import Profile
+from pipeline.learners.base import Profile, Training
 from pipeline.policies.linear import Linear
 
 __incidental__ = True
@@ -20,6 +20,7 @@ MOST_DIMENSIONS = 12
 """Of an observation in such lanes, which is passed around as a tuple."""
 FEWEST_SHARING = 3
 """With fewer settings than this, replay is quicker with runs as lanes."""
+SHORT_STEPS = 50_000
 
 
 class Arrangement(NamedTuple):
@@ -48,6 +49,13 @@ def arrange(
     else:
         pays = settings < FEWEST_SHARING and settings * runs >= APART
     return [Arrangement(APART, True)] * (possible and pays) + [Arrangement(shared)]
+
+
+def arranged_for(training: Training) -> int:
+    """A number of settings. A short cell by itself takes its sweep's lanes, which spares a compile."""
+    alone = len(training.values) * len(training.runs) == 1
+    short = training.experience and training.checkpoints[-1] <= SHORT_STEPS
+    return training.swept if alone and short else len(training.values)
 
 
 def profile(

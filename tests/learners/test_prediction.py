@@ -211,3 +211,17 @@ def test_a_users_beta_does_not_reach_tdrc():
         for own in ({"emphasis": "level", "beta": -1}, {"eta": 0})
     )
     np.testing.assert_array_equal(theirs.weights(), plain.weights())
+
+
+def test_ace_is_evaluated_on_the_features_that_its_run_drew():
+    chosen = {"name": "ace", "gamma": 0.9, "alpha_actor": 0.3, "alpha_critic": 0.1}
+    keys = COLLISION | {"predict": None, "evaluation": {"objectives": "exact"}, "debug": True}
+    runs = train("collision", chosen, **keys, runs=2, steps=200)
+    visits = np.array([2, 4, 6, 8, 8, 4, 2, 1]) / 35
+    for run in (0, 1):
+        table = runs.family(0, run).features.dense(np.arange(8)[:, None])
+        *_, theta = dense.ace(runs.experience(0, run), lambda s, x=table: x[int(s[0])], 2, chosen)
+        assert_close(runs.weights(0, run)[-1], theta)
+        onward = [dense.softmax(theta @ x)[0] for x in table]
+        value = visits @ np.cumprod(onward[::-1])[::-1]
+        assert runs.returns()[0, run, -1, 0] == pytest.approx(value)

@@ -55,8 +55,12 @@ def mark_lost(axes: Axes, x: np.ndarray, sign: int, colour: str) -> Any:
 
 
 def ticks(values: np.ndarray) -> list[str]:
-    if values.dtype.kind == "f" and (np.frexp(values)[0] == 0.5).all() and values.min() < 1 / 16:
-        return [style.power_of_two(value) for value in values]
+    if values.dtype.kind == "f" and 0 < values.min() < 1 / 16:
+        mantissas = np.frexp(values)[0]
+        factor = float(mantissas[0]).as_integer_ratio()[0]
+        if (mantissas == mantissas[0]).all() and factor < 100:
+            prefix = f"{factor}\N{MULTIPLICATION SIGN}" * (factor > 1)
+            return [prefix + style.power_of_two(value / factor) for value in values]
     if values.dtype.kind == "f" and max(map(len, map(style.number, values.tolist()))) > 8:
         short = [f"{value:.3g}" for value in values]  # in full they would overlap
         if len(set(short)) == len(short):

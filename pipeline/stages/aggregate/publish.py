@@ -47,7 +47,11 @@ def publish(context: Context, chosen: Mapping[str, list[int]] | None = None) -> 
         and all(tables[label].has_weights(earlier[label]) for label in tables)
     ):
         chosen = earlier
-    learners = {label: tables[label].write(chosen[label] if chosen else None) for label in tables}
+    entries = old["learners"] if unchanged else {}
+    learners = {
+        label: tables[label].write(chosen[label] if chosen else None, entries.get(label, {}))
+        for label in tables
+    }
 
     report = old["report"] if unchanged else None
     if not (report and report["digest"] == report_digest(old["state"])):

@@ -59,8 +59,11 @@ class Tables:
         shards = self.cells["weights"]["shard"][np.isin(self.cells["setting"], settings)]
         return len(shards) == len(settings) * self.experiment.runs and bool((shards >= 0).all())
 
-    def write(self, kept: list[int] | None) -> dict[str, Any]:
-        """Returns the learner's entry in the manifest. With `kept`, other weights are not listed."""
+    def write(self, kept: list[int] | None, earlier: dict[str, Any]) -> dict[str, Any]:
+        """Returns the learner's entry in the manifest. With `kept`, other weights are not listed.
+
+        `earlier` is its last entry if no result has changed since, whose largest table then stays.
+        """
         cells, policies, evaluations = self.cells, list(self.policies), list(self.evaluations)
         for path in evaluations:
             files.verify(path)
@@ -81,7 +84,10 @@ class Tables:
             None,
             [cells[name]["shard"] >= 0 for name in results],
         )
-        if (
+        table = self.layout.root / (earlier.get("performance") or "")
+        if not self.outcome and files.checksum(table) == files.promised_checksum(table):
+            performance = earlier["performance"]
+        elif (
             self.outcome
             or np.all(evaluated, axis=0).sum() == self.grid.count * self.experiment.runs
         ):
