@@ -126,7 +126,7 @@ def test_an_edit_to_the_code_redoes_what_depends_on_it(tmp_path):
 
     snakemake()
     old, before = pipeline.load("results/study"), shard_stamps()
-    change("report/templates.py", "<body>", "<body>edited")
+    change("report/templates/base.html", "<body>", "<body>edited")
     snakemake()
     assert (
         shard_stamps() == before and "edited" in Path("results/study/report/index.html").read_text()
