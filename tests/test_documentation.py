@@ -75,7 +75,14 @@ def assert_runs(path, stage):
         assert np.isfinite(pipeline.load(f"results/{name}").summary()["mean"]).all()
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("config/*.yaml")), ids=lambda path: path.name)
+def shipped_configs():
+    """Those that compile many kernels of their own are slow."""
+    quick = ("grid", "baird", "counterexample", "two_agents")
+    for path in sorted(ROOT.glob("config/*.yaml")):
+        yield pytest.param(path, id=path.name, marks=() if path.stem in quick else pytest.mark.slow)
+
+
+@pytest.mark.parametrize("path", list(shipped_configs()))
 def test_a_shipped_config_runs(path):
     # The paper's report alone has a hundred figures.
     assert_runs(path, "evaluate" if path.stem == "paper" else "aggregate")

@@ -101,14 +101,16 @@ class Team(Struct):
         self.looks_ahead = self.agents[0].looks_ahead
         self.parts = np.array(np.unravel_index(np.arange(block.actions), sizes))
         self.joint = block.rows(block.actions)
-        self.own_chance = np.ones(self.parts.shape)
+        self.own_probability = np.ones(self.parts.shape)
 
     def behave(self, observation: Observation) -> Rows:
         for n in range(len(self.agents)):
-            chances = self.agents[n].behave(self.seen_by(observation, n))
+            probabilities = self.agents[n].behave(self.seen_by(observation, n))
             for action in range(self.parts.shape[1]):
-                self.own_chance[n, action] = chances[self.parts[n, action]]
-                self.joint[action] = self.own_chance[n, action] * (self.joint[action] if n else 1.0)
+                self.own_probability[n, action] = probabilities[self.parts[n, action]]
+                self.joint[action] = self.own_probability[n, action] * (
+                    self.joint[action] if n else 1.0
+                )
         return self.joint
 
     def seen_by(self, observation: Observation, n: int) -> Observation:
@@ -119,7 +121,7 @@ class Team(Struct):
             own = Transition(
                 self.seen_by(joint.observation, n),
                 self.parts[n, joint.action],
-                self.own_chance[n, joint.action],
+                self.own_probability[n, joint.action],
                 joint.reward,
                 self.seen_by(joint.next_observation, n),
                 joint.terminated,

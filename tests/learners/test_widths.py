@@ -38,7 +38,16 @@ def assert_close(ours, expected, tolerance=1e-10):
     assert np.abs(ours - expected).max() <= tolerance * np.abs(expected).max() > 0
 
 
-@pytest.mark.parametrize(("critic", "emphasis", "actor"), RULES)
+def rules_and_widths():
+    """Each compiles anew, so the rarer widths are quick with one rule only."""
+    for rule, lanes in itertools.product(RULES, WIDTHS):
+        slow = lanes in (4, 32) and rule[0] != "tdrc"
+        yield pytest.param(*rule, lanes, marks=[pytest.mark.slow] * slow)
+
+
+@pytest.mark.parametrize(
+    ("critic", "emphasis", "actor", "width"), list(rules_and_widths()), indirect=["width"]
+)
 def test_ace(critic, emphasis, actor, width):
     swept = {"gamma": [0.8, 0.95], "lambda": [0, 0.7], "eta": [0.5, 1], "alpha_actor": [0.01, 0.03]}
     swept["alpha_critic"] = [0.02, 0.05]

@@ -48,6 +48,7 @@ def test_a_study_stores_it_and_chooses_by_it(keys):
     assert best == expected[:2, :2, 1:].mean(axis=(1, 2, 3)).argmax()
 
 
+@pytest.mark.slow
 def test_a2c_earns_too():
     pytest.importorskip("equinox")
     runs = train(WORLD, {"name": "a2c"}, record=True, **KEYS | {"runs": 1, "steps": 600})
