@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import pipeline
 from pipeline.grid.plan import SCRATCH, Plan
@@ -145,3 +146,8 @@ def shard_stamps(results="results", kinds=("experience", "policies", "evaluation
 
 def cells_computed(jobs, rule):
     return sum(task.cells for job in jobs if job.rule == rule for task in job.tasks)
+
+
+def slow_if(cases, is_slow):
+    """Parameters for a test, of which some are left to `pytest -m slow`."""
+    return [pytest.param(case, marks=[pytest.mark.slow] * is_slow(case)) for case in cases]

@@ -11,7 +11,7 @@ import pipeline.gym  # noqa: F401
 from pipeline.cli.catalogue import kinds
 from pipeline.component import REQUIRED
 from pipeline.learners.stepwise import StepLearner
-from tests.studies import TILES, train, write_log
+from tests.studies import TILES, slow_if, train, write_log
 
 BUILT_IN = {
     (key, name): component
@@ -101,8 +101,9 @@ def experiment(key, name):
     return keys | BESIDE.get(name, {})
 
 
-@pytest.mark.parametrize(("key", "name"), BUILT_IN)
-def test_a_component_is_documented_runs_and_repeats(key, name):
+@pytest.mark.parametrize("kind", slow_if(BUILT_IN, lambda kind: kind[1] == "a2c"), ids="-".join)
+def test_a_component_is_documented_runs_and_repeats(kind):
+    key, name = kind
     component = BUILT_IN[key, name]
     assert component.__doc__
     if key == "net" or (key == "learner" and not issubclass(component, StepLearner)):

@@ -18,9 +18,11 @@ from pipeline.config.yaml_file import Document
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from tests import logs, studies
-from tests.studies import ROOT
+from tests.studies import ROOT, slow_if
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+QUICK_CONFIGS = ("grid", "baird", "counterexample")
+"""The others compile many kernels of their own."""
 
 
 def blocks(page, language):
@@ -75,14 +77,11 @@ def assert_runs(path, stage):
         assert np.isfinite(pipeline.load(f"results/{name}").summary()["mean"]).all()
 
 
-def shipped_configs():
-    """Those that compile many kernels of their own are slow."""
-    quick = ("grid", "baird", "counterexample", "two_agents")
-    for path in sorted(ROOT.glob("config/*.yaml")):
-        yield pytest.param(path, id=path.name, marks=() if path.stem in quick else pytest.mark.slow)
-
-
-@pytest.mark.parametrize("path", list(shipped_configs()))
+@pytest.mark.parametrize(
+    "path",
+    slow_if(sorted(ROOT.glob("config/*.yaml")), lambda path: path.stem not in QUICK_CONFIGS),
+    ids=lambda path: path.name,
+)
 def test_a_shipped_config_runs(path):
     # The paper's report alone has a hundred figures.
     assert_runs(path, "evaluate" if path.stem == "paper" else "aggregate")

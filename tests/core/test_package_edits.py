@@ -81,6 +81,7 @@ def test_words_messages_limits_and_costs_recompute_nothing(package):
     assert after_others[0] == first[0] and after_others[1] != first[1]
 
 
+@pytest.mark.slow
 def test_editing_a_template_redraws_reports_and_recomputes_nothing(package):
     edit = replaced(package / "report/templates/base.html", "78rem", "60rem")
     first, edited = fingerprints([edit], "pipeline.stages.aggregate.report")

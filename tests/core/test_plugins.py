@@ -21,6 +21,7 @@ Q = {"name": "q_learning", "alpha": 0.5, "gamma": 0.9}
 RIVER = {"name": "tile_coding", "tiles": [4], "tilings": 2}
 
 
+@pytest.mark.slow
 def test_the_examples_run_through_snakemake_and_are_swept():
     learner = ACE | {"critic": "retrace", "alpha_actor": 0.002, "ceiling": [1, 2], "lambda": 0.5}
     section = small(environment="river", features=RIVER, steps=100_000, learners={"mine": learner})

@@ -111,6 +111,7 @@ def test_random_construction_is_refused():
             studies.train(world, Q, steps=10)
 
 
+@pytest.mark.slow
 def test_noise_that_ignores_the_seed_is_not_taken_for_random_construction():
     class Unseeded(Coin):
         def toss(self):
@@ -282,6 +283,7 @@ def test_a_module_in_the_study_folder_reaches_the_jobs():
 @pytest.mark.parametrize(
     ("package", "id"), [("minatar", "MinAtar/Breakout-v1"), ("minigrid", "MiniGrid-Empty-5x5-v0")]
 )
+@pytest.mark.slow
 def test_a_well_known_collection_trains_and_repeats(package, id):
     pytest.importorskip(package)
     section = studies.small(

@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import pytest
+
 from pipeline.grid.plan import Plan
 from tests import studies
 from tests.studies import ACE, small
@@ -28,6 +30,7 @@ def test_races_get_cores_in_proportion_to_their_length():
     assert first.threads < second.threads and first.threads + second.threads == 8
 
 
+@pytest.mark.slow
 def test_many_cores_write_the_same_report_and_need_not_compile_twice():
     path = studies.write_config(small())
     studies.finished(studies.command("--cores", 1, "--configfile", path, "--config", "results=one"))

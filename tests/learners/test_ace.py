@@ -74,6 +74,7 @@ def test_tdrc_shrinks_rightly_with_step_sizes_up_to_one(alpha):
     assert_follows(runs, dense.ace(runs.experience(), lambda s: np.eye(3)[int(s[0])], 2, chosen))
 
 
+@pytest.mark.slow
 def test_with_eta_zero_emphasis_is_ignored():
     trace, direct = (train(CAR, learner("tdc", e, eta=0), **REPLAY) for e in ("trace", "direct"))
     np.testing.assert_array_equal(trace.weights(), direct.weights())
@@ -114,6 +115,7 @@ def test_divergence_is_recorded_at_its_step_and_spares_the_neighbours():
     assert step in (seen - 1, seen)
 
 
+@pytest.mark.slow
 def test_replaying_an_online_run_gives_the_same_weights():
     chosen = learner("gq", actor="all_actions", alpha_actor=0.1, alpha_critic=0.2)
     online = train(CAR, chosen, features=TILES, steps=900, record=True)

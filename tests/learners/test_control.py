@@ -52,6 +52,7 @@ def test_ties_are_broken_at_random_and_epsilon_defaults_to_a_tenth():
     assert rows["behaviour_probability"].min() == pytest.approx(0.1 / 4)
 
 
+@pytest.mark.slow
 def test_frozen_lake_is_solved():
     chosen = {"name": "q_learning", "alpha": 0.1, "gamma": 0.8, "epsilon": 0.5}
     runs = train(gym("FrozenLake-v1", is_slippery=False), chosen, steps=30_000, runs=10)
@@ -70,6 +71,7 @@ def test_on_the_cliff_sarsa_earns_more_and_q_learning_finds_the_shortest_path():
     np.testing.assert_array_equal(runs.weights()[-1], runs.weights()[-2])
 
 
+@pytest.mark.slow
 def test_taxi_is_solved_and_its_policy_drives_gymnasiums_taxi():
     runs = train(
         gym("Taxi-v4"), {"name": "q_learning", "alpha": 0.5, "gamma": 0.99}, steps=1_000_000
@@ -126,6 +128,7 @@ class Levers(gymnasium.Env):
         return 0, 10 * action[0] + action[1], True, False, {}
 
 
+@pytest.mark.slow
 def test_agents_may_have_different_numbers_of_actions():
     gymnasium.register("tests/Levers-v0", Levers)
     learner = {"name": "q_learning", "alpha": 1, "gamma": 0, "epsilon": 1, "agents": "all"}

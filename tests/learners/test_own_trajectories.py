@@ -11,7 +11,7 @@ from pipeline.learners.recorder import Recorder
 from tests import studies
 from tests.learners.test_ace import learner
 from tests.learners.test_control import WORLD
-from tests.studies import TILES, small, train
+from tests.studies import TILES, slow_if, small, train
 
 CAR = {"name": "mountain_car", "time_limit": 130}
 COARSE = {"name": "tile_coding", "tiles": [2, 2], "tilings": 2}
@@ -57,7 +57,7 @@ def assert_as_alone(environment, chosen, **keys):
     return together
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", slow_if(CASES, lambda case: case.startswith(("direct", "gq"))))
 @settings(max_examples=3)
 @given(seed=st.integers(0, 1000))
 def test_built_in_rules(case, seed, blocks):

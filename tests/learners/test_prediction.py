@@ -73,6 +73,7 @@ def test_emphasis_decay_holds_for_every_estimate_of_the_followon(emphasis):
 
 
 @pytest.mark.parametrize("critic", CRITICS)
+@pytest.mark.slow
 def test_in_lanes_with_features_drawn_for_each_run(critic):
     chosen = learner(critic, alpha_critic=np.linspace(0.001, 0.05, 16))
     runs = train("collision", chosen, **COLLISION, runs=2, steps=300)

@@ -96,6 +96,7 @@ def test_no_value_is_suggested_past_a_parameters_bound():
     assert edges._allowed(Design(sweep), "lambda", [1.2, 1.6], [0.4, 0.8]) == [1]
 
 
+@pytest.mark.slow
 def test_latex_escapes_labels(puddles):
     tables.write_latex(puddles, Path("summary.tex"))
     assert r"\_\$\textasciicircum \$ $<$img src=x$>$ \& 50\% \#?" in Path("summary.tex").read_text()

@@ -130,6 +130,7 @@ def test_windows_are_means_of_rows_however_the_log_is_cut(steps, chunk, every, s
     np.testing.assert_allclose(windows.frame().reindex(columns=["step", "x"]), expected)
 
 
+@pytest.mark.slow
 def test_memory_follows_the_rows_that_are_asked_for(monkeypatch):
     monkeypatch.setattr(narrator, "METRIC_CALLS", 2**14)
     runs = train(WORLD, {"name": "sarsa", "alpha": 0.25, "gamma": 0.9}, steps=2_000_000)

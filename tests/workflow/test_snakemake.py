@@ -107,6 +107,7 @@ def test_use_as_a_module(start):
     assert "Nothing to be done" in snakemake("copy.npy")
 
 
+@pytest.mark.slow
 def test_keep_going_finishes_the_other_experiment_and_deletes_no_file_of_the_users():
     study(small())
     config = {"experiments": {"blocked": small(), "a {b}": small(), "x" * 30: small()}}

@@ -38,6 +38,7 @@ def test_the_state_of_wrappers_is_restored(workers):
     )
 
 
+@pytest.mark.slow
 def test_a_game_replays_in_another_mode_and_under_wrappers_that_take_steps():
     pytest.importorskip("ale_py")
     kwargs = {"obs_type": "ram", "mode": 8, "frameskip": 1, "repeat_action_probability": 0.5}

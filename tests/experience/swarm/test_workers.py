@@ -31,6 +31,7 @@ def assert_replays(game, seed, rows):
         assert (row["reward"], row["terminated"]) == (reward, terminated)
 
 
+@pytest.mark.slow
 def test_a_run_is_the_same_with_any_number_of_workers():
     source = Swarm(stairs(), walkers=11, dt={"mean": 2, "deviation": 1}).settings
     runs = []

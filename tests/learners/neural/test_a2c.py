@@ -116,6 +116,7 @@ def test_episodes_stop_a_run_and_observers_hear_of_everything():
         assert (weights[2] == weights[3]).all() and (weights[0] != weights[2]).any()
 
 
+@pytest.mark.slow
 def test_each_run_plays_its_own_gymnasium_object():
     runs = train({}, {"name": "gymnasium", "id": "CartPole-v1"}, runs=3, record=True)
     for run in range(3):
@@ -126,6 +127,7 @@ def test_each_run_plays_its_own_gymnasium_object():
         assert 5 < rows["terminated"].sum() == len(runs.series(0, run)["entropy"])
 
 
+@pytest.mark.slow
 def test_the_defaults_learn_a_small_sandbox_through_the_stages():
     section = studies.small(
         environment={"name": "sandbox", "rows": 3, "columns": 4, "time_limit": 100},

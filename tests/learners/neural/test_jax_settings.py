@@ -15,6 +15,7 @@ print(xxhash.xxh64(done.weights(0, 0).tobytes() + probabilities.tobytes()).hexdi
 """
 
 
+@pytest.mark.slow
 def test_the_users_jax_settings_change_no_weight_and_stay_as_they_were():
     pytest.importorskip("jax")
     usual, changed = (
