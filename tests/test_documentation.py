@@ -21,7 +21,7 @@ from tests import logs, studies
 from tests.studies import ROOT, slow_if
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-QUICK_CONFIGS = ("grid", "baird", "counterexample")
+QUICK_CONFIGS = ("grid", "counterexample")
 """The others compile many kernels of their own."""
 
 

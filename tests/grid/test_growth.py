@@ -107,6 +107,7 @@ def test_after_random_edits_results_equal_a_run_from_scratch(seed):
         shutil.rmtree("fresh")
 
 
+@pytest.mark.slow
 def test_an_edit_to_the_code_redoes_what_depends_on_it(tmp_path):
     copied = tmp_path / "code"
     for name in ("pipeline", "rules", "profiles"):

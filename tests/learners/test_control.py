@@ -59,6 +59,7 @@ def test_frozen_lake_is_solved():
     np.testing.assert_array_equal(runs.returns()[0, :, -1], 1)
 
 
+@pytest.mark.slow
 def test_on_the_cliff_sarsa_earns_more_and_q_learning_finds_the_shortest_path():
     chosen = {"name": ["q_learning", "sarsa"], "alpha": 0.5, "gamma": 1}
     runs = train(gym("CliffWalking-v1"), chosen, steps=50_000, episodes=500, runs=10)

@@ -40,6 +40,7 @@ def test_ace(chosen):
     assert_follows(runs, dense.ace(runs.experience(), dense.CAR_TILES, 3, chosen))
 
 
+@pytest.mark.slow
 def test_all_at_once_have_the_same_bits_in_every_arrangement(monkeypatch):
     options = {"critic_schedule": INVERSE, "actor_schedule": HALVING}
     options["optimizer"] = {"name": "adam", "beta1": 0.7, "beta2": 0.5}

@@ -169,6 +169,7 @@ def test_a_plane_takes_dimensions_a_projection_or_principal_components():
     assert plots.plane(wide, rows).space.high == pytest.approx((2, 0))
 
 
+@pytest.mark.slow
 def test_histories_agree_with_the_stored_series(cliff):
     q = cliff["q"]
     q.history(0, 1).save("history.json")
