@@ -209,8 +209,15 @@ class ShrinkingWeights(Struct):
 
     def shrink(self, keep: Lanes) -> None:
         """h *= keep"""
+        self._shrink(keep)
+
+    def _shrink(self, keep: Lanes) -> Lanes:
+        """Returns the scale as it was, once folded."""
         self.fold()
-        self.scale[0] *= where(abs(keep) < 1e-60, 1e-60, keep)
+        before = self.scale[0]
+        # The scale must stay invertible, and 1e-60 of the old weights is as good as none.
+        self.scale[0] = before * where(abs(keep) < 1e-60, 1e-60, keep)
+        return before
 
     def follow(self, z: Trace, keep: Lanes, step: Lanes, w: Weights, w_step: Lanes) -> Lanes:
         """Return h . z, then make h = keep h + step z and w += w_step z.
@@ -219,10 +226,7 @@ class ShrinkingWeights(Struct):
         """
         self.unscaled.check_trace(z)
         w.check_trace(z)
-        self.fold()
-        before = self.scale[0]
-        # The scale must stay invertible, and 1e-60 of the old weights is as good as none.
-        self.scale[0] = before * where(abs(keep) < 1e-60, 1e-60, keep)
+        before = self._shrink(keep)
         step, w_step = step * z.scale[0] / self.scale[0], w_step * z.scale[0]
         if z.is_brief():
             return before * self._follow(z, step, w, w_step, True)

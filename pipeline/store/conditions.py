@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.core.digests import digest
-from pipeline.errors import UserError
 from pipeline.store import files
-from pipeline.store.layout import FORMAT, Layout
+from pipeline.store.layout import Layout
+from pipeline.store.manifest import check_format
 
 Index = dict[str, Any]
 """The `name`, the `report`, and by folder the `conditions`, each with its `values` and `config`."""
@@ -29,10 +29,7 @@ def read(layout: Layout) -> Index | None:
     index = files.read_json(layout.conditions)
     if not is_ours(index):
         return None
-    if index["format"] != FORMAT:
-        raise UserError(
-            f"{layout.root} holds results of format {index['format']}; upgrade offtrace"
-        )
+    check_format(layout, index["format"])
     return index
 
 

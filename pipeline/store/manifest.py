@@ -19,13 +19,16 @@ def read(layout: Layout) -> Manifest | None:
     manifest = files.read_json(layout.manifest)
     if not is_ours(manifest):
         return None
-    version = manifest["format"]
+    check_format(layout, manifest["format"])
+    return manifest
+
+
+def check_format(layout: Layout, version: int) -> None:
     if version != FORMAT:
         raise UserError(
             f"{layout.root} holds results of format {version}, and this offtrace reads format "
             f"{FORMAT}; upgrade offtrace"
         )
-    return manifest
 
 
 def write(layout: Layout, manifest: Manifest) -> None:

@@ -107,8 +107,7 @@ def _alternate(builder: Any, x: Any, k: Any) -> Any:
 
 def _watch(builder: Any, alarm: Any, x: Any) -> Any:
     """0 x is 0 or NaN, and this is one instruction."""
-    zero = x.type([0.0] * x.type.count if isinstance(x.type, ir.VectorType) else 0.0)
-    return _intrinsic("fmuladd")(builder, x, zero, alarm)
+    return _intrinsic("fmuladd")(builder, x, _splat(x.type, 0.0), alarm)
 
 
 def _any_lane(builder: Any, mask: Any) -> Any:
