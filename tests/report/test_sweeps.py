@@ -96,13 +96,13 @@ def falling(alpha):
 @pytest.mark.parametrize(
     ("written", "scores", "more", "words"),
     [
-        ({"powers_of_two": [-9, -4, 2]}, rising, {}, "2^-5, * {powers_of_two: [-9, -1, 2]}."),
+        ({"powers_of_two": [-9, -4, 2]}, rising, {}, "2⁻⁵, * {powers_of_two: [-9, -1, 2]}."),
         ({"powers_of_two": [-4, -8, 2]}, falling, {}, "{powers_of_two: [-4, -12, 2]}."),
         ({"linspace": [0.1, 0.3, 3]}, rising, {}, "0.3, * {linspace: [0.1, 0.5, 5]}."),
         ({"linspace": [0.1, 0.5, 3]}, falling, {}, "Add 0."),
         (
             {"times": {"powers_of_two": [-5, -3]}, "of": "gamma"}, rising, {},
-            "alpha / gamma tried, 2^-3, * {times: {powers_of_two: [-5, -1]}, of: gamma}.",
+            "alpha / gamma tried, 0.125, * {times: {powers_of_two: [-5, -1]}, of: gamma}.",
         ),
         ({"times": [1, 2, 4], "of": "gamma"}, rising, {}, "Add 8 and 16 to its `times`."),
         (

@@ -99,11 +99,8 @@ def divergence(axes: Axes, study: Study, label: str, setting: int, run: int) -> 
         look: dict[str, Any] = {"color": colour, "linestyle": style.DASHES[place % 4], "lw": 1.3}
         line = axes.plot(edges[1:], height(peaks[name]), marker="o" * (last == 1), **look)[0]
         legend.append((line, words(name)))
-    analysis = study.analysis(label)
-    values = analysis.parameters(setting)
-    swept = "".join(
-        f", {key} {style.number(values[key])}" for key in analysis.swept if key in values
-    )
+    values = style.swept_values(study.analysis(label), setting)
+    swept = "".join(f", {key} {value}" for key, value in values.items())
     note = f"Setting {setting}{swept}; run {run}, which diverged at step {last:,}."
     if (window := np.diff(edges).max()) > 1:
         note += f" Each point is the largest size in up to {window:,} steps."

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from pipeline.report.figures import style
+from pipeline.results.notation import notation
 
 BLOWN_UP, FAR = 10, 1e12
 """Multiples of the ceiling of errors: past the first an axis is cut, and none is drawn past the second."""
@@ -55,17 +56,11 @@ def mark_lost(axes: Axes, x: np.ndarray, sign: int, colour: str) -> Any:
 
 
 def ticks(values: np.ndarray) -> list[str]:
-    if values.dtype.kind == "f" and 0 < values.min() < 1 / 16:
-        mantissas = np.frexp(values)[0]
-        factor = float(mantissas[0]).as_integer_ratio()[0]
-        if (mantissas == mantissas[0]).all() and factor < 100:
-            prefix = f"{factor}\N{MULTIPLICATION SIGN}" * (factor > 1)
-            return [prefix + style.power_of_two(value / factor) for value in values]
-    if values.dtype.kind == "f" and max(map(len, map(style.number, values.tolist()))) > 8:
-        short = [f"{value:.3g}" for value in values]  # in full they would overlap
-        if len(set(short)) == len(short):
-            return short
-    return [style.text(textwrap.fill(style.number(value), 22)) for value in values.tolist()]
+    written = list(map(notation, values))
+    if values.dtype.kind == "f" and max(map(len, written)) > 8:
+        short = [notation(value, sampled=True) for value in values]  # in full they would overlap
+        written = short if len(set(short)) == len(short) else written
+    return [style.text(textwrap.fill(words, 22)) for words in written]
 
 
 def place(axes: Axes, values: np.ndarray, scale: str = "") -> np.ndarray:

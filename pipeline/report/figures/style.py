@@ -1,6 +1,5 @@
 """What all figures share: one colour per learner, and users' text kept as text."""
 
-import json
 import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -11,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
 from pipeline.results.analysis import Analysis
+from pipeline.results.notation import notation
 from pipeline.stats.intervals import Estimate
 
 # Okabe and Ito's palette for colour-blind readers, without its yellow.
@@ -26,32 +26,6 @@ def line(learners: Iterable[str], label: str) -> dict[str, Any]:
 def text(words: object) -> str:
     """Matplotlib would read what stands between dollar signs as maths."""
     return str(words).replace("$", r"\$")
-
-
-def number(value: Any) -> str:
-    """Short, yet distinct for distinct values."""
-    if isinstance(value, str) and value.startswith('{"'):
-        return _component(value)
-    if not isinstance(value, float):
-        return str(value)
-    if np.frexp(value)[0] == 0.5 and value < 1 / 16:
-        return power_of_two(value)
-    return repr(float(value)).removesuffix(".0")
-
-
-def _component(stored: str) -> str:
-    """From its JSON, without the parameters that are unset."""
-    try:
-        spec = json.loads(stored)
-        name = spec.pop("name")
-    except (ValueError, KeyError):
-        return stored
-    given = [f"{key} {json.dumps(value)}" for key, value in spec.items() if value is not None]
-    return f"{name} ({', '.join(given)})" if given else name
-
-
-def power_of_two(value: float) -> str:
-    return "2" + str(np.frexp(value)[1] - 1).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
 
 
 def amount(value: float) -> str:
@@ -78,11 +52,13 @@ def named(analysis: Analysis) -> str:
 
 
 def swept_values(analysis: Analysis, setting: int) -> dict[str, str]:
-    """What sets a setting apart from the learner's others. Samples are cut to four digits."""
+    """What sets a setting apart from the learner's others."""
     design, values = analysis.design, analysis.parameters(setting)
-    for name in values.keys() & design.sampled:
-        values[name] = float(f"{values[name]:.4g}") if type(values[name]) is float else values[name]
-    return {design.title(name): number(values[name]) for name in design.swept if name in values}
+    return {
+        design.title(name): notation(values[name], name in design.sampled)
+        for name in design.swept
+        if name in values
+    }
 
 
 def methods(analyses: Sequence[Analysis]) -> str:

@@ -7,9 +7,10 @@ import jinja2
 
 from pipeline.report import conclusion
 from pipeline.report.figures import style
+from pipeline.results.notation import notation
 from pipeline.stats import paired
 
-FILTERS = (style.amount, style.amounts, style.number, conclusion.verdict)
+FILTERS = (style.amount, style.amounts, notation, conclusion.verdict)
 
 
 def render(template: str, **values: Any) -> str:

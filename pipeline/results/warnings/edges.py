@@ -11,6 +11,7 @@ from pipeline.config import ranges
 from pipeline.config.design import TIMES, Design
 from pipeline.config.settings import annotation_of
 from pipeline.results.analysis import Analysis, swept
+from pipeline.results.notation import notation
 from pipeline.results.wording import listed
 from pipeline.stats import trends
 
@@ -40,7 +41,6 @@ def _rising(analysis: Analysis, name: str, upwards: bool) -> Iterator[str]:
         further = [type(edge)(float(f"{round(edge + k * step, 14):.12g}")) for k in (1, 2)]
     if not (more := _allowed(design, name, further, values)):
         return
-    shown = f"2^{math.log2(edge):.0f}" if form == "powers_of_two" else _typed(edge)
     advice = f"Add {' and '.join(map(_typed, more))}" + " to its `times`" * name.endswith(TIMES)
     if wider := _wider(form, numbers, [*values, *more]):
         advice = f"Widen it to {_in_config(design, name, form, wider)}"
@@ -48,7 +48,8 @@ def _rising(analysis: Analysis, name: str, upwards: bool) -> Iterator[str]:
         advice += f", with as many more values of {listed(partners)}"
     yield (
         f"scores are still improving at the {'largest' if upwards else 'smallest'} "
-        f"{design.title(name)} tried, {shown}, so a better one may lie beyond it. {advice}."
+        f"{design.title(name)} tried, {notation(edge)}, so a better one may lie beyond it. "
+        f"{advice}."
     )
 
 
