@@ -29,6 +29,9 @@ Positive = Annotated[float, Gt(0)]
 NonNegative = Annotated[float, Ge(0)]
 Decay = Annotated[float, Ge(0), Lt(1)]
 
+DISCRETE, CONTINUOUS = ("discrete",), ("continuous",)
+ANY_ACTIONS = DISCRETE + CONTINUOUS
+
 REQUIRED = inspect.Parameter.empty
 
 
@@ -77,12 +80,15 @@ class Component(Struct):
     """Whether a learner's section gives this kind a mapping of its own, as it does features."""
     unshared: ClassVar[tuple[str, ...]] = ()
     """Parameters that keep their default where a user's part of the learner has one so named."""
+    action_kinds: ClassVar[tuple[str, ...]] = ANY_ACTIONS
+    """The actions that it works with. An environment with others is refused before any work."""
     _registry: ClassVar[dict[str, Any]]
     _built_in: ClassVar[dict[str, Any]]
 
     __incidental__: ClassVar[tuple[str, ...]] = (
         "package", "slowness", "_registry", "__init_subclass__", "_check_name", "registered",
-        "named", "exists", "expand", "classes_of", "_built_in", "built_in_first",
+        "named", "exists", "expand", "classes_of", "_built_in", "built_in_first", "action_kinds",
+        "check_actions",
     )  # fmt: skip
     """Members that cannot change a number, so that editing them recomputes nothing."""
 
@@ -170,6 +176,18 @@ class Component(Struct):
             if parameter.kind and isinstance(spec.get(name), dict)
         }
         return chosen(**spec | parts)
+
+    @classmethod
+    def check_actions(cls, environment: Any) -> None:
+        """Refuse an environment whose actions are not among the `action_kinds`."""
+        (found,) = CONTINUOUS if environment.continuous else DISCRETE
+        if found not in cls.action_kinds:
+            kind = next(base for base in cls.__mro__ if "package" in vars(base)).__name__.lower()
+            others = sorted(n for n, one in cls.registered().items() if found in one.action_kinds)
+            raise UserError(
+                f"{kind.replace('source', 'experience')} {cls.name} needs {cls.action_kinds[0]} "
+                f"actions, and those of {environment.title} are {found}. {choices('', others)}"
+            )
 
     @classmethod
     def classes_of(cls, spec: Spec) -> list[type["Component"]]:

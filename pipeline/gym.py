@@ -8,12 +8,18 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium import spaces
 
 from pipeline.config.checking import component
 from pipeline.environments.base import Environment
 from pipeline.environments.frames import frame
-from pipeline.environments.gym_spaces import decode, encode, flat_space, gymnasium_space
+from pipeline.environments.gym_spaces import (
+    decode,
+    encode,
+    flat_space,
+    gymnasium_actions,
+    gymnasium_space,
+)
+from pipeline.errors import UserError
 
 __all__ = ["OfftraceEnv", "decode", "encode", "flat_space", "register"]
 
@@ -25,10 +31,7 @@ class OfftraceEnv(gymnasium.Env[Any, Any]):
 
     def __init__(self, name: str, render_mode: str | None = None, **parameters: Any) -> None:
         self.dynamics = Environment.create(component(Environment, {"name": name, **parameters}, ()))
-        self.render_mode, parts = render_mode, self.dynamics.action_parts
-        self.action_space = (
-            spaces.MultiDiscrete(list(parts)) if parts else spaces.Discrete(self.dynamics.actions)
-        )
+        self.render_mode, self.action_space = render_mode, gymnasium_actions(self.dynamics)
         self.observation_space = gymnasium_space(self.dynamics.space)
         self.state: Any = None
         self.elapsed = 0
@@ -39,9 +42,9 @@ class OfftraceEnv(gymnasium.Env[Any, Any]):
         return self._observation(), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        dynamics, index = self.dynamics, encode(self.action_space, action)
+        dynamics = self.dynamics
         self.state, reward, terminated = dynamics.step(
-            tuple(self.state), index, dynamics.noise(self.np_random)
+            tuple(self.state), self._action(action), dynamics.noise(self.np_random)
         )
         self.elapsed += 1
         truncated = self.elapsed >= dynamics.horizon or dynamics.truncates(self.state)
@@ -49,6 +52,14 @@ class OfftraceEnv(gymnasium.Env[Any, Any]):
 
     def render(self) -> Any:
         return frame(self.dynamics, self.state) if self.render_mode else None
+
+    def _action(self, action: Any) -> Any:
+        if not self.dynamics.continuous:
+            return encode(self.action_space, action)
+        flat = np.ravel(action).astype(float)
+        if len(flat) != self.dynamics.actions or not np.isfinite(flat).all():
+            raise UserError(f"{action!r} is not in {self.action_space}")
+        return tuple(flat)
 
     def _observation(self) -> Any:
         space = self.observation_space

@@ -11,11 +11,14 @@ from pipeline.environments.base import Environment, State
 from pipeline.environments.walk import Walk
 from pipeline.errors import UserError
 from pipeline.experience.transitions import Transitions, joined, row_dtype
-from pipeline.policies import linear
 from pipeline.policies.acting import Policy
+from pipeline.policies.distributions import distribution_for
 
 Probabilities = Callable[[np.ndarray], Any]
-"""From observations (n, dimensions) to each action's probability (n, actions)."""
+"""From observations (n, dimensions) to each action's probability (n, actions).
+
+For continuous actions it gives the actions themselves (n, action dimensions), or a pair (mean, sd).
+"""
 
 
 class Played(NamedTuple):
@@ -39,13 +42,19 @@ def play(
     walk, choices = _walk(environment, stream(seed, episode, "play")), stream(seed, episode, "act")
     rows = np.zeros(min(max_steps, environment.horizon), row_dtype(environment))
     record = Transitions(rows)
-    probabilities = policy.probabilities if isinstance(policy, Policy) else policy
+    table: Probabilities
+    if isinstance(policy, Policy):
+        table, distribution = policy.table, policy.family.distribution()
+    else:
+        table, distribution = _checking(policy, environment), distribution_for(environment)
     walk.look()
     states = [walk.state[0]]
     for t in range(len(rows)):
-        pi = _checked(probabilities(walk.observation[None]), environment.actions)
-        action = int(linear.sample(pi, len(pi), choices.random()))
-        record.put(t, walk, action, pi[action], result := walk.step(action))
+        pi = table(walk.observation[None])[0]
+        action = distribution.sample(pi, distribution.noise(choices))
+        with np.errstate(all="ignore"):  # an action that is certain has no density, but NaN
+            probability = distribution.probability(pi, action)
+        record.put(t, walk, action, probability, result := walk.step(action))
         states.append(walk.state[0])
         if any(result[1:]):
             break
@@ -70,10 +79,13 @@ def play_many(
 
 
 def sample(environment: Environment, observations: Any, actions: Any, seed: int = 0) -> np.ndarray:
-    """A transition from each observation (n, dimensions) with its action (n,)."""
+    """A transition from each observation (n, dimensions) with its action (n,).
+
+    Continuous actions are (n, action dimensions).
+    """
     if not environment.restorable:
         raise UserError(f"{environment.name} cannot be set to an observation")
-    space, actions = environment.space, np.reshape(actions, -1)
+    space, actions = environment.space, _checked_actions(environment, actions)
     observations = np.asarray(observations, float)
     if observations.size != len(actions) * space.dimensions:
         raise UserError(
@@ -84,10 +96,6 @@ def sample(environment: Environment, observations: Any, actions: Any, seed: int 
     rows = np.zeros(len(actions), row_dtype(environment))
     record = Transitions(rows)
     for t, seen in enumerate(observations.reshape(len(actions), space.dimensions)):
-        if actions[t] not in range(environment.actions):
-            raise UserError(
-                f"action {t} is {actions[t]}; it must be one of 0..{environment.actions - 1}"
-            )
         whole = not space.discrete or (seen == seen.round()).all()
         if not (whole and ((space.low <= seen) & (seen <= space.high)).all()):
             raise UserError(
@@ -95,8 +103,37 @@ def sample(environment: Environment, observations: Any, actions: Any, seed: int 
                 f"lie in {space.low} to {space.high}"
             )
         walk.state[0], walk.observation[:], walk.elapsed[0] = environment.restore(seen), seen, 0
-        record.put(t, walk, int(actions[t]), np.nan, walk.step(int(actions[t])))
+        record.put(t, walk, actions[t], np.nan, walk.step(actions[t]))
     return rows
+
+
+def _checked_actions(environment: Environment, actions: Any) -> list[Any]:
+    """Each as `step` takes it."""
+    count = environment.actions
+    if environment.continuous:
+        if np.size(actions) % count or not np.isfinite(actions).all():
+            raise UserError(f"actions must be finite numbers, of shape (n, {count})")
+        return list(map(tuple, np.reshape(actions, (-1, count)).astype(float)))
+    for t, action in enumerate(np.ravel(actions)):
+        if action not in range(count):
+            raise UserError(f"action {t} is {action}; it must be one of 0..{count - 1}")
+    return np.ravel(actions).astype(int).tolist()
+
+
+def _checking(policy: Probabilities, environment: Environment) -> Probabilities:
+    check = _checked_gaussian if environment.continuous else _checked
+    return lambda observations: check(policy(observations), environment.actions)
+
+
+def _checked_gaussian(answer: Any, dimensions: int) -> np.ndarray:
+    mean, sd = answer if isinstance(answer, tuple) and len(answer) == 2 else (answer, 0.0)
+    fits = np.shape(mean) == (1, dimensions) and np.size(sd) in (1, dimensions)
+    if not (fits and np.isfinite(mean).all() and (np.isfinite(sd) & np.greater_equal(sd, 0)).all()):
+        raise UserError(
+            f"the policy gave {answer} for one observation; it must give finite actions of shape "
+            f"(1, {dimensions}), or a pair of such means and their deviations"
+        )
+    return np.hstack([mean, np.full((1, dimensions), sd)], dtype=float)
 
 
 def _checked(answer: Any, actions: int) -> Any:
@@ -107,7 +144,7 @@ def _checked(answer: Any, actions: int) -> Any:
             f"the policy gave {pi.tolist()} for one observation; it must give probabilities "
             f"of shape (1, {actions}) that add up to 1"
         )
-    return pi[0]
+    return pi
 
 
 def _walk(environment: Environment, rng: np.random.Generator) -> Walk:

@@ -1,4 +1,4 @@
-"""What observations look like."""
+"""What observations and continuous actions look like."""
 
 import math
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ def is_bound(values: ArrayLike, below: float = UNBOUNDED) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Space:
-    """Observations are flat vectors of floats between `low` and `high`, both included."""
+    """Flat vectors of floats between `low` and `high`, both included."""
 
     low: tuple[float, ...]
     high: tuple[float, ...]

@@ -18,6 +18,7 @@ BUILT_IN = {
     for key, kind in kinds().items()
     for name, component in kind.registered().items()
     if component.__module__.startswith("pipeline.")
+    and name not in ("pendulum", "mountain_car_continuous", "aliased_continuous", "gaussian")
 }
 WORLD = {"name": "gridworld", "time_limit": 9, "start_cell": [4, 3], "terminal_cells": [[4, 4]]}
 Q = {"name": "q_learning", "alpha": 0.1, "gamma": 0.9}
@@ -123,6 +124,7 @@ def test_an_environment_passes_gymnasiums_checks_and_renders(id):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         warnings.filterwarnings("ignore", ".*infinity")  # as for Gymnasium's own cart-pole
+        warnings.filterwarnings("ignore", ".*symmetric and normalized")  # and for its pendulum
         check_env(environment)
     environment.reset(seed=0)
     environment.action_space.seed(0)

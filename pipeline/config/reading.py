@@ -127,6 +127,8 @@ def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experime
             "this stops online runs only; the episodes of evaluation go under `evaluation:`",
         )
     with at(*path, "experience"):
+        for owner in Source.classes_of(config["experience"]):
+            owner.check_actions(environment)
         source.setup(environment)
         if inventory := source.inventory(memo):
             config["inventory"] = inventory._asdict()
@@ -244,6 +246,9 @@ def _check_pairings(experiment: Experiment, label: str, path: Path) -> None:
                 else f"{learner.name} learns a policy, but this experiment has `predict`; use "
                 "`name: prediction`, or move this learner to another experiment",
             )
+        with at(*place):
+            for owner in variant.classes:
+                owner.check_actions(source.environment)
         inherited = variant.fixed.get("features", {}) == experiment.config["features"]
         with at(*((*path, "features") if inherited and not variant.fixed.get("agents") else place)):
             family = variant.family(source.environment)
@@ -257,6 +262,8 @@ def _check_pairings(experiment: Experiment, label: str, path: Path) -> None:
                 )
             learner.check(variant.recipe, variant.values, source)
         with at(*path, "evaluation"):
+            for objective in experiment.scorers.values():
+                objective.check_actions(source.environment)
             samples = sum(
                 o.samples for o in experiment.objectives_for(variant, source=source).values()
             )

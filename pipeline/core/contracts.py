@@ -53,12 +53,16 @@ def check_environment(environment: Any) -> None:
     """Refuse an environment that does not give what `Environment` describes."""
     trial = _Trial(environment)
     actions, space = (getattr(environment, name, None) for name in ("actions", "space"))
-    right = "how many there are, set in the class or in `setup`"
-    trial.require(_is_count(actions), "actions", actions, right)
     bounds = "pipeline.spaces.Space(low, high), with a tuple of one bound per dimension for each"
     trial.require(isinstance(space, Space) and _is_bounded(space), "space", space, bounds)
+    if (box := environment.action_box) is None:
+        right = "how many there are, set in the class or in `setup`"
+        trial.require(_is_count(actions), "actions", actions, right)
+    else:
+        trial.require(isinstance(box, Space) and _is_bounded(box), "action_box", box, bounds)
     if environment.explicit_state:
-        _play(trial, environment.space.dimensions)
+        action = tuple(np.clip(0.0, box.low, box.high)) if box else 0
+        _play(trial, environment.space.dimensions, action)
 
 
 def check_features(features: Any, space: Space) -> None:
@@ -88,13 +92,13 @@ def check_scores(objective: Any, scores: Any, policies: int, samples: int) -> No
     _Trial(objective).require(holds, "evaluate", scores, right)
 
 
-def _play(trial: "_Trial", dimensions: int) -> None:
+def _play(trial: "_Trial", dimensions: int, action: Any) -> None:
     rng, floats = np.random.default_rng(0), "a tuple of floats, as in (x,)"
     state = trial.call("start", rng)
     trial.require(_is_floats(state) and len(state) > 0, "start", state, floats)
     noise = trial.call("noise", rng)
     trial.require(_is_floats(noise), "noise", noise, floats)
-    outcome = trial.call("step", state, 0, noise)
+    outcome = trial.call("step", state, action, noise)
     whole = isinstance(outcome, tuple) and len(outcome) == 3 and _is_floats(outcome[1:])
     whole = whole and _is_floats(outcome[0]) and len(outcome[0]) == len(state)
     right = f"(state, reward, terminated), with the state a tuple of {len(state)} as in `start`"

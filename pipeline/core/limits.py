@@ -21,6 +21,7 @@ LIMITS = {
     "steps": 1_000_000_000,
     "checkpoints": 10_001,
     "actions": 100_000,
+    "dimensions of an action": 256,
     "features": 10_000_000,
     "features that are all active": 100_000,
     "states x features in a table": 10_000_000,

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import numpy as np
 
 from pipeline.component import Component, Count, Spec
-from pipeline.core import contracts
+from pipeline.core import contracts, limits
 from pipeline.core.libraries import is_users
 from pipeline.errors import UserError
 from pipeline.kernels.lanes import Lanes, Mask
@@ -24,8 +24,8 @@ Outcome = tuple[State, Lanes, Mask]
 class Environment(Component):
     """Dynamics over an explicit state, a tuple of floats.
 
-    A subclass gives `actions` and `space`, as class constants or in `setup`. The methods from
-    `start` to `observe` run compiled.
+    A subclass gives `space`, and `actions` or `action_box`, as class constants or in `setup`. The
+    methods from `start` to `observe` run compiled.
     """
 
     package = "pipeline.environments"
@@ -42,12 +42,12 @@ class Environment(Component):
     pictured: ClassVar[tuple[int, int]] = (0, 1)
     """The two dimensions of an observation that plots show by default."""
 
-    action_dtype: ClassVar[Any] = "<i8"
-    """How an action is stored. Every built-in rule and behaviour needs a whole number."""
+    action_box = cast(Space | None, None)
+    """The bounds of continuous actions. `actions` then becomes their number of dimensions."""
     action_parts = tuple[int, ...]()
     """Where each of several agents picks a part of the action: the sizes, last one fastest."""
 
-    __incidental__: ClassVar[tuple[str, ...]] = ("draw", "pictured", "check")
+    __incidental__: ClassVar[tuple[str, ...]] = ("draw", "pictured", "check", "title")
 
     @classmethod
     def create(cls, spec: Spec) -> "Environment":
@@ -64,10 +64,27 @@ class Environment(Component):
         self.horizon = self.time_limit or 2**62
         if is_users(type(self)):
             contracts.check_environment(self)
+        if self.action_box:
+            self.actions: int = self.action_box.dimensions
+            limits.check("dimensions of an action", self.actions)
         probe = np.random.default_rng(0)
         self.state_size = len(self.start(probe))
         self.noise_size = len(self.noise(probe))
         return self
+
+    @property
+    def title(self) -> str:
+        """What messages call it."""
+        return getattr(self, "id", self.name)
+
+    @property
+    def continuous(self) -> bool:
+        return self.action_box is not None
+
+    @property
+    def action_dtype(self) -> np.dtype:
+        """How an action is stored."""
+        return np.dtype(("<f8", (self.actions,)) if self.continuous else "<i8")
 
     def outside_code(self) -> list[Any]:
         """What it runs on beyond its own class: other classes, values, and libraries' versions."""
@@ -79,7 +96,6 @@ class Environment(Component):
 
     def setup(self) -> None:
         """Check the parameters (raise UserError) and derive what the compiled methods need."""
-        self.actions: int
         self.space: Space
 
     def check(self) -> None:
@@ -101,7 +117,8 @@ class Environment(Component):
         """All the randomness of one step. Drawn apart, it can be shared between settings."""
         return ()
 
-    def step(self, state: State, action: int, noise: tuple[Lanes, ...]) -> Outcome:
+    def step(self, state: State, action: Any, noise: tuple[Lanes, ...]) -> Outcome:
+        """`action` is a whole number, or a tuple of floats that may lie outside `action_box`."""
         raise NotImplementedError
 
     def truncates(self, state: State) -> Mask:
@@ -129,8 +146,10 @@ class Environment(Component):
         known = own.observe is Environment.observe or own.restore is not Environment.restore
         return known and self.explicit_state
 
-    def gymnasium_action(self, action: int) -> Any:
-        """The action as the Gymnasium form of this environment takes it."""
+    def gymnasium_action(self, action: Any) -> Any:
+        """The action as the Gymnasium form of this environment takes it: within its bounds."""
+        if box := self.action_box:
+            return np.clip(action, box.low, box.high).astype(np.float32).reshape(box.shape or -1)
         return (
             np.array(np.unravel_index(action, self.action_parts)) if self.action_parts else action
         )

@@ -73,7 +73,7 @@ def rendered(
                     shown.unwrapped.s = int(states[step][0])
                 else:
                     for action in actions[done:step]:
-                        shown.step(environment.gymnasium_action(int(action)))
+                        shown.step(environment.gymnasium_action(action.tolist()))
                 frames.append(_pixels(shown.render()) if mode == "rgb_array" else shown.render())
                 done = step
         except gymnasium.error.DependencyNotInstalled as error:

@@ -63,6 +63,25 @@ def gymnasium_space(space: Space, exact: bool = False) -> Any:
     return spaces.Box(low, high, dtype=dtype)
 
 
+def action_box(space: Any) -> Space | None:
+    """The bounds of a Gymnasium space of continuous actions, or None for discrete ones."""
+    if (flat := flat_space(space)).discrete:
+        return None
+    if space.shape is None and not all(action_box(space[key]) for key in _keys(space)):
+        raise UserError(f"{space} mixes discrete and continuous actions; they must be of one kind")
+    return flat
+
+
+def gymnasium_actions(environment: Any, exact: bool = False) -> Any:
+    """An environment's actions as a Gymnasium space. `exact` is as for `gymnasium_space`."""
+    from gymnasium import spaces
+
+    if environment.continuous:
+        return gymnasium_space(environment.action_box, exact)
+    parts = environment.action_parts
+    return spaces.MultiDiscrete(list(parts)) if parts else spaces.Discrete(environment.actions)
+
+
 def _keys(space: Any) -> list[Any]:
     """What indexes the parts of a Tuple or a Dict."""
     return list(space.keys() if isinstance(space, Mapping) else range(len(space)))

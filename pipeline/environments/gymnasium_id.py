@@ -1,4 +1,4 @@
-"""Any Gymnasium environment with discrete actions, inside the same compiled loops."""
+"""Any Gymnasium environment, inside the same compiled loops."""
 
 import contextlib
 import importlib.metadata

@@ -9,14 +9,34 @@ import numpy as np
 
 from pipeline.core import limits
 from pipeline.environments.base import Environment, Outcome, State
-from pipeline.environments.gym_spaces import decode, flat_space, flattener, without_text
+from pipeline.environments.gym_spaces import action_box, decode, flat_space, flattener, without_text
 from pipeline.errors import UserError
 from pipeline.kernels.callback import Callback
+from pipeline.kernels.compiled import Struct
 from pipeline.kernels.lanes import Lanes
 
 TERMINATED, TRUNCATED = 1, 2
 SEEDS = 2**32
 """Many environments seed a RandomState, which takes no more."""
+
+
+class _Number(Struct):
+    """Gives a callback a discrete action."""
+
+    def send(self, action: Any) -> int:
+        return action
+
+
+class _Vector(_Number):
+    """A callback takes one integer, so a continuous action waits for it in `sent`."""
+
+    def __init__(self, dimensions: int) -> None:
+        self.sent = np.zeros(dimensions)
+
+    def send(self, action: Any) -> int:
+        for d in range(len(self.sent)):
+            self.sent[d] = action[d]
+        return 0
 
 
 class SteppedObject(Environment):
@@ -40,20 +60,10 @@ class SteppedObject(Environment):
         return self
 
     def setup(self) -> None:
-        inner, actions = self.inner, flat_space(self.inner.action_space)
-        if not actions.discrete:
-            raise UserError(
-                f"{self.id} has continuous actions, {inner.action_space}; offtrace needs Discrete, "
-                "MultiDiscrete or Tuple ones"
-            )
-        limits.check("actions", actions.states)
-        self.observation_space = numbers = without_text(inner.observation_space)
-        self.space, self.actions = flat_space(numbers), actions.states
-        self.action_parts = actions.sizes
+        self.observation_space = numbers = without_text(self.inner.observation_space)
+        self.space, decoded = flat_space(numbers), self._set_up_actions()
         self.seen, self.outcome = seen, outcome = np.zeros(self.space.dimensions), np.zeros(2)
         flat, rewards = flattener(numbers), cast(Any, outcome.data)
-        decoded = [decode(inner.action_space, index) for index in range(self.actions)]
-        mutable = not isinstance(decoded[0], int)
         plain = numbers.shape == ()
         target: Any = seen.data if plain else seen
         everything = 0 if plain else slice(None)
@@ -72,7 +82,7 @@ class SteppedObject(Environment):
             return 0
 
         def step(action: int) -> int:
-            result = step_inner(copy.deepcopy(decoded[action]) if mutable else decoded[action])
+            result = step_inner(decoded(action))
             try:
                 observation, reward, terminated, truncated, _ = result
                 target[everything], rewards[0] = flat(observation), reward
@@ -82,6 +92,22 @@ class SteppedObject(Environment):
             return (TERMINATED if terminated else 0) | (TRUNCATED if truncated else 0)
 
         self.reset_inner, self.step_inner = Callback(reset), Callback(step)
+
+    def _set_up_actions(self) -> Callable[[int], Any]:
+        """Returns a function from what the callback is given to Gymnasium's action."""
+        space = self.inner.action_space
+        if box := action_box(space):
+            self.action_box, self.actions, vector = box, box.dimensions, _Vector(box.dimensions)
+            self.sender: _Number = vector
+            within = _clipper(space)
+            return lambda _: within(vector.sent)
+        flat = flat_space(space)
+        limits.check("actions", flat.states)
+        self.actions, self.action_parts, self.sender = flat.states, flat.sizes, _Number()
+        decoded = [decode(space, index) for index in range(self.actions)]
+        if isinstance(decoded[0], int):
+            return decoded.__getitem__
+        return lambda index: copy.deepcopy(decoded[index])
 
     def controls(self) -> tuple[Callable[..., Any], Callable[..., Any]]:
         """The functions to call as Gymnasium's `reset` and `step`."""
@@ -98,8 +124,8 @@ class SteppedObject(Environment):
     def enter(self, state: State, afresh: bool) -> None:
         self.reset_inner.call(int(state[0]) if afresh else -1)
 
-    def step(self, state: State, action: int, noise: tuple[Lanes, ...]) -> Outcome:
-        ending = self.step_inner.call(action)
+    def step(self, state: State, action: Any, noise: tuple[Lanes, ...]) -> Outcome:
+        ending = self.step_inner.call(self.sender.send(action))
         self.outcome[1] = ending & TRUNCATED
         return state, self.outcome[0], ending & TERMINATED != 0
 
@@ -109,8 +135,19 @@ class SteppedObject(Environment):
     def observe(self, state: State) -> Sequence[Lanes]:
         return self.seen  # type: ignore[return-value]
 
-    def gymnasium_action(self, action: int) -> Any:
-        return decode(self.inner.action_space, action)
+    def gymnasium_action(self, action: Any) -> Any:
+        space = self.inner.action_space
+        return _clipper(space)(action) if self.continuous else decode(space, action)
+
+
+def _clipper(space: Any) -> Callable[[Any], Any]:
+    """A function from any flat vector to the nearest element of a continuous space."""
+    from gymnasium import spaces
+
+    box = flat_space(space)
+    low, high = np.array(box.low), np.array(box.high)
+    unflatten = spaces.unflatten.dispatch(type(space))
+    return lambda vector: unflatten(space, np.minimum(np.maximum(vector, low), high))
 
 
 def _misfit(id: str, inner: Any, method: str, result: Any, rest: str) -> UserError:

@@ -59,11 +59,11 @@ class Walk(Struct):
         self.state[0] = self.environment.start(self.rng)
         self.environment.enter(self.state[0], self.afresh[0])
 
-    def step(self, action: int) -> Result:
+    def step(self, action: Any) -> Result:
         """Set `next_observation` and take the step."""
         return self.step_with(action, self.environment.noise(self.rng))
 
-    def step_with(self, action: int, noise: tuple[float, ...]) -> Result:
+    def step_with(self, action: Any, noise: tuple[float, ...]) -> Result:
         state, reward, terminated = self.dynamics.step(self.state[0], action, noise)
         self.state[0], terminated = state, terminated != 0
         self.observe(terminated)

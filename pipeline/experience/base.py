@@ -5,11 +5,12 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from pipeline.component import Component, Spec
+from pipeline.component import DISCRETE, Component, Spec
 from pipeline.core.streams import stream
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError, choices
 from pipeline.experience.behaviours.base import Behaviour
+from pipeline.policies.distributions import Distribution, distribution_for
 
 
 class Inventory(NamedTuple):
@@ -24,6 +25,7 @@ class Inventory(NamedTuple):
 
 class Source(Component):
     package = "pipeline.experience"
+    action_kinds: ClassVar[tuple[str, ...]] = DISCRETE
 
     online: ClassVar[bool] = False
     """Whether nothing is stored, and learners act for themselves."""
@@ -84,8 +86,11 @@ class Source(Component):
         raise NotImplementedError
 
     def behaviour(self, observations: np.ndarray) -> np.ndarray | None:
-        """The probabilities (observations, actions) of the policy that acts, if it is known."""
+        """The policy that acts, if it is known: a row of `distribution` for each observation."""
         return None
+
+    def distribution(self) -> Distribution:
+        return distribution_for(self.environment)
 
     def why_no_probability(self) -> str:
         """Without `has_behaviour_probability`: the end of the refusal of a learner that needs it."""

@@ -5,6 +5,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from pipeline.component import ANY_ACTIONS
 from pipeline.core.streams import spaced_steps, stream
 from pipeline.environments.base import Environment
 from pipeline.environments.walk import Walk
@@ -14,15 +15,16 @@ from pipeline.experience.behaviours.base import Behaviour
 from pipeline.experience.transitions import Transitions, row_dtype
 from pipeline.kernels.compiled import kernel
 from pipeline.kernels.lanes import Rows
-from pipeline.policies.linear import sample
+from pipeline.policies.distributions import Distribution
 
 CHUNK_BYTES = 2**23
 
 
 class Behaving(Source):
-    """A behaviour acts: uniform, a list of probabilities, energy_pumping or a plugin."""
+    """A behaviour acts: uniform, a list of probabilities, gaussian, energy_pumping or a plugin."""
 
     name = "behaviour"
+    action_kinds = ANY_ACTIONS
 
     policy: Behaviour = cast(Any, "uniform")
 
@@ -34,7 +36,10 @@ class Behaving(Source):
         return (rows for rows, _ in self.trajectory(stream(seed, run, "experience"), steps))
 
     def behaviour(self, observations: np.ndarray) -> np.ndarray:
-        return self.policy.table(observations, self.environment.actions)
+        return self.policy.table(observations, self.environment)
+
+    def distribution(self) -> Distribution:
+        return self.policy.distribution_for(self.environment)
 
     def why_no_states(self) -> str | None:
         return None if self.environment.explicit_state else "this environment's state cannot be set"
@@ -52,36 +57,39 @@ class Behaving(Source):
         self, rng: np.random.Generator, steps: int
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Chunks of transitions, and the state before each."""
-        environment = self.environment
+        environment, distribution = self.environment, self.distribution()
         walk, dtype = Walk(environment, rng), row_dtype(environment)
         chunk = max(CHUNK_BYTES // dtype.itemsize, 2)
         for done in range(0, steps, chunk):
             rows = np.zeros(min(chunk, steps - done), dtype)
             states = Rows(len(rows), 1, environment.state_size)
-            probabilities = Rows(environment.actions, 1)
-            if not _behave(walk, self.policy, probabilities, Transitions(rows), states):
+            pi = Rows(distribution.size, 1)
+            sound = _behave(walk, self.policy, distribution, pi, Transitions(rows), states)
+            if not sound or (environment.continuous and not _fit(rows["behaviour_probability"])):
                 raise UserError(
-                    f"behaviour {self.policy.name} gave {probabilities.array[:, 0].tolist()} at "
-                    f"{walk.observation.tolist()}; probabilities are at least 0 and add up to 1"
+                    f"behaviour {self.policy.name} gave {pi.array[:, 0].tolist()} at "
+                    f"{walk.observation.tolist()}; {distribution.rule}"
                 )
             yield rows, states.array[..., 0].T
 
 
+def _fit(densities: np.ndarray) -> bool:
+    """A product over many dimensions may leave the range of floats."""
+    return bool(((densities > 1e-300) & (densities < 1e300)).all())
+
+
 @kernel
 def _behave(
-    walk: Walk, policy: Behaviour, probabilities: Rows, rows: Transitions, states: Rows
-) -> bool:
+    walk: Walk, policy: Behaviour, distribution: Distribution, pi: Rows, rows: Transitions,
+    states: Rows,
+) -> bool:  # fmt: skip
     """Fill the rows, unless the policy gives something that is not a distribution."""
-    actions = walk.environment.actions
     for t in range(len(rows.action)):
         walk.look()
         states[t] = walk.state[0]
-        policy.fill(walk.observation, probabilities)
-        total = 0.0
-        for action in range(actions):
-            total += probabilities[action] if probabilities[action] >= 0 else np.nan
-        if not abs(total - 1) < 1e-6:
+        policy.fill(walk.observation, pi)
+        if not distribution.is_valid(pi):
             return False
-        action = sample(probabilities, actions, walk.rng.random())
-        rows.put(t, walk, action, probabilities[action], walk.step(action))
+        action = distribution.sample(pi, distribution.noise(walk.rng))
+        rows.put(t, walk, action, distribution.probability(pi, action), walk.step(action))
     return True

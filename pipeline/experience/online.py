@@ -1,5 +1,6 @@
 """No stored experience."""
 
+from pipeline.component import ANY_ACTIONS
 from pipeline.experience.base import Source
 
 
@@ -8,3 +9,4 @@ class Online(Source):
 
     name = "online"
     online = True
+    action_kinds = ANY_ACTIONS

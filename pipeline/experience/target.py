@@ -22,6 +22,7 @@ class Target(NamedTuple):
     @classmethod
     def of(cls, spec: Spec, environment: Environment) -> Self:
         policy = Behaviour.create(spec["policy"])
+        policy.check_actions(environment)
         policy.setup(environment)
         return cls(policy, spec["gamma"])
 

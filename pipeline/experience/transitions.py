@@ -7,14 +7,14 @@ import numpy as np
 
 from pipeline.environments.base import Environment
 from pipeline.environments.walk import Result, Walk
-from pipeline.kernels.compiled import Struct
+from pipeline.kernels.compiled import Struct, compiled
 
 
 def row_dtype(environment: Environment) -> np.dtype:
     return transition_dtype(environment.space.dimensions, environment.action_dtype)
 
 
-def transition_dtype(dimensions: int, action: Any = Environment.action_dtype) -> np.dtype:
+def transition_dtype(dimensions: int, action: Any = "<i8") -> np.dtype:
     fields: list[tuple[Any, ...]] = [
         ("observation", "<f8", (dimensions,)),
         ("action", action),
@@ -45,9 +45,19 @@ class Transitions(Struct):
         self.behaviour_probability = rows["behaviour_probability"]
         self.terminated, self.truncated = rows["terminated"], rows["truncated"]
 
-    def put(self, t: int, walk: Walk, action: int, probability: float, outcome: Result) -> None:
+    def put(self, t: int, walk: Walk, action: Any, probability: float, outcome: Result) -> None:
         for d in range(len(walk.observation)):
             self.observation[t, d] = walk.observation[d]
             self.next_observation[t, d] = walk.next_observation[d]
-        self.action[t], self.behaviour_probability[t] = action, probability
+        _put_action(self.action, t, action)
+        self.behaviour_probability[t] = probability
         self.reward[t], self.terminated[t], self.truncated[t] = outcome
+
+
+@compiled
+def _put_action(actions: np.ndarray, t: int, action: Any) -> None:
+    if actions.ndim == 1:  # only the branch that fits is compiled
+        actions[t] = action
+    else:
+        for d in range(actions.shape[1]):
+            actions[t, d] = action[d]

@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from pipeline.component import Component, Spec
+from pipeline.component import DISCRETE, Component, Spec
 from pipeline.core.libraries import is_users
 from pipeline.environments.base import Environment
 from pipeline.experience.base import Source
@@ -87,6 +87,7 @@ class Learner(Component):
     """Most learners update after each step: those derive from `StepLearner`."""
 
     package = "pipeline.learners"
+    action_kinds: ClassVar[tuple[str, ...]] = DISCRETE
 
     needs_behaviour_probability: ClassVar[bool] = False
     predicts: ClassVar[bool] = False

@@ -10,7 +10,7 @@ from pipeline.kernels.maths import any_lane, where, whole
 from pipeline.learners.block import Transition
 from pipeline.learners.recorder import Recorder
 from pipeline.learners.replayed import Replayed
-from pipeline.policies.linear import sample
+from pipeline.policies.distributions import sample
 
 
 @kernel

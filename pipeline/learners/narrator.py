@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.environments.walk import Result, Walk
-from pipeline.experience.transitions import Transitions, joined, transition_dtype
+from pipeline.experience.transitions import Transitions, joined, row_dtype
 from pipeline.kernels.lanes import Lanes
 from pipeline.kernels.metrics import MetricLog
 from pipeline.learners.base import Learned, Training
@@ -29,7 +29,7 @@ class Narrator(Recorder):
         self, training: Training, runs: list[int], block: Block, shape: tuple[int, ...]
     ) -> None:
         super().__init__(training, runs, block, shape)
-        observer, dtype = self.observer, transition_dtype(block.dimensions)
+        observer, dtype = self.observer, row_dtype(training.environment)
         self.tells_steps, self.tells_episodes = bool(observer.on_step), bool(observer.on_episode)
         self.done = np.zeros(1, np.int64)
         latest = np.zeros(max(min(block.steps, CHUNK_BYTES // dtype.itemsize), 2), dtype)
@@ -47,7 +47,7 @@ class Narrator(Recorder):
             loop(learner, experience, self)
         self.tell(METRICS)
 
-    def keep(self, t: int, walk: Walk, action: int, probability: Lanes, result: Result) -> None:
+    def keep(self, t: int, walk: Walk, action: Any, probability: Lanes, result: Result) -> None:
         row = t % len(self.latest.action)
         if t and not row:
             self.callback.call(FULL)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from pipeline.component import Component
+from pipeline.component import DISCRETE, Component
 from pipeline.environments.base import Environment
 from pipeline.experience.base import Source
 from pipeline.policies.family import Family
@@ -39,6 +39,7 @@ class Scores(NamedTuple):
 
 class Objective(Component):
     package = "pipeline.objectives"
+    action_kinds: ClassVar[tuple[str, ...]] = DISCRETE
 
     diagnostics: ClassVar[tuple[str, ...]] = ()
     """What is stored beside each checkpoint's returns."""

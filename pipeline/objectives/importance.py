@@ -9,6 +9,7 @@ from pipeline.experience.behaviours.base import of_taken
 from pipeline.kernels.compiled import kernel
 from pipeline.objectives import regions
 from pipeline.objectives.estimator import HeldOut
+from pipeline.policies.distributions import Categorical
 
 
 class Steps(NamedTuple):
@@ -53,9 +54,8 @@ def by_step(held: HeldOut, horizon: int) -> Steps:
 
 def ratios(steps: Steps, table: Callable[[np.ndarray], np.ndarray], actions: int) -> np.ndarray:
     """pi / b for each row. `table` gives the policy's probabilities (observations, actions)."""
-    return (
-        of_taken(table, steps.observations, steps.actions, actions)[steps.choice] / steps.behaviour
-    )
+    pi = of_taken(table, steps.observations, steps.actions, Categorical(actions))
+    return pi[steps.choice] / steps.behaviour
 
 
 def weigh(steps: Steps, ratios: np.ndarray, rewards: np.ndarray, discount: float) -> Weighed:

@@ -15,8 +15,9 @@ from pipeline.kernels.lanes import Lanes, Rows
 from pipeline.kernels.maths import floor, fma, minimum, where
 from pipeline.kernels.weights import Weights
 from pipeline.objectives.episodes import WIDTH, Draws, Episodes
+from pipeline.policies.distributions import sample
 from pipeline.policies.family import Family
-from pipeline.policies.linear import LinearFamily, StoredWeights, sample
+from pipeline.policies.linear import LinearFamily, StoredWeights
 
 TABLE_BYTES = 2**25
 INDEX_IN_BITS = 2.0**52

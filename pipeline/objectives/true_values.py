@@ -11,7 +11,7 @@ from pipeline.experience.behaviours.base import Behaviour
 from pipeline.experience.target import Target
 from pipeline.kernels.compiled import kernel
 from pipeline.kernels.lanes import Rows
-from pipeline.policies.linear import sample
+from pipeline.policies.distributions import sample
 
 NEGLIGIBLE_DISCOUNT = 1e-6
 LONGEST_ROLLOUT = 1_000_000
@@ -25,7 +25,7 @@ class Chain:
 
         count = mdp.space.states
         self.observations = np.arange(count, dtype=np.float64)[:, None]
-        pi = target.policy.table(self.observations, mdp.actions)
+        pi = target.policy.table(self.observations, mdp)
         target.check_probabilities(self.observations, pi)
         probability = pi[..., None] * mdp.probability
         self.rewards = (probability * mdp.reward).sum(axis=(1, 2))
@@ -68,7 +68,7 @@ def sampled_values(
     starts = Rows(len(states), 1, environment.state_size)
     starts.array[..., 0] = states.T
     observations = np.array([environment.observe(tuple(state)) for state in states], np.float64)
-    target.check_probabilities(observations, target.policy.table(observations, environment.actions))
+    target.check_probabilities(observations, target.policy.table(observations, environment))
     totals, scratch = np.zeros(len(states)), observations[0].copy()
     pi, state = Rows(environment.actions, 1), Rows(1, 1, environment.state_size)
     for _ in range(episodes):

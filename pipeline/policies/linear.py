@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from pipeline.features.base import Features, Observation
-from pipeline.kernels.compiled import Constant, Struct, compiled, kernel
+from pipeline.kernels.compiled import Constant, Struct, kernel
 from pipeline.kernels.lanes import Lanes, OneLane, Rows
-from pipeline.kernels.maths import exp_below_709, fma, maximum, where, whole
+from pipeline.kernels.maths import exp_below_709, fma, maximum, where
 from pipeline.kernels.sparse import Binary
 from pipeline.kernels.weights import Weights
 from pipeline.policies.family import Family
@@ -127,13 +127,3 @@ def _probabilities(policy: LinearPolicy, observations: np.ndarray, out: np.ndarr
         policy.at(observations[row])
         for action in range(policy.actions):
             out[row, action] = policy.pi[action]
-
-
-@compiled
-def sample(probabilities: Rows, actions: int, uniform: Lanes) -> int:
-    """The action whose stretch of the unit interval holds the draw."""
-    chosen, below = 0.0, 0.0
-    for action in range(actions - 1):
-        below += probabilities[action]
-        chosen += where(uniform >= below, 1.0, 0.0)
-    return whole(chosen)

@@ -4,6 +4,8 @@ import contextlib
 import functools
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from pipeline.errors import UserError
 from pipeline.store.reader import Store
 
@@ -11,6 +13,7 @@ if TYPE_CHECKING:
     from pipeline.config.experiment import Experiment
     from pipeline.environments.base import Environment
     from pipeline.playing import Probabilities
+    from pipeline.policies.acting import Policy
     from pipeline.results.references import Reference
 
 
@@ -52,10 +55,15 @@ class Components:
             self._references[objective] = found
         return self._references[objective]
 
-    def behaviour(self) -> "Probabilities":
+    def behaviour(self) -> "Probabilities | Policy":
+        from pipeline.policies.acting import Policy
+        from pipeline.policies.family import Given
         from pipeline.results.references import has_behaviour
 
         source = self.experiment.source
         if not has_behaviour(source):
             raise UserError(f"experience {source.name} has no behaviour that could act")
+        if source.environment.continuous:
+            family = Given(source.behaviour, source.distribution())  # type: ignore[arg-type]
+            return Policy(family, np.zeros(1), source.environment)
         return source.behaviour

@@ -8,10 +8,12 @@ import numpy as np
 
 from pipeline.config.experiment import Experiment
 from pipeline.experience.base import Source
+from pipeline.experience.behaviours.fixed import Uniform
 from pipeline.history import History
 from pipeline.objectives.base import Objective, Trial
 from pipeline.playing import Probabilities
-from pipeline.policies.family import Family
+from pipeline.policies.distributions import Distribution
+from pipeline.policies.family import Given
 
 MOST_RUNS, MOST_SAMPLES, MOST_ROWS = 10, 200, 100_000
 SECONDS = 0.5
@@ -24,20 +26,6 @@ class Reference(NamedTuple):
     name: str
     mean: float
     runs: int
-
-
-class Given(Family):
-    """One policy, which has no weights and is never greedy."""
-
-    shape = (1,)
-
-    def __init__(self, policy: Probabilities, actions: int) -> None:
-        self.policy, self.actions = policy, actions
-
-    def probabilities(
-        self, weights: np.ndarray, observations: np.ndarray, greedy: bool = False
-    ) -> np.ndarray:
-        return self.policy(observations)
 
 
 def has_behaviour(source: Source) -> bool:
@@ -54,18 +42,22 @@ def references(
         return []  # the objective then judges something other than policies
     if experiment.scorers[objective].from_training:
         return []
-    actions, found = source.environment.actions, []
+    environment, found = source.environment, []
     evaluated = functools.partial(_evaluated, experiment, experience, source, objective)
     acts = objective not in FROM_LOGS and source.environment.simulated
-    if acts:
-        random = evaluated(lambda seen: np.full((len(seen), actions), 1 / actions))
+    if acts and Uniform.fits(environment):
+        uniform = Uniform()
+        uniform.setup(environment)
+        random = evaluated(
+            lambda seen: np.tile(uniform.pi, (len(seen), 1)), uniform.distribution_for(environment)
+        )
         if source.name == "behaviour" and written["policy"]["name"] == "uniform":
             return [Reference("behaviour (random)", *random)]
         found.append(Reference("random policy", *random))
     whole_episodes = not source.online and written.get("mode") not in ("branches", "random_nodes")
     if acts and not source.recorded and has_behaviour(source):
         name = "expert" if source.name == "expert" else "behaviour"
-        found.append(Reference(name, *evaluated(source.behaviour)))
+        found.append(Reference(name, *evaluated(source.behaviour, source.distribution())))
     elif whole_episodes and objective in ("episodic", *FROM_LOGS):
         spec = experiment.objectives[objective]
         runs = range(min(experiment.runs, MOST_RUNS))
@@ -81,9 +73,10 @@ def _evaluated(
     source: Source,
     name: str,
     policy: Probabilities,
+    distribution: Distribution,
 ) -> tuple[float, int]:
     """By the objective itself, on the draws that the learners' last checkpoint met."""
-    family, spec = Given(policy, source.environment.actions), experiment.objectives[name]
+    family, spec = Given(policy, distribution), experiment.objectives[name]
     means: list[float] = []
     for run in range(min(experiment.runs, MOST_RUNS)):
         objective = Objective.create(spec)

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from pipeline.config.experiment import Experiment
     from pipeline.environments.base import Environment
     from pipeline.playing import Probabilities
+    from pipeline.policies.acting import Policy
     from pipeline.results.films import Gif
     from pipeline.results.references import Reference
 
@@ -75,7 +76,7 @@ class Study(Mapping[str, StoredLearner]):
     def environment(self) -> "Environment":
         return self.components.environment
 
-    def behaviour(self) -> "Probabilities":
+    def behaviour(self) -> "Probabilities | Policy":
         """The policy that made the experience, such as the expert."""
         return self.components.behaviour()
 

@@ -134,7 +134,7 @@ def test_other_spellings_mean_the_same(old, new):
         ("runs: 4", "runs: 4\n    selection_runs: 4", "line 8, .*leaves none"),
         ("runs: 4", "runs: 4\n    episodes: 4", "line 8, .*online runs only"),
         ("[episodic]", "[exact]", "line 10, .*table of transitions"),
-        ("mountain_car", "{name: gymnasium, id: Pendulum-v1}", "line 4, .*continuous actions"),
+        ("mountain_car", "{name: gymnasium, id: Pendulum-v1}", "line 12, .*are continuous"),
         ("mountain_car", "{name: gymnasium, id: Nothing-v1}", "line 4, .*cannot make 'Nothing-v1'"),
         ("    runs", "\truns", "line 7: this is not valid YAML.*not tabs"),
         ("7", "!!python/object/apply:os.getcwd []", "line 1: the tag .* is not allowed"),

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import copy
 import pickle
 import time
 from collections.abc import Callable, Iterator
@@ -99,12 +100,21 @@ def play(inner: Any, steps: int, seed: int = SEED, limit: int = 1000) -> Iterato
     """
     with contextlib.suppress(Exception):
         space, elapsed = inner.action_space, 0
-        actions = np.random.default_rng(seed).integers(flat_space(space).states, size=steps)
         yield None, inner.reset(seed=seed)[0]
-        for action in actions.tolist():
-            observation, reward, terminated, truncated, _ = inner.step(decode(space, action))
+        for action, taken in _random_actions(space, steps, seed):
+            observation, reward, terminated, truncated, _ = inner.step(taken)
             yield action, observation, reward, terminated, truncated
             elapsed += 1
             if terminated or truncated or elapsed == limit:
                 elapsed = 0
                 yield None, inner.reset()[0]
+
+
+def _random_actions(space: Any, steps: int, seed: int) -> Iterator[tuple[int, Any]]:
+    """Each action's number, or 0 for a continuous one, and the action as Gymnasium takes it."""
+    if (flat := flat_space(space)).discrete:
+        numbers = np.random.default_rng(seed).integers(flat.states, size=steps).tolist()
+        return ((number, decode(space, number)) for number in numbers)
+    space = copy.deepcopy(space)
+    space.seed(seed)
+    return ((0, space.sample()) for _ in range(steps))

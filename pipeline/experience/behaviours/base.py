@@ -1,19 +1,22 @@
 """What a behaviour provides."""
 
+import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from pipeline.component import Component
+from pipeline.component import DISCRETE, Component
 from pipeline.environments.base import Environment
 from pipeline.features.base import Observation
 from pipeline.kernels.compiled import kernel
 from pipeline.kernels.lanes import Rows
+from pipeline.policies.distributions import Distribution, distribution_for
 
 
 class Behaviour(Component):
     package = "pipeline.experience.behaviours"
+    action_kinds: ClassVar[tuple[str, ...]] = DISCRETE
 
     @classmethod
     def expand(cls, written: Any) -> Any:
@@ -25,31 +28,42 @@ class Behaviour(Component):
         """Check the parameters against the environment (raise UserError)."""
 
     def fill(self, observation: Observation, probabilities: Rows) -> None:
-        """Write every action's probability. This runs compiled."""
+        """Write every action's probability. This runs compiled.
+
+        For continuous actions, write each dimension's mean, and then each one's deviation.
+        """
         raise NotImplementedError
 
-    def table(self, observations: np.ndarray, actions: int) -> np.ndarray:
-        """Probabilities (observations, actions)."""
-        out = np.zeros((len(observations), actions))
-        _tabulate(self, np.array(observations, np.float64, order="C"), Rows(actions, 1), out)
+    def distribution_for(self, environment: Environment, width: int = 1) -> Distribution:
+        """What the numbers of `fill` describe."""
+        return distribution_for(environment, width)
+
+    def table(self, observations: np.ndarray, environment: Environment) -> np.ndarray:
+        """What `fill` writes, with a row for each observation."""
+        size = self.distribution_for(environment).size
+        out = np.zeros((len(observations), size))
+        _tabulate(self, np.array(observations, np.float64, order="C"), Rows(size, 1), out)
         return out
 
-    def of(self, observations: np.ndarray, taken: np.ndarray, actions: int) -> np.ndarray:
-        """The probability of the action taken at each observation."""
-        return of_taken(lambda some: self.table(some, actions), observations, taken, actions)
+    def of(
+        self, observations: np.ndarray, taken: np.ndarray, environment: Environment
+    ) -> np.ndarray:
+        """The probability, or the density, of the action taken at each observation."""
+        table = functools.partial(self.table, environment=environment)
+        return of_taken(table, observations, taken, self.distribution_for(environment))
 
 
 def of_taken(
     table: Callable[[np.ndarray], np.ndarray],
     observations: np.ndarray,
     taken: np.ndarray,
-    actions: int,
+    distribution: Distribution,
 ) -> np.ndarray:
-    """table(observations)[row, taken[row]], without ever holding all of the table."""
-    out, size = np.zeros(len(taken)), 2**20 // actions + 1
+    """distribution.of(table(observations), taken), without ever holding all of the table."""
+    out, size = np.zeros(len(taken)), 2**20 // distribution.size + 1
     for first in range(0, len(taken), size):
         rows = slice(first, first + size)
-        out[rows] = np.take_along_axis(table(observations[rows]), taken[rows, None], axis=1)[:, 0]
+        out[rows] = distribution.of(table(observations[rows]), taken[rows])
     return out
 
 

@@ -45,7 +45,7 @@ def transitions(log: Imported, index: np.ndarray, fit: Fit) -> Iterator[np.ndarr
             if space.discrete and not fit.any_state:
                 _check_states(chunk, name, environment)
         if fit.policy:
-            _apply(fit.policy, environment.actions, chunk)
+            _apply(fit.policy, environment, chunk)
         yield rows
 
 
@@ -116,9 +116,9 @@ def _check_states(chunk: _Chunk, name: str, environment: Environment) -> None:
     chunk.require(name, values, sound, right + WIDEN * (not environment.simulated))
 
 
-def _apply(policy: Behaviour, actions: int, chunk: _Chunk) -> None:
+def _apply(policy: Behaviour, environment: Environment, chunk: _Chunk) -> None:
     rows = chunk.rows
-    stated = policy.of(rows["observation"], rows["action"], actions)
+    stated = policy.of(rows["observation"], rows["action"], environment)
     possible = (stated > 0) & (stated <= 1)
     chunk.require("action", rows["action"], possible, "one that the stated policy can take")
     if chunk.log.parsed.has_probability:

@@ -172,7 +172,7 @@ class Log(Source):
                 return
 
     def behaviour(self, observations: np.ndarray) -> np.ndarray | None:
-        return self.policy.table(observations, self.environment.actions) if self.policy else None
+        return self.policy.table(observations, self.environment) if self.policy else None
 
     def why_no_probability(self) -> str:
         return f"{self.lacking[False]}. q_learning and cloning need neither"

@@ -2,7 +2,7 @@
 
 from typing import ClassVar, NamedTuple
 
-from pipeline.component import Component
+from pipeline.component import DISCRETE, Component
 from pipeline.features.base import Features, Observation
 from pipeline.kernels.lanes import Lanes, Mask
 from pipeline.kernels.sparse import Binary
@@ -70,6 +70,7 @@ class Critic(Part):
 
 class Actor(Part):
     package = "pipeline.learners.ace.actors"
+    action_kinds: ClassVar[tuple[str, ...]] = DISCRETE
 
     needs_action_values: ClassVar[bool] = False
 

@@ -12,7 +12,7 @@ from pipeline.kernels.lanes import Rows
 from pipeline.learners.episodes import EPISODES, LENGTH, METRICS, REWARD, Tally
 from pipeline.learners.neural.cell_group import CellGroup
 from pipeline.learners.observer import Event
-from pipeline.policies.linear import sample
+from pipeline.policies.distributions import sample
 
 METRIC_NAMES = ("actor_loss", "critic_loss", "entropy")
 MOST_EPISODES = 100_000

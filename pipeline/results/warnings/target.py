@@ -15,7 +15,7 @@ def warnings(experiment: Experiment, transitions: np.ndarray) -> Iterator[str]:
     if (behaviour := source.behaviour(seen)) is None:
         return
     target = Target.of(experiment.config["predict"], source.environment).policy
-    uncovered = (target.table(seen, source.environment.actions) > 0) & (behaviour == 0)
+    uncovered = (target.table(seen, source.environment) > 0) & (behaviour == 0)
     for row, action in np.argwhere(uncovered)[:1]:
         yield (
             f"the target policy may take action {action} at {seen[row].tolist()}, which the "

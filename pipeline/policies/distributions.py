@@ -1,0 +1,169 @@
+"""Distributions over actions. A policy at one observation is `pi`, the `size` numbers of one."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from pipeline.environments.base import Environment
+from pipeline.kernels.compiled import Constant, Struct, compiled
+from pipeline.kernels.lanes import Lanes, Rows
+from pipeline.kernels.maths import clip, exp_below_709, fma, where, whole
+from pipeline.spaces import UNBOUNDED
+
+SQRT_2PI = math.sqrt(2 * math.pi)
+
+
+class Distribution(Struct):
+    """Its randomness is drawn apart from the action, so that many policies can share it."""
+
+    size: int
+    rule: str
+    """What a valid `pi` is, for messages."""
+    fields: int | None = None
+    """For `Rows` that hold actions or noise: the length of their tuples, if they are tuples."""
+
+    def noise(self, rng: np.random.Generator) -> Any:
+        """All the randomness of one draw."""
+        raise NotImplementedError
+
+    def sample(self, pi: Rows, noise: Any) -> Any:
+        """An action: a whole number, or a tuple with a float for each dimension."""
+        raise NotImplementedError
+
+    def probability(self, pi: Rows, action: Any) -> Lanes:
+        """That of a discrete action, or the density of a continuous one."""
+        raise NotImplementedError
+
+    def is_valid(self, pi: Rows) -> bool:
+        raise NotImplementedError
+
+    def of(self, table: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        """`probability` (n,) for a table of distributions (n, size), with an action for each."""
+        raise NotImplementedError
+
+
+@compiled
+def sample(probabilities: Rows, actions: int, uniform: Lanes) -> int:
+    """The action whose stretch of the unit interval holds the draw."""
+    chosen, below = 0.0, 0.0
+    for action in range(actions - 1):
+        below += probabilities[action]
+        chosen += where(uniform >= below, 1.0, 0.0)
+    return whole(chosen)
+
+
+class Categorical(Distribution):
+    """`pi` holds each action's probability."""
+
+    rule = "probabilities are at least 0 and add up to 1"
+
+    def __init__(self, actions: int) -> None:
+        self.size = actions
+
+    def noise(self, rng: np.random.Generator) -> float:
+        return rng.random()
+
+    def sample(self, pi: Rows, noise: Lanes) -> int:
+        return sample(pi, self.size, noise)
+
+    def probability(self, pi: Rows, action: int) -> Lanes:
+        return pi[action]
+
+    def is_valid(self, pi: Rows) -> bool:
+        total = 0.0
+        for action in range(self.size):
+            total += pi[action] if pi[action] >= 0 else np.nan
+        return abs(total - 1) < 1e-6
+
+    def of(self, table: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        return np.take_along_axis(table, actions[:, None], axis=1)[:, 0]
+
+
+class LocationScale(Distribution):
+    """Independent dimensions: action = location + scale noise. `pi` is locations, then scales."""
+
+    def __init__(self, dimensions: int, width: int = 1) -> None:
+        self.fields, self.dimensions, self.size = dimensions, Constant(dimensions), 2 * dimensions
+        self.draws, self.parts = Rows(dimensions, 1), Rows(dimensions, width)
+        self.drawn, self.action = as_tuple(self.draws), as_tuple(self.parts)
+
+    def standard(self, rng: np.random.Generator) -> float:
+        """One dimension's noise."""
+        raise NotImplementedError
+
+    def noise(self, rng: np.random.Generator) -> tuple[float, ...]:
+        for d in range(self.dimensions):
+            self.draws[d] = self.standard(rng)
+        return self.drawn[0]
+
+    def sample(self, pi: Rows, noise: tuple[Lanes, ...]) -> tuple[Lanes, ...]:
+        """It is finite even for a policy that has diverged, whose lane goes on stepping."""
+        for d in range(self.dimensions):
+            action = fma(pi[self.dimensions + d], noise[d], pi[d])
+            self.parts[d] = clip(action, -UNBOUNDED, UNBOUNDED)
+        return self.action[0]
+
+    def is_valid(self, pi: Rows) -> bool:
+        valid = True
+        for d in range(self.dimensions):
+            valid &= abs(pi[d]) < UNBOUNDED and 0 < pi[self.dimensions + d] < UNBOUNDED
+        return valid
+
+
+class Normal(LocationScale):
+    """`pi` holds the means, then the standard deviations. With those 0, the action is the mean."""
+
+    rule = "these are the means, then deviations above 0, and an action's density must fit a float"
+
+    def standard(self, rng: np.random.Generator) -> float:
+        return rng.standard_normal()
+
+    def probability(self, pi: Rows, action: Any) -> Lanes:
+        squares, peak = 0.0, 1.0
+        for d in range(self.dimensions):
+            precision = 1.0 / pi[self.dimensions + d]
+            z = (action[d] - pi[d]) * precision
+            squares, peak = fma(z, z, squares), peak * (precision * (1 / SQRT_2PI))
+        return peak * exp_below_709(-0.5 * squares)
+
+    def of(self, table: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        mean, sd = np.hsplit(table, 2)
+        return np.exp(log_density(mean, sd, actions))
+
+
+class BoxUniform(LocationScale):
+    """`pi` holds the lower bounds, then the distances to the upper ones."""
+
+    rule = "these are the lower bounds, then the widths, and an action's density must fit a float"
+
+    def standard(self, rng: np.random.Generator) -> float:
+        return rng.random()
+
+    def probability(self, pi: Rows, action: Any) -> Lanes:
+        density = 1.0
+        for d in range(self.dimensions):
+            width = pi[self.dimensions + d]
+            density *= where((action[d] >= pi[d]) & (action[d] <= pi[d] + width), 1 / width, 0.0)
+        return density
+
+    def of(self, table: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        low, width = np.hsplit(table, 2)
+        return (((actions >= low) & (actions <= low + width)) / width).prod(axis=1)
+
+
+def log_density(mean: np.ndarray, sd: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    """(n,), of independent normal dimensions. Each argument is (n, dimensions)."""
+    return (-0.5 * ((actions - mean) / sd) ** 2 - np.log(sd * SQRT_2PI)).sum(axis=-1)
+
+
+def distribution_for(environment: Environment, width: int = 1) -> Distribution:
+    """The one that learned policies have in this environment."""
+    if environment.continuous:
+        return Normal(environment.actions, width)
+    return Categorical(environment.actions)
+
+
+def as_tuple(rows: Rows) -> Rows:
+    """A view whose entry 0 is a tuple of all the rows."""
+    return rows.at(rows.array[:, None])
