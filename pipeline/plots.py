@@ -9,7 +9,12 @@ from pipeline.report.figures.maps import parameter_map
 from pipeline.report.figures.metrics import divergence, metric_curves
 from pipeline.report.figures.plane import plane
 from pipeline.report.figures.sensitivity import sensitivity
-from pipeline.report.figures.training import episode_curves, time_profile, training_curves
+from pipeline.report.figures.training import (
+    episode_curves,
+    time_by_episode,
+    time_profile,
+    training_curves,
+)
 from pipeline.report.figures.visits import heat_map, trajectories, visit_map
 from pipeline.results.films import Gif, film
 from pipeline.results.study import pool
@@ -18,6 +23,6 @@ __all__ = [
     "Gif", "animate", "conditions", "coverage", "cut_off", "differences", "divergence",
     "episode_curves", "film", "heat_map", "interquartile_means", "learning_curves", "metric_curves",
     "parameter_map", "performance_profiles", "plane", "policy_map", "pool", "sensitivity",
-    "single_runs", "time_profile", "training_curves", "trajectories", "visit_map", "winner_film",
-    "winner_trajectories",
+    "single_runs", "time_by_episode", "time_profile", "training_curves", "trajectories",
+    "visit_map", "winner_film", "winner_trajectories",
 ]  # fmt: skip

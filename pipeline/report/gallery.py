@@ -109,6 +109,8 @@ def _training(study: Study, folder: Path) -> Iterator[Drawing]:
             yield figure(stem, caption, training.training_curves, study, name)
     if any(name.startswith(training.SECONDS) for name in names):
         yield figure("time_profile", "Where the time went", training.time_profile, study)
+        if training.timed_by_episode(study):
+            yield figure("time_by_episode", "Time by episode", training.time_by_episode, study)
 
 
 def _conduct(study: Study, folder: Path) -> Iterator[Drawing]:

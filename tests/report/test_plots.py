@@ -196,7 +196,7 @@ def test_training_curves_have_an_interval_only_where_all_runs_do(cliff):
 
 def test_series_by_checkpoint_and_the_time_profile(cliff, monkeypatch):
     def series(setting, run):
-        return {"loss": np.array([3.0, 2, run]), "seconds_acting": np.array([run + 1.0])}
+        return {"loss": np.array([3.0, 2, run]), "seconds_acting": np.array([run, 1.0])}
 
     monkeypatch.setattr(cliff["q"], "series", series)
     (line,) = bold(drawn(plots.training_curves, cliff, "loss"))
@@ -204,6 +204,8 @@ def test_series_by_checkpoint_and_the_time_profile(cliff, monkeypatch):
     axes = drawn(plots.time_profile, cliff)
     assert [bar.get_width() for bar in axes.patches] == [2]
     assert [line.get_xdata().item() for line in axes.lines] == [1, 2, 3]
+    (line,) = bold(drawn(plots.time_by_episode, cliff))
+    assert line.get_xydata().tolist() == [[1, 1], [2, 1]]
 
 
 def test_a_film_of_the_expert_has_a_frame_for_each_step():

@@ -17,6 +17,7 @@ from pipeline.learners.neural.cell_group import CellGroup
 from pipeline.learners.neural.vector_environment import (
     METRIC_NAMES,
     MOST_EPISODES,
+    SECONDS,
     VectorEnvironment,
     play,
 )
@@ -54,7 +55,7 @@ class A2c(NeuralLearner):
     def lane_bytes(cls, recipe: Recipe, environment: Environment, checkpoints: np.ndarray) -> int:
         weights = cls.network(recipe, environment).size * (2 * len(checkpoints) + 16)
         buffer = (_buffer_steps(recipe, environment) + 1) * (environment.space.dimensions + 2)
-        series = (2 + len(METRIC_NAMES)) * min(checkpoints[-1], MOST_EPISODES)
+        series = (2 + len(METRIC_NAMES + SECONDS)) * min(checkpoints[-1], MOST_EPISODES)
         return int(4 * (weights + buffer) + 8 * series)
 
     @classmethod
@@ -66,7 +67,7 @@ class A2c(NeuralLearner):
     def learn(cls, group: CellGroup) -> None:
         from pipeline.learners.neural.agents import Agents
 
-        training, seconds = group.training, group.seconds
+        training = group.training
         with group.timing("compiling"):
             envs = VectorEnvironment(group, _buffer_steps(training.recipe, training.environment))
             critic = cls.network(training.recipe, training.environment, outputs=1)
@@ -74,14 +75,12 @@ class A2c(NeuralLearner):
             callbacks = Callback(agents.act), Callback(agents.update), Callback(notifier.step)
             play(envs, 0, *callbacks)
         for checkpoint, steps in enumerate(np.diff(training.checkpoints, prepend=0).tolist()):
-            with group.timing("environment"):
-                play(envs, steps, *callbacks)
+            agents.start_clock()
+            play(envs, steps, *callbacks)
             group.keep(checkpoint, np.array(agents.state.actor))
             for lane in np.flatnonzero(group.diverged_at < 0).tolist():
                 envs.tally.checkpoint(lane, checkpoint, envs.steps[lane])
             notifier.checkpoint(checkpoint)
-        seconds["acting"], seconds["updating"] = agents.acting, agents.updating
-        seconds["environment"] -= agents.acting + agents.updating
         group.series = list(map(envs.curves, range(group.count)))
         group.online_reward = envs.tally.rates
         group.recorded = {

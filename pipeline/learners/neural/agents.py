@@ -7,11 +7,16 @@ import numpy as np
 from pipeline.learners.neural.cell_group import CellGroup
 from pipeline.learners.neural.programs import actor_critic, lanes
 from pipeline.learners.neural.programs.network import Network
-from pipeline.learners.neural.vector_environment import VectorEnvironment
+from pipeline.learners.neural.vector_environment import (
+    ACTING,
+    STEPPING,
+    UPDATING,
+    VectorEnvironment,
+)
 
 
 class Agents:
-    """`act` and `update` are the callbacks of `play`. `acting` and `updating` sum their seconds."""
+    """`act` and `update` are the callbacks of `play`."""
 
     def __init__(self, group: CellGroup, envs: VectorEnvironment, critic: Network) -> None:
         self.envs = envs
@@ -26,20 +31,28 @@ class Agents:
         self.state = lanes.stacked(list(map(actor_critic.agent, *initial)))
 
         # No buffer is ready yet, so these calls only compile.
-        self.acting = self.updating = 0.0
+        self.start_clock()
         self.act(0)
         self.update(0)
-        self.acting = self.updating = 0.0
+        envs.seconds[:] = 0
+
+    def start_clock(self) -> None:
+        self.clock = time.process_time()
+
+    def _lap(self, activity: int) -> None:
+        before, self.clock = self.clock, time.process_time()
+        self.envs.seconds[activity] += self.clock - before
 
     def act(self, _: int) -> int:
-        began, envs, actor = time.process_time(), self.envs, self.design.actor
+        self._lap(STEPPING)
+        envs, actor = self.envs, self.design.actor
         envs.probabilities[:] = actor_critic.act(actor, self.state.actor, envs.seen, envs.live)
-        self.acting += time.process_time() - began
+        self._lap(ACTING)
         return 0
 
     def update(self, _: int) -> int:
-        began = time.process_time()
+        self._lap(STEPPING)
         self.state, metrics = actor_critic.update(self.design, self.state, self.rates, self.buffer)
         self.envs.metrics[:] = metrics
-        self.updating += time.process_time() - began
+        self._lap(UPDATING)
         return 0

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import numpy as np
 from annotated_types import Le
 
-from pipeline.component import Count, NonNegative
+from pipeline.component import Count, NonNegative, Unit
 from pipeline.core.streams import stream
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
@@ -19,14 +19,16 @@ BLOCK_VALUES = 2**16
 """About how many numbers of a run's examples go into one call."""
 MEASURED_ROWS = 4096
 """The most rows of a split on which a checkpoint's loss and accuracy are measured."""
+SHARES = ("validation_share", "test_share")
+MOST_HELD_OUT = 0.999
 
 
 class Cloning(NeuralLearner):
     """Fits a net to the logged actions, or to the expert's probabilities where rows hold them.
 
     `updates` steps of Adam are spread evenly over the run. Each lowers KL(target || policy) on a
-    batch of the training rows so far, so a checkpoint has learned from no later row. Of every ten
-    episodes, the ninth is held out for validation and the tenth for testing.
+    batch of the training rows so far, so a checkpoint has learned from no later row.
+    `validation_share` and `test_share` of the episodes are held out, evenly spaced over the run.
     """
 
     name = "cloning"
@@ -35,6 +37,8 @@ class Cloning(NeuralLearner):
     updates: Annotated[Count, Le(10**8)] = 5000
     batch_size: Annotated[Count, Le(4096)] = 64
     targets: Literal["auto", "actions", "probabilities"] = "auto"
+    validation_share: Unit = 0.1
+    test_share: Unit = 0.1
 
     @classmethod
     def check(cls, recipe: Recipe, values: np.ndarray, source: Source) -> None:
@@ -42,6 +46,12 @@ class Cloning(NeuralLearner):
             raise UserError(
                 "cloning imitates stored experience, and `online` stores none; use expert, swarm, "
                 "log or a behaviour"
+            )
+        held = values[:, [recipe.names.index(name) for name in SHARES]].sum(axis=1).max()
+        if held > MOST_HELD_OUT:
+            raise UserError(
+                f"validation_share and test_share add up to {held:g}, which leaves too little to "
+                f"learn from; they may be {MOST_HELD_OUT} in all"
             )
         check_held("batch_size", recipe.fixed["batch_size"], source.environment)
         stored = getattr(source, "has_action_probabilities", False)
@@ -71,12 +81,15 @@ class Cloning(NeuralLearner):
         assert training.experience
         steps, updates, size = int(training.checkpoints[-1]), fixed["updates"], fixed["batch_size"]
         actions, dimensions = training.environment.actions, training.environment.space.dimensions
-        runs, places = np.unique(np.resize(group.runs, group.width), return_inverse=True)
+        # Lanes with the same run and shares learn from the same batches.
+        keys = np.c_[group.runs, *(group.real[name][: group.count] for name in SHARES)]
+        keys, places = np.unique(keys, axis=0, return_inverse=True)
+        places = np.resize(places, group.width)
         examples = [
-            Demonstrations(training.experience(run), actions, fixed["targets"])
-            for run in runs.tolist()
+            Demonstrations(training.experience(int(run)), actions, fixed["targets"], (v, t))
+            for run, v, t in keys.tolist()
         ]
-        rngs = [stream(training.seed, run, "batches") for run in runs.tolist()]
+        rngs = [stream(training.seed, int(run), "batches") for run in keys[:, 0]]
         block = max(BLOCK_VALUES // (size * (dimensions + actions)), 1)
         observations = np.zeros((group.width, block, size, dimensions), np.float32)
         targets = np.zeros((group.width, block, size, actions), np.float32)

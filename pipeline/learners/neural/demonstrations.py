@@ -1,14 +1,26 @@
 """One run's transitions as examples to imitate, split by episode."""
 
+from fractions import Fraction
+
 import numpy as np
 
 from pipeline.experience import continuity
 from pipeline.experience.expert import PROBABILITIES
 from pipeline.learners.observer import Event
 
-FOLDS = 10
-SPLITS = {"training": range(8), "validation": [8], "test": [9]}
-"""Which of every ten episodes each split gets."""
+SPLITS = ("training", "validation", "test")
+
+
+def assigned(episodes: int, validation: float, test: float) -> np.ndarray:
+    """Each episode's place in `SPLITS`. Held-out ones are evenly spaced, and never the first."""
+    # As fractions, a tenth is exactly every tenth episode.
+    v, t = (Fraction(float(share)).limit_denominator(10_000) for share in (validation, test))
+    places = np.zeros(episodes, np.int64)
+    for place, share in ((2, t), (1, v / (1 - t))):
+        free = np.flatnonzero(places == 0)
+        due = np.arange(len(free) + 1) * share.numerator // share.denominator
+        places[free[np.diff(due) > 0]] = place
+    return places
 
 
 class Split:
@@ -37,18 +49,20 @@ class Split:
 
 
 class Demonstrations:
-    """`targets` is cloning's parameter: whether to fit the actions or the expert's probabilities."""
+    """`targets` and the `shares` for validation and testing are cloning's parameters."""
 
-    def __init__(self, rows: np.ndarray, actions: int, targets: str) -> None:
+    def __init__(
+        self, rows: np.ndarray, actions: int, targets: str, shares: tuple[float, float]
+    ) -> None:
         self.rows, self.actions = rows, actions
         self.expert = PROBABILITIES in (rows.dtype.names or ())
         self.soft = self.expert and targets != "actions"
         self.starts = starts = continuity.firsts(rows)
         stops = np.r_[starts[1:], len(rows)]
-        fold = np.arange(len(starts)) % FOLDS
+        places = assigned(len(starts), *shares)
         self.splits = {
-            name: Split(starts[np.isin(fold, own)], stops[np.isin(fold, own)])
-            for name, own in SPLITS.items()
+            name: Split(starts[places == place], stops[places == place])
+            for place, name in enumerate(SPLITS)
         }
 
     def examples(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -15,6 +15,10 @@ from pipeline.learners.observer import Event
 from pipeline.policies.distributions import sample
 
 METRIC_NAMES = ("actor_loss", "critic_loss", "entropy")
+SECONDS = ("seconds_environment", "seconds_acting", "seconds_updating")
+STEPPING, ACTING, UPDATING = range(3)
+TIMES = METRICS + len(METRIC_NAMES)
+"""The first of the tally's rows that hold `SECONDS`."""
 MOST_EPISODES = 100_000
 """Later episodes of a run are learned from, but not recorded."""
 
@@ -38,6 +42,7 @@ class VectorEnvironment(Struct):
 
     The buffer is `observations`, `actions` and `rewards`, and holds up to `capacity` steps. When
     it is full or the episode ends, `ready[lane]` is its number of steps, and an update is due.
+    `seconds` holds the CPU time of each activity that is not yet charged to any lane's episode.
     """
 
     def __init__(self, group: CellGroup, capacity: int) -> None:
@@ -59,7 +64,8 @@ class VectorEnvironment(Struct):
         self.metrics = np.zeros((width, len(METRIC_NAMES)), np.float32)
 
         self.steps, room = np.zeros(width, np.int64), min(training.checkpoints[-1], MOST_EPISODES)
-        self.tally = Tally(training, width, group.count, int(room), METRIC_NAMES)
+        self.tally = Tally(training, width, group.count, int(room), METRIC_NAMES + SECONDS)
+        self.seconds = np.zeros(len(SECONDS))
 
         self.rows = np.zeros(width, transition_dtype(dimensions))
         self.latest = Transitions(self.rows)
@@ -68,7 +74,7 @@ class VectorEnvironment(Struct):
     def look(self, lane: int, walk: Walk) -> None:
         """Observe, starting a new episode if the last one has ended."""
         if walk.look():
-            for field in range(REWARD, METRICS + self.metrics.shape[1]):
+            for field in range(REWARD, TIMES + len(self.seconds)):
                 self.tally.sums[field, lane] = 0.0
         for d in range(len(walk.observation)):
             self.seen[lane, d] = walk.observation[d]
@@ -97,6 +103,15 @@ class VectorEnvironment(Struct):
                 self.observations[lane, t + 1, d] = walk.next_observation[d]
             self.ready[lane], self.written[lane] = t + 1, 0
 
+    def charge(self, activity: int, parts: np.ndarray) -> None:
+        """Share an activity's seconds among the lanes' episodes, in proportion to `parts`."""
+        total = 0.0
+        for part in parts:
+            total += part
+        for lane in range(len(parts)):
+            self.tally.sums[TIMES + activity, lane] += self.seconds[activity] * parts[lane] / total
+        self.seconds[activity] = 0.0
+
     def after_update(self, lane: int) -> None:
         """Add the update's metrics to the episode's, and record the episode if it has ended."""
         for metric in range(self.metrics.shape[1]):
@@ -115,7 +130,9 @@ class VectorEnvironment(Struct):
         return Event(run, step, *self.tally.so_far(lane), transition, weights)
 
     def curves(self, lane: int) -> dict[str, np.ndarray]:
-        return {name: row for name, (row,) in self.tally.series(slice(lane, lane + 1)).items()}
+        """A value for each episode: the means of the metrics over its steps, and its seconds."""
+        found = {name: row for name, (row,) in self.tally.series(slice(lane, lane + 1)).items()}
+        return found | {name: found[name] * found["episode_length"] for name in SECONDS}
 
 
 @kernel
@@ -127,7 +144,7 @@ def play(
     `act` fills `envs.probabilities` from the observations in `envs.seen`. `update` learns from the
     first `ready[lane]` steps of each buffer, and fills `metrics` with the sums of both losses and
     the entropy, or with NaN after a divergence. If there is an observer, `notify` is given the lane
-    after each of its steps.
+    after each of its steps. Both `act` and `update` add to `envs.seconds`.
     """
     lanes = len(envs.diverged_at)
     for _ in range(steps):
@@ -139,12 +156,15 @@ def play(
         if not live:
             return
         act.call(0)
+        envs.charge(STEPPING, envs.live)
+        envs.charge(ACTING, envs.live)
         for lane in range(lanes):
             if envs.live[lane]:
                 envs.step(lane, envs.walks[lane])
                 ready |= envs.ready[lane] > 0
         if ready:
             update.call(0)
+            envs.charge(UPDATING, envs.ready)
         for lane in range(lanes):
             if envs.live[lane]:
                 if envs.ready[lane]:

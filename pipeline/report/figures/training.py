@@ -1,5 +1,6 @@
 """What learners record as they train, and histories of episodes."""
 
+import itertools
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -70,6 +71,31 @@ def time_profile(axes: Axes, study: Study, objective: str | None = None) -> None
         raise UserError(f"no learner of {study.name} records its time")
     analyses = [a for a in study.analyses(objective) if set(names) & set(_names(study, a))]
     _bars(axes, study, analyses, names, "seconds for one run")
+
+
+def timed_by_episode(study: Study, objective: str | None = None) -> list[tuple[Analysis, str]]:
+    """Each learner's series of seconds that have more than one value."""
+    return [
+        (analysis, name)
+        for analysis in study.analyses(objective)
+        for name, values in _stored(study, analysis, analysis.reporting.start).items()
+        if name.startswith(SECONDS) and len(values) > 1
+    ]
+
+
+def time_by_episode(axes: Axes, study: Study, objective: str | None = None) -> None:
+    """Where each training episode's time went."""
+    if not (timed := timed_by_episode(study, objective)):
+        raise UserError(f"no learner of {study.name} records the time of its episodes")
+    dashes = dict(zip(sorted({name for _, name in timed}), itertools.cycle(["-", "-.", "--"])))
+    curves, legend = [], []
+    for a, name in timed:
+        curves.append(series.align(_reader(study, a, name), reporting_runs(a)))
+        look = style.line(study, a.learner.label) | {"linestyle": dashes[name]}
+        label = f"{style.named(a)}, {words(name.removeprefix(SECONDS))}"
+        legend.append((_curve(axes, curves[-1], a.config, look), label))
+    note = f"Each learner's chosen setting; {style.methods([a for a, _ in timed])}."
+    _finish(axes, study.name, "training episode", "CPU seconds", note, curves, legend)
 
 
 def episode_curves(
@@ -155,11 +181,11 @@ def _finish(
 
 
 def _bars(axes: Axes, study: Study, analyses: list[Analysis], names: list[str], x: str) -> None:
-    """For series that hold one number a run."""
+    """Each series' total over a run."""
     legend, height = [], 0.8 / len(analyses)
     for place, analysis in enumerate(analyses):
         runs = (_stored(study, analysis, run) for run in reporting_runs(analysis))
-        rows = [[np.r_[run.get(n, []), np.nan][0] for n in names] for run in runs]
+        rows = [[np.sum(run[n]) if len(run.get(n, [])) else np.nan for n in names] for run in runs]
         value, low, high = analysis.estimate(np.array(rows))
         y = np.arange(len(names)) - 0.4 + height * (place + 0.5)
         colour = style.line(study, analysis.learner.label)["color"]

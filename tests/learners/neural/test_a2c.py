@@ -1,3 +1,6 @@
+import itertools
+import types
+
 import numpy as np
 import pytest
 
@@ -116,6 +119,19 @@ def test_episodes_stop_a_run_and_observers_hear_of_everything():
         assert (weights[2] == weights[3]).all() and (weights[0] != weights[2]).any()
 
 
+def test_each_episode_is_charged_its_own_share_of_the_time(monkeypatch):
+    """By a clock that ticks once in each stretch of stepping, acting or updating."""
+    clock = types.SimpleNamespace(process_time=itertools.count().__next__)
+    monkeypatch.setattr("pipeline.learners.neural.agents.time", clock)
+    series = train({}).series(0, 0)
+    lengths = series["episode_length"]
+    np.testing.assert_allclose(series["seconds_acting"], lengths)
+    np.testing.assert_allclose(series["seconds_updating"], np.ceil(lengths / 20))
+    assert (abs(series["seconds_environment"] - lengths - np.ceil(lengths / 20)) < 1.001).all()
+    shared = train({}, runs=4).series(0, 0)
+    np.testing.assert_allclose(shared["seconds_acting"], lengths / 4)
+
+
 @pytest.mark.slow
 def test_each_run_plays_its_own_gymnasium_object():
     runs = train({}, {"name": "gymnasium", "id": "CartPole-v1"}, runs=3, record=True)
@@ -142,6 +158,6 @@ def test_the_defaults_learn_a_small_sandbox_through_the_stages():
     before, after = a2c.returns("episodic").mean(axis=(0, 1, 3))
     assert before < 0.5 and after > 0.95
     series = a2c.series(0, 1)
-    assert all(series[f"seconds_{n}"] > 0 for n in ("acting", "updating", "environment"))
+    assert all(series[f"seconds_{n}"].min() > 0 for n in ("acting", "updating", "environment"))
     replayed = a2c.experience(0, 1)
     assert (replayed["terminated"] | replayed["truncated"]).sum() == len(series["episode_length"])

@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special
 
+from pipeline.errors import UserError
 from pipeline.experience.transitions import transition_dtype
-from pipeline.learners.neural.demonstrations import Demonstrations
+from pipeline.learners.neural.demonstrations import Demonstrations, assigned
 from pipeline.results import training as notebook
 from tests import studies
 
@@ -31,13 +32,35 @@ def test_splits_hold_whole_episodes_and_batches_only_earlier_training_rows(endin
     rows = np.zeros(len(endings), transition_dtype(1))
     rows["terminated"], rows["truncated"] = np.equal(endings, 1), np.equal(endings, 2)
     rows["observation"][:, 0] = np.arange(len(rows))
-    shown, fold = Demonstrations(rows, 2, "auto"), folds(rows)
+    shown, fold = Demonstrations(rows, 2, "auto", (0.1, 0.1)), folds(rows)
     for name, own in {"training": fold < 8, "validation": fold == 8, "test": fold == 9}.items():
         np.testing.assert_array_equal(shown.splits[name].spread(1000), np.flatnonzero(own))
     steps = np.arange(1, len(rows) + 1)
     drawn, _ = shown.batches(steps, 3000, np.random.default_rng(0))
     for step, batch in zip(steps, drawn, strict=True):
         np.testing.assert_array_equal(np.unique(batch), np.flatnonzero(fold[:step] < 8))
+
+
+@given(st.integers(1, 500), st.integers(0, 49), st.integers(0, 50))
+def test_each_split_has_its_share_of_any_number_of_episodes(episodes, validation, test):
+    places = assigned(episodes, np.float32(validation / 100), np.float32(test / 100))
+    assert places[0] == 0 and (places == 2).sum() == episodes * test // 100
+    assert abs((places == 1).sum() - episodes * validation / 100) < 1
+    np.testing.assert_array_equal(assigned(600, validation / 100, test / 100)[:episodes], places)
+
+
+def test_the_split_can_be_swept():
+    runs = train({"updates": 50, "validation_share": 0, "test_share": [0, 0.5]}, runs=2)
+    alone = train({"updates": 50, "validation_share": 0, "test_share": 0.5}, runs=2)
+    np.testing.assert_array_equal(runs.weights(1, 1), alone.weights(0, 1))
+    assert np.isnan(runs.series(0, 1)["test_loss"]).all()
+    rows = runs.experience(1, 1)
+    odd = rows[folds(rows) % 2 == 1]
+    pi = runs.policy(1, 1).probabilities(odd["observation"])
+    loss = special.rel_entr(odd["action_probabilities"], pi).sum(axis=1).mean()
+    assert runs.series(1, 1)["test_loss"][-1] == pytest.approx(loss, abs=1e-5)
+    with pytest.raises(UserError, match="validation_share and test_share add up to 1,"):
+        train({"test_share": [0.1, 0.9]})
 
 
 @pytest.mark.parametrize("targets", ["auto", "actions"])
