@@ -1,8 +1,9 @@
 """Gymnasium environments that save and restore their state, as planners need."""
 
+import math
 import pickle
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,25 +17,55 @@ BOOKKEEPING = {"_saved_kwargs", "_cached_spec", "_metadata", "_action_space", "_
 """What Gymnasium keeps in every wrapper."""
 
 
-def why_not_saveable(environment: Environment) -> str | None:
-    if not environment.simulated:
-        return "logs alone cannot be stepped; name an environment"
+def check_saveable(environment: Environment) -> None:
+    """Refuse an environment whose states a planner could not return to."""
     if environment.explicit_state:
-        return None
+        return
     if not isinstance(environment, GymnasiumObject):
-        return f"{environment.name} has no explicit state"
-    if not all(map(environment.inner.has_wrapper_attr, METHODS)):
-        return (
-            f"{environment.id} has no clone_state() and restore_state(state); add them, or use a "
-            "built-in environment, a table environment or an Atari game"
-        )
-    return None
+        raise UserError(f"the swarm must save states, and {environment.name} has no explicit one")
+    if is_copied(environment):
+        from pipeline.environments.outside import copies
+
+        copies.check(environment.make, environment.id)
+
+
+def is_copied(environment: Environment) -> bool:
+    """Whether its states are saved as deep copies."""
+    return isinstance(environment, GymnasiumObject) and not _saves_itself(environment.inner)
+
+
+def _saves_itself(inner: Any) -> bool:
+    return all(map(inner.has_wrapper_attr, METHODS))
+
+
+class Rewards(NamedTuple):
+    """What an episode's steps have paid so far."""
+
+    steps: int = 0
+    positive: int = 0
+    lowest: float = math.inf
+    highest: float = -math.inf
+
+    def after(self, reward: float) -> "Rewards":
+        low, high = min(self.lowest, reward), max(self.highest, reward)
+        return Rewards(self.steps + 1, self.positive + (reward > 0), low, high)
+
+    def is_goal(self, reward: float) -> bool:
+        """Whether a step that pays this and ends the episode seems to be a win.
+
+        Where most steps pay, as on CartPole, it must pay over twice what any did. Where all cost,
+        as on MountainCar, it must cost no more than the dearest. Otherwise it must pay.
+        """
+        if 2 * self.positive > self.steps:
+            return reward > 2 * self.highest
+        return reward > 0 or (self.highest < 0 and reward >= self.lowest)
 
 
 class Saveable(GymnasiumObject):
     """Also reads `action_mask` and `is_success` from the `info` of each step, where they exist.
 
-    A saved state also holds the attributes of the wrappers: frame stacks, counts and statistics.
+    Its `keeper` is the layer with `clone_state`. A saved state then also holds the attributes of
+    the wrappers: frame stacks, counts and statistics. With no keeper, it is a deep copy.
     """
 
     @classmethod
@@ -56,8 +87,10 @@ class Saveable(GymnasiumObject):
             if not wrappers:
                 return self.keeper
             wrappers[-1].env = self.keeper
-        else:
+        elif _saves_itself(inner):
             self.keeper = next(layer for layer in layers(inner) if hasattr(layer, METHODS[0]))
+        else:
+            self.keeper = None
         return inner
 
     def setup(self) -> None:
@@ -68,15 +101,20 @@ class Saveable(GymnasiumObject):
         return self._reset, self._step
 
     def _reset(self, seed: int) -> Any:
+        from pipeline.environments.outside import copies
+
         result = self.inner.reset(seed=seed)
-        self.wrapped = _stateful(self.inner, self.keeper)
+        self.wrapped = _stateful(self.inner, self.keeper) if self.keeper else []
+        self.copy_bytes = 0 if self.keeper else copies.size(self.inner, self.id)
+        self.rewards = Rewards()
         self._read_mask(result[-1])
         return result
 
     def _step(self, action: Any) -> Any:
         _, reward, _, _, info = result = self.inner.step(action)
         self._read_mask(info)
-        self.success[0] = info.get("is_success", reward > 0)
+        self.success[0] = info.get("is_success", self.rewards.is_goal(reward))
+        self.rewards = self.rewards.after(reward)
         return result
 
     def _read_mask(self, info: dict[str, Any]) -> None:
@@ -94,18 +132,28 @@ class Saveable(GymnasiumObject):
     def allows(self, state: State, action: int) -> bool:
         return self.mask[action]
 
-    def save(self) -> bytes:
+    def save(self) -> Any:
+        """Call `load` before the next step: a copy is made only then."""
+        own = tuple(self.rewards), self.mask.tobytes()
+        if not self.keeper:
+            return self.inner, *own
         draws = self.inner.np_random.bit_generator.state
-        around = [{name: own[name] for name in own.keys() - fixed} for own, fixed in self.wrapped]
-        return pickle.dumps((self.keeper.clone_state(), draws, around, self.mask.tobytes()))
+        around = [{name: of[name] for name in of.keys() - fixed} for of, fixed in self.wrapped]
+        return pickle.dumps((self.keeper.clone_state(), draws, around)), *own
 
-    def load(self, saved: bytes) -> None:
-        state, draws, around, mask = pickle.loads(saved)
+    def load(self, saved: Any) -> None:
+        held, rewards, mask = saved
+        self.rewards, self.mask[:] = Rewards(*rewards), np.frombuffer(mask, bool)
+        if not self.keeper:
+            from pipeline.environments.outside import copies
+
+            self.inner = copies.copied(held, self.id)
+            return
+        state, draws, around = pickle.loads(held)
         self.keeper.restore_state(state)
         self.inner.np_random.bit_generator.state = draws
         for (own, _), attributes in zip(self.wrapped, around, strict=True):
             own.update(attributes)
-        self.mask[:] = np.frombuffer(mask, bool)
 
 
 def _stateful(inner: Any, keeper: Any) -> list[tuple[dict[str, Any], set[str]]]:

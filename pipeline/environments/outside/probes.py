@@ -66,10 +66,10 @@ def is_built_at_random(make: Callable[[], Any]) -> bool:
 def _differ(make: Callable[[], Any], steps: int) -> bool:
     for part in (lambda inner: inner, lambda inner: inner.unwrapped):  # wrappers may keep state
         with contextlib.closing(make()) as one, contextlib.closing(make()) as other:
-            first = _record(part(one), steps)
-            if _record(part(other), steps) == first:
+            first = record(part(one), steps)
+            if record(part(other), steps) == first:
                 return False
-            if all(_record(part(one), steps) == first for _ in range(REPEATS)):
+            if all(record(part(one), steps) == first for _ in range(REPEATS)):
                 return True
     return False
 
@@ -88,7 +88,7 @@ def pickled(attributes: dict[str, Any]) -> dict[str, bytes]:
     return found
 
 
-def _record(inner: Any, steps: int) -> list[Any]:
+def record(inner: Any, steps: int) -> list[Any]:
     """Copied as it goes, since an environment may change its observation in place."""
     return [[np.array(leaf).tolist() for leaf in leaves(step)] for step in play(inner, steps)]
 

@@ -40,9 +40,9 @@ class Planner:
             settings.reward_scale, settings.distance_scale,
         )  # fmt: skip
         if isinstance(environment, GymnasiumObject):
-            self.simulator: Simulator = ObjectSimulator(Saveable.of(environment))
+            self.simulator: Simulator = ObjectSimulator(Saveable.of(environment), settings.endings)
         else:
-            self.simulator = Simulator(environment)
+            self.simulator = Simulator(environment, settings.endings)
         self.workers: Workers | None = None
 
     def begin(self, seed: int, run: int, episode: int, wanted: int = NO_END) -> None:
@@ -85,7 +85,7 @@ class Planner:
     def _mover(self) -> Any:
         count = min(self.settings.workers, self.walkers.count)
         if not self.workers and count > 1 and isinstance(self.simulator, ObjectSimulator):
-            self.workers = Workers(self.simulator, self.walkers.moves, count)
+            self.workers = Workers(self.simulator, self.walkers.moves, count, self.settings.endings)
         return self.workers or self.simulator
 
     def close(self) -> None:

@@ -6,11 +6,12 @@ from annotated_types import Ge, Le
 
 from pipeline.component import Count, NonNegative
 from pipeline.environments.base import Environment
-from pipeline.environments.saveable import why_not_saveable
+from pipeline.environments.saveable import check_saveable
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.experience.swarm.distances.base import Distance
 from pipeline.experience.swarm.repeats import Repeats
+from pipeline.experience.swarm.simulator import Endings
 
 Mode = Literal["best_state", "best_leaf", "branches", "random_nodes"]
 """Which parts of a search's tree become experience."""
@@ -29,11 +30,11 @@ class SwarmSettings(Source):
     dt: Any = 1
     mode: Mode = "best_state"
     distance: Distance = cast(Any, "euclidean")
+    endings: Endings = "auto"
 
     def setup(self, environment: Environment) -> None:
         super().setup(environment)
-        if reason := why_not_saveable(environment):
-            raise UserError(f"the swarm must save and restore states, but {reason}")
+        check_saveable(environment)
         if self.walkers * environment.space.dimensions > MOST_OBSERVED:
             raise UserError(
                 f"{self.walkers:,} walkers x observations of {environment.space.dimensions:,} "

@@ -1,16 +1,23 @@
 """Moves walkers through an environment, from one saved state to the next."""
 
+from typing import Any, Literal
+
 import numpy as np
 
 from pipeline.environments.base import Environment
 from pipeline.environments.saveable import Saveable
 from pipeline.environments.stepped_object import SEEDS
 from pipeline.environments.walk import Result, Walk
+from pipeline.errors import UserError
 from pipeline.experience.swarm.tree import CUT_OFF, DEAD, MOVING, ROOT, WON, Tree
 from pipeline.experience.transitions import Transitions
 from pipeline.kernels.callback import Callback
 from pipeline.kernels.compiled import Struct, kernel
 from pipeline.kernels.lanes import Rows
+
+Endings = Literal["auto", "win", "lose"]
+"""What a step that terminates does. With `auto`, the environment's `wins` tells."""
+MOST_COPIED_BYTES = 2**32
 
 
 def move_dtype(dimensions: int) -> np.dtype:
@@ -41,8 +48,8 @@ class Simulator(Struct):
     environment's generator were part of its state. So every branch is a true episode of that seed.
     """
 
-    def __init__(self, environment: Environment) -> None:
-        self.environment = environment
+    def __init__(self, environment: Environment, endings: Endings) -> None:
+        self.environment, self.asks, self.wins = environment, endings == "auto", endings == "win"
         self.walk = Walk(environment, np.random.default_rng(0))
         self.states = Rows(1, 1, environment.state_size)
         self.noise = Rows(0, 1, environment.noise_size)
@@ -102,7 +109,8 @@ class Simulator(Struct):
             moves.total[walker] += reward
             moves.depth[walker] += 1
             if terminated:
-                fate = WON if environment.wins(walk.state[0], reward) else DEAD
+                won = environment.wins(walk.state[0], reward) if self.asks else self.wins
+                fate = WON if won else DEAD
             elif truncated:
                 fate = CUT_OFF
             if fate != MOVING or not environment.allows(walk.state[0], action):
@@ -115,14 +123,20 @@ class Simulator(Struct):
 
 
 class ObjectSimulator(Simulator):
-    """The simulator of a Gymnasium object. Each node's state is kept in `saved`, as bytes."""
+    """The simulator of a Gymnasium object. Each node's state is kept in `saved`."""
 
-    def __init__(self, environment: Saveable) -> None:
-        super().__init__(environment)
-        saved: dict[int, bytes] = {}
+    def __init__(self, environment: Saveable, endings: Endings) -> None:
+        super().__init__(environment, endings)
+        saved: dict[int, Any] = {}
 
         def save(node: int) -> int:
             saved[node] = environment.save()
+            if len(saved) * environment.copy_bytes > MOST_COPIED_BYTES:
+                raise UserError(
+                    f"swarm: {len(saved):,} copies of {environment.id} pass the limit of "
+                    f"{MOST_COPIED_BYTES >> 30} GiB. Make its large arrays read-only, so that copies "
+                    "share them, or give it clone_state() and restore_state(state)"
+                )
             return 0
 
         def load(node: int) -> int:

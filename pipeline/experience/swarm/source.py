@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.environments.saveable import is_copied
 from pipeline.experience.swarm import notes
 from pipeline.experience.swarm.planner import Planner, end_stretch
 from pipeline.experience.swarm.settings import SwarmSettings
@@ -15,6 +16,7 @@ class SwarmSource(SwarmSettings):
     """Fractal Monte Carlo plans one episode after another, until the run's steps are filled.
 
     `dt` is how often an action is repeated: a whole number, or {mean, deviation, low, high}.
+    `endings` says whether a step that terminates wins or loses, where `auto` gets that wrong.
     """
 
     name = "swarm"
@@ -28,8 +30,12 @@ class SwarmSource(SwarmSettings):
 
     @property
     def slowness(self) -> float:  # type: ignore[override]
-        """A row of a best path takes a step of every walker, and about as much again is lost."""
-        return 2.0 if self.mode == "branches" else 2.0 * self.walkers
+        """A row of a best path takes a step of every walker, and about as much again is lost.
+
+        A deep copy takes about as long as fifteen steps.
+        """
+        moves = 2.0 if self.mode == "branches" else 2.0 * self.walkers
+        return moves * (1 + 15 * is_copied(self.environment) / self.repeats.mean)
 
     def rows(self, seed: int, run: int, steps: int) -> Iterator[np.ndarray]:
         self._outcomes: list[tuple[Any, ...]] = []

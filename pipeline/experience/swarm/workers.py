@@ -15,7 +15,7 @@ import numpy as np
 from pipeline.core import plugins, tracebacks
 from pipeline.environments.gymnasium_id import GymnasiumId
 from pipeline.environments.saveable import Saveable
-from pipeline.experience.swarm.simulator import Moves, ObjectSimulator, Simulator
+from pipeline.experience.swarm.simulator import Endings, Moves, ObjectSimulator, Simulator
 from pipeline.kernels.callback import Callback
 from pipeline.kernels.compiled import Struct, kernel
 
@@ -23,7 +23,9 @@ from pipeline.kernels.compiled import Struct, kernel
 class Workers(Struct):
     """Stands in for `simulator` in a search. This process is one of the `count`."""
 
-    def __init__(self, simulator: ObjectSimulator, moves: Moves, count: int) -> None:
+    def __init__(
+        self, simulator: ObjectSimulator, moves: Moves, count: int, endings: Endings
+    ) -> None:
         import cloudpickle  # type: ignore[import-untyped]
         import gymnasium
         from joblib.externals import loky
@@ -31,7 +33,7 @@ class Workers(Struct):
         self.simulator, self.moves, self.count = simulator, moves, count
         environment: Any = simulator.environment
         # Unpickled only after the plugins are loaded, since it may name their classes.
-        recipe = gymnasium.spec(environment.inner.unwrapped.spec.id), environment.written()
+        recipe = gymnasium.spec(environment.inner.unwrapped.spec.id), environment.written(), endings
         self.recipe = cloudpickle.dumps(recipe)
         self.pool = loky.ProcessPoolExecutor(
             count - 1, initializer=_start, initargs=(plugins.files(), os.getpid())
@@ -82,16 +84,16 @@ def _simulator(recipe: bytes) -> ObjectSimulator:
 
     from pipeline.environments.outside import making
 
-    spec, written = pickle.loads(recipe)
+    spec, written, endings = pickle.loads(recipe)
     making.register(written["id"])
     gymnasium.registry.setdefault(spec.id, spec)  # an id that was registered in a notebook
     environment: Any = GymnasiumId(**written).specialised()
-    return ObjectSimulator(Saveable.of(environment))
+    return ObjectSimulator(Saveable.of(environment), endings)
 
 
 def _work(
-    recipe: bytes, seed: int, moves: np.ndarray, origins: dict[int, bytes]
-) -> tuple[np.ndarray, dict[int, bytes]]:
+    recipe: bytes, seed: int, moves: np.ndarray, origins: dict[int, Any]
+) -> tuple[np.ndarray, dict[int, Any]]:
     try:
         simulator = _simulator(recipe)
         if simulator.seed != seed:

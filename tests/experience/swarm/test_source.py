@@ -60,7 +60,6 @@ def test_no_more_is_planned_than_the_run_needs():
     ("changes", "message"),
     [
         ({"learners": {"ace": ACE}}, "ace needs the behaviour's probability"),
-        ({"environment": {"name": "gymnasium", "id": "Blackjack-v1"}}, "has no clone_state"),
         ({"walkers": 1}, "walkers: found 1; it should be greater than or equal to 2"),
         ({"mode": "best"}, "unknown name 'best'.*best_leaf"),
         ({"distance": "euclid"}, "Did you mean 'euclidean'"),
