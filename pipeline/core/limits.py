@@ -32,6 +32,7 @@ LIMITS = {
     "steps in an evaluation episode": 1_000_000,
     "metrics in a step": 256,
     "rows of metrics": 10_000_000,
+    "bytes in copies of an environment": 2**32,
     "bytes in a log file": 2**32,
     "bytes of transitions in a log": 2**35,
     "labels in a column": 100_000,

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from pipeline.core import limits
 from pipeline.environments.base import Environment
 from pipeline.environments.saveable import Saveable
 from pipeline.environments.stepped_object import SEEDS
@@ -17,7 +18,6 @@ from pipeline.kernels.lanes import Rows
 
 Endings = Literal["auto", "win", "lose"]
 """What a step that terminates does. With `auto`, the environment's `wins` tells."""
-MOST_COPIED_BYTES = 2**32
 
 
 def move_dtype(dimensions: int) -> np.dtype:
@@ -131,12 +131,15 @@ class ObjectSimulator(Simulator):
 
         def save(node: int) -> int:
             saved[node] = environment.save()
-            if len(saved) * environment.copy_bytes > MOST_COPIED_BYTES:
-                raise UserError(
-                    f"swarm: {len(saved):,} copies of {environment.id} pass the limit of "
-                    f"{MOST_COPIED_BYTES >> 30} GiB. Make its large arrays read-only, so that copies "
-                    "share them, or give it clone_state() and restore_state(state)"
+            try:
+                limits.check(
+                    "bytes in copies of an environment", len(saved) * environment.copy_bytes
                 )
+            except UserError as error:
+                raise UserError(
+                    f"swarm: {error}. Make the large arrays of {environment.id} read-only, so that "
+                    "copies share them, or give it clone_state() and restore_state(state)"
+                ) from None
             return 0
 
         def load(node: int) -> int:

@@ -8,10 +8,10 @@ import gymnasium
 import numpy as np
 import pytest
 
+from pipeline.core import limits
 from pipeline.environments.outside import copies
 from pipeline.environments.saveable import Rewards
 from pipeline.errors import UserError
-from pipeline.experience.swarm import simulator
 from pipeline.swarm import Swarm
 from tests.experience.swarm.test_restoring import assert_branches_replay
 from tests.experience.swarm.test_workers import assert_replays
@@ -92,7 +92,7 @@ def test_cart_pole_is_balanced_and_replays():
 
 @pytest.mark.slow
 def test_mountain_car_is_won_though_its_goal_pays_nothing():
-    swarm = Swarm({"name": "gymnasium", "id": "MountainCar-v0"}, dt=10).run()
+    swarm = Swarm({"name": "gymnasium", "id": "MountainCar-v0", "time_limit": 2000}, dt=10).run()
     assert swarm.summary["won"] and swarm.experience()["terminated"][-1]
 
 
@@ -136,8 +136,8 @@ def test_only_arrays_that_cannot_change_are_shared():
 
 
 def test_copies_may_not_fill_memory(monkeypatch):
-    monkeypatch.setattr(simulator, "MOST_COPIED_BYTES", 10**4)
-    with pytest.raises(UserError, match="copies of Drift-v0 pass the limit"):
+    monkeypatch.setitem(limits.LIMITS, "bytes in copies of an environment", 10**4)
+    with pytest.raises(UserError, match="too many bytes in copies.*arrays of Drift-v0 read-only"):
         Swarm(registered(Drift)).run(2)
 
 
