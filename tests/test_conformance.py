@@ -102,7 +102,9 @@ def experiment(key, name):
     return keys | BESIDE.get(name, {})
 
 
-@pytest.mark.parametrize("kind", slow_if(BUILT_IN, lambda kind: kind[1] == "a2c"), ids="-".join)
+@pytest.mark.parametrize(
+    "kind", slow_if(BUILT_IN, lambda kind: kind[1] in ("a2c", "virtual_office")), ids="-".join
+)
 def test_a_component_is_documented_runs_and_repeats(kind):
     key, name = kind
     component = BUILT_IN[key, name]

@@ -28,7 +28,10 @@ def _first_above(thresholds: np.ndarray, draw: float) -> int:
 
 
 class FiniteMdp(Environment):
-    """A subclass calls `tabulate` in its `setup`. The observation is the state's number."""
+    """A subclass calls `tabulate` in its `setup`. The observation is the state's number.
+
+    To show something else, set `space` after `tabulate`, and write `observe`.
+    """
 
     def tabulate(
         self, table: Mapping[int, Mapping[int, Outcomes]], start: Sequence[float] | np.ndarray
@@ -73,6 +76,19 @@ class FiniteMdp(Environment):
     def wins(self, state: State, reward: float) -> bool:
         """Where every step costs, as on the cliff, the cheapest ending is the goal."""
         return reward > 0 or reward == self.top_reward
+
+
+def shows_states(mdp: FiniteMdp) -> bool:
+    """Whether an observation is the state's number."""
+    return type(mdp).observe is Environment.observe
+
+
+def observations_of(mdp: FiniteMdp) -> np.ndarray:
+    """What is seen in each state: (states, dimensions)."""
+    states = np.arange(len(mdp.probability), dtype=np.float64)[:, None]
+    if shows_states(mdp):
+        return states
+    return np.array([mdp.observe(tuple(state)) for state in states], np.float64)
 
 
 def draw_states(axes: "Axes", places: Sequence[tuple[float, float]], state: State | None) -> None:

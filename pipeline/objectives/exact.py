@@ -6,11 +6,11 @@ from typing import cast
 
 import numpy as np
 
-from pipeline.environments.finite import FiniteMdp
+from pipeline.environments.finite import FiniteMdp, observations_of, shows_states
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.kernels.compiled import kernel
-from pipeline.objectives.base import Scores, Trial
+from pipeline.objectives.base import Objective, Scores, Trial
 from pipeline.objectives.rollouts import ReturnObjective
 
 
@@ -24,15 +24,10 @@ class Exact(ReturnObjective):
 
     def setup(self, trial: Trial) -> None:
         super().setup(trial)
-        if not isinstance(trial.environment, FiniteMdp):
-            raise UserError(
-                f"exact needs a table of transitions, which {trial.environment.name} does not "
-                "have; use excursions"
-            )
+        self.mdp = table_for(self, instead="excursions")
         if reason := trial.source.why_no_states():
             raise UserError(f"exact weights states by the behaviour's distribution, but {reason}")
-        self.mdp = trial.environment
-        self.states = np.arange(self.mdp.space.states, dtype=np.float64)[:, None]
+        self.states = observations_of(self.mdp)
 
     @functools.cached_property
     def distribution(self) -> np.ndarray:
@@ -48,13 +43,24 @@ class Exact(ReturnObjective):
         return Scores(returns, {})
 
 
+def table_for(objective: Objective, instead: str) -> FiniteMdp:
+    """The objective's environment. One that is no finite MDP is refused."""
+    if not isinstance(environment := objective.trial.environment, FiniteMdp):
+        raise UserError(
+            f"{objective.name} needs a table of transitions, which {environment.name} does not "
+            f"have; use {instead}"
+        )
+    return environment
+
+
 def state_distribution(source: Source, experience: Callable[[], np.ndarray]) -> np.ndarray:
     """Of a finite MDP: the behaviour's own, or the share of a log's rows."""
     mdp = cast(FiniteMdp, source.environment)
-    behaviour = source.behaviour(np.arange(mdp.space.states, dtype=np.float64)[:, None])
+    behaviour = source.behaviour(observations_of(mdp))
     if behaviour is None:
-        visited = experience()["observation"][:, 0].astype(np.int64)
-        return np.bincount(visited, minlength=mdp.space.states) / len(visited)
+        seen = experience()["observation"]
+        states = seen if shows_states(mdp) else np.array(list(map(mdp.restore, seen)))
+        return np.bincount(states[:, 0].astype(int), minlength=len(mdp.probability)) / len(seen)
     return stationary_distribution(mdp, behaviour)
 
 

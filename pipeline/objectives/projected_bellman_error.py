@@ -5,10 +5,8 @@ import functools
 import numpy as np
 
 from pipeline.core import limits
-from pipeline.environments.finite import FiniteMdp
-from pipeline.errors import UserError
 from pipeline.objectives.base import Trial
-from pipeline.objectives.exact import state_distribution
+from pipeline.objectives.exact import state_distribution, table_for
 from pipeline.objectives.value_error import PredictionError, Residuals
 
 
@@ -23,12 +21,7 @@ class ProjectedBellmanError(PredictionError):
 
     def setup(self, trial: Trial) -> None:
         super().setup(trial)
-        if not isinstance(trial.environment, FiniteMdp):
-            raise UserError(
-                f"{self.name} needs a table of transitions, which {trial.environment.name} does "
-                "not have; use value_error"
-            )
-        self.states = trial.environment.space.states
+        self.states = len(table_for(self, instead="value_error").probability)
         limits.check("states x features in a table", self.states * self.features.size)
 
     def seconds(self) -> float:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.environments.base import Environment
-from pipeline.environments.finite import FiniteMdp
+from pipeline.environments.finite import FiniteMdp, observations_of
 from pipeline.errors import UserError
 from pipeline.experience.behaviours.base import Behaviour
 from pipeline.experience.target import Target
@@ -23,8 +23,7 @@ class Chain:
     def __init__(self, mdp: FiniteMdp, target: Target) -> None:
         from scipy import sparse
 
-        count = mdp.space.states
-        self.observations = np.arange(count, dtype=np.float64)[:, None]
+        count, self.observations = len(mdp.probability), observations_of(mdp)
         pi = target.policy.table(self.observations, mdp)
         target.check_probabilities(self.observations, pi)
         probability = pi[..., None] * mdp.probability

@@ -85,7 +85,8 @@ class RootValueError(PredictionError):
             self.chain.check_ends()
 
     def seconds(self) -> float:
-        states = self.trial.environment.space.states if self.exact else self.states
+        mdp = self.trial.environment
+        states = len(mdp.probability) if isinstance(mdp, FiniteMdp) else self.states
         return 20e-9 + 1e-9 * states * self.features.active
 
     @functools.cached_property
