@@ -5,8 +5,7 @@ import math
 import equinox as eqx
 import jax
 
-from pipeline.component import Count
-from pipeline.learners.neural import Net
+from pipeline.plugin import Count, Net
 
 
 class ResidualModule(eqx.Module):

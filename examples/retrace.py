@@ -1,8 +1,6 @@
 """A new critic: `plugins: [examples/retrace.py]`, then `critic: retrace` in an ace learner."""
 
-from pipeline.component import NonNegative, Positive, Unit
-from pipeline.kernels.maths import minimum
-from pipeline.learners.ace.parts import Critic
+from pipeline.plugin import Critic, NonNegative, Positive, Unit, minimum
 
 
 class Retrace(Critic):

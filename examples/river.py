@@ -1,9 +1,6 @@
 """A new environment: `plugins: [examples/river.py]`, then `environment: {name: river, current: 0.02}`."""
 
-from pipeline.component import NonNegative
-from pipeline.environments.base import Environment
-from pipeline.kernels.maths import clip
-from pipeline.spaces import Space
+from pipeline.plugin import Environment, NonNegative, Space, clip
 
 
 class River(Environment):

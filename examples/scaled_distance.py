@@ -6,10 +6,7 @@ experience: {name: swarm, distance: {name: scaled, power: 2}}
 
 import numpy as np
 
-from pipeline.component import Positive
-from pipeline.environments.base import Environment
-from pipeline.errors import UserError
-from pipeline.experience.swarm.distances.base import Distance
+from pipeline.plugin import Distance, Environment, Positive, UserError
 
 
 class Scaled(Distance):

@@ -14,6 +14,7 @@ __incidental__ = True
 _FUNCTIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _UNREAD = {"annotation", "returns", "type_comment", "kind", "simple", "module", "level"}
 """Fields of syntax nodes that say nothing of what is computed."""
+_METRIC = {"pipeline.plugin.metric", "pipeline.kernels.metrics.metric"}
 
 
 class Outline(NamedTuple):
@@ -57,7 +58,7 @@ def parse(text: str) -> File:
     for code in nested(compile(tree, "", "exec", dont_inherit=True)):
         # Two lambdas on one line cannot be told apart.
         if len(found := nodes.get((code.co_firstlineno, code.co_name), [])) == 1:
-            if "metric" in code.co_names and "pipeline.kernels.metrics.metric" in imports:
+            if "metric" in code.co_names and not _METRIC.isdisjoint(imports):
                 _mark_metrics(found[0], code)
             functions[key_of(code)] = _read_function(found[0], code)
     messages: list[Any] = []

@@ -28,7 +28,7 @@ _HINTS = {
     "Untyped global": "Mark a helper function with @compiled, and keep data in arrays.",
     "Unknown attribute": "Of `self`, only numbers, arrays and tuples are seen, not lists.",
     "Lanes|Mask": "Real parameters and weights are lanes, as is the state with `branch_free`: use "
-    "pipeline.kernels.maths on them.",
+    "`where`, `maximum` and their like from pipeline.plugin on them.",
 }
 _DEBUG = "pipeline.run(..., debug=True) runs it as plain Python, with print and pdb."
 _DIGEST = r"_[0-9a-f]{16}\b"
@@ -117,6 +117,8 @@ def _cause(report: str) -> str:
         return f"compiled methods cannot allocate; make arrays in `setup`. {_DEBUG}"
     lines = [line.strip().removeprefix("TypingError: ") for line in report.splitlines()]
     causes = [line for line in lines if re.search(_CAUSES, line)] or lines[:2]
+    if "<built-in function" in report:  # a form of `max` that Numba tried says nothing of the call
+        causes = [line for line in causes if not line.startswith("too many")] or causes
     cause = re.sub(
         rf"{_DIGEST}| Raised from .*|(?<=of type Step)\(.*\)", "", causes[-1]
     ).removesuffix(".")

@@ -167,7 +167,9 @@ class Mine(Critic):
 @pytest.mark.usefixtures("forget_plugins")
 def test_a_line_added_after_a_sweep_shows_without_redoing_it():
     def edit(place, line):
-        Path("mine.py").write_text(PLUGIN.replace(f"pass  # {place}", line))
+        module = {"before": "kernels.metrics", "after": "plugin"}[place]
+        source = PLUGIN.replace("kernels.metrics", module)
+        Path("mine.py").write_text(source.replace(f"pass  # {place}", line))
         jobs = studies.execute(studies.write_config(section, plugins=["mine.py"]), "learn")
         return studies.cells_computed(jobs, "learn")
 

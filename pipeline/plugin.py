@@ -1,0 +1,41 @@
+"""What a plugin imports: the base class of each kind of component, and the tools to write one."""
+
+from pipeline.component import Count, Decay, NonNegative, Positive, Unit
+from pipeline.environments.base import Environment
+from pipeline.environments.finite import FiniteMdp
+from pipeline.errors import UserError
+from pipeline.experience.behaviours.base import Behaviour
+from pipeline.experience.swarm.distances.base import Distance
+from pipeline.features.base import Features
+from pipeline.kernels.compiled import compiled
+from pipeline.kernels.maths import (
+    clip,
+    cos,
+    exp,
+    floor,
+    log,
+    maximum,
+    minimum,
+    sin,
+    sqrt,
+    tanh,
+    where,
+)
+from pipeline.kernels.metrics import metric
+from pipeline.learners.ace.parts import Actor, Critic, Emphasis, Interest
+from pipeline.learners.neural.nets.base import Net
+from pipeline.learners.optimizers.base import Optimizer
+from pipeline.learners.schedules.base import Schedule
+from pipeline.learners.stepwise import StepLearner
+from pipeline.objectives.base import Objective, Scores
+from pipeline.objectives.rollouts import Rollouts
+from pipeline.policies.linear import Greedy, Softmax
+from pipeline.spaces import Space
+
+__all__ = [
+    "Actor", "Behaviour", "Count", "Critic", "Decay", "Distance", "Emphasis", "Environment",
+    "Features", "FiniteMdp", "Greedy", "Interest", "Net", "NonNegative", "Objective", "Optimizer",
+    "Positive", "Rollouts", "Schedule", "Scores", "Softmax", "Space", "StepLearner", "Unit",
+    "UserError", "clip", "compiled", "cos", "exp", "floor", "log", "maximum", "metric", "minimum",
+    "sin", "sqrt", "tanh", "where",
+]  # fmt: skip
