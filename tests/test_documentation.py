@@ -21,6 +21,8 @@ from tests import logs, studies
 from tests.studies import ROOT, slow_if
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+GUIDES = ("tutorial", "own_algorithm")
+"""These have the reader save files and run commands, which test_guides.py does."""
 QUICK_CONFIGS = ("grid", "counterexample")
 """The others compile many kernels of their own."""
 
@@ -88,13 +90,16 @@ def test_a_shipped_config_runs(path):
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if blocks(p, "(?:python|yaml)")], ids=lambda path: path.name
+    "page",
+    [page for page in PAGES if blocks(page, "(?:python|yaml)") and page.stem not in GUIDES],
+    ids=lambda path: path.name,
 )
 def test_a_pages_examples_run(page):
     if "to_minari" in page.read_text():
         pytest.importorskip("minari")
     if code := blocks(page, "python"):
-        studies.execute(shrink(ROOT / "config/grid.yaml", steps=3000))
+        if "results/" in "".join(code):
+            studies.execute(shrink(ROOT / "config/grid.yaml", steps=3000))
         script = f"exec({chr(10).join(code)!r})"
         environment = studies.ENVIRONMENT | {
             "MPLBACKEND": "agg",

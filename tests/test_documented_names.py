@@ -50,11 +50,20 @@ def test_links_lead_to_a_file_and_its_heading(page):
             assert anchor in [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings]
 
 
+def test_the_manuals_index_lists_it(page):
+    """The site's menu is made from the index, and its strict build refuses a page left out."""
+    if page.name not in ("README.md", "index.md"):
+        assert f"]({page.name})" in (page.parent / "index.md").read_text(), (
+            "add it to docs/index.md"
+        )
+
+
 def test_names_and_files_exist(page):
     names = {span for span in spans(page) if re.fullmatch(r"[A-Za-z_][\w.]*(\(\))?", span)}
-    assert names
+    assert names or page.name == "index.md"
     mentioned = {word.lower() for name in names for word in re.findall(r"\w+", name)}
-    unknown = mentioned - words() - OTHERS
+    own = re.findall(r'^    name = "(\w+)"', page.read_text(), re.MULTILINE)  # its plugins'
+    unknown = mentioned - words() - OTHERS - set(own)
     assert not unknown, "no source has these names; if they are right, add them to OTHERS"
     text = " ".join(spans(page) + blocks(page, "sh"))
     paths = re.findall(rf"(?<![\w/.])(?:{'|'.join(FOLDERS)})/[\w./-]*", text)

@@ -27,16 +27,16 @@ def main(options: Namespace) -> None:
             summary = inspect.cleandoc(component.__doc__ or "").split("\n\n")[0]
             print(textwrap.fill(f"  {name}: {summary}", 100, subsequent_indent="    "))
             for word, parameter in component.parameters().items():
-                print(f"      {word:<20} {_accepted(parameter)}; {_default(parameter)}")
+                print(f"      {word:<20} {accepted(parameter)}; {default(parameter)}")
 
 
-def _default(parameter: Parameter) -> str:
+def default(parameter: Parameter) -> str:
     if parameter.default is REQUIRED:
         return "required"
     return "optional" if parameter.default is None else f"default {json.dumps(parameter.default)}"
 
 
-def _accepted(parameter: Parameter) -> str:
+def accepted(parameter: Parameter) -> str:
     if parameter.kind:
         return " | ".join(sorted(parameter.kind.registered()))
     return _in_words(adapter(parameter.annotation).json_schema())

@@ -1,0 +1,94 @@
+"""Builds the manual's site: `sphinx-build -W docs site`.
+
+The pages are plain Markdown. The menu, the API reference and the tables of parameters are added
+here, from the links in index.md, the names in api.md and the registered components.
+"""
+
+import inspect
+import pkgutil
+import re
+from collections.abc import Iterator
+
+from markdown_it import MarkdownIt
+
+from pipeline.cli import catalogue, listing
+
+project = html_title = "offtrace"
+extensions = ["myst_parser", "sphinx.ext.autodoc"]
+html_theme = "furo"
+html_show_copyright = False
+myst_heading_anchors = 3
+smartquotes = False  # they would turn --cores into a dash
+add_module_names = False
+toc_object_entries_show_parents = "hide"
+autodoc_member_order = "bysource"
+autodoc_typehints = "none"
+
+
+def with_menu(index: str) -> str:
+    """Each section of the index becomes a group in the menu, with the pages that it links to."""
+    for title, section in re.findall(r"^## (.*)\n((?:(?!## ).*\n)*)", index, re.MULTILINE):
+        pages = "\n".join(re.findall(r"\]\((\w+)\.md\)", section))
+        index += f"\n```{{toctree}}\n:hidden:\n:caption: {title}\n\n{pages}\n```\n"
+    return index
+
+
+def with_docstrings(api: str) -> str:
+    """Each table is followed by the reference for the names in its first column."""
+
+    def expanded(table: re.Match[str]) -> str:
+        names = re.findall(r"^\| `(pipeline[\w.]+)`", table[0], re.MULTILINE)
+        return f"{table[0]}\n```{{eval-rst}}\n{''.join(map(autodoc_directive, names))}```\n"
+
+    return re.sub(r"(?:^\|.*\n)+", expanded, api, flags=re.MULTILINE)
+
+
+def autodoc_directive(name: str) -> str:
+    member = pkgutil.resolve_name(name)
+    if inspect.ismodule(member):
+        return f".. automodule:: {name}\n   :members:\n\n"
+    if inspect.isclass(member):
+        bases = "object, tuple, Mapping, Component"
+        return f".. autoclass:: {name}\n   :members:\n   :inherited-members: {bases}\n\n"
+    return f".. autofunction:: {name}\n\n"
+
+
+def with_parameters(page: str) -> str:
+    return "\n".join([page, *parameter_tables()])
+
+
+def parameter_tables() -> Iterator[str]:
+    for key, kind in catalogue.kinds().items():
+        yield f"## {key.capitalize()}\n"
+        for name, component in sorted(kind.registered().items()):
+            yield f"### `{name}`\n\n{html(inspect.cleandoc(component.__doc__ or ''))}\n"
+            if component.parameters():
+                yield "| Parameter | Accepts | Default |\n|---|---|---|"
+            for word, parameter in component.parameters().items():
+                accepted = listing.accepted(parameter).replace(" | ", ", ")
+                default = listing.default(parameter).removeprefix("default ")
+                yield f"| `{word}` | {accepted} | {default} |"
+            yield ""
+
+
+def html(docstring: str) -> str:
+    """Docstrings are Markdown, without links or emphasis. Lines of equations become a code block."""
+    equations = r"(?<![^\n])(?:\w\S*(?: \S+)? [-+*]?= .*[^.\n](?:\n|\Z))+(?![^\n])"
+    text = re.sub(equations, lambda found: f"```\n{found[0].rstrip()}\n```\n", docstring)
+    return MarkdownIt(options_update={"html": False}).disable(["link", "emphasis"]).render(text)
+
+
+def expand_page(app, name: str, source: list[str]) -> None:
+    expand = {"index": with_menu, "api": with_docstrings, "parameters": with_parameters}
+    source[0] = expand.get(name, str)(source[0])
+
+
+def render_docstring(app, what, name, member, options, lines: list[str]) -> None:
+    """Autodoc would read it as reStructuredText."""
+    if rendered := html("\n".join(lines)).splitlines():
+        lines[:] = [".. raw:: html", "", *(f"   {line}" for line in rendered), ""]
+
+
+def setup(app) -> None:
+    app.connect("source-read", expand_page)
+    app.connect("autodoc-process-docstring", render_docstring)
