@@ -27,6 +27,31 @@ def softmax(preferences):
     return odds / odds.sum()
 
 
+def normal(outputs, sd):
+    """The means and deviations that a Gaussian actor's linear outputs stand for."""
+    if sd != "learned":
+        return outputs, sd
+    mean, raw = np.split(outputs, 2)
+    return mean, np.logaddexp(0, raw)
+
+
+def probability(outputs, action, p):
+    if p.get("actor") != "gaussian":
+        return softmax(outputs)[action]
+    mean, sd = normal(outputs, p["sd"])
+    return np.prod(np.exp(-((action - mean) ** 2) / (2 * sd**2)) / np.sqrt(2 * np.pi * sd**2))
+
+
+def gaussian_gradient(outputs, action, size, p):
+    """Of size log pi(action) + entropy_bonus H, in the outputs."""
+    mean, sd = normal(outputs, p["sd"])
+    in_mean = size * (action - mean) / sd**2
+    if p["sd"] != "learned":
+        return in_mean
+    in_sd = size * ((action - mean) ** 2 / sd**3 - 1 / sd) + p.get("entropy_bonus", 0) / sd
+    return np.r_[in_mean, in_sd / (1 + np.exp(-outputs[len(mean) :]))]
+
+
 class Critic:
     """Every built-in critic. `active` divides the step sizes."""
 
@@ -72,7 +97,7 @@ class Critic:
             z = g * self.c * self.z + x
             self.w = w + alpha * rho * delta * z
             self.c = {
-                "tree_backup": decay * pi,
+                "tree_backup": decay * min(pi, 1),
                 "vtrace": decay * min(1, rho),
                 "abtd": pi * min(self.p.get("xi", 0), 1 / max(pi, b)),
             }[name]
@@ -136,8 +161,8 @@ def ace(rows, encode, actions, p, critic_encode=None, binary=True, inside=None):
         a, b, phi = row["action"], row["behaviour_probability"], encode(row["observation"])
         x, next_x = critic_encode(row["observation"]), critic_encode(row["next_observation"])
         g, next_g = gamma * (not first), gamma * (not row["terminated"])
-        pi = softmax(theta @ phi)
-        rho, interest = pi[a] / b, float(first or p.get("interest") != "episodic")
+        pi, taken = softmax(theta @ phi), probability(theta @ phi, a, p)
+        rho, interest = taken / b, float(first or p.get("interest") != "episodic")
         interest = p["interest_at"](row["observation"]) if "interest_at" in p else interest
         weighted = (1 - g if p.get("normalize") else 1) * interest
 
@@ -150,21 +175,23 @@ def ace(rows, encode, actions, p, critic_encode=None, binary=True, inside=None):
             episode, carried = ([] if first else episode) + [(weighted, fading, phi, a, b)], 0.0
             for old_weighted, old_g, old_phi, old_a, old_b in episode:
                 followon = old_weighted + old_g * carried
-                carried = softmax(theta @ old_phi)[old_a] / old_b * followon
+                carried = probability(theta @ old_phi, old_a, p) / old_b * followon
         carried, emphasis = rho * followon, (1 - p["eta"]) * interest + p["eta"] * followon
 
         state_x = x
         if critic == "gq":
             next_x = np.kron(softmax(theta @ encode(row["next_observation"])), next_x)
             x = np.kron(np.eye(actions)[a], x)
-        delta = values.update(x, next_x, row["reward"], g, next_g, pi[a], b, interest, followon)
+        delta = values.update(x, next_x, row["reward"], g, next_g, taken, b, interest, followon)
 
-        if p.get("actor") == "all_actions":
+        if gaussian := p.get("actor") == "gaussian":
+            gradient = gaussian_gradient(theta @ phi, a, rho * delta, p)
+        elif p.get("actor") == "all_actions":
             q = values.w.reshape(actions, -1) @ state_x
             gradient = pi * (q - pi @ q)
         else:
             gradient = rho * delta * (np.eye(actions)[a] - pi)
-        if bonus := p.get("entropy_bonus"):  # the softmax's Jacobian, times dH / dpi
+        if not gaussian and (bonus := p.get("entropy_bonus")):  # the Jacobian, times dH / dpi
             gradient = gradient - bonus * (np.diag(pi) - np.outer(pi, pi)) @ (np.log(pi) + 1)
         size = alpha_actor * factor(p.get("actor_schedule"), t)
         theta = theta + size * ascend(emphasis * np.outer(gradient, phi))

@@ -18,7 +18,6 @@ BUILT_IN = {
     for key, kind in kinds().items()
     for name, component in kind.registered().items()
     if component.__module__.startswith("pipeline.")
-    and name not in ("pendulum", "mountain_car_continuous", "aliased_continuous", "gaussian")
 }
 WORLD = {"name": "gridworld", "time_limit": 9, "start_cell": [4, 3], "terminal_cells": [[4, 4]]}
 Q = {"name": "q_learning", "alpha": 0.1, "gamma": 0.9}
@@ -39,12 +38,16 @@ PREDICTING = {
     "predict": {"policy": "uniform", "gamma": 0.9},
     "learner": {"name": "prediction", "alpha_critic": 0.1},
 }
+CONTINUOUS = {"experience": "gaussian", "learner": ACE | {"actor": "gaussian"}, "debug": True}
+CONTINUOUS["learner"] |= {"alpha_actor": 1e-6, "alpha_critic": 1e-3}
 # What a component needs of the rest of its experiment.
 BESIDE = {
     "energy_pumping": {"environment": "mountain_car", "features": TILES},
     "expert": {"environment": "sandbox", "features": "identity"},
     **dict.fromkeys(["a2c", "online_reward"], {"experience": "online"}),
     **dict.fromkeys(["prediction", "value_error", "projected_bellman_error"], PREDICTING),
+    **dict.fromkeys(["pendulum", "mountain_car_continuous", "aliased_continuous"], CONTINUOUS),
+    "gaussian": CONTINUOUS | {"environment": "pendulum", "features": "identity"},
 }
 
 

@@ -128,10 +128,12 @@ def value(parameter: Parameter, written: Any, path: Path) -> Any:
     try:
         result = adapter(annotation).validate_python(written)
     except pydantic.ValidationError as failure:
-        error = failure.errors()[0]
+        error, *others = failure.errors()
+        named = {e["ctx"]["expected"] for e in others if e["type"] == "literal_error"}
+        words = "" if error["type"] == "literal_error" else "".join(f", or {n}" for n in named)
         inner = [key for key in error["loc"] if isinstance(key, int)]
         hint = _sweep(error["input"]) if error["type"].endswith("_type") else ""
-        message = f"found {shown(error['input'])}; {_right(error)}{'.' * bool(hint)}{hint}"
+        message = f"found {shown(error['input'])}; {_right(error)}{words}{'.' * bool(hint)}{hint}"
         raise ConfigError((*path, *inner), message) from None
     if _truth_as_number(written, result):
         raise ConfigError(path, f"found {shown(written).lower()}; it should be a number")

@@ -137,7 +137,7 @@ def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experime
         place = (*path, "predict")
         config["predict"] = checking.fields(parameters_of(Predict), config["predict"], place)
         with at(*place, "policy"):
-            Target.of(config["predict"], environment).check(environment)
+            Target.of(config["predict"], environment).check()
     if config["search"] == "race" and not objectives:
         raise ConfigError((*path, "search"), "a race needs an objective to rank settings by")
     if config["keep_policies"] == "best" and not objectives:

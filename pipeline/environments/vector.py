@@ -9,9 +9,10 @@ from pipeline.core.streams import stream
 from pipeline.environments.base import Environment, Outcome, State
 from pipeline.environments.walk import Result, Walk
 from pipeline.kernels import per_lane
-from pipeline.kernels.compiled import Constant, Struct
+from pipeline.kernels.compiled import Constant, Struct, compiled
 from pipeline.kernels.generators import Generators
 from pipeline.kernels.lanes import Lanes, Mask, Rows
+from pipeline.kernels.maths import any_lane, whole
 
 DRAWN_AHEAD = 64
 """Steps whose random numbers are drawn at a time."""
@@ -40,7 +41,10 @@ class VectorWalk(Walk):
     by the episode's.
     """
 
-    def __init__(self, environment: Environment, seed: int, runs: list[int], width: int) -> None:
+    def __init__(
+        self, environment: Environment, seed: int, runs: list[int], width: int, distribution: Any
+    ) -> None:
+        """`distribution` is that of the policies that act."""
         super().__init__(environment, stream(seed, runs[0], "online"), width)
         if width > 1 and not environment.branch_free:
             self.dynamics = per_lane.shared(_Branching(environment), len(runs), width)
@@ -50,7 +54,8 @@ class VectorWalk(Walk):
         self.runs, self.alone = np.array(runs), Constant(width == 1)
         self.starts = Generators([stream(seed, run, "online starts") for run in runs])
         self.steps = Generators([stream(seed, run, "online") for run in runs])
-        self.uniforms = Rows(DRAWN_AHEAD, width)
+        self.distribution = distribution
+        self.uniforms = Rows(DRAWN_AHEAD, width, distribution.fields)
         self.noise = Rows(DRAWN_AHEAD, width, environment.noise_size)
 
     def start_episodes(self) -> None:
@@ -61,22 +66,52 @@ class VectorWalk(Walk):
         for lane in range(len(self.runs), self.width):  # idle, but they must hold a real state
             self.state[0, lane] = self.state[0, 0]
 
-    def uniform(self, t: int) -> Lanes:
+    def uniform(self, t: int) -> Any:
         """The draw that picks step t's action. Ask for each step once, in order, before taking it."""
         if t % DRAWN_AHEAD == 0:
             for lane in range(len(self.runs)):
                 same, rng = lane and self.runs[lane] == self.runs[lane - 1], self.steps.of(lane)
                 for row in range(DRAWN_AHEAD):
                     self.uniforms[row, lane] = (
-                        self.uniforms[row, lane - 1] if same else rng.random()
+                        self.uniforms[row, lane - 1] if same else self.distribution.noise(rng)
                     )
                     self.noise[row, lane] = (
                         self.noise[row, lane - 1] if same else self.environment.noise(rng)
                     )
         return self.uniforms[t % DRAWN_AHEAD]
 
-    def take(self, t: int, action: int) -> Result:
+    def choose(self, pi: Rows, uniform: Any) -> tuple[Lanes, Lanes]:
+        """The number of an action, and its probability."""
+        action = self.distribution.sample(pi, uniform)
+        if self.alone:
+            return _by_branching(action), pi[action]
+        return action, pi[action]
+
+    def action(self, number: Lanes) -> Any:
+        """The chosen action, as environments and learners take it."""
+        return whole(number)
+
+    def take(self, t: int, action: Any) -> Result:
         return self.step_with(action, self.noise[t % DRAWN_AHEAD])
+
+
+class BoxWalk(VectorWalk):
+    """Continuous actions have no numbers, so `action` is always the one chosen last."""
+
+    def choose(self, pi: Rows, uniform: Any) -> tuple[Lanes, Lanes]:
+        return 0.0, self.distribution.probability(pi, self.distribution.sample(pi, uniform))
+
+    def action(self, number: Lanes) -> Any:
+        return self.distribution.latest[0]
+
+
+@compiled
+def _by_branching(action: Lanes) -> Lanes:
+    """The same action. The processor guesses branches, and so starts the step before it is known."""
+    counted = 0.0
+    while any_lane(counted < action):
+        counted += 1.0
+    return counted
 
 
 def _as_one(observation: Any) -> Any:

@@ -10,6 +10,7 @@ from pipeline.errors import UserError
 from pipeline.experience.behaviours.base import Behaviour
 from pipeline.features.base import Features
 from pipeline.kernels.lanes import Rows
+from pipeline.policies.distributions import Distribution
 from pipeline.policies.linear import Linear
 
 
@@ -18,29 +19,39 @@ class Target(NamedTuple):
 
     policy: Behaviour
     gamma: float
+    environment: Environment
 
     @classmethod
     def of(cls, spec: Spec, environment: Environment) -> Self:
         policy = Behaviour.create(spec["policy"])
         policy.check_actions(environment)
         policy.setup(environment)
-        return cls(policy, spec["gamma"])
+        return cls(policy, spec["gamma"], environment)
 
-    def check(self, environment: Environment) -> None:
+    def distribution(self, width: int = 1) -> Distribution:
+        return self.policy.distribution_for(self.environment, width)
+
+    def check(self) -> None:
         """Try the policy at one observation, in plain Python."""
-        seen = np.clip(0.0, environment.space.low, environment.space.high)
-        probabilities = Rows(environment.actions, 1)
-        self.policy.fill(seen, probabilities)
-        self.check_probabilities(seen[None], probabilities.array.T)
+        seen = np.clip(0.0, self.environment.space.low, self.environment.space.high)
+        pi = Rows(self.distribution().size, 1)
+        self.policy.fill(seen, pi)
+        self._check(seen[None], pi.array.T)
 
-    def check_probabilities(self, observations: np.ndarray, table: np.ndarray) -> None:
-        for row in np.flatnonzero(
-            ~((table >= 0).all(axis=1) & (abs(table.sum(axis=1) - 1) < 1e-6))
-        ):
-            raise UserError(
-                f"the target {self.policy.name} gave {table[row].tolist()} at "
-                f"{observations[row].tolist()}; probabilities are at least 0 and add up to 1"
-            )
+    def table(self, observations: np.ndarray) -> np.ndarray:
+        """The policy's, checked."""
+        table = self.policy.table(observations, self.environment)
+        self._check(observations, table)
+        return table
+
+    def _check(self, observations: np.ndarray, table: np.ndarray) -> None:
+        distribution = self.distribution()
+        for row in np.sort(np.unique(table, axis=0, return_index=True)[1]):
+            if not distribution.is_valid(table[row]):
+                raise UserError(
+                    f"the target {self.policy.name} gave {table[row].tolist()} at "
+                    f"{observations[row].tolist()}; {distribution.rule}"
+                )
 
 
 class ValueFamily(Linear):
@@ -50,6 +61,10 @@ class ValueFamily(Linear):
 
     def __init__(self, features: Features, target: Target) -> None:
         self.features, self.target, self.shape = features, target, (1, features.size)
+
+    def distribution(self, width: int = 1) -> Distribution:
+        """The target's, which acts online."""
+        return self.target.distribution(width)
 
     def values(self, weights: np.ndarray, observations: np.ndarray) -> np.ndarray:
         """(..., observations), for weights (..., 1, features)."""

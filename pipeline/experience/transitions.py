@@ -49,13 +49,14 @@ class Transitions(Struct):
         for d in range(len(walk.observation)):
             self.observation[t, d] = walk.observation[d]
             self.next_observation[t, d] = walk.next_observation[d]
-        _put_action(self.action, t, action)
+        put_action(self.action, t, action)
         self.behaviour_probability[t] = probability
         self.reward[t], self.terminated[t], self.truncated[t] = outcome
 
 
 @compiled
-def _put_action(actions: np.ndarray, t: int, action: Any) -> None:
+def put_action(actions: np.ndarray, t: int, action: Any) -> None:
+    """actions[t] = action, for either kind of action."""
     if actions.ndim == 1:  # only the branch that fits is compiled
         actions[t] = action
     else:

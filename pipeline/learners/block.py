@@ -29,6 +29,7 @@ class Transition(NamedTuple):
 
     observation: Observation
     action: int
+    """Or, if continuous, a tuple of floats."""
     behaviour_probability: float
     reward: float
     next_observation: Observation

@@ -3,14 +3,11 @@
 from typing import Any
 
 from pipeline.environments.vector import VectorWalk
-from pipeline.features.base import Observation
-from pipeline.kernels.compiled import any_width, compiled, kernel
-from pipeline.kernels.lanes import Lanes
+from pipeline.kernels.compiled import any_width, kernel
 from pipeline.kernels.maths import any_lane, where, whole
 from pipeline.learners.block import Transition
 from pipeline.learners.recorder import Recorder
 from pipeline.learners.replayed import Replayed
-from pipeline.policies.distributions import sample
 
 
 @kernel
@@ -30,51 +27,33 @@ def replay(learner: Any, rows: Replayed, recorder: Recorder) -> None:
 @any_width
 def online(learner: Any, walk: VectorWalk, recorder: Recorder) -> None:
     done, going, uniform = 0, True, walk.uniform(0)
-    next_action, next_probability = 0.0 * uniform - 1.0, 0.0 * uniform  # lanes from the start
+    next_action, next_probability = walk.elapsed[0] - 1.0, walk.elapsed[0]  # -1 and 0, as lanes
     for checkpoint in range(len(recorder.steps)):
         while going and done < recorder.steps[checkpoint]:
             first = walk.look()
             action, probability = next_action, next_probability
             if not learner.looks_ahead or any_lane(first):
-                fresh, due = _act(learner, walk, walk.before[0], uniform), next_action < 0.0
+                fresh, due = walk.choose(learner.behave(walk.before[0]), uniform), next_action < 0.0
                 action, probability = (
                     where(due, fresh[0], action),
                     where(due, fresh[1], probability),
                 )
-            result = reward, terminated, truncated = walk.take(done, whole(action))
-            recorder.keep(done, walk, whole(action), probability, result)
+            taken = walk.action(action)
+            result = reward, terminated, truncated = walk.take(done, taken)
+            recorder.keep(done, walk, taken, probability, result)
             done, last = done + 1, terminated | truncated
             uniform = walk.uniform(done)
             if learner.looks_ahead:
                 ends = last | (done == recorder.steps[-1])
                 if any_lane(where(ends, 0.0, 1.0) > 0.0):
-                    next_action, next_probability = _act(learner, walk, walk.after[0], uniform)
+                    next_action, next_probability = walk.choose(
+                        learner.behave(walk.after[0]), uniform
+                    )
                 next_action = where(ends, -1.0, next_action)
             transition = Transition(
-                walk.before[0], whole(action), probability, reward, walk.after[0], terminated,
+                walk.before[0], taken, probability, reward, walk.after[0], terminated,
                 first, whole(next_action),
             )  # fmt: skip
             learner.update(transition)
             going = recorder.step(done, reward, last, checkpoint, learner)
         recorder.checkpoint(checkpoint, learner)
-
-
-@compiled
-def _act(
-    learner: Any, walk: VectorWalk, observation: Observation, uniform: Lanes
-) -> tuple[Lanes, Lanes]:
-    """An action, and its probability."""
-    probabilities = learner.behave(observation)
-    action = sample(probabilities, walk.environment.actions, uniform)
-    if walk.alone:
-        return _by_branching(action), probabilities[action]
-    return action, probabilities[action]
-
-
-@compiled
-def _by_branching(action: Lanes) -> Lanes:
-    """The same action. The processor guesses branches, and so starts the step before it is known."""
-    counted = 0.0
-    while any_lane(counted < action):
-        counted += 1.0
-    return counted

@@ -3,6 +3,7 @@
 import copy
 from typing import Any, Self, cast
 
+from pipeline.component import ANY_ACTIONS
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.experience.target import Target, ValueFamily
@@ -24,12 +25,13 @@ class TargetPolicy(Struct):
 
     def __init__(self, target: Target, features: Features, block: Block) -> None:
         self.behaviour, self.features = block.each_lane(target.policy), features
-        self.actions, self.pi = Constant(block.actions), Rows(block.actions, block.trajectories)
+        self.actions, self.distribution = Constant(block.actions), target.distribution()
+        self.pi = Rows(self.distribution.size, block.trajectories)
 
     def twin(self) -> Self:
         """The same policy, with a `pi` of its own."""
         other = copy.copy(self)
-        other.pi = Rows(self.actions, self.pi.width)
+        other.pi = Rows(len(self.pi), self.pi.width)
         return other
 
     def at(self, observation: Observation) -> None:
@@ -43,6 +45,7 @@ class Prediction(StepLearner):
     """
 
     name = "prediction"
+    action_kinds = ANY_ACTIONS
     needs_behaviour_probability = True
     predicts = True
 
@@ -89,7 +92,7 @@ class Prediction(StepLearner):
         self.pair.look(observation)
         self.pair.look_ahead(next_observation)
         g, next_g = where(first, 0.0, self.gamma), where(terminated, 0.0, self.gamma)
-        rho = self.behave(observation)[action] / b
+        rho = self.policy.distribution.probability(self.behave(observation), action) / b
         step = Step(
             self.pair.x, self.pair.next_x, observation, next_observation, action, b, reward, first,
             g, next_g, rho, 1.0, 1.0,

@@ -48,7 +48,7 @@ class Recorder(Struct):
         """Learn, with one of the two `loops`."""
         loop(learner, experience, self)
 
-    def keep(self, t: int, walk: Walk, action: int, probability: Lanes, result: Result) -> None:
+    def keep(self, t: int, walk: Walk, action: Any, probability: Lanes, result: Result) -> None:
         """Call with each online transition."""
 
     def step(self, done: int, reward: Lanes, last: Mask, checkpoint: int, learner: Any) -> bool:

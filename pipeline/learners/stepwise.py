@@ -11,7 +11,7 @@ from pipeline.component import Component
 from pipeline.core import contracts
 from pipeline.core.libraries import is_users
 from pipeline.environments.base import Environment
-from pipeline.environments.vector import VectorWalk
+from pipeline.environments.vector import BoxWalk, VectorWalk
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.experience.target import Target
@@ -25,6 +25,7 @@ from pipeline.learners.block import Block, Transition
 from pipeline.learners.narrator import Narrator
 from pipeline.learners.recorder import Recorder
 from pipeline.learners.replayed import Replayed, ReplayedApart
+from pipeline.policies.gaussian import LinearGaussianFamily
 from pipeline.policies.linear import Linear, LinearFamily, LinearPolicy, Softmax
 from pipeline.spaces import Space
 
@@ -53,7 +54,7 @@ class StepLearner(Learner):
         self.weights: Weights
 
     def behave(self, observation: Observation) -> Rows:
-        """Each action's probability, when acting online."""
+        """Each action's probability, when acting online; or the means, then the deviations."""
         raise NotImplementedError
 
     def update(self, transition: Transition) -> None:
@@ -80,7 +81,14 @@ class StepLearner(Learner):
             features: Features = team.TeamFeatures(environment, sees, spec)
         else:
             features = Features.over(environment.space, spec)
-        return LinearFamily(cls.evaluated_as, features, environment.actions)
+        if not environment.continuous:
+            return LinearFamily(cls.evaluated_as, features, environment.actions)
+        if "sd" not in recipe.fixed or cls.looks_ahead:
+            raise UserError(
+                f"with continuous actions, {cls.name} needs the parameter "
+                "`sd: pipeline.policies.gaussian.Deviation`, and cannot look ahead"
+            )
+        return LinearGaussianFamily(features, environment.actions, recipe.fixed["sd"])
 
     @classmethod
     def draws(cls, recipe: Recipe) -> bool:
@@ -159,12 +167,9 @@ class StepLearner(Learner):
         narrated = training.observer and training.observer.follows_cells
         recorder = (Narrator if narrated else Recorder)(training, runs, block, family.shape)
         if not training.experience:
-            return (
-                loops.online,
-                learner,
-                VectorWalk(environment, training.seed, runs, width),
-                recorder,
-            )
+            kind = BoxWalk if environment.continuous else VectorWalk
+            walk = kind(environment, training.seed, runs, width, family.distribution(width))
+            return loops.online, learner, walk, recorder
         if not apart:
             return loops.replay, learner, Replayed(training.experience(runs[0]), steps), recorder
         opened = {run: training.experience(run) for run in dict.fromkeys(runs)}
@@ -199,7 +204,8 @@ class StepLearner(Learner):
             learner = cls(**values_for(cls) | own)
             learner.setup(block)
             if is_users(cls) and cls.save is StepLearner.save:
-                contracts.check_learner(learner, 1 if cls.predicts else block.actions)
+                outputs = block.actions * (2 if given.get("sd") == "learned" else 1)
+                contracts.check_learner(learner, 1 if cls.predicts else outputs)
             return learner
 
         block.target = Target.of(recipe.target, environment) if recipe.target else None

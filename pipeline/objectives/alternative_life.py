@@ -35,7 +35,8 @@ class AlternativeLife(Rollouts):
             sampler.give(policies)
             marks, ages = spaced_steps(self.episodes, rng), np.zeros(len(policies), np.int64)
             states = Rows(len(policies) * self.episodes, 1, environment.state_size)
-            _live(sampler, slots, Draws(environment, rng, 1, 1), ages, marks, states)
+            draws = Draws(environment, self.trial.family.distribution(), rng, 1, 1)
+            _live(sampler, slots, draws, ages, marks, states)
             found.append(states.array[..., 0].T.reshape(len(policies), self.episodes, -1))
         return np.concatenate(found)
 

@@ -6,7 +6,8 @@ from pipeline.environments.base import Environment
 from pipeline.kernels import processor
 from pipeline.kernels.compiled import Constant, Struct, is_interpreted
 from pipeline.kernels.lanes import Rows
-from pipeline.kernels.maths import any_lane, fma, where, whole
+from pipeline.kernels.maths import any_lane, fma, where
+from pipeline.policies.distributions import Distribution, distribution_for
 
 WIDTH = 16
 """Policies whose episodes are stepped together."""
@@ -17,16 +18,18 @@ class Draws(Struct):
     """The randomness of each step of each episode, shared by all policies."""
 
     def __init__(
-        self, environment: Environment, rng: np.random.Generator, episodes: int, steps: int
-    ) -> None:
+        self, environment: Environment, distribution: Distribution, rng: np.random.Generator,
+        episodes: int, steps: int,
+    ) -> None:  # fmt: skip
         self.environment, self.rng, self.episodes, self.steps = environment, rng, episodes, steps
-        self.uniform = Rows(steps * episodes, 1)
+        self.distribution = distribution
+        self.uniform = Rows(steps * episodes, 1, distribution.fields)
         self.noise = Rows(steps * episodes, 1, environment.noise_size)
         self.drawn = np.zeros(1, np.int64)
 
     def draw(self, t: int) -> None:
         for index in range(t * self.episodes, (t + 1) * self.episodes):
-            self.uniform[index] = self.rng.random()
+            self.uniform[index] = self.distribution.noise(self.rng)
             self.noise[index] = self.environment.noise(self.rng)
 
     def reach(self, t: int) -> None:
@@ -40,13 +43,14 @@ class Episodes(Struct):
     """Slots that each hold one episode of one policy. The first `live` slots are running."""
 
     def __init__(self, environment: Environment, slots: int) -> None:
-        self.environment = environment
+        self.environment, self.distribution = environment, distribution_for(environment)
         in_lanes = environment.branch_free and not is_interpreted()
         self.width = width = Constant(processor.WIDEST if in_lanes else 1)
         rows = -(-slots // width)
         self.state = Rows(rows, width, environment.state_size)
         self.noise = Rows(rows, width, environment.noise_size)
-        self.action, self.total, self.ending, self.place = (Rows(rows, width) for _ in range(4))
+        self.action = Rows(rows, width, self.distribution.fields)
+        self.total, self.ending, self.place = (Rows(rows, width) for _ in range(3))
         self.place_bits = self.place.array.view(np.uint64).ravel()
         self.policy, self.episode = Rows(rows, width), np.zeros(slots, np.uint32)
 
@@ -57,7 +61,7 @@ class Episodes(Struct):
         """Take the chosen actions, and return whether any `ending` may have been set."""
         environment, endings = self.environment, 0.0
         for row in range(self.rows(live)):
-            action = whole(self.action[row])
+            action = self.distribution.action(self.action[row])
             state, reward, terminated = environment.step(self.state[row], action, self.noise[row])
             self.state[row] = state
             self.total[row] = fma(weight, reward, self.total[row])

@@ -1,5 +1,6 @@
 """What a learner earned while it learned."""
 
+from pipeline.component import ANY_ACTIONS
 from pipeline.errors import UserError
 from pipeline.objectives.base import Objective, Trial
 
@@ -12,6 +13,7 @@ class OnlineReward(Objective):
     """
 
     name = "online_reward"
+    action_kinds = ANY_ACTIONS
     quantity = "reward"
     from_training = True
 

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from pipeline.component import Count, Unit
+from pipeline.component import ANY_ACTIONS, Count, Unit
 from pipeline.core import limits
 from pipeline.core.streams import stream
 from pipeline.errors import UserError
@@ -39,6 +39,7 @@ class Rollouts(ReturnObjective):
     """`cut_off` is the share of episodes that had not terminated when they were stopped."""
 
     diagnostics = ("cut_off",)
+    action_kinds = ANY_ACTIONS
 
     episodes: Count = 20
 
@@ -56,7 +57,8 @@ class Rollouts(ReturnObjective):
             )
         # Few enough episodes at a time that the slots stay in the cache and their draws in 50 MB.
         most = 64 if trial.environment.explicit_state else 1
-        self.batch = max(1, min(self.episodes, most, 2_000_000 // self.horizon))
+        draws = self.horizon * (trial.family.distribution().fields or 1)
+        self.batch = max(1, min(self.episodes, most, 2_000_000 // draws))
         steps = self.batch * min(self.horizon, TYPICAL_STEPS)
         self.table = samplers.tabulates(trial.family, trial.environment, steps)
 
@@ -95,13 +97,14 @@ class Rollouts(ReturnObjective):
         shape = (count, self.episodes, environment.state_size)
         starts = np.broadcast_to(self.starts(weights, step), shape)[:, :samples]
         returns, terminated = np.zeros((count, samples)), np.zeros(count)
-        sampler, slots = self._machinery
+        (sampler, slots), distribution = self._machinery, self.trial.family.distribution()
         sampler.give(weights)
         for first in range(0, samples, self.batch):
             chosen = starts[:, first : first + self.batch]
             states = Rows(count * chosen.shape[1], 1, environment.state_size)
             states.array[..., 0] = chosen.reshape(states.count, -1).T
-            draws = Draws(environment, self.stream("steps", step, first), self.batch, self.horizon)
+            rng = self.stream("steps", step, first)
+            draws = Draws(environment, distribution, rng, self.batch, self.horizon)
             totals = np.zeros(chosen.shape[:2])
             _roll_out(sampler, slots, draws, states, self.discount, totals, terminated)
             returns[:, first : first + self.batch] = totals

@@ -15,7 +15,6 @@ from pipeline.kernels.lanes import Lanes, Rows
 from pipeline.kernels.maths import floor, fma, minimum, where
 from pipeline.kernels.weights import Weights
 from pipeline.objectives.episodes import WIDTH, Draws, Episodes
-from pipeline.policies.distributions import sample
 from pipeline.policies.family import Family
 from pipeline.policies.linear import LinearFamily, StoredWeights
 
@@ -82,7 +81,7 @@ class DirectSampler(Sampler):
         # An idle lane may still hold the number of an earlier, larger group.
         self.stored.numbers[0] = minimum(self.selected[0] + policy, self.selected[1])
         self.policy.at(slots.environment.observe(state))
-        return sample(self.policy.pi, self.policy.actions, uniform)
+        return self.policy.distribution.sample(self.policy.pi, uniform)
 
     def choose(self, slots: Episodes, slot: int, uniform: float) -> float:
         return self.draw(slots, slots.state[0, slot], slots.policy[0, slot], uniform)
@@ -146,16 +145,17 @@ class AskingSampler(Sampler):
     width = 1
 
     def __init__(self, family: Family, greedy: bool, dimensions: int, episodes: int) -> None:
-        self.family, self.greedy, self.actions = family, greedy, family.actions
+        self.family, self.greedy, self.distribution = family, greedy, family.distribution()
         self.observations = np.zeros((episodes, dimensions))
-        self.answers, self.pi = np.zeros((episodes, self.actions)), Rows(self.actions, 1)
+        self.pi = Rows(self.distribution.size, 1)
+        self.answers = np.zeros((episodes, len(self.pi)))
         self.selected = np.zeros(1, np.int64)
         self.ask = Callback(self._answer)
 
     def _answer(self, _: int) -> int:
         # Finished episodes are asked about too, so that a compiled net sees one shape only.
         weights = self.weights[self.selected[0]]
-        self.answers[:] = self.family.probabilities(weights, self.observations, self.greedy)
+        self.answers[:] = self.family.table(weights, self.observations, self.greedy)
         return 0
 
     def select(self, first: int, count: int) -> None:
@@ -169,14 +169,16 @@ class AskingSampler(Sampler):
         self.ask.call(0)
 
     def choose(self, slots: Episodes, slot: int, uniform: float) -> float:
-        for action in range(self.actions):
-            self.pi[action] = self.answers[slots.episode[slot], action]
-        return sample(self.pi, self.actions, uniform)
+        for entry in range(len(self.pi)):
+            self.pi[entry] = self.answers[slots.episode[slot], entry]
+        return self.distribution.sample(self.pi, uniform)
 
 
 def tabulates(family: Family, environment: Environment, steps: int) -> bool:
     """Whether a table is cheaper than about `steps` steps of each policy, and fits."""
     if not isinstance(family, LinearFamily) or not environment.explicit_state or is_interpreted():
+        return False
+    if family.continuous:
         return False
     return 0 < family.features.cells <= min(4 * steps, TABLE_BYTES // (8 * WIDTH * family.actions))
 

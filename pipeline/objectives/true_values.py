@@ -11,7 +11,7 @@ from pipeline.experience.behaviours.base import Behaviour
 from pipeline.experience.target import Target
 from pipeline.kernels.compiled import kernel
 from pipeline.kernels.lanes import Rows
-from pipeline.policies.distributions import sample
+from pipeline.policies.distributions import Distribution
 
 NEGLIGIBLE_DISCOUNT = 1e-6
 LONGEST_ROLLOUT = 1_000_000
@@ -24,8 +24,7 @@ class Chain:
         from scipy import sparse
 
         count, self.observations = len(mdp.probability), observations_of(mdp)
-        pi = target.policy.table(self.observations, mdp)
-        target.check_probabilities(self.observations, pi)
+        pi = target.table(self.observations)
         probability = pi[..., None] * mdp.probability
         self.rewards = (probability * mdp.reward).sum(axis=(1, 2))
         self.ends = (probability * mdp.terminal).any(axis=(1, 2)) | (target.gamma < 1)
@@ -67,11 +66,14 @@ def sampled_values(
     starts = Rows(len(states), 1, environment.state_size)
     starts.array[..., 0] = states.T
     observations = np.array([environment.observe(tuple(state)) for state in states], np.float64)
-    target.check_probabilities(observations, target.policy.table(observations, environment))
+    target.table(observations)  # which checks it
     totals, scratch = np.zeros(len(states)), observations[0].copy()
-    pi, state = Rows(environment.actions, 1), Rows(1, 1, environment.state_size)
+    policy, distribution = target.policy, target.distribution()
+    pi, state = Rows(distribution.size, 1), Rows(1, 1, environment.state_size)
     for _ in range(episodes):
-        if not _roll_out(environment, *target, starts, rng, state, scratch, pi, totals):
+        if not _roll_out(
+            environment, policy, distribution, target.gamma, starts, rng, state, scratch, pi, totals
+        ):
             raise UserError(
                 f"a rollout of the target policy has not ended after {LONGEST_ROLLOUT:,} steps, "
                 "so its value is unknown; give `predict` a lower gamma"
@@ -85,6 +87,7 @@ def sampled_values(
 def _roll_out(
     environment: Environment,
     policy: Behaviour,
+    distribution: Distribution,
     gamma: float,
     starts: Rows,
     rng: np.random.Generator,
@@ -103,7 +106,7 @@ def _roll_out(
             for d in range(len(observation)):
                 observation[d] = seen[d]
             policy.fill(observation, pi)
-            action = sample(pi, len(pi), rng.random())
+            action = distribution.sample(pi, distribution.noise(rng))
             after, reward, terminated = environment.step(state[0], action, environment.noise(rng))
             state[0] = after
             totals[start] += discount * reward

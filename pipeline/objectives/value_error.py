@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.component import Count
+from pipeline.component import ANY_ACTIONS, Count
 from pipeline.core import limits
 from pipeline.core.streams import stream
 from pipeline.environments.finite import FiniteMdp
@@ -73,6 +73,7 @@ class RootValueError(PredictionError):
     """
 
     name = "value_error"
+    action_kinds = ANY_ACTIONS
 
     states: Count = 500
     episodes: Count = 20

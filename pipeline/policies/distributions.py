@@ -35,6 +35,10 @@ class Distribution(Struct):
         """That of a discrete action, or the density of a continuous one."""
         raise NotImplementedError
 
+    def action(self, stored: Any) -> Any:
+        """An action that was kept in `Rows`, as an environment takes it."""
+        return stored
+
     def is_valid(self, pi: Rows) -> bool:
         raise NotImplementedError
 
@@ -70,6 +74,9 @@ class Categorical(Distribution):
     def probability(self, pi: Rows, action: int) -> Lanes:
         return pi[action]
 
+    def action(self, stored: Lanes) -> int:
+        return whole(stored)
+
     def is_valid(self, pi: Rows) -> bool:
         total = 0.0
         for action in range(self.size):
@@ -86,7 +93,7 @@ class LocationScale(Distribution):
     def __init__(self, dimensions: int, width: int = 1) -> None:
         self.fields, self.dimensions, self.size = dimensions, Constant(dimensions), 2 * dimensions
         self.draws, self.parts = Rows(dimensions, 1), Rows(dimensions, width)
-        self.drawn, self.action = as_tuple(self.draws), as_tuple(self.parts)
+        self.drawn, self.latest = as_tuple(self.draws), as_tuple(self.parts)
 
     def standard(self, rng: np.random.Generator) -> float:
         """One dimension's noise."""
@@ -102,7 +109,7 @@ class LocationScale(Distribution):
         for d in range(self.dimensions):
             action = fma(pi[self.dimensions + d], noise[d], pi[d])
             self.parts[d] = clip(action, -UNBOUNDED, UNBOUNDED)
-        return self.action[0]
+        return self.latest[0]
 
     def is_valid(self, pi: Rows) -> bool:
         valid = True

@@ -11,6 +11,7 @@ from pipeline.kernels.lanes import Lanes, OneLane, Rows
 from pipeline.kernels.maths import exp_below_709, fma, maximum, where
 from pipeline.kernels.sparse import Binary
 from pipeline.kernels.weights import Weights
+from pipeline.policies.distributions import Categorical, Distribution
 from pipeline.policies.family import Family
 
 
@@ -21,16 +22,21 @@ class LinearPolicy(Struct):
         self.features, self.weights, self.actions = features, weights, Constant(actions)
         self.x = features.vector()
         self.pi = Rows(actions, weights.width)
+        self.distribution: Distribution = Categorical(self.actions)
 
     def twin(self) -> Self:
         """The same weights, with an `x` and a `pi` of its own."""
         other = copy.copy(self)
-        other.x, other.pi = self.features.vector(), Rows(self.actions, self.pi.width)
+        other.x, other.pi = self.features.vector(), Rows(len(self.pi), self.pi.width)
         return other
 
     def at(self, observation: Observation) -> None:
         self.features.encode(observation, self.x)
         self.at_x()
+
+    def probability(self, action: Any) -> Lanes:
+        """That of a discrete action, or the density of a continuous one."""
+        return self.distribution.probability(self.pi, action)
 
     def preferences(self) -> Lanes:
         """Leave each action's preference at `x` in `pi`, and return the greatest."""
@@ -89,9 +95,19 @@ class LinearFamily(Linear):
     def probabilities(
         self, weights: np.ndarray, observations: np.ndarray, greedy: bool = False
     ) -> np.ndarray:
-        stored, out = StoredWeights(self, 1), np.zeros((len(observations), self.actions))
+        return self.pi_at(weights, observations, greedy)
+
+    def distribution(self, width: int = 1) -> Distribution:
+        return Categorical(Constant(self.actions))
+
+    def pi_at(
+        self, weights: np.ndarray, observations: np.ndarray, greedy: bool = False
+    ) -> np.ndarray:
+        """The compiled policy's `pi` at each observation."""
+        stored = StoredWeights(self, 1)
         stored.read(np.asarray(weights, np.float64).reshape(1, *self.shape))
         policy = self.policy(self.features, stored, greedy)
+        out = np.zeros((len(observations), len(policy.pi)))
         _probabilities(policy, np.array(observations, np.float64, order="C"), out)
         return out
 
@@ -100,7 +116,7 @@ class StoredWeights(Struct):
     """Many policies' weights, read where they lie. `numbers[0]` says whose each lane uses."""
 
     def __init__(self, family: LinearFamily, lanes: int) -> None:
-        self.outputs, self.size, self.width = Constant(family.actions), family.features.size, 1
+        self.outputs, self.size, self.width = Constant(family.shape[0]), family.features.size, 1
         self.numbers = Rows(1, lanes)
         self.own = OneLane(self.numbers)
 
@@ -125,5 +141,5 @@ class StoredWeights(Struct):
 def _probabilities(policy: LinearPolicy, observations: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(observations)):
         policy.at(observations[row])
-        for action in range(policy.actions):
-            out[row, action] = policy.pi[action]
+        for entry in range(policy.distribution.size):
+            out[row, entry] = policy.pi[entry]

@@ -18,6 +18,7 @@ COARSE = {"name": "tile_coding", "tiles": [2, 2], "tilings": 2}
 Q = {"name": "q_learning", "alpha": [0.1, 0.5, 40], "gamma": 0.95, "lambda": [0, 0.8]}
 SIZES = {"alpha_critic": [0.02, 0.3, 1e5], "lambda": [0, 0.7]}
 GQ = learner("gq", actor="all_actions", **SIZES)
+GAUSSIAN = learner("td", actor="gaussian", sd="learned", alpha_actor=1e-5, **SIZES)
 CASES = {
     "q_learning": (CAR, Q, {"features": TILES}),
     "sarsa on a table": (WORLD, Q | {"name": "sarsa"}, {"episodes": 30}),
@@ -27,6 +28,12 @@ CASES = {
         CAR,
         learner("etd", alpha_critic=[0.02, 1e5]),
         {"features": TILES, "experience": "energy_pumping", "runs": 5},
+    ),
+    "gaussian": ("mountain_car_continuous", GAUSSIAN, {"features": TILES}),
+    "gaussian in replay": (
+        "pendulum",
+        GAUSSIAN | {"lambda": 0.7, "alpha_critic": [0.02, 1e5]},
+        {"features": "identity", "experience": "gaussian", "runs": 5},
     ),
 }
 
@@ -57,7 +64,9 @@ def assert_as_alone(environment, chosen, **keys):
     return together
 
 
-@pytest.mark.parametrize("case", slow_if(CASES, lambda case: case.startswith(("direct", "gq"))))
+@pytest.mark.parametrize(
+    "case", slow_if(CASES, lambda case: case.startswith(("direct", "gq", "gauss")))
+)
 @settings(max_examples=3)
 @given(seed=st.integers(0, 1000))
 def test_built_in_rules(case, seed, blocks):

@@ -2,7 +2,7 @@
 
 from typing import Any, cast
 
-from pipeline.component import Unit
+from pipeline.component import ANY_ACTIONS, Unit
 from pipeline.errors import UserError
 from pipeline.features.base import Features, Observation
 from pipeline.kernels.compiled import Constant
@@ -13,7 +13,6 @@ from pipeline.learners.ace.parts import Actor, Critic, Emphasis, Interest, Step
 from pipeline.learners.block import Block, Transition
 from pipeline.learners.schedules.base import Schedule, clock
 from pipeline.learners.stepwise import StepLearner
-from pipeline.policies.linear import Softmax
 
 
 class Ace(StepLearner):
@@ -23,6 +22,7 @@ class Ace(StepLearner):
     """
 
     name = "ace"
+    action_kinds = ANY_ACTIONS
     needs_behaviour_probability = True
     unshared = ("actor_schedule", "critic_schedule")
 
@@ -43,8 +43,9 @@ class Ace(StepLearner):
                 f"actor {self.actor.name} needs action values, which critic {self.critic.name} "
                 "does not learn; use critic: gq"
             )
-        self.weights = block.weights(self.features, block.actions)
-        self.policy = Softmax(self.features, self.weights, block.actions)
+        family = self.actor.policies(self.features, block.actions)
+        self.weights = block.weights(self.features, family.shape[0])
+        self.policy = family.policy(self.features, self.weights, greedy=False)
         own = self.critic_features
         self.shares_features = Constant(own is None)
         features = own or self.features
@@ -69,7 +70,7 @@ class Ace(StepLearner):
             self.behave(observation)
         self.pair.look_ahead(next_observation)
         g, next_g = where(first, 0.0, self.gamma), where(terminated, 0.0, self.gamma)
-        rho = self.policy.pi[action] / b
+        rho = self.policy.probability(action) / b
         interest = self.interest.at(observation, first)
         weighted_interest = where(self.normalize, 1.0 - g, 1.0) * interest
         step = Step(

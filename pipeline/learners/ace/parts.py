@@ -7,7 +7,7 @@ from pipeline.features.base import Features, Observation
 from pipeline.kernels.lanes import Lanes, Mask
 from pipeline.kernels.sparse import Binary
 from pipeline.learners.block import Block
-from pipeline.policies.linear import LinearPolicy
+from pipeline.policies.linear import LinearFamily, LinearPolicy, Softmax
 
 
 class Step(NamedTuple):
@@ -17,6 +17,7 @@ class Step(NamedTuple):
     observation: Observation
     next_observation: Observation
     action: int
+    """Or, if continuous, a tuple of floats."""
     behaviour_probability: float
     reward: float
     first: bool
@@ -73,6 +74,10 @@ class Actor(Part):
     action_kinds: ClassVar[tuple[str, ...]] = DISCRETE
 
     needs_action_values: ClassVar[bool] = False
+
+    def policies(self, features: Features, actions: int) -> LinearFamily:
+        """The family whose weights it learns."""
+        return LinearFamily(Softmax, features, actions)
 
     def update(
         self, step: Step, policy: LinearPolicy, critic: Critic, emphasis: Lanes, delta: Lanes

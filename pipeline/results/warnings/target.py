@@ -6,6 +6,7 @@ import numpy as np
 
 from pipeline.config.experiment import Experiment
 from pipeline.experience.target import Target
+from pipeline.policies.distributions import BoxUniform
 
 MOST_ROWS = 10_000
 
@@ -15,6 +16,15 @@ def warnings(experiment: Experiment, transitions: np.ndarray) -> Iterator[str]:
     if (behaviour := source.behaviour(seen)) is None:
         return
     target = Target.of(experiment.config["predict"], source.environment).policy
+    if source.environment.continuous:
+        bounded = isinstance(source.distribution(), BoxUniform)
+        if bounded and not isinstance(target.distribution_for(source.environment), BoxUniform):
+            yield (
+                "the target policy may draw actions beyond their bounds, which the uniform "
+                "behaviour never does. No learner can then find its true values; use a gaussian "
+                "behaviour."
+            )
+        return
     uncovered = (target.table(seen, source.environment) > 0) & (behaviour == 0)
     for row, action in np.argwhere(uncovered)[:1]:
         yield (

@@ -38,7 +38,7 @@ class EntropyBonus(NoBonus):
 
 
 class GradientActor(Actor):
-    """`update` sets `gradient[k]` to `gain()` times the gradient in preference k, and calls `ascend`."""
+    """`update` sets `gradient[k]` to `gain()` times the gradient in output k, and calls `ascend`."""
 
     unshared = ("entropy_bonus", "optimizer")
 
@@ -48,12 +48,15 @@ class GradientActor(Actor):
 
     def setup(self, block: Block, features: Features, policy: LinearPolicy) -> None:
         self.alpha = policy.features.per_feature(self.alpha_actor)
-        self.gradient = block.rows(block.actions)
-        wanted = np.any(self.entropy_bonus)
-        self.bonus = EntropyBonus(self.entropy_bonus, block) if wanted else NoBonus()
+        self.gradient = block.rows(policy.weights.outputs)
+        self.bonus = self.entropy(block) if np.any(self.entropy_bonus) else NoBonus()
         self.stepper = self.optimizer or Sgd()
-        self.stepper.setup(block, policy.features, block.actions)
+        self.stepper.setup(block, policy.features, policy.weights.outputs)
         self.plain = Constant(type(self.stepper) is Sgd)
+
+    def entropy(self, block: Block) -> NoBonus:
+        """What adds the bonus to the gradient."""
+        return EntropyBonus(self.entropy_bonus, block)
 
     def gain(self) -> Lanes:
         """A plain step takes alpha into the gradient, which spares a multiplication for each action."""

@@ -31,14 +31,17 @@ class CutTrace(TraceCritic):
 
 
 class TreeBackup(CutTrace):
-    """Tree backup (Precup, Sutton and Singh, 2000) for state values: c = lambda pi[a]."""
+    """Tree backup (Precup, Sutton and Singh, 2000) for state values: c = lambda pi[a].
+
+    A density above 1 counts as 1, or the trace would grow.
+    """
 
     name = "tree_backup"
 
     lambda_: Unit = 0.0
 
     def cut(self, pi: Lanes, step: Step) -> Lanes:
-        return self.lambda_ * pi
+        return self.lambda_ * minimum(pi, 1.0)
 
 
 class Vtrace(CutTrace):

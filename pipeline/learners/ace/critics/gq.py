@@ -1,6 +1,6 @@
 """GQ(lambda), in the form of the ACE authors: rho also scales the new x in the trace."""
 
-from pipeline.component import NonNegative
+from pipeline.component import DISCRETE, NonNegative
 from pipeline.features.base import Features
 from pipeline.kernels.lanes import Lanes
 from pipeline.kernels.sparse import Binary
@@ -14,6 +14,7 @@ class Gq(GradientCritic):
     """TDC over states and actions: x lies in the action's block, and x' is spread by pi(.|s')."""
 
     name = "gq"
+    action_kinds = DISCRETE
     has_action_values = True
 
     alpha_correction: NonNegative

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pipeline.experience.transitions import put_action
 from pipeline.features.base import Features
 from pipeline.kernels.bounds import check_index
 from pipeline.kernels.lanes import Lanes
@@ -28,7 +29,9 @@ class Ideal(Followon):
         # Room for the longest possible episode; only the pages that are written take memory.
         room = min(block.steps, LONGEST_EPISODE)
         self.observations = np.zeros((room, block.dimensions))
-        self.actions, self.probabilities = np.zeros(room, np.int64), np.zeros(room)
+        dimensions = policy.distribution.fields
+        self.actions = np.zeros((room, dimensions)) if dimensions else np.zeros(room, np.int64)
+        self.probabilities = np.zeros(room)
         self.interests = block.rows(room)
         self.length = np.zeros(1, np.int64)
 
@@ -41,12 +44,13 @@ class Ideal(Followon):
         followon = self.interests[0]
         for t in range(now):
             self.policy.at(self.observations[t])
-            rho = self.policy.pi[self.actions[t]] / self.probabilities[t]
+            rho = self.policy.probability(self.actions[t]) / self.probabilities[t]
             # g is the same on all steps of an episode but the first.
             followon = self.interests[t + 1] + self.faded(step, rho * followon)
 
         for d in range(len(step.observation)):
             self.observations[now, d] = step.observation[d]
-        self.actions[now], self.probabilities[now] = step.action, step.behaviour_probability
+        put_action(self.actions, now, step.action)
+        self.probabilities[now] = step.behaviour_probability
         self.length[0] += 1
         return followon
