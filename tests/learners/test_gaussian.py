@@ -15,7 +15,19 @@ from tests.environments.test_continuous import SQUARE
 from tests.learners.test_ace import assert_follows, learner
 from tests.studies import ROOT, train
 
-CRITICS = "td tdc tdrc etd true_online_etd gtd2 pgtd2 htd tree_backup vtrace abtd".split()
+CRITICS = [
+    "td",
+    "tdc",
+    "tdrc",
+    "etd",
+    "true_online_etd",
+    "gtd2",
+    "pgtd2",
+    "htd",
+    "tree_backup",
+    "vtrace",
+    "abtd",
+]
 SWING = {"name": "pendulum", "time_limit": 25}
 PLAIN = {"features": "identity", "steps": 60, "checkpoint_every": 20, "debug": True}
 UNSCORED = PLAIN | {"evaluation": {"objectives": []}}
