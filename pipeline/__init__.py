@@ -1,7 +1,8 @@
 """offtrace: batch evaluation for reinforcement-learning research.
 
-`pipeline.load(path)` opens an experiment's results, `pipeline.run(...)` trains in memory, and
-`pipeline.load_plugins(paths)` registers users' components. Each is imported on first use.
+`pipeline.load(path)` opens an experiment's results, `pipeline.run(...)` trains in memory,
+`pipeline.load_plugins(paths)` registers users' components, and `pipeline.Encoder` turns observations
+into features. Each is imported on first use.
 """
 
 import importlib
@@ -9,12 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pipeline.core.plugins import load as load_plugins
+    from pipeline.encoding import Encoder
     from pipeline.results.training import run
     from pipeline.results.varied import load
 
-__all__ = ["load", "load_plugins", "run"]
+__all__ = ["Encoder", "load", "load_plugins", "run"]
 
 _HOMES = {
+    "Encoder": ("encoding", "Encoder"),
     "load": ("results.varied", "load"),
     "load_plugins": ("core.plugins", "load"),
     "run": ("results.training", "run"),

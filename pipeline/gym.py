@@ -1,7 +1,7 @@
 """Importing this registers each environment with Gymnasium, as `offtrace/MountainCar-v0` and so on.
 
-It also has `encode` and `decode`, between elements of discrete spaces and integers, and
-`flat_space`, which describes a Gymnasium space as a `Space`.
+It also has the wrapper `Record`; `encode` and `decode`, between elements of discrete spaces and
+integers; and `flat_space`, which describes a Gymnasium space as a `Space`.
 """
 
 from typing import Any
@@ -20,8 +20,9 @@ from pipeline.environments.gym_spaces import (
     gymnasium_space,
 )
 from pipeline.errors import UserError
+from pipeline.recording import Record
 
-__all__ = ["OfftraceEnv", "decode", "encode", "flat_space", "register"]
+__all__ = ["OfftraceEnv", "Record", "decode", "encode", "flat_space", "register"]
 
 
 class OfftraceEnv(gymnasium.Env[Any, Any]):

@@ -74,14 +74,14 @@ def rendered(
                 else:
                     for action in actions[done:step]:
                         shown.step(environment.gymnasium_action(action.tolist()))
-                frames.append(_pixels(shown.render()) if mode == "rgb_array" else shown.render())
+                frames.append(pixels(shown.render()) if mode == "rgb_array" else shown.render())
                 done = step
         except gymnasium.error.DependencyNotInstalled as error:
             raise UserError(f"Gymnasium cannot draw {environment.id}: {error}") from None
     return frames
 
 
-def _pixels(picture: Any) -> np.ndarray:
+def pixels(picture: Any) -> np.ndarray:
     """As RGB bytes. MinAtar, for one, draws floats from 0 to 1, with one pixel for each cell."""
     picture = np.atleast_3d(picture)
     if picture.dtype.kind not in "biuf" or not picture.size:

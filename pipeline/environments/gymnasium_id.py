@@ -16,9 +16,10 @@ from pipeline.environments.gym_spaces import without_text
 from pipeline.environments.stepped_object import SteppedObject
 from pipeline.errors import UserError
 
-__incidental__ = ("_PROBED",)
+__incidental__ = ("_PROBED", "_CHECKED")
 
 _PROBED: dict[Any, tuple[bool, bool]] = {}
+_CHECKED: set[Any] = set()
 _LIBRARIES = {"gymnasium", "ale_py", *sys.stdlib_module_names}
 """Their versions stand for their code."""
 
@@ -41,12 +42,24 @@ class GymnasiumId(Environment):
     borrows_globals = False
     """Whether it draws from `random` or `numpy.random` as it plays."""
 
+    def __init__(self, **values: Any) -> None:
+        from pipeline.environments.outside import prototypes
+
+        super().__init__(**values)
+        self.prototype = prototypes.HELD.get(self.id)
+        """The object that the id stands for, where a notebook passed one."""
+
     def make(self, **more: Any) -> Any:
         from pipeline.environments.outside import global_random, making
 
+        kwargs = (self.kwargs or {}) | more
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)
-            inner = making.make(self.id, (self.kwargs or {}) | more, self.time_limit, self.wrappers)
+            if self.prototype:
+                inner = self.prototype.make(self.time_limit, **kwargs)
+            else:
+                inner = making.make(self.id, kwargs, self.time_limit)
+            inner = making.wrapped(inner, self.time_limit, self.wrappers)
         atari.release_at_exit(inner)
         return global_random.SeededGlobals(inner) if self.borrows_globals else inner
 
@@ -54,11 +67,22 @@ class GymnasiumId(Environment):
         """The parameters, from which another instance can be made."""
         return {name: getattr(self, name) for name in self.parameters()}
 
+    def _key(self, inner: Any) -> tuple[Any, ...]:
+        """Equal for instances that are made by the same code from the same arguments."""
+        from pipeline.environments.outside import making
+
+        spec = inner.unwrapped.spec
+        made = (spec.entry_point, repr(spec.kwargs)) if spec else ()
+        return *map(type, making.layers(inner)), *made, repr(self.written())
+
     def check(self) -> None:
         from pipeline.environments.outside import probes
 
         self.inner: Any
-        if not atari.is_game(self.inner) and probes.is_built_at_random(self.make):
+        if (known := self._key(self.inner)) in _CHECKED:
+            return
+        may_differ = not (self.prototype or atari.is_game(self.inner))
+        if may_differ and probes.is_built_at_random(self.make):
             raise UserError(
                 f"{self.id} is built differently each time, so every cell would get another task. "
                 "Fix the task in `kwargs` (for FrozenLake, give `desc` or `map_name`), or draw "
@@ -72,19 +96,16 @@ class GymnasiumId(Environment):
                     "can be learned from. Encode it in a plugin's wrapper, or leave it out with "
                     f"wrappers: [{{name: FilterObservation, filter_keys: {rest}}}]"
                 )
+        _CHECKED.add(known)
 
     def _probe(self, inner: Any) -> tuple[bool, bool]:
         """Whether its table can replace `step`, and whether it draws from the global generators."""
         from pipeline.environments.outside import global_random, making, probes, tables
 
-        if probes.is_library(inner):
+        # In an object, even Gymnasium's own wrappers may hold functions of the user's.
+        if probes.is_library(inner) and (tables.has_table(inner) or not self.prototype):
             return tables.has_table(inner), False
-        key = (
-            *map(type, making.layers(inner)),
-            inner.unwrapped.spec.entry_point,
-            repr(self.written()),
-        )
-        if key not in _PROBED:
+        if (key := self._key(inner)) not in _PROBED:
             with contextlib.closing(self.make()) as trial, global_random.Generators(0).in_use():
                 limit = making.step_limit(trial)
                 table = tables.has_table(trial) and tables.follows_table(trial.unwrapped, limit)
@@ -106,6 +127,8 @@ class GymnasiumId(Environment):
 
         from pipeline.environments.outside import making
 
+        if self.prototype:  # its id is new each time, and nothing of it is stored
+            return []
         layers = making.layers(self.inner)
         specs = [self.inner.unwrapped.spec, making.registration(self.id)]
         code = [

@@ -52,9 +52,14 @@ def film(
     """One episode, in at most `frames` frames evenly spread from its start to its end."""
     rows, states = play(environment, policy, seed, 0, max_steps)
     pictures = episode_frames(environment, states, rows["action"], spread(len(rows), frames))
+    return Gif(pictures, outcome(rows))
+
+
+def outcome(rows: np.ndarray) -> str:
+    """An episode's return and length, in words."""
     ending = "terminated" if rows["terminated"][-1] else "cut off"
     steps = f"{len(rows):,} step{'s' * (len(rows) > 1)}"
-    return Gif(pictures, f"return {rows['reward'].sum():,.5g}, {ending} after {steps}")
+    return f"return {rows['reward'].sum():,.5g}, {ending} after {steps}"
 
 
 def spread(last: int, frames: int, skip: int = 0) -> list[int]:

@@ -40,9 +40,9 @@ class Runs(Trained):
     def __init__(self, experiment: Experiment, label: str, debug: bool = False) -> None:
         self._experiment, self.label, self.grid = experiment, label, experiment.grids[label]
         self.settings, self.steps = records(self.grid.columns()), experiment.checkpoints
-        self.interrupted, self._debug = False, debug
-        self.tables: Sequence[object] = []
-        """Keeps alive those that stand in for a log's files."""
+        self.interrupted, self.debug = True, debug
+        self.held: Sequence[object] = []
+        """Keeps alive the tables and environments that the experiment has names for."""
         # Episodes are many, so they stay compiled unless the user's own code has a part in them.
         played = [
             type(experiment.source.environment),
@@ -56,6 +56,10 @@ class Runs(Trained):
     @property
     def experiment(self) -> Experiment:
         return self._experiment
+
+    @experiment.setter
+    def experiment(self, resized: Experiment) -> None:
+        self._experiment, self.steps = resized, resized.checkpoints
 
     def __len__(self) -> int:
         """How many runs have finished."""
@@ -119,7 +123,7 @@ class Runs(Trained):
         experiment, variant = self.experiment, self.grid.variants[block.variant]
         values, runs = variant.values[[block.rows[lane]]], [block.learned.run]
         training = experiment.training(variant, values, runs, self._generated)
-        with interpreted(self._debug):
+        with interpreted(self.debug):
             learned = next(
                 experiment.train(variant, dataclasses.replace(training, observer=observer))
             )

@@ -1,7 +1,9 @@
 """Training in memory, without Snakemake. It gives the bits that the pipeline would store."""
 
 import contextlib
+import functools
 import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +18,7 @@ from pipeline.errors import UserError
 from pipeline.experience.formats import in_memory
 from pipeline.kernels.compiled import interpreted
 from pipeline.learners.observer import Event, Observer
+from pipeline.results import open_ended
 from pipeline.results.in_memory import Runs
 from pipeline.results.varied import Varied
 
@@ -40,6 +43,8 @@ def run(
 ) -> Any:
     """Train a learner. Everything is written as in a config; `keys` are the experiment's others.
 
+    `environment` may be a Gymnasium environment, of which each run gets a copy.
+    Online, `episodes` needs no `steps`.
     `experience` may be a DataFrame or arrays, and so may a log's `files` and `test_files`.
     Each of the `runs` has its own random streams. Ctrl-C returns the runs that have finished.
     With `record`, online runs keep their transitions. With `debug`, the same code runs as plain
@@ -50,9 +55,13 @@ def run(
     experience, held = _with_tables(experience)
     section = {"environment": environment, "experience": experience, "learners": {LABEL: learner}}
     recorded = isinstance(experience, dict) and "files" in experience
+    named = {key for key, given in keys.items() if given is not None}
+    named |= set(keys["vary"]) if isinstance(keys.get("vary"), dict) else set()
+    by_episodes = "episodes" in named and "steps" not in named
+    keys |= {"steps": 1} if by_episodes else {}  # until the runs have shown how long they are
     try:
         seed = checking.value(SEED, seed, ("seed",))
-        section = _plain(({} if recorded else {"runs": 1}) | section | keys)
+        section = _plain(({} if recorded else {"runs": 1}) | section | keys, held)
         checked = list(check_conditions("notebook", seed, section, {}))
     except ConfigError as error:
         place = ".".join(str(key) for key in error.path[2:] or error.path if key != "learners")
@@ -61,21 +70,27 @@ def run(
     for experiment, values in checked:
         label = experiment.name.removeprefix("notebook/")
         done[label], conditions[label] = Runs(experiment, LABEL, debug), values
-        done[label].tables, done[label].interrupted = held, True
+        done[label].held = held
+    train = functools.partial(_train, (on_step, on_episode, on_checkpoint), record, progress)
     for runs in done.values():
-        _train(runs, (on_step, on_episode, on_checkpoint), record, progress, debug)
+        if by_episodes:
+            every = runs.experiment.config["checkpoint_every"]
+            open_ended.learn(runs, every if "checkpoint_every" in named else None, train)
+        else:
+            train(runs, True)
         if runs.interrupted:
             break
     return Varied("notebook", conditions, done.__getitem__) if values else runs
 
 
 def _train(
-    runs: Runs,
     listeners: tuple[Listener, Listener, Listener],
     record: bool,
     progress: bool,
-    debug: bool,
+    runs: Runs,
+    final: bool,
 ) -> None:
+    """Only what is `final` is recorded and listened to."""
     from tqdm.auto import tqdm
 
     if len(runs.settings) > 1 and any(listeners):
@@ -86,15 +101,16 @@ def _train(
         tqdm(
             total=runs.experiment.runs * per_run, unit=" checkpoints", disable=not progress
         ) as bar,
-        interpreted(debug),
+        interpreted(runs.debug),
         contextlib.suppress(KeyboardInterrupt),
     ):
-        for done in runs.train(Observer(*listeners, None, bar.update), record):
+        observer = Observer(*listeners if final else (None, None, None), None, bar.update)
+        for done in runs.train(observer, record and final):
             bar.update(done * len(runs.steps) - bar.n)
         runs.interrupted = False
 
 
-def _with_tables(experience: Any) -> tuple[Any, list[in_memory.Held]]:
+def _with_tables(experience: Any) -> tuple[Any, list[Any]]:
     """With a name in the place of each table. The names stand while the tables are referred to."""
     structured = isinstance(experience, np.ndarray) and experience.dtype.names
     arrays = isinstance(experience, dict) and not {"name", "files"} & experience.keys()
@@ -115,12 +131,22 @@ def _with_tables(experience: Any) -> tuple[Any, list[in_memory.Held]]:
     return named, held
 
 
-def _plain(value: Any) -> Any:
-    """Arrays, tuples and ranges as lists, and paths as text, as a config would hold them."""
+def _plain(value: Any, held: list[Any], key: Any = None) -> Any:
+    """Arrays, tuples and ranges as lists, and paths as text, as a config would hold them.
+
+    A Gymnasium environment becomes an id, which stands while `held` is referred to.
+    """
+    gymnasium = sys.modules.get("gymnasium")
+    if gymnasium and isinstance(value, gymnasium.Env | gymnasium.vector.VectorEnv):
+        from pipeline.environments.outside.prototypes import Prototype
+
+        held.append(Prototype(value))
+        return held[-1].id if key == "id" else {"name": "gymnasium", "id": held[-1].id}
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, dict):
-        return {key: item if key == "kwargs" else _plain(item) for key, item in value.items()}
+        return {k: item if k == "kwargs" else _plain(item, held, k) for k, item in value.items()}
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
-    return [_plain(item) for item in value] if isinstance(value, list | tuple | range) else value
+    listed = isinstance(value, list | tuple | range)
+    return [_plain(item, held) for item in value] if listed else value

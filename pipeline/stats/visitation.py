@@ -56,6 +56,10 @@ class Visits:
         np.add.at(self.counts.reshape(-1), cells, 1)
         return self
 
+    def reset(self) -> None:
+        """Set every count to 0."""
+        self.counts[:] = 0
+
     def count(self, observations: Any, actions: Any) -> np.ndarray:
         """N(s, a), in the shape of `actions`."""
         cells = self._cells(self._rows(observations), np.reshape(actions, -1), 0)

@@ -27,7 +27,7 @@ NOT_NUMERIC = {
     "learners/widths.py", "experience/formats/in_memory.py",
     "learners/neural/programs/__init__.py", "kernels/backend/__init__.py",
     "kernels/backend/cache.py", "kernels/backend/checks.py", "kernels/backend/failures.py",
-    "kernels/backend/metric_calls.py",
+    "kernels/backend/metric_calls.py", "environments/outside/prototypes.py",
 }  # fmt: skip
 """They check, compile, draw or export."""
 NO_PART_IN_RESULTS = {

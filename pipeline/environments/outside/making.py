@@ -28,10 +28,8 @@ _UNSUITED = {
 }
 
 
-def make(
-    id: str, kwargs: dict[str, Any], time_limit: int | None, listed: list[Any] | None
-) -> gymnasium.Env[Any, Any]:
-    """`gymnasium.make` with wrappers. What constructors draw from global generators is fixed."""
+def make(id: str, kwargs: dict[str, Any], time_limit: int | None) -> gymnasium.Env[Any, Any]:
+    """`gymnasium.make`. What constructors draw from global generators is fixed."""
     limit: Any = {"max_episode_steps": time_limit} if time_limit else {}
     try:
         register(id)
@@ -39,7 +37,7 @@ def make(
             # Read now: what instances later do to their class's values is no edit.
             fingerprint.current.reach(creator(registration(id)))
         with Generators(0).in_use():
-            inner = gymnasium.make(
+            return gymnasium.make(
                 id, **{"disable_env_checker": True} | copy.deepcopy(kwargs) | limit
             )
     except UserError:
@@ -47,7 +45,11 @@ def make(
     except Exception as error:
         cause = tracebacks.blame(error) or error
         raise UserError(f"Gymnasium cannot make {id!r}: {cause}") from error
-    if time_limit:  # an entry point that calls `gymnasium.make` brings a limit of its own
+
+
+def wrapped(inner: Any, time_limit: int | None, listed: list[Any] | None) -> Any:
+    """With the listed wrappers. A `time_limit`, which is the outermost layer, replaces any other."""
+    if time_limit:
         for outer in reversed(layers(inner)[:-1]):
             if type(outer.env) is wrappers.TimeLimit:
                 outer.env = outer.env.env
