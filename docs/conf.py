@@ -23,6 +23,7 @@ add_module_names = False
 toc_object_entries_show_parents = "hide"
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
+autodoc_inherit_docstrings = False
 
 
 def with_menu(index: str) -> str:
@@ -48,7 +49,7 @@ def autodoc_directive(name: str) -> str:
     if inspect.ismodule(member):
         return f".. automodule:: {name}\n   :members:\n\n"
     if inspect.isclass(member):
-        bases = "object, tuple, Mapping, Component"
+        bases = "object, tuple, Mapping"
         return f".. autoclass:: {name}\n   :members:\n   :inherited-members: {bases}\n\n"
     return f".. autofunction:: {name}\n\n"
 
@@ -89,6 +90,12 @@ def render_docstring(app, what, name, member, options, lines: list[str]) -> None
         lines[:] = [".. raw:: html", "", *(f"   {line}" for line in rendered), ""]
 
 
+def skip_bare_field(app, what, name, member, skip: bool, options) -> bool:
+    """A named tuple gives each field a docstring that says nothing."""
+    return skip or str(member.__doc__).startswith("Alias for field")
+
+
 def setup(app) -> None:
+    app.connect("autodoc-skip-member", skip_bare_field)
     app.connect("source-read", expand_page)
     app.connect("autodoc-process-docstring", render_docstring)

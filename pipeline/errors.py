@@ -7,7 +7,7 @@ __incidental__ = True
 
 
 class UserError(Exception):
-    """The message names the place, the value and what would be right."""
+    """A mistake in the user's input. Its message names the place, the value and what would be right."""
 
 
 def choices(wrong: object, names: Iterable[str]) -> str:

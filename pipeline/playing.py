@@ -35,7 +35,7 @@ def play(
     episode: int = 0,
     max_steps: int = 1000,
 ) -> Played:
-    """The same seed and episode number give every policy the same start and noise."""
+    """Play one episode. The same seed and episode number give every policy the same start and noise."""
     if max_steps < 1:
         raise UserError(f"max_steps is {max_steps}; it must be at least 1")
     limits.check("steps in an evaluation episode", max_steps)

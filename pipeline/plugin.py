@@ -1,4 +1,8 @@
-"""What a plugin imports: the base class of each kind of component, and the tools to write one."""
+"""What a plugin imports: the base class of each kind of component, and the tools to write one.
+
+Annotate a parameter with a plain type, or with `Unit` (0 to 1), `Decay` (0 to below 1), `Positive`,
+`NonNegative` or `Count` (a whole number from 1). The maths functions work on floats and on lanes.
+"""
 
 from pipeline.component import Count, Decay, NonNegative, Positive, Unit
 from pipeline.environments.base import Environment

@@ -85,7 +85,7 @@ def _padding(price: Costs, settings: int) -> float:
 
 
 def _timed(work: Callable[[], T]) -> tuple[float, T]:
-    """The second of two goes, since the first may compile."""
+    """The CPU seconds and the result of a second call, since the first may compile."""
     work()
     began = time.process_time()
     result = work()

@@ -58,7 +58,7 @@ def schema() -> dict[str, Any]:
     top = _model(
         "Config", _fields(parameters_of(Top)) | {"experiments": (_by_label(experiment), ...)}
     )
-    # Components nest, as features do in a pair, so they refer to their kinds by name.
+    # Components nest, as features do in a learner, so they refer to their kinds by name.
     kinds = {f"Any{kind.__name__}": _kind(kind, ranges) for kind in catalogue.kinds().values()}
     top.model_rebuild(_types_namespace=kinds)
     return {"$schema": _Untitled.schema_dialect} | top.model_json_schema(schema_generator=_Untitled)

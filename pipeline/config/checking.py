@@ -88,6 +88,7 @@ def fields(parameters: Mapping[str, Parameter], written: Any, path: Path) -> dic
 
 
 def named(kind: type[Component], written: Any, path: Path) -> type[Component]:
+    """The class of this kind that a written name stands for."""
     if isinstance(written, str):
         for name in (plain_key(written), written):
             if kind.exists(name):
@@ -115,6 +116,7 @@ def component(
 
 
 def value(parameter: Parameter, written: Any, path: Path) -> Any:
+    """A written value, checked against the parameter's annotation and converted."""
     annotation = parameter.annotation
     if annotation is Any or (written is None and parameter.default is None):
         return written
@@ -141,6 +143,7 @@ def value(parameter: Parameter, written: Any, path: Path) -> Any:
 
 
 def _right(error: Mapping[str, Any]) -> str:
+    """Pydantic's error as the end of our message: what the value should be."""
     kind, _, detail = error["type"].partition("_")
     if detail == "parsing_size":
         return "it should be smaller"
@@ -157,6 +160,7 @@ def shown(written: Any) -> str:
 
 
 def _sweep(written: Any) -> str:
+    """A hint for a list that stands where nothing can be swept."""
     if not isinstance(written, list):
         return ""
     return " A list sweeps only under a learner, or in `features`."

@@ -151,6 +151,7 @@ class Variant:
 
 
 def repeated(value: Any, count: int) -> np.ndarray:
+    """A column of `count` rows for a parameter's value. What NumPy cannot hold becomes JSON."""
     listed = isinstance(value, list | tuple) and all(
         isinstance(item, int | float) for item in value
     )

@@ -23,6 +23,8 @@ def plain_key(key: object) -> str:
 
 
 class Document:
+    """A config file's `data`, and the `place` in the file of any key."""
+
     def __init__(self, path: str) -> None:
         self.path = path
         self._lines: dict[Path, int] = {}

@@ -34,7 +34,7 @@ class Node(NamedTuple):
     held: tuple[Any, ...] = ()
 
     def stands(self) -> bool:
-        """Whether nothing in the namespace has been replaced since it was read."""
+        """Whether this reading is still valid: nothing in the namespace has been replaced since."""
         now = self.namespace
         return bool(
             now and len(now) == len(self.held) and all(map(operator.is_, now.values(), self.held))

@@ -49,7 +49,7 @@ class Snapshot:
         }
 
     def reach(self, *definitions: Any) -> list[tuple[Any, Node]]:
-        """Each definition that these lead to, in an order that does not depend on its location."""
+        """These definitions and all that they use, in an order that does not depend on their location."""
         found: dict[int, tuple[Any, Node]] = {}
         waiting = list(definitions)
         while waiting:

@@ -20,7 +20,10 @@ _FOLDERS: set[str] = set()
 
 
 def load(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> None:
-    """Run each file, which registers its components. Modules beside a plugin can be imported."""
+    """Run one Python file or several, which registers the components that they define.
+
+    Call it again after an edit. A plugin can import the modules beside it.
+    """
     listed = [paths] if isinstance(paths, str | os.PathLike) else paths
     names: set[str] = set()
     imported: dict[str, str] = {}

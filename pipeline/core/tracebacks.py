@@ -89,7 +89,7 @@ def _classes(bases: list[type] = ROOTS) -> list[type]:
 
 
 def _unseen(error: BaseException) -> UserError | None:
-    """A mistake whose traceback does not hold the user's line."""
+    """The user's mistake behind an error whose traceback lacks their line, such as one of Numba's."""
     if _from_numba(error):
         return _compile_error(re.sub(r"\x1b\[\d*m", "", str(error)))
     if assigned := re.search(rf"No definition for lowering (\w+){_DIGEST}\.(\w+) =", str(error)):

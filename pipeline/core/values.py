@@ -44,9 +44,10 @@ def is_constant(value: Any) -> bool:
 
 
 class Reader:
-    """Our own and the user's functions, classes and modules are not read, but added to `links`.
+    """Digests values.
 
-    Paths count from `folder`, so that moving a study's folder changes nothing.
+    Our own and the user's functions, classes and modules are not read, but added to `links`. Paths
+    count from `folder`, so that moving a study's folder changes nothing.
     """
 
     def __init__(self, folder: str) -> None:

@@ -105,6 +105,7 @@ class Environment(Component):
         """Forget all that was played so far. Needed only without `explicit_state`."""
 
     def start(self, rng: np.random.Generator) -> State:
+        """Draw an episode's first state, a tuple of floats."""
         raise NotImplementedError
 
     def enter(self, state: State, afresh: bool) -> None:
@@ -118,7 +119,11 @@ class Environment(Component):
         return ()
 
     def step(self, state: State, action: Any, noise: tuple[Lanes, ...]) -> Outcome:
-        """`action` is a whole number, or a tuple of floats that may lie outside `action_box`."""
+        """The next state, the reward, and whether the episode terminated.
+
+        `action` is a whole number, or a tuple of floats that may lie outside `action_box`. `noise`
+        is what the method `noise` drew, and must be the step's only randomness.
+        """
         raise NotImplementedError
 
     def truncates(self, state: State) -> Mask:
@@ -134,6 +139,7 @@ class Environment(Component):
         return True
 
     def observe(self, state: State) -> Sequence[Lanes]:
+        """What the learner sees of a state: a number for each dimension of `space`."""
         return state
 
     def restore(self, observation: np.ndarray) -> State:

@@ -36,6 +36,11 @@ class FiniteMdp(Environment):
     def tabulate(
         self, table: Mapping[int, Mapping[int, Outcomes]], start: Sequence[float] | np.ndarray
     ) -> None:
+        """Define the MDP. This sets `actions` and `space`.
+
+        `table[state][action]` lists the outcomes as (probability, next state, reward, terminated),
+        with states and actions numbered from 0. `start` is each state's probability of starting.
+        """
         states, self.actions = len(table), len(table[0])
         self.space = Space((0,), (states - 1,), discrete=True, names=("state",))
         most = max(len(outcomes) for row in table.values() for outcomes in row.values())

@@ -50,7 +50,7 @@ class Features(Component):
         return features
 
     def setup(self, space: Space) -> None:
-        """Check the parameters against the space (raise UserError), and set the sizes."""
+        """Check the parameters against the space (raise UserError), and set `size` and `active`."""
         self.size: int
         self.active: int
         self.cells: int
@@ -64,7 +64,10 @@ class Features(Component):
         return self
 
     def encode(self, observation: Observation, x: Binary) -> None:
-        """Write the observation's features into x."""
+        """Write the observation's features into x, with `x.put(entry, index)` for each active entry.
+
+        The indices must be distinct, and below `size`. Unless `binary`, `put` takes the value too.
+        """
         raise NotImplementedError
 
     def cell(self, observation: Sequence[Lanes]) -> Lanes:
@@ -72,6 +75,7 @@ class Features(Component):
         raise NotImplementedError
 
     def encode_cell(self, cell: int, x: Binary) -> None:
+        """Write the features that all observations in a cell share."""
         raise NotImplementedError
 
     def vector(self) -> Binary:
@@ -80,6 +84,7 @@ class Features(Component):
         return (Binary if self.binary else Real)(self.active, self.size, ascending)
 
     def per_feature(self, step_size: Lanes) -> Lanes:
+        """A step size divided by the number of active features, if they are `binary`."""
         return step_size / self.active if self.binary else step_size
 
     def sparse(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

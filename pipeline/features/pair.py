@@ -41,6 +41,7 @@ class Pair(Struct):
 
 @compiled
 def _is_new(observation: Observation, seen: Rows) -> bool:
+    """Whether the observation differs from `seen` in any lane. It then becomes `seen`."""
     new = False
     for d in range(len(observation)):
         new = new | (observation[d] != seen[d])

@@ -20,7 +20,7 @@ def record(experiment: Experiment, task: Task, objective: str) -> Path:
 
 
 def kernels(work: Work) -> Iterator[tuple[Task, str]]:
-    """For each, a task that uses it, and its objective; none for a kernel that learns."""
+    """For each kernel to compile: a task that uses it, and its objective, or "" if it learns."""
     experiment, environment = work.experiment, work.experiment.source.environment
     firsts: dict[tuple[str, int, bool], Task] = {}
     for stage in ("learn", "evaluate", "race") if environment.explicit_state else ():

@@ -32,6 +32,8 @@ def scratch_folder(results: Path) -> Path:
 
 
 class Plan:
+    """The `works` that each experiment has left, and the `schedule` of jobs that would do them."""
+
     def __init__(
         self,
         path: str,

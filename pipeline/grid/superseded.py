@@ -18,7 +18,7 @@ Groups = dict[str, list[Path]]
 
 
 def superseded(plan: Plan) -> dict[Layout, Groups]:
-    """By folder: each experiment's, and those that a change to `vary` has left without one."""
+    """The files to delete, by folder: each experiment's, and those of conditions that were dropped."""
     found = {}
     for work in plan.works:
         paths = _ours(plan, work.layout, _kept(work), work.survey.folders)
@@ -51,6 +51,7 @@ def _left_behind(plan: Plan, root: Path) -> Iterator[tuple[Layout, list[Path]]]:
 
 
 def _complete(plan: Plan, work: Work) -> bool:
+    """Whether the manifest describes finished results, and those of this config."""
     claims, learners = plan.claims(work.layout), work.manifest.get("learners", {}).values()
     listed = (Path(name).name for entry in learners for name in entry["evaluations"])
     keys = {shard[1] for shard in map(SHARD.fullmatch, listed) if shard}
@@ -59,7 +60,7 @@ def _complete(plan: Plan, work: Work) -> bool:
 
 
 def _grouped(paths: Iterable[Path], claims: Claims, complete: bool, whole: bool = False) -> Groups:
-    """If the `whole` folder goes, so does every config's work in it."""
+    """The paths by the reason to ask first. If the `whole` folder goes, so does every config's work in it."""
     groups = defaultdict(list)
     for path in paths:
         shard = SHARD.fullmatch(path.name)

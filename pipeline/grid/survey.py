@@ -24,7 +24,7 @@ WRITERS = {
 
 
 class Cells(NamedTuple):
-    """One run of some settings of a variant."""
+    """Where the weights and each objective's returns lie, for some settings of a variant in one run."""
 
     policies: Found
     returns: dict[str, Found]
@@ -36,6 +36,8 @@ class Cells(NamedTuple):
 
 
 class Survey:
+    """Looks up an experiment's experience, weights and returns among the shards on disk."""
+
     def __init__(self, experiment: Experiment, results: Path, shelf: Shelf | None = None) -> None:
         """By default it looks in the folders of the experiment's present learners alone."""
         self.experiment = experiment
@@ -46,7 +48,7 @@ class Survey:
         self.shelf = shelf or Shelf(self.folders)
 
     def keys(self) -> Iterator[str]:
-        """Of all the shards that the experiment could use."""
+        """The keys of all the shards that the experiment could use."""
         experiment = self.experiment
         variants = [variant for grid in experiment.grids.values() for variant in grid.variants]
         for run in range(experiment.runs):
@@ -117,7 +119,7 @@ class Survey:
             )
 
     def everything(self, label: str, light: bool = False) -> Iterator[tuple[int, int, Cells]]:
-        """For each variant (by its number) and each run of a learner."""
+        """The variant's number, the run and the stored cells, for each variant and run of a learner."""
         runs = range(self.experiment.runs)
         for number, variant in enumerate(self.experiment.grids[label].variants):
             for run, cells in enumerate(self.cells(label, variant, variant.values, runs, light)):

@@ -14,7 +14,7 @@ from pipeline.store.memo import Memo
 
 
 def summary_digest(index: conditions.Index, manifests: Iterable[dict[str, Any]]) -> str:
-    """Of all that the report over the conditions depends on."""
+    """A digest of all that the report over the conditions depends on."""
     reports = [manifest["report"]["digest"] for manifest in manifests]
     return digest(_listing(index), reports, module_digest("pipeline.stages.aggregate.conditions"))
 

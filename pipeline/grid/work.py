@@ -38,6 +38,12 @@ class Task(NamedTuple):
 
 
 class Work:
+    """The `tasks` that an experiment has left, by stage.
+
+    `published` says that its manifest and tables are up to date, `reported` that its report is, and
+    `kept` that the weights which it must keep are stored. `prices` has each variant's `Costs`.
+    """
+
     def __init__(self, survey: Survey, memo: Memo, forced: bool = False) -> None:
         self.experiment, self.layout = experiment, layout = survey.experiment, survey.layout
         self.survey = survey
@@ -185,7 +191,7 @@ class Work:
 
 
 def _joined(first: Task, second: Task) -> Task:
-    """For a learner that trains several runs side by side."""
+    """One task for the runs of both, for a learner that trains several runs side by side."""
     totals = {
         name: getattr(first, name) + getattr(second, name)
         for name in ("seconds", "bytes", "cells", "span")

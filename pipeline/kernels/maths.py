@@ -15,6 +15,7 @@ _FMA = ctypes.CFUNCTYPE(*[ctypes.c_double] * 4)(("fma", ctypes.CDLL(None)))
 
 
 def where(condition: Mask, yes: Lanes, no: Lanes) -> Lanes:
+    """`yes` in the lanes where the condition holds, and `no` in the others. Both are computed."""
     return yes if condition else no
 
 
@@ -28,10 +29,12 @@ def fma(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
 
 
 def floor(x: Lanes) -> Lanes:
+    """The greatest whole number up to x, as a float."""
     return np.floor(np.float64(x))
 
 
 def sqrt(x: Lanes) -> Lanes:
+    """The square root, which is NaN below 0."""
     return np.sqrt(x)
 
 
@@ -62,13 +65,13 @@ def watch(alarm: Lanes, x: Lanes) -> Lanes:
 
 @compiled
 def cos(x: Lanes) -> Lanes:
-    """`polynomial_cos` on lanes and in learning; elsewhere the C library's, as Gymnasium uses."""
+    """The cosine: `polynomial_cos` on lanes and in learning, elsewhere the C library's as in Gymnasium."""
     return math.cos(x) if math.isfinite(x) else math.nan
 
 
 @compiled
 def sin(x: Lanes) -> Lanes:
-    """`polynomial_sin` on lanes and in learning; elsewhere the C library's, as Gymnasium uses."""
+    """The sine: `polynomial_sin` on lanes and in learning, elsewhere the C library's as in Gymnasium."""
     return math.sin(x) if math.isfinite(x) else math.nan
 
 
@@ -88,17 +91,19 @@ def whole(x: Lanes) -> int:
 
 @compiled
 def maximum(a: Lanes, b: Lanes) -> Lanes:
+    """The greater of two values, lane by lane."""
     return where(a > b, a, b)
 
 
 @compiled
 def minimum(a: Lanes, b: Lanes) -> Lanes:
+    """The lesser of two values, lane by lane."""
     return where(a < b, a, b)
 
 
 @compiled
 def clip(x: Lanes, low: Lanes, high: Lanes) -> Lanes:
-    """NaN becomes `low`, so a clipped value is always safe to index with."""
+    """x, limited to [low, high]. NaN becomes `low`, so the result is always safe to index with."""
     return minimum(maximum(x, low), high)
 
 

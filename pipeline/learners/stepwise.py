@@ -58,6 +58,7 @@ class StepLearner(Learner):
         raise NotImplementedError
 
     def update(self, transition: Transition) -> None:
+        """Learn from one transition, by changing `weights`."""
         raise NotImplementedError
 
     def save(self, lane: int, out: np.ndarray) -> None:

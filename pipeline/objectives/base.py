@@ -14,7 +14,11 @@ from pipeline.policies.family import Family
 
 @dataclass(frozen=True)
 class Trial:
-    """One run's policies, and the world that they are judged in."""
+    """What an objective has to go on in one run.
+
+    `family.probabilities(weights, observations)` gives a policy's probabilities (observations,
+    actions), `environment` is the experiment's, and `source` is where its experience comes from.
+    """
 
     source: Source
     family: Family
@@ -31,6 +35,8 @@ class Trial:
 
 
 class Scores(NamedTuple):
+    """What `evaluate` returns."""
+
     returns: np.ndarray
     """(policies, samples)"""
     diagnostics: dict[str, np.ndarray]
@@ -38,6 +44,8 @@ class Scores(NamedTuple):
 
 
 class Objective(Component):
+    """A way to score checkpoints. Write `evaluate`, which is plain Python and may use `self.trial`."""
+
     package = "pipeline.objectives"
     action_kinds: ClassVar[tuple[str, ...]] = DISCRETE
 

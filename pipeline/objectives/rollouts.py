@@ -36,7 +36,10 @@ class ReturnObjective(Objective):
 
 
 class Rollouts(ReturnObjective):
-    """`cut_off` is the share of episodes that had not terminated when they were stopped."""
+    """The returns of test episodes. Write `starts`.
+
+    The diagnostic `cut_off` is the share of episodes that were stopped before they terminated.
+    """
 
     diagnostics = ("cut_off",)
     action_kinds = ANY_ACTIONS
@@ -71,10 +74,11 @@ class Rollouts(ReturnObjective):
         return self.episodes * self.horizon * (choice + 2e-9 * self.trial.environment.slowness)
 
     def starts(self, weights: np.ndarray, step: int) -> np.ndarray:
-        """States (episodes, state size), or such an array for each policy."""
+        """The start states (episodes, state size) for the checkpoint at `step`, or those of each policy."""
         raise NotImplementedError
 
     def stream(self, purpose: str, *position: int) -> np.random.Generator:
+        """A generator that depends on the seed, the run and these arguments, and on no setting."""
         return stream(self.trial.seed, self.trial.run, f"{self.name} {purpose}", *position)
 
     def machinery(self, episodes: int) -> tuple[Sampler, Episodes]:

@@ -61,12 +61,17 @@ class LinearPolicy(Struct):
 
 
 class Softmax(LinearPolicy):
+    """pi = softmax(w x). Make one in `setup`, from the features, the weights and the number of actions.
+
+    After `at(observation)`, `x` holds the features and `pi[a]` each action's probability.
+    """
+
     def odds(self, shortfall: float) -> float:
         return exp_below_709(shortfall)
 
 
 class Greedy(LinearPolicy):
-    """Ties share the probability equally."""
+    """Takes the action with the greatest w.x, and ties share the probability. It is used as `Softmax` is."""
 
     def odds(self, shortfall: float) -> float:
         return where(shortfall < 0.0, 0.0, 1.0)

@@ -18,13 +18,15 @@ if TYPE_CHECKING:
 
 
 class Components:
+    """Rebuilds a stored experiment's components from its manifest, for whatever must be computed."""
+
     def __init__(self, store: Store) -> None:
         self.store = store
         self._references: dict[str, list[Reference]] = {}
 
     @functools.cached_property
     def experiment(self) -> "Experiment":
-        """Opening results never runs a file that they name, so plugins must be loaded already."""
+        """The checked experiment. Opening results never runs a file, so plugins must be loaded already."""
         from pipeline.config.experiment import Experiment
         from pipeline.learners.ace.parts import Critic
 

@@ -35,7 +35,11 @@ class _Block(NamedTuple):
 
 
 class Runs(Trained):
-    """The finished runs of one learner, indexed as stored results are."""
+    """The finished runs of one learner, indexed as stored results are.
+
+    `settings` has a row for each setting, and `steps` the step of each checkpoint. `interrupted`
+    says whether Ctrl-C stopped the training.
+    """
 
     def __init__(self, experiment: Experiment, label: str, debug: bool = False) -> None:
         self._experiment, self.label, self.grid = experiment, label, experiment.grids[label]

@@ -75,7 +75,7 @@ def _evaluated(
     policy: Probabilities,
     distribution: Distribution,
 ) -> tuple[float, int]:
-    """By the objective itself, on the draws that the learners' last checkpoint met."""
+    """A fixed policy's mean score and its number of runs, on the draws of the learners' last checkpoint."""
     family, spec = Given(policy, distribution), experiment.objectives[name]
     means: list[float] = []
     for run in range(min(experiment.runs, MOST_RUNS)):
@@ -91,9 +91,10 @@ def _evaluated(
 
 
 def _logged(transitions: np.ndarray, max_steps: int, discount: float) -> list[float]:
-    """An episode that the log's end cuts short counts only if it has `max_steps` rows.
+    """The returns of a log's episodes.
 
-    A truncation in the very last row is taken for such an end.
+    One that the log's end cuts short counts only if it has `max_steps` rows. A truncation in the
+    very last row is taken for such an end.
     """
     rows = transitions[: max(MOST_ROWS, max_steps)]
     ended = rows if rows["terminated"][-1] else rows[:-1]

@@ -119,7 +119,10 @@ class Scorecard:
 
 
 def _distinct(stored: np.ndarray, rows: np.ndarray, step: int) -> tuple[np.ndarray, list[int]]:
-    """Equal policies, such as all those of step 0, meet the same draws and so are scored once."""
+    """The distinct policies among these rows, and each row's number among them.
+
+    Equal policies, such as all those of step 0, meet the same draws and so are scored once.
+    """
     if stored[0].nbytes < LARGE_BYTES:
         stored, rows = np.ascontiguousarray(stored[rows]), np.arange(len(rows))
     twin = list(range(len(rows)))

@@ -28,7 +28,11 @@ if TYPE_CHECKING:
 
 
 class StoredLearner(Trained):
-    """`arrays` reads what is on disk, and `components` learn again what is not."""
+    """One learner's results, as `study[label]` gives them.
+
+    A setting is named by its row in `settings`, and a run by its number from 0. `steps` has the
+    step of each checkpoint. What is not on disk is learned again when it is asked for.
+    """
 
     def __init__(self, arrays: LearnerStore, components: Components) -> None:
         self.arrays, self.components = arrays, components
@@ -63,6 +67,7 @@ class StoredLearner(Trained):
         return self.arrays.diagnostic(objective, name)
 
     def diagnostics(self, objective: str) -> list[str]:
+        """The names of what the objective stores beside its returns, such as `cut_off`."""
         return self.arrays.diagnostics(objective)
 
     def analysis(self, objective: str | None = None) -> Analysis:

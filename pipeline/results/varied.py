@@ -164,7 +164,10 @@ class VariedStudy(Varied[Study]):
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """An experiment's results: a `Study`, or a `VariedStudy` if the experiment has `vary`."""
+    """Open an experiment's folder, such as "results/mountain_car", lazily and read-only.
+
+    The result is a `Study`, or a `VariedStudy` if the experiment has `vary`.
+    """
     layout = Layout(Path(path).expanduser())
     return VariedStudy(path) if conditions.read(layout) else Study(path)
 

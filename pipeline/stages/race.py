@@ -30,7 +30,8 @@ class Outcome(NamedTuple):
 
 
 class Unfinished(Exception):
-    pass
+    """A race needs cells that are not on disk."""
+
 
 
 Provide = Callable[[str, list[Batch]], None]

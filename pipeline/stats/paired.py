@@ -21,6 +21,8 @@ MOST_RUNS = 10_000
 
 
 class Test(NamedTuple):
+    """Sorted values, among which the true difference has a known distribution."""
+
     ordered: np.ndarray
     tails: np.ndarray
     """The probability that at most j of the values lie below the truth."""
@@ -63,7 +65,7 @@ def centre(first: np.ndarray, second: np.ndarray, statistic: str) -> float:
 
 
 def test(first: np.ndarray, second: np.ndarray, statistic: str, resamples: int = 10_000) -> Test:
-    """Of the median or mean difference. Past `EXACT_RUNS`, the mean's takes random subsets."""
+    """The test of the median or mean difference. Past `EXACT_RUNS`, the mean's takes random subsets."""
     runs = len(first)
     if statistic == "median":
         return Test(np.sort(differences(first, second)), intervals.median_tails(runs))

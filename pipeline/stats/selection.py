@@ -53,7 +53,7 @@ def parameter_order(settings: np.ndarray) -> np.ndarray:
 
 
 def applies(column: np.ndarray) -> np.ndarray:
-    """Where a parameter applies."""
+    """Which settings have a value in a parameter's column, rather than NaN or empty text."""
     return column != "" if column.dtype.kind == "U" else ~np.isnan(column)
 
 

@@ -38,7 +38,7 @@ def margin(values: Diagnostics, confidence: float, halved: bool = False) -> np.n
 
 
 def doubts(values: Diagnostics, estimates: np.ndarray) -> dict[str, np.ndarray]:
-    """For each reason to doubt an estimate, where it holds."""
+    """For each reason to doubt an estimate, a mask of the estimates that it applies to."""
 
     def known(name: str) -> np.ndarray:
         return values.get(name, estimates * np.nan)

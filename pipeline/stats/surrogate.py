@@ -43,7 +43,7 @@ def coordinates(settings: np.ndarray) -> np.ndarray:
 
 
 def lots(settings: np.ndarray) -> np.ndarray:
-    """A random number for each setting, from its parameters alone, so a grown grid keeps its lots."""
+    """A pseudo-random number for each setting, from its parameters alone, whatever the grid."""
     drawn = np.zeros(len(settings), np.uint64)
     for name in settings.dtype.names or ():
         if settings[name].ndim == 1:

@@ -16,7 +16,7 @@ Index = dict[str, Any]
 
 
 def folders(root: Path) -> list[Path]:
-    """Those that may hold conditions, present or past."""
+    """The folders in an experiment's that may hold conditions, present or past."""
     return sorted(root.glob("*=*/"))
 
 
@@ -25,7 +25,7 @@ def is_ours(data: dict[str, Any]) -> bool:
 
 
 def read(layout: Layout) -> Index | None:
-    """None if it is missing, damaged, or some other program's."""
+    """The index, or None if it is missing, damaged, or some other program's."""
     index = files.read_json(layout.conditions)
     if not is_ours(index):
         return None

@@ -123,6 +123,7 @@ def checksum(path: Path) -> str | None:
 
 
 def promised_checksum(path: Path) -> str:
+    """The checksum in a shard's or a table's name."""
     return path.stem[-16:]
 
 

@@ -76,7 +76,7 @@ class LearnerStore:
         return self.store.open(self.entry["policies"][shard])[row] if shard >= 0 else None
 
     def weights_checksum(self, setting: int, run: int) -> int:
-        """Of the weights that the cell had when it was computed, or 0 if that is not known."""
+        """The checksum of the weights that the cell had when it was computed, or 0 if unknown."""
         if (policy := self.stored_policy(setting, run)) is not None:
             return checksums.of(policy["weights"], self.steps, policy["diverged_at"])
         if (number := self._numbers[setting, run]) < 0 or not self.store.objectives:

@@ -15,6 +15,8 @@ from pipeline.policies.distributions import Distribution, distribution_for
 
 
 class Behaviour(Component):
+    """A fixed policy, which makes experience or is the target of a prediction. Write `fill`."""
+
     package = "pipeline.experience.behaviours"
     action_kinds: ClassVar[tuple[str, ...]] = DISCRETE
 

@@ -11,6 +11,11 @@ from pipeline.policies.linear import LinearFamily, LinearPolicy, Softmax
 
 
 class Step(NamedTuple):
+    """One transition, as ACE's parts see it.
+
+    `rho` is the importance ratio, `interest` is i, and `first` is whether an episode starts here.
+    """
+
     x: Binary
     """The critic's features before the step; `next_x` after it."""
     next_x: Binary
@@ -33,10 +38,16 @@ class Step(NamedTuple):
 
 class Part(Component):
     def setup(self, block: Block, features: Features, policy: LinearPolicy) -> None:
-        """Allocate. `features` are the critic's; `policy` is the actor's, set at each step's state."""
+        """Get storage from `block`, in plain Python.
+
+        `features` are the critic's. `policy` is the actor's, and at each `update` its `x` and `pi`
+        are those of the step's state.
+        """
 
 
 class Interest(Part):
+    """How much each state matters to ACE. Write `at`."""
+
     package = "pipeline.learners.ace.interests"
 
     def at(self, observation: Observation, first: Mask) -> Lanes:
@@ -44,11 +55,13 @@ class Interest(Part):
         raise NotImplementedError
 
     def rule(self) -> "Interest":
-        """What is compiled."""
+        """The object whose `at` is compiled: itself, unless several interests share one class."""
         return self
 
 
 class Emphasis(Part):
+    """Estimates the follow-on F of each step's state. Write `setup` and `update`."""
+
     package = "pipeline.learners.ace.emphasis"
 
     def update(self, step: Step) -> Lanes:
@@ -57,19 +70,27 @@ class Emphasis(Part):
 
 
 class Critic(Part):
+    """Learns values, for ACE or for prediction. Write `setup` and `update`.
+
+    Prediction stores the weights that it keeps in `self.w`.
+    """
+
     package = "pipeline.learners.ace.critics"
 
     has_action_values: ClassVar[bool] = False
 
     def update(self, step: Step, followon: Lanes) -> Lanes:
-        """Learn from the step, and return its TD error as it was before."""
+        """Learn from the step, given its follow-on F. Return the TD error from before the change."""
         raise NotImplementedError
 
     def action_value(self, x: Binary, action: int) -> Lanes:
+        """q(s, action) for the state with features x. Only with `has_action_values`."""
         raise NotImplementedError
 
 
 class Actor(Part):
+    """Improves ACE's policy. Write `setup` and `update`."""
+
     package = "pipeline.learners.ace.actors"
     action_kinds: ClassVar[tuple[str, ...]] = DISCRETE
 
@@ -82,4 +103,8 @@ class Actor(Part):
     def update(
         self, step: Step, policy: LinearPolicy, critic: Critic, emphasis: Lanes, delta: Lanes
     ) -> None:
+        """Change `policy.weights`, which has an output for each action's preference.
+
+        `emphasis` is M, and `delta` the TD error. The critic has already learned from the step.
+        """
         raise NotImplementedError

@@ -9,6 +9,8 @@ from pipeline.learners.block import Block
 
 
 class Optimizer(Component):
+    """Turns an actor's gradient into a change of its weights. Write `step`."""
+
     package = "pipeline.learners.optimizers"
     nested = True
 

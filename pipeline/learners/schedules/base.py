@@ -14,6 +14,8 @@ T = TypeVar("T", bound=Struct)
 
 
 class Schedule(Component):
+    """A factor on a step size, or on epsilon, that changes as learning goes on. Write `at`."""
+
     package = "pipeline.learners.schedules"
     nested = True
 

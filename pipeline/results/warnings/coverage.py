@@ -55,7 +55,7 @@ def warnings(analysis: Analysis) -> list[str]:
 
 
 def doubts(analysis: Analysis) -> list[str]:
-    """What holds in many runs, at the last checkpoint or often after step 0."""
+    """A sentence for each doubt that holds in many runs, at the last checkpoint or often after step 0."""
     names = analysis.learner.diagnostics(analysis.objective)
     values = {name: analysis.diagnostic(name)[:, 1:] for name in names}
     if not (sound := ~np.isnan(values["test_run"])).any():

@@ -97,7 +97,7 @@ def _constant(steps: Any) -> bool:
 
 
 def _allowed(design: Design, name: str, more: list[float], tried: list[float]) -> list[float]:
-    """Those that the config would take. One past the parameter's bound becomes that bound."""
+    """The values in `more` that are new and valid. One past the parameter's bound becomes that bound."""
     adapter, allowed = pydantic.TypeAdapter(annotation_of(design, name)), []
     for value in more:
         try:

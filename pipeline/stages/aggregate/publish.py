@@ -25,7 +25,7 @@ def run(context: Context, job: Job) -> None:
 
 @contextlib.contextmanager
 def turn(context: Context) -> Iterator[None]:
-    """The right to replace the manifest, the tables and the report."""
+    """Hold the lock under which the manifest, the tables and the report may be replaced."""
     with lock.turn(context.layout.root):
         context.plan.check_current()
         context.refresh()
@@ -33,7 +33,10 @@ def turn(context: Context) -> Iterator[None]:
 
 
 def publish(context: Context, chosen: Mapping[str, list[int]] | None = None) -> manifests.Manifest:
-    """With `chosen`, only the policy shards that hold those settings of each learner are listed."""
+    """Write the tables and the manifest for what is finished, and retire what that outdates.
+
+    With `chosen`, only the policy shards that hold those settings of each learner are listed.
+    """
     experiment, layout, survey = context.experiment, context.layout, context.survey
     ledger = ExperimentLedger(layout)
     ledger.check([layout.manifest, *map(layout.performance, experiment.grids)])

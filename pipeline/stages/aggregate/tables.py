@@ -19,6 +19,8 @@ CHUNK_BYTES = 2**22
 
 
 class Tables:
+    """Gathers where each of a learner's finished cells lies. `write` then stores the tables."""
+
     def __init__(self, context: Context, label: str, state: State) -> None:
         self.experiment, self.layout, self.label = context.experiment, context.layout, label
         self.grid = grid = self.experiment.grids[label]

@@ -7,6 +7,8 @@ from pipeline.environments.base import Environment
 
 
 class Distance(Component):
+    """How far apart two of the swarm's walkers are. Write `between`."""
+
     package = "pipeline.experience.swarm.distances"
 
     def setup(self, environment: Environment) -> None:

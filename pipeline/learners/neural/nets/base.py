@@ -35,6 +35,8 @@ class _Structural(Parameter):
 
 
 class Net(Component):
+    """The architecture of a neural learner's network. Write `build`."""
+
     package = "pipeline.learners.neural.nets"
 
     @classmethod
