@@ -20,7 +20,7 @@ import pandas as pd
 
 from benchmarks.measuring import Row, fastest
 from pipeline.config.experiment import Experiment
-from pipeline.config.reading import check_experiment
+from pipeline.config.experiment_checks import check_experiment
 from pipeline.environments.base import Environment
 from pipeline.experience.formats.minari_export import to_minari
 from pipeline.experience.log import Log

@@ -15,9 +15,9 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from pipeline.cli import catalogue
 from pipeline.component import REQUIRED, Component, Parameter, parameters_of
+from pipeline.config.parts import is_part, part_parameters
 from pipeline.config.ranges import RANGES
 from pipeline.config.sections import ExperimentSection, Predict, Top, evaluation_options
-from pipeline.config.settings import is_part, part_parameters
 from pipeline.config.sweeps import OPTIONS
 from pipeline.experience.base import Source
 from pipeline.experience.behaviours.base import Behaviour

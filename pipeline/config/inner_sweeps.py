@@ -13,8 +13,8 @@ from pipeline.config.yaml_file import Path
 from pipeline.features.base import Features
 
 
-class FeatureSweep:
-    """The features under one key: one entry, or a list of them.
+class InnerSweep:
+    """The features, schedule or optimizer under one key: one entry, or a list of them.
 
     `axes` has the values of each parameter that any entry sweeps, and `shorthand` those that were
     written as ranges. In `entries`, such a parameter holds the list that the entry takes.

@@ -6,7 +6,7 @@ from annotated_types import Ge, Gt, Lt
 
 from pipeline.component import Count, Parameter, Unit, parameters_of
 from pipeline.config.checking import UnknownKey
-from pipeline.config.settings import part_parameters
+from pipeline.config.parts import part_parameters
 from pipeline.environments.base import Environment
 from pipeline.errors import choices
 from pipeline.experience.base import Source

@@ -4,68 +4,15 @@ import functools
 import itertools
 import json
 import math
-from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from pipeline.component import Component, NonNegative, Parameter, Spec
+from pipeline.component import Component, Spec
 from pipeline.config.design import TIMES, Design, Sweep, distinct
+from pipeline.config.parts import Owned, combinations
 from pipeline.config.variants import RESERVED, Factor, Variant, lane_order, repeated
 from pipeline.core import limits
-from pipeline.core.libraries import is_users
 from pipeline.errors import UserError
-from pipeline.learners.base import Learner
-
-Owned = dict[str, tuple[type[Component], Parameter]]
-
-
-def is_part(parameter: Parameter) -> bool:
-    """Whether it is a part, such as a critic: chosen by name, its parameters beside the learner's."""
-    return bool(parameter.kind and not parameter.kind.nested)
-
-
-def part_parameters(learner: type[Learner]) -> dict[tuple[str, str], dict[str, Parameter]]:
-    """The parameters of every part that the learner could have, by role and name."""
-    return {
-        (role, name): part.parameters()
-        for role, parameter in learner.parameters().items()
-        if parameter.kind and is_part(parameter)
-        for name, part in parameter.kind.registered().items()
-    }
-
-
-def combinations(sweep: Sweep) -> Iterator[tuple[dict[str, type[Component]], Owned]]:
-    """Each choice of learner and parts, with the parameters that then apply."""
-    for learner in map(Learner.named, dict.fromkeys(sweep["name"])):
-        options: dict[str, list[type[Component]]] = {"name": [learner]}
-        for role, parameter in learner.parameters().items():
-            if parameter.kind and is_part(parameter):
-                options[role] = list(
-                    map(parameter.kind.named, dict.fromkeys(sweep.get(role, [parameter.default])))
-                )
-        for chosen in itertools.product(*options.values()):
-            owners = sorted(chosen, key=is_users)  # of two with one name, a user's is the one
-            yield (
-                dict(zip(options, chosen, strict=True)),
-                {key: (owner, p) for owner in owners for key, p in owner.parameters().items()},
-            )
-
-
-def annotation_of(design: Design, axis: str) -> Any:
-    """The type of an axis's values. A multiple may be any number from 0."""
-    if axis.endswith(TIMES):
-        return NonNegative
-    if axis in design.inner:
-        key, name = design.inner[axis]
-        entry = next(entry for entry in design.sweep[key] if entry and name in entry)
-        kind: Any = _parameter(design, key).kind
-        return kind.named(entry["name"]).parameters()[name].annotation
-    return _parameter(design, axis).annotation
-
-
-def _parameter(design: Design, key: str) -> Parameter:
-    return next(own[key][1] for _, own in combinations(design.sweep) if key in own)
 
 
 class Grid:

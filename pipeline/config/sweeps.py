@@ -8,9 +8,10 @@ from pipeline.component import REQUIRED, Component, Count, Parameter, Spec
 from pipeline.config import checking, ranges
 from pipeline.config.checking import ConfigError
 from pipeline.config.design import TIMES, Design, Sweep, distinct
-from pipeline.config.inner_sweeps import FeatureSweep
+from pipeline.config.inner_sweeps import InnerSweep
+from pipeline.config.parts import combinations, is_part, part_parameters
 from pipeline.config.ranges import Interval, Values
-from pipeline.config.settings import Grid, combinations, is_part, part_parameters
+from pipeline.config.settings import Grid
 from pipeline.config.variants import feature_column
 from pipeline.config.yaml_file import Path, plain_key
 from pipeline.core import limits
@@ -44,7 +45,7 @@ def check_sweep(written: Any, path: Path, features: Any, seed: int) -> tuple[Des
             if len(uses[key]) == 1 and uses[key][0].default is not None:
                 axes[key] = [uses[key][0].default]
         elif uses[key][0].kind:
-            swept = FeatureSweep(uses[key][0], given, place)
+            swept = InnerSweep(uses[key][0], given, place)
             axes[key] = swept.entries
             for name, values in swept.axes.items():
                 axis = feature_column(key, name, uses)

@@ -8,7 +8,8 @@ from typing import Any
 from pipeline.config.reading import Config, read_config
 from pipeline.core.digests import digest
 from pipeline.errors import UserError
-from pipeline.grid.jobs import Job, Schedule
+from pipeline.grid.jobs import Job
+from pipeline.grid.schedule import Schedule
 from pipeline.grid.survey import Survey
 from pipeline.grid.varied import VariedWork
 from pipeline.grid.work import Work
@@ -17,7 +18,7 @@ from pipeline.store.claims import Claims
 from pipeline.store.layout import Layout, distinct
 from pipeline.store.ledger import DAMAGED, Collision, ExperimentLedger, IndexLedger, check_folder
 from pipeline.store.memo import Memo
-from pipeline.store.shards import Shelf
+from pipeline.store.shards import ShardIndex
 
 SCRATCH = Path(".snakemake/offtrace")
 
@@ -66,11 +67,11 @@ class Plan:
         found = [f for top in self.results.glob("*/") for f in (top, *conditions.folders(top))]
         others = [folder for folder in distinct(found) if folder.resolve() not in real]
         self.layouts = [Layout(folder) for folder in sorted(named + others)]
-        shelf = Shelf(
+        shards = ShardIndex(
             [folder for layout in self.layouts for folder in layout.shard_folders()], sound
         )
         self.works = [
-            Work(Survey(experiment, self.results, shelf), memo, forced)
+            Work(Survey(experiment, self.results, shards), memo, forced)
             for experiment in self.config.experiments.values()
         ]
         self.varied = [

@@ -13,7 +13,7 @@ from pipeline.core.digests import digest
 from pipeline.core.fingerprint import fingerprint
 from pipeline.core.sources import module_digest
 from pipeline.store.layout import Layout
-from pipeline.store.shards import Found, Shelf
+from pipeline.store.shards import Found, ShardIndex
 
 WRITERS = {
     "performance": "pipeline.stages.aggregate.tables",
@@ -38,14 +38,16 @@ class Cells(NamedTuple):
 class Survey:
     """Looks up an experiment's experience, weights and returns among the shards on disk."""
 
-    def __init__(self, experiment: Experiment, results: Path, shelf: Shelf | None = None) -> None:
+    def __init__(
+        self, experiment: Experiment, results: Path, shards: ShardIndex | None = None
+    ) -> None:
         """By default it looks in the folders of the experiment's present learners alone."""
         self.experiment = experiment
         self.layout = layout = Layout(results / experiment.name, results)
         kinds = (layout.policies, layout.evaluations)
         own = [kind(label) for label in experiment.grids for kind in kinds]
         self.folders = [layout.experience, layout.notes, *own]
-        self.shelf = shelf or Shelf(self.folders)
+        self.shards = shards or ShardIndex(self.folders)
 
     def keys(self) -> Iterator[str]:
         """The keys of all the shards that the experiment could use."""
@@ -85,10 +87,10 @@ class Survey:
         return digest(code, list(grid.sweep.items()), grid.design.links, keys, race)
 
     def experience(self, run: int) -> Path | None:
-        return self.shelf.first(self.experiment.inputs["experience"][run], self.layout.experience)
+        return self.shards.first(self.experiment.inputs["experience"][run], self.layout.experience)
 
     def notes(self, run: int) -> Path | None:
-        return self.shelf.first(notes_key(self.experiment, run), self.layout.notes)
+        return self.shards.first(notes_key(self.experiment, run), self.layout.notes)
 
     def generated(self, run: int) -> bool:
         source = self.experiment.source
@@ -106,8 +108,8 @@ class Survey:
     ) -> Iterator[Cells]:
         """A full evaluation also serves for a light one."""
         experiment = self.experiment
-        policies = self.shelf.finder(variant.names, values, self.layout.policies(label))
-        returns = self.shelf.finder(variant.names, values, self.layout.evaluations(label))
+        policies = self.shards.finder(variant.names, values, self.layout.policies(label))
+        returns = self.shards.finder(variant.names, values, self.layout.evaluations(label))
         depths = [experiment.light, experiment.full] if light else [experiment.full]
         for run in runs:
             yield Cells(

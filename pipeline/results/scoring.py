@@ -72,7 +72,7 @@ class Scorecard:
         for name in fields:
             self.rows[name] = np.nan
 
-    def sign(self, policies: Policies) -> None:
+    def note_checksums(self, policies: Policies) -> None:
         """Note the weights' checksums, against which they are checked if they are learned again."""
         sources, targets = self._places(policies)
         self.rows[checksums.FIELD][targets] = [

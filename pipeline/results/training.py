@@ -11,7 +11,7 @@ import numpy as np
 
 from pipeline.config import checking
 from pipeline.config.checking import ConfigError
-from pipeline.config.reading import check_conditions
+from pipeline.config.experiment_checks import check_conditions
 from pipeline.config.sections import SEED
 from pipeline.core import fingerprint, tracebacks
 from pipeline.errors import UserError

@@ -38,7 +38,7 @@ def store_returns(context: Context, batch: Batch) -> None:
         for policies in _policies(context, batch, run, cells):
             for card in cards.values():
                 card.score(policies)
-                card.sign(policies)
+                card.note_checksums(policies)
         for name, card in cards.items():
             if (
                 card.objective.identity(experiment.source, run)

@@ -33,22 +33,21 @@ class Unfinished(Exception):
     """A race needs cells that are not on disk."""
 
 
-
 Provide = Callable[[str, list[Batch]], None]
 """Is given a title, and the batches that are missing at one turn of a race."""
 
 
 def run(context: Context, job: Job) -> None:
     for task in job.tasks:
-        outcome = _conduct(context, task.label, lambda title, b: context.each(title, _compute, b))
+        outcome = _race(context, task.label, lambda title, b: context.each(title, _compute, b))
         path = _decisions(context, task.label)
         with files.temporary(path.parent) as partial:
             partial.write_bytes(pickle.dumps(outcome.standings))
             context.used.add(partial.replace(path))
 
 
-def replay(context: Context, label: str) -> Outcome | None:
-    """The same race, from what is on disk. None if any of it is missing."""
+def stored_outcome(context: Context, label: str) -> Outcome | None:
+    """The race's outcome from the cells on disk, or None if any that it needs is missing."""
 
     def refuse(title: str, batches: list[Batch]) -> None:
         if batches:
@@ -57,7 +56,7 @@ def replay(context: Context, label: str) -> Outcome | None:
     path = _decisions(context, label)
     try:
         standings = pickle.loads(path.read_bytes()) if path.exists() else None
-        return _conduct(context, label, refuse, standings)
+        return _race(context, label, refuse, standings)
     except Unfinished:
         return None
 
@@ -74,7 +73,7 @@ def _compute(context: Context, batch: Batch) -> None:
     store_returns(context, batch)
 
 
-def _conduct(
+def _race(
     context: Context,
     label: str,
     provide: Provide,

@@ -47,10 +47,10 @@ class Found(NamedTuple):
             yield path, settings, self.row[settings]
 
 
-class Shelf:
+class ShardIndex:
     """The shards that some folders held when it was made, and those added since.
 
-    `sound` says whether a file may be used. Files in `own` are preferred to those elsewhere.
+    `sound` says whether a file may be used. A lookup prefers the files in its `own` folder.
     """
 
     def __init__(
@@ -70,13 +70,13 @@ class Shelf:
     def add(self, path: Path) -> None:
         self._add(path.parent, path.name)
 
-    def shards(self, key: str, own: Path | None = None) -> Iterator[tuple[Path, str]]:
+    def with_key(self, key: str, own: Path | None = None) -> Iterator[tuple[Path, str]]:
         for folder, name, settings in sorted(self._by_key[key], key=lambda e: (e[0] != own, e[1])):
             if self._sound is None or self._sound(folder / name):
                 yield folder / name, settings
 
     def first(self, key: str, own: Path | None = None) -> Path | None:
-        return next((path for path, _ in self.shards(key, own)), None)
+        return next((path for path, _ in self.with_key(key, own)), None)
 
     def finder(
         self, names: Sequence[str], values: np.ndarray, own: Path | None = None
@@ -88,7 +88,7 @@ class Shelf:
         def find(keys: list[str]) -> Found:
             found = Found([], np.full(len(values), -1, np.int32), np.zeros(len(values), np.int32))
             left = len(values)
-            for path, settings in (shard for key in keys for shard in self.shards(key, own)):
+            for path, settings in (shard for key in keys for shard in self.with_key(key, own)):
                 if not numbers:
                     numbers.update({row.tobytes(): number for number, row in enumerate(values)})
                 if settings not in matches:

@@ -9,7 +9,7 @@ import pydantic
 
 from pipeline.config import ranges
 from pipeline.config.design import TIMES, Design
-from pipeline.config.settings import annotation_of
+from pipeline.config.parts import annotation_of
 from pipeline.results.analysis import Analysis, swept
 from pipeline.results.notation import notation
 from pipeline.results.wording import listed

@@ -32,7 +32,7 @@ class Tables:
                 state.add(cells)
                 ran = ~cells.policies.missing | ~cells.unevaluated
                 parts.append(self._rows(cells, grid.positions[variant], run, ran, full=True))
-        elif outcome := race.replay(context, label):
+        elif outcome := race.stored_outcome(context, label):
             self.outcome = outcome
             for full, wanted in ((True, outcome.full), (False, outcome.light)):
                 for variant, run, cells in context.survey.everything(label, light=not full):

@@ -96,7 +96,7 @@ class Context:
         chunks: Iterable[np.ndarray],
     ) -> None:
         path = shards.write(folder, run, key, values, count, chunks)
-        self.survey.shelf.add(path)
+        self.survey.shards.add(path)
         self.used.add(path)
 
     def each(

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pipeline.config.reading import check_experiment, read_config
+from pipeline.config.experiment_checks import check_experiment
+from pipeline.config.reading import read_config
 from pipeline.errors import UserError
 from pipeline.grid.costs import Costs
 from pipeline.learners.neural import A2c

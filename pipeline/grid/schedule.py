@@ -1,0 +1,200 @@
+"""Packs tasks into the jobs that Snakemake schedules."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from pipeline.grid import compiling, costs
+from pipeline.grid.costs import BUFFER_BYTES
+from pipeline.grid.jobs import JOB_BYTES, Job
+from pipeline.grid.varied import VariedWork
+from pipeline.grid.work import Task, Work
+
+STAGES = ("generate", "learn", "evaluate", "aggregate")
+MOST_JOBS = 450
+"""Over the three stages of all experiments."""
+LONGEST_SECONDS = 120
+"""Of a job, while there are fewer than the most."""
+SHORTEST_SECONDS = 0.6
+"""Of a job's work, which is about what its imports take."""
+MOST_DRAWING = 12
+"""Processes that draw one report."""
+BASE_BYTES = 350 * 2**20
+"""Python, Numba and the compiler."""
+SNAKEMAKE_BYTES = 300 * 2**20
+"""On a cluster, two processes of Snakemake's run inside each job."""
+OBJECTIVE_BYTES = 200 * 2**20
+"""For each thread that evaluates: tables of probabilities, draws, or an estimator's transitions."""
+
+
+class Schedule:
+    """Every job that a target could need. Snakemake runs those that its targets do need."""
+
+    def __init__(
+        self, works: list[Work], cores: int | None, varied: Sequence[VariedWork] = ()
+    ) -> None:
+        self.cores, self.on_cluster = cores or 1, cores is None
+        self.jobs: dict[str, Job] = {}
+        self.goals: dict[str, list[str]] = {stage: [] for stage in STAGES}
+        """The jobs that end each stage."""
+        self.stages: dict[tuple[str, str], list[str]] = {}
+        """The jobs that "generate" and that "learn" for each experiment."""
+        self.makers: dict[Path, list[str]] = {}
+        """For each file that can be asked for, the jobs that make it; none if it is up to date."""
+        self.most = max(MOST_JOBS // (3 * len(works)), 1)
+        self.reports = sum(not work.reported for work in works)
+        self.seconds = {
+            stage: sum(task.seconds for work in works for task in work.tasks[stage])
+            for stage in works[0].tasks
+        }
+        """Of all experiments, which share the cores in proportion."""
+        # What lists and sums up the conditions is replaced before any of them is.
+        listing = {one.name: self._add_listing(one) for one in varied}
+        last = {
+            work: self._add_experiment(work, listing.get(work.experiment.name.split("/")[0], []))
+            for work in works
+        }
+        for one in varied:
+            after = listing[one.name] + [name for work in one.works for name in last[work]]
+            report = [] if one.reported else [self._add(Job("aggregate", one.name, after))]
+            self.goals["aggregate"] += report
+            self.makers |= dict.fromkeys([one.layout.summary, one.layout.page], report)
+
+    def _add_listing(self, varied: VariedWork) -> list[str]:
+        names = [] if varied.published else [self._add(Job("publish", varied.name, []))]
+        for goal in self.goals.values():
+            goal += names
+        return names
+
+    def _add(self, job: Job) -> str:
+        name = f"{job.rule}-{len(self.jobs)}"
+        if self.on_cluster:
+            scores = job.rule in ("evaluate", "race")
+            job.memory += SNAKEMAKE_BYTES + scores * job.threads * OBJECTIVE_BYTES
+        self.jobs[name] = job
+        return name
+
+    def needed(self, names: list[str]) -> list[Job]:
+        """These jobs and all that they wait for, in an order in which they can run."""
+        wanted = set(names)
+        for name in reversed(self.jobs):
+            wanted.update(self.jobs[name].after if name in wanted else ())
+        return [job for name, job in self.jobs.items() if name in wanted]
+
+    def _add_experiment(self, work: Work, listing: list[str]) -> list[str]:
+        """Returns the jobs that end it."""
+        experiment, name = work.experiment, work.experiment.name
+        generated = self._add_stage(work, "generate", [], [])
+        compiled = self._add_compiling(work)
+        learning = [name for name in compiled if not self.jobs[name].objective]
+        learned = generated + self._add_stage(work, "learn", generated, learning)
+        done = learned + self._add_stage(work, "evaluate", learned, compiled)
+        done += (races := self._add_stage(work, "race", generated, compiled))
+        self.stages[name, "generate"] = generated
+        self.stages[name, "learn"] = learned[len(generated) :] + races
+        if not experiment.keeps_all and (done or not work.kept):
+            profiles = [price.profile for prices in work.prices.values() for price in prices]
+            seconds = experiment.runs * sum(p.seconds * p.settings for p in profiles)
+            memory = JOB_BYTES + max(profile.memory for profile in profiles)
+            done = [self._add(Job("keep", name, done, memory=memory, seconds=seconds))]
+        # What to learn in a race, and which weights to keep, is known only by evaluating.
+        if not experiment.keeps_all or experiment.config["search"] == "race":
+            learned = done
+        ends = {
+            stage: [self._add(Job("publish", name, last + listing))]
+            if last or not work.published
+            else []
+            for stage, last in dict(generate=generated, learn=learned, evaluate=done).items()
+        }
+        report = []
+        if not work.reported:
+            threads = min(-(-self.cores // self.reports), MOST_DRAWING)
+            report = [self._add(Job("aggregate", name, ends["evaluate"], [], threads, 2**31))]
+        for stage, last in (ends | {"aggregate": ends["evaluate"] + report}).items():
+            self.goals[stage] += last
+        self.makers |= dict.fromkeys([work.layout.summary, work.layout.page], report)
+        for path, (kind, label) in work.survey.derived.items():
+            if path in work.fresh:
+                self.makers[path] = []
+            elif kind == "performance":
+                self.makers[path] = ends["evaluate"]
+            else:
+                self.makers[path] = [self._add_export(work, label, ends)]
+        return ends["evaluate"] + report
+
+    def _add_compiling(self, work: Work) -> list[str]:
+        """With two cores or fewer, none would be idle while the stages compile for themselves."""
+        kernels = itertools.islice(compiling.kernels(work), self.cores * (self.cores > 2))
+        return [
+            self._add(Job("compile", work.experiment.name, [], [task], objective=objective))
+            for task, objective in kernels
+        ]
+
+    def _add_export(self, work: Work, label: str, ends: dict[str, list[str]]) -> str:
+        """The job for a learner's array of policies or, with no label, for the experience."""
+        experiment, prices = work.experiment, work.prices.get(label, [])
+        size, seconds, memory = costs.experience_bytes(experiment), 0.0, JOB_BYTES
+        if prices:
+            count = experiment.grids[label].count
+            size = count * (max(price.weights_bytes for price in prices) + 256)
+            seconds = count * max(p.profile.seconds for p in prices) * (not experiment.keeps_all)
+            memory += max(price.profile.memory for price in prices)
+        seconds = experiment.runs * (seconds + size / 1e8)
+        task = Task(0, seconds, experiment.runs * size, 0, label, span=experiment.runs)
+        rule, stage = ("export_policies", "learn") if prices else ("export_experience", "generate")
+        return self._add(Job(rule, experiment.name, ends[stage], [task], 1, memory, seconds))
+
+    def _add_stage(
+        self, work: Work, stage: str, earlier: list[str], compiled: list[str]
+    ) -> list[str]:
+        """Jobs of equal cost. Their number and their length both grow as the root of the work."""
+        tasks, source = work.tasks[stage], work.experiment.source
+        if not tasks:
+            return []
+        seconds = np.array([task.seconds for task in tasks])
+        thread_bytes = 2 * BUFFER_BYTES
+        if stage != "generate":
+            thread_bytes += max(p.profile.memory for prices in work.prices.values() for p in prices)
+        most_threads = max((JOB_BYTES - BASE_BYTES) // thread_bytes, 1)
+        in_python = not source.environment.explicit_state and (stage != "learn" or source.online)
+        own_workers = stage == "generate" and source.uses_workers
+        if in_python and not own_workers:
+            most_threads = 1  # its steps hold the GIL, so it takes processes to use more cores
+        count = 2 ** max(int(math.log2(seconds.sum()) / 2), 0)
+        cores = max(round(self.cores * seconds.sum() / self.seconds[stage]), 1)
+        if not self.on_cluster:
+            # Threads take turns for the Python between kernels, so spare cores get processes.
+            count = max(count, min(cores, int(seconds.sum() / SHORTEST_SECONDS)))
+            count = min(count, self.cores)  # a further job would only add its imports
+        count = max(count, math.ceil(seconds.sum() / LONGEST_SECONDS))
+        if count > 1 or in_python:
+            count = max(count, -(-self.cores // most_threads))
+        if own_workers:
+            count = max(count, self.cores)
+        count = min(count, self.most, len(tasks))
+        shares = ((seconds.cumsum() - seconds / 2) * count / seconds.sum()).astype(int)
+        shares = np.arange(count) if count == len(tasks) else shares
+
+        names = []
+        runs = {
+            name: {run for task in self.jobs[name].tasks for run in task.runs} for name in earlier
+        }
+        for share in np.unique(shares):
+            own = [tasks[index] for index in np.flatnonzero(shares == share)]
+            if share % 2:  # two jobs then compile different kernels, and neither waits on the other
+                own = sorted(own, key=lambda task: -task.run)[::-1]
+            needed = {run for task in own for run in task.runs}
+            after = [name for name in earlier if not runs[name].isdisjoint(needed)]
+            total = sum(task.seconds for task in own)
+            # Races differ in length, so each gets its own part of the cores.
+            part = round(cores * total / seconds.sum()) if stage == "race" else -(-cores // count)
+            threads = min(max(part, 1), most_threads)
+            if stage != "race" and not own_workers:
+                threads = min(threads, len(own))
+            memory = BASE_BYTES + threads * thread_bytes
+            job = Job(stage, work.experiment.name, after + compiled, own, threads, memory, total)
+            names.append(self._add(job))
+        return names
