@@ -19,7 +19,6 @@ html_theme = "furo"
 html_show_copyright = False
 myst_heading_anchors = 3
 smartquotes = False  # they would turn --cores into a dash
-add_module_names = False
 toc_object_entries_show_parents = "hide"
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"

@@ -4,7 +4,7 @@ Annotate a parameter with a plain type, or with `Unit` (0 to 1), `Decay` (0 to b
 `NonNegative` or `Count` (a whole number from 1). The maths functions work on floats and on lanes.
 """
 
-from pipeline.component import Count, Decay, NonNegative, Positive, Unit
+from pipeline.component import ANY_ACTIONS, CONTINUOUS, Count, Decay, NonNegative, Positive, Unit
 from pipeline.environments.base import Environment
 from pipeline.environments.finite import FiniteMdp
 from pipeline.errors import UserError
@@ -33,13 +33,15 @@ from pipeline.learners.schedules.base import Schedule
 from pipeline.learners.stepwise import StepLearner
 from pipeline.objectives.base import Objective, Scores
 from pipeline.objectives.rollouts import Rollouts
+from pipeline.policies.gaussian import Deviation, LinearGaussianFamily
 from pipeline.policies.linear import Greedy, Softmax
 from pipeline.spaces import Space
 
 __all__ = [
-    "Actor", "Behaviour", "Count", "Critic", "Decay", "Distance", "Emphasis", "Environment",
-    "Features", "FiniteMdp", "Greedy", "Interest", "Net", "NonNegative", "Objective", "Optimizer",
-    "Positive", "Rollouts", "Schedule", "Scores", "Softmax", "Space", "StepLearner", "Unit",
-    "UserError", "clip", "compiled", "cos", "exp", "floor", "log", "maximum", "metric", "minimum",
-    "sin", "sqrt", "tanh", "where",
+    "ANY_ACTIONS", "Actor", "Behaviour", "CONTINUOUS", "Count", "Critic", "Decay", "Deviation",
+    "Distance", "Emphasis", "Environment", "Features", "FiniteMdp", "Greedy", "Interest",
+    "LinearGaussianFamily", "Net", "NonNegative", "Objective", "Optimizer", "Positive", "Rollouts",
+    "Schedule", "Scores", "Softmax", "Space", "StepLearner", "Unit", "UserError", "clip",
+    "compiled", "cos", "exp", "floor", "log", "maximum", "metric", "minimum", "sin", "sqrt", "tanh",
+    "where",
 ]  # fmt: skip
