@@ -10,8 +10,8 @@ from concurrent.futures import ProcessPoolExecutor
 from benchmarks.measuring import Row
 
 GROUPS = (
-    "headline", "learning", "online", "prediction", "evaluation", "acting", "waiting",
-    "studies", "cores",
+    "headline", "learning", "online", "prediction", "continuous", "evaluation", "acting",
+    "waiting", "studies", "cores",
     "logs", "visitation", "swarm", "neural", "limits",
 )  # fmt: skip
 
