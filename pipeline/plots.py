@@ -1,13 +1,19 @@
-"""Every figure of the report, and more, as functions that draw on a Matplotlib Axes."""
+"""Every figure of the report, and more, as functions that draw on a Matplotlib Axes.
+
+Each takes the Axes first, takes the same `Options` by keyword, and returns its caption.
+"""
 
 from pipeline.report.figures.animation import animate
 from pipeline.report.figures.conditions import conditions
-from pipeline.report.figures.conduct import coverage, policy_map, winner_film, winner_trajectories
+from pipeline.report.figures.conduct import coverage, winner_film, winner_trajectories
 from pipeline.report.figures.contrasts import differences, interquartile_means, performance_profiles
 from pipeline.report.figures.curves import cut_off, learning_curves, single_runs
+from pipeline.report.figures.legend import legend
+from pipeline.report.figures.look import Options
 from pipeline.report.figures.maps import parameter_map
 from pipeline.report.figures.metrics import divergence, metric_curves
 from pipeline.report.figures.plane import plane
+from pipeline.report.figures.policy_map import policy_map
 from pipeline.report.figures.sensitivity import sensitivity
 from pipeline.report.figures.training import (
     episode_curves,
@@ -20,9 +26,9 @@ from pipeline.results.films import Gif, film
 from pipeline.results.study import pool
 
 __all__ = [
-    "Gif", "animate", "conditions", "coverage", "cut_off", "differences", "divergence",
-    "episode_curves", "film", "heat_map", "interquartile_means", "learning_curves", "metric_curves",
-    "parameter_map", "performance_profiles", "plane", "policy_map", "pool", "sensitivity",
-    "single_runs", "time_by_episode", "time_profile", "training_curves", "trajectories",
-    "visit_map", "winner_film", "winner_trajectories",
+    "Gif", "Options", "animate", "conditions", "coverage", "cut_off", "differences", "divergence",
+    "episode_curves", "film", "heat_map", "interquartile_means", "learning_curves", "legend",
+    "metric_curves", "parameter_map", "performance_profiles", "plane", "policy_map", "pool",
+    "sensitivity", "single_runs", "time_by_episode", "time_profile", "training_curves",
+    "trajectories", "visit_map", "winner_film", "winner_trajectories",
 ]  # fmt: skip

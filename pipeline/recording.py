@@ -128,14 +128,13 @@ class Record(Onlooker):
         """The episodes that have ended."""
         return History.of(self.transitions, seed, is_training)
 
-    def film(self) -> Gif:
+    def film(self, *, fps: float | None = None, show_step: bool = True) -> Gif:
         """The latest episode that began with `video` set, thinned evenly to at most 200 frames."""
         reel = self._reel if self._reel and self._reel.steps else self._earlier_reel
         if not reel:
             raise UserError("no step has been filmed; pass video=True, and play an episode")
-        return Gif(
-            list(reel.frames.values()), outcome(self.transitions[reel.first :][: reel.steps])
-        )
+        note = outcome(self.transitions[reel.first :][: reel.steps])
+        return Gif(list(reel.frames.values()), note, fps, list(reel.frames) if show_step else None)
 
 
 class _Reel:

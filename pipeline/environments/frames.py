@@ -77,7 +77,9 @@ def rendered(
                 frames.append(pixels(shown.render()) if mode == "rgb_array" else shown.render())
                 done = step
         except gymnasium.error.DependencyNotInstalled as error:
-            raise UserError(f"Gymnasium cannot draw {environment.id}: {error}") from None
+            fix = "install pygame with: pip install 'offtrace[video]'"
+            cause = fix if "pygame" in str(error) else error
+            raise UserError(f"Gymnasium cannot draw {environment.id}: {cause}") from None
     return frames
 
 

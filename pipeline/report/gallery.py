@@ -12,6 +12,7 @@ import numpy as np
 from pipeline.errors import UserError
 from pipeline.report import inside, swarm, workers
 from pipeline.report.figures import conduct, contrasts, curves, maps, sensitivity, training
+from pipeline.report.figures.policy_map import policy_map
 from pipeline.report.figures.saving import Picture, embedded, save
 from pipeline.results.analysis import swept
 from pipeline.results.films import film
@@ -61,7 +62,7 @@ def sections(study: Study, folder: Path, cores: int = 1) -> Iterator[Callable[[]
 
 
 def _objective(study: Study, folder: Path, objective: str) -> Iterator[Drawing | str]:
-    def figure(stem: str, caption: str, draw: Callable[..., None], *given: str) -> Drawing:
+    def figure(stem: str, caption: str, draw: Callable[..., object], *given: str) -> Drawing:
         name, bound = (
             "-".join([stem, objective, *given]),
             functools.partial(draw, objective=objective),
@@ -125,7 +126,7 @@ def _conduct(study: Study, folder: Path) -> Iterator[Drawing]:
     if acts:
         yield figure("trajectories", f"{whose} test episodes", conduct.winner_trajectories, study)
     if has_policy:
-        yield figure("policy_map", f"{whose} policy", conduct.policy_map, study)
+        yield figure("policy_map", f"{whose} policy", policy_map, study)
     yield functools.partial(_films, study, folder, acts)
 
 

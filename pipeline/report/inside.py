@@ -42,7 +42,7 @@ def drawings(study: Study, folder: Path) -> Iterator[Callable[[], list[Picture] 
 
 
 def _curves(study: Study, folder: Path, labels: list[str]) -> list[Picture] | str:
-    draw, pictures = functools.partial(metrics.metric_curves, labels=labels), []
+    draw, pictures = functools.partial(metrics.metric_curves, learners=labels), []
     try:
         for number, name in enumerate(_names(study, labels)):
             stem = f"metric-{name if re.fullmatch('[a-z][a-z0-9_]{0,40}', name) else number}"

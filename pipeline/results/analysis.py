@@ -104,6 +104,12 @@ class Analysis:
     def chosen(self) -> int:
         return int(self.ranking[0])
 
+    def among(self, ranking: np.ndarray) -> "Analysis":
+        """The analysis of a choice among a part of the `ranking`."""
+        narrower = type(self)(self.learner, self.objective)
+        narrower.ranking, narrower.selection_scores = ranking, self.selection_scores
+        return narrower
+
     @functools.cached_property
     def reported(self) -> np.ndarray:
         """The chosen setting's curves on the reporting runs: (runs, checkpoints)."""

@@ -159,17 +159,39 @@ class Study(Mapping[str, StoredLearner]):
         return found
 
     def visits(self, transitions: np.ndarray | None = None, bins: int = 10) -> Visits:
-        """Of any transitions in this environment; by default, of the first run's experience."""
+        """Of any transitions in this environment; by default, of the first run's experience.
+
+        Continuous actions all count as action 0.
+        """
         rows = self.experience(0) if transitions is None else transitions
         space = bounded(self.environment.space, rows["observation"])
-        visits = Visits(space, self.environment.actions, bins)
-        return visits.add(rows["observation"], rows["action"])
+        if self.environment.continuous:
+            return Visits(space, 1, bins).add(rows["observation"], np.zeros(len(rows)))
+        return Visits(space, self.environment.actions, bins).add(
+            rows["observation"], rows["action"]
+        )
 
-    def film(self, seed: int = 0, max_steps: int = 1000, frames: int = 200) -> "Gif":
-        """An episode of the expert, or of whichever behaviour made the experience."""
+    def film(
+        self,
+        seed: int = 0,
+        max_steps: int = 1000,
+        frames: int = 200,
+        *,
+        fps: float | None = None,
+        show_step: bool = True,
+    ) -> "Gif":
+        """An episode of the expert, or of whichever behaviour made the experience: see `plots.film`."""
         from pipeline.results.films import film
 
-        return film(self.environment, self.behaviour(), seed, max_steps, frames)
+        return film(
+            self.environment,
+            self.behaviour(),
+            seed,
+            max_steps,
+            frames,
+            fps=fps,
+            show_step=show_step,
+        )
 
     def __repr__(self) -> str:
         return f"<Study {self.name!r}: {self.runs} runs; learners {', '.join(self)}>"
@@ -191,7 +213,15 @@ class Study(Mapping[str, StoredLearner]):
 
 
 def pool(studies: Sequence[Study], objective: str | None = None) -> pooled.Pool:
-    """The learners whose labels are in all of the studies."""
+    """The scores of the learners whose labels are in all of the studies.
+
+    Args:
+        studies: From `pipeline.load`, each of another experiment.
+        objective: By default, the first study's first.
+
+    Returns:
+        What `plots.interquartile_means` and `plots.performance_profiles` take.
+    """
     if not studies:
         raise UserError("there are no studies to pool")
     varied = [study.name.partition("/")[0] for study in studies if "/" in study.name]

@@ -166,9 +166,14 @@ class Trained:
         seed: int = 0,
         max_steps: int = 1000,
         frames: int = 200,
+        *,
+        fps: float | None = None,
+        show_step: bool = True,
     ) -> "Gif":
-        """An episode of a checkpoint."""
+        """An episode of a checkpoint. The last five arguments are those of `plots.film`."""
         from pipeline.results.films import film
 
         policy = self.policy(setting, run, checkpoint, greedy)
-        return film(policy.environment, policy, seed, max_steps, frames)
+        return film(
+            policy.environment, policy, seed, max_steps, frames, fps=fps, show_step=show_step
+        )

@@ -40,6 +40,6 @@ def test_the_lead_up_ends_at_the_divergence(puddles):
     ticks = dict(
         zip((t.get_text() for t in axes.get_yticklabels()), axes.get_yticks(), strict=True)
     )
-    assert heights[0] < ticks["$10^{10}$"] and heights[-1] > ticks["$10^{100}$"]
+    assert heights[0] < ticks["10¹⁰"] and heights[-1] > ticks["10¹⁰⁰"]
     with pytest.raises(UserError, match="did not diverge"):
         drawn(plots.divergence, puddles, "swept", swept.chosen(), 0)

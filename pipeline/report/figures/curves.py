@@ -1,12 +1,16 @@
 """Learning curves: the chosen settings under an objective, checkpoint by checkpoint."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Unpack
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from pipeline.report.figures import style
-from pipeline.results.analysis import Analysis
+from pipeline.errors import UserError
+from pipeline.report.figures import style, ticks
+from pipeline.report.figures.lines import lines
+from pipeline.report.figures.look import Look, Options
+from pipeline.report.figures.scores import ScoreAxis
 from pipeline.results.study import Study
 from pipeline.stats import intervals
 
@@ -14,38 +18,89 @@ MOST_RUNS = 100
 
 
 def learning_curves(
-    axes: Axes, study: Study, objective: str | None = None, references: bool = True
-) -> None:
-    """Each learner's chosen setting on the reporting runs, with its confidence band."""
-    legend, means, analyses = [], [], study.analyses(objective)
-    for analysis in analyses:
-        estimate, look = analysis.curve, _look(study, analysis)
-        curve = style.band(axes, study.steps, estimate, look, analysis.reported)
-        legend.append((curve, style.named(analysis)))
-        means.append(analysis.reported if analysis.too_few else estimate.value)
-    objective = analyses[0].objective
+    axes: Axes,
+    study: Study,
+    objective: str | None = None,
+    references: bool = True,
+    *,
+    by: str | None = None,
+    values: Sequence[Any] | None = None,
+    **options: Unpack[Options],
+) -> str:
+    """Each learner's chosen setting on the reporting runs, with its confidence band.
+
+    Args:
+        axes: Where to draw.
+        study: From `pipeline.load`.
+        objective: By default, the config's first.
+        references: Add lines for what a random policy and the behaviour score.
+        by: A parameter, such as "lambda". Each of its values gets a line, for the setting that the
+            selection runs choose at that value. A race does not evaluate these, so it is refused.
+        values: The values of `by` to show; by default, all.
+        **options: `learners`, `colours`, `labels` and `bare`, as in `Options`.
+
+    Returns:
+        The caption.
+    """
+    look = Look(options, study)
+    analyses = look.analyses(study, objective)
+    axis, legend = ScoreAxis(axes, analyses), []
+    for line in lines(look, study.analyses(objective), analyses, by, values):
+        analysis = line.analysis
+        if line.whole:
+            name = look.named(analysis)
+        elif analysis.learner.raced:
+            raise UserError(
+                f"{analysis.learner.label} was raced, so only its winner has a whole curve; "
+                f"leave out by={by!r}, or sweep those values without a race"
+            )
+        else:
+            analysis = analysis.among(line.ranking)
+            name = look.qualified(line.name, style.failures(analysis))
+        legend.append((axis.band(study.steps, analysis.curve, line.style, analysis.reported), name))
     for reference in study.references(objective) if references else []:
         dashes = (1, 2) if "random" in reference.name else (6, 3)
-        line = axes.axhline(reference.mean, color="0.35", linewidth=1.2, dashes=dashes)
+        colour = style.ink(0.65)
+        level = axes.axhline(reference.mean, c=colour, lw=style.width(0.8), dashes=dashes)
         runs = f"{reference.runs} run{'s' * (reference.runs > 1)}"
-        legend.append((line, f"{reference.name}, {runs}"))
-        means.append(np.array(reference.mean))
-    y = style.measured(analyses[0]) + style.fit_scale(axes, means, analyses[0].sign)
-    note = f"Each learner's chosen setting; {style.methods(analyses)}."
-    _finish(axes, study.name, y, note, legend)
+        name = (
+            look.qualified(reference.name, runs)
+            if look.bare
+            else f"{look.name(reference.name)}, {runs}"
+        )
+        legend.append((level, name))
+        axis.shown.append(reference.mean)
+    scale, cut, _ = axis.fit()
+    shown = f"The setting chosen at each {by}" if by else "Each learner's chosen setting"
+    note = f"{shown}; {style.methods(analyses)}.{cut}"
+    return _finish(axes, look, study.name, style.measured(analyses[0]) + scale, note, legend)
 
 
-def single_runs(axes: Axes, study: Study, label: str, objective: str | None = None) -> None:
-    """Each reporting run of a learner's chosen setting, and the band that most runs stay in."""
-    analysis = study.analysis(label, objective)
-    curves, confidence = analysis.reported, study.config["confidence"]
-    colour, shown = _look(study, analysis)["color"], curves[:MOST_RUNS]
-    low, high, coverage = intervals.tolerance(curves, 0.9, confidence)
-    band = axes.fill_between(study.steps, low, high, color=colour, alpha=0.15, linewidth=0)
-    lines = axes.plot(study.steps, shown.T, color=colour, alpha=0.45, linewidth=0.7)
-    centre = axes.plot(study.steps, analysis.estimate(curves).value, color="k", linewidth=1.8)[0]
+def single_runs(
+    axes: Axes, study: Study, label: str, objective: str | None = None, **options: Unpack[Options]
+) -> str:
+    """Each reporting run of a learner's chosen setting, and the band that most runs stay in.
+
+    Args:
+        axes: Where to draw.
+        study: From `pipeline.load`.
+        label: The learner's.
+        objective: By default, the config's first.
+        **options: `colours`, `labels` and `bare`, as in `Options`.
+
+    Returns:
+        The caption.
+    """
+    look, analysis = Look(options, study), study.analysis(label, objective)
+    axis, curves = ScoreAxis(axes, [analysis]), analysis.reported
+    colour, shown = look.line(label)["color"], curves[:MOST_RUNS]
+    low, high, coverage = intervals.tolerance(curves, 0.9, confidence := study.config["confidence"])
+    band = axis.area(study.steps, [low, high], colour)
+    thin = axis.plot(study.steps, shown.T, color=colour, alpha=0.45, lw=style.width(0.47))
+    middle = analysis.estimate(curves).value
+    centre = axis.plot(study.steps, middle, color=style.ink(), lw=style.width(1.2))
     runs = "one run" if len(shown) == len(curves) else f"one of the first {len(shown)} runs"
-    legend: list[tuple[Any, str]] = [(lines[0], runs), (centre, analysis.statistic)]
+    legend = [(thin[0], runs), (centre[0], analysis.statistic)]
     note = "One reporting run gives no tolerance band."
     if analysis.runs > 1:
         legend.append((band, "tolerance band"))
@@ -54,31 +109,40 @@ def single_runs(axes: Axes, study: Study, label: str, objective: str | None = No
             f"{int(100 * coverage)}% of all possible runs, with {100 * confidence:g}% confidence "
             "(distribution-free)."
         )
-    y = style.measured(analysis) + style.fit_scale(axes, [curves], analysis.sign)
-    _finish(axes, f"{study.name}: {style.named(analysis)}", y, note, legend)
+    scale, cut, _ = axis.fit()
+    title = f"{study.name}: {look.named(analysis)}"
+    return _finish(axes, look, title, style.measured(analysis) + scale, note + cut, legend)
 
 
-def cut_off(axes: Axes, study: Study, objective: str | None = None) -> None:
-    """The share of test episodes that were stopped before they terminated."""
-    legend, analyses = [], study.analyses(objective)
-    for analysis in analyses:
+def cut_off(
+    axes: Axes, study: Study, objective: str | None = None, **options: Unpack[Options]
+) -> str:
+    """The share of test episodes that were stopped before they terminated.
+
+    Args:
+        axes: Where to draw.
+        study: From `pipeline.load`.
+        objective: By default, the config's first.
+        **options: `learners`, `colours`, `labels` and `bare`, as in `Options`.
+
+    Returns:
+        The caption.
+    """
+    look, axis, legend = Look(options, study), ScoreAxis(axes), []
+    for analysis in (analyses := look.analyses(study, objective)):
         # A policy that was lost to divergence finishes no episode.
         shares = 100 * np.nan_to_num(analysis.diagnostic("cut_off"), nan=1)
-        line = style.band(
-            axes, study.steps, analysis.estimate(shares), _look(study, analysis), shares
-        )
-        legend.append((line, style.named(analysis)))
+        line = look.line(analysis.learner.label)
+        curve = axis.band(study.steps, analysis.estimate(shares), line, shares)
+        legend.append((curve, look.named(analysis)))
     axes.set_ylim(-3, 103)
     note = f"Each learner's chosen setting; {style.methods(analyses)}."
     note += " A run counts as 100% once it has diverged." * any(a.failed for a in analyses)
-    _finish(axes, study.name, f"{analyses[0].objective} episodes cut off (%)", note, legend)
+    y = f"{analyses[0].objective} episodes cut off (%)"
+    return _finish(axes, look, study.name, y, note, legend)
 
 
-def _look(study: Study, analysis: Analysis) -> dict[str, Any]:
-    return style.line(study, analysis.learner.label)
-
-
-def _finish(axes: Axes, title: str, y: str, note: str, legend: list[tuple[Any, str]]) -> None:
-    style.whole_numbers(axes.xaxis)
+def _finish(axes: Axes, look: Look, title: str, y: str, note: str, legend: style.Legend) -> str:
+    ticks.whole_numbers(axes.xaxis)
     axes.margins(x=0)
-    style.finish(axes, title, "step", y, note, legend)
+    return look.finish(axes, title, "step", y, note, legend)

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from matplotlib import colors
@@ -11,10 +11,12 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
 from pipeline.errors import UserError
-from pipeline.report.figures import scales, style
+from pipeline.report.figures import scales, style, ticks
+from pipeline.report.figures.lines import as_written
+from pipeline.report.figures.look import Look, Options
+from pipeline.report.figures.scores import BLOWN_UP, ceiling, is_wide
 from pipeline.report.figures.sensitivity import (
     RACED,
-    as_written,
     centres_of,
     quantity_of,
     scale_of,
@@ -52,9 +54,22 @@ def parameter_map(
     label: str,
     objective: str | None = None,
     parameters: tuple[str, str] | None = None,
-) -> None:
-    """The best setting for each pair of values, and where runs diverged."""
-    analysis = study.analysis(label, objective)
+    **options: Unpack[Options],
+) -> str:
+    """The best setting for each pair of values of two parameters, and where runs diverged.
+
+    Args:
+        axes: Where to draw.
+        study: From `pipeline.load`.
+        label: The learner's.
+        objective: By default, the config's first.
+        parameters: The names of the two, across and up; by default, those with the most values.
+        **options: `colours`, `labels` and `bare`, as in `Options`.
+
+    Returns:
+        The caption.
+    """
+    look, analysis = Look(options, study), study.analysis(label, objective)
     names = list(map(analysis.design.axis, parameters or widest_pair(analysis)))
     if not len(names) == len(set(names) & set(swept(analysis))) == 2:
         raise UserError(f"a map needs two swept parameters; {label} sweeps {swept(analysis)}")
@@ -63,9 +78,9 @@ def parameter_map(
         raise UserError(f"no setting of {label} has both {names[0]} and {names[1]}")
     ranked = analysis.ranking[inside[analysis.ranking]]
     draw = _dots if set(names) & set(analysis.design.sampled) else _cells
-    note = draw(axes, analysis, names, ranked)
+    note = draw(axes, look, analysis, names, ranked)
     x, y = map(analysis.design.title, names)
-    style.finish(axes, f"{study.name}: {label}", x, y, note)
+    return look.finish(axes, f"{study.name}: {look.name(label)}", x, y, note)
 
 
 def _basis(analysis: Analysis) -> str:
@@ -74,7 +89,7 @@ def _basis(analysis: Analysis) -> str:
     return f"{analysis.statistic} of {analysis.runs} reporting runs"
 
 
-def _dots(axes: Axes, analysis: Analysis, names: list[str], ranked: np.ndarray) -> str:
+def _dots(axes: Axes, look: Look, analysis: Analysis, names: list[str], ranked: np.ndarray) -> str:
     """For samples, which fill no grid. Returns the figure's note."""
     ranked, raced = ranked[np.isin(ranked, analysis.tried)], analysis.learner.raced
     first = np.unique(analysis.settings[names][ranked], return_index=True)[1]
@@ -91,22 +106,22 @@ def _dots(axes: Axes, analysis: Analysis, names: list[str], ranked: np.ndarray) 
     centres, (x, y) = centres_of(analysis, shown_scores(analysis, best, raced)), places
     sound, size = np.isfinite(centres), min(50, 8000 / len(best) + 4)
     _colour(
-        axes, centres, analysis,
-        lambda **look: axes.scatter(
-            x[sound], y[sound], size, centres[sound], rasterized=len(x) > MOST_DOTS, **look
+        axes, look, centres, analysis,
+        lambda **shades: axes.scatter(
+            x[sound], y[sound], size, centres[sound], rasterized=len(x) > MOST_DOTS, **shades
         ),
     )  # fmt: skip
     failed = ~sound | (analysis.learner.diverged_at[best] >= 0).any(axis=1)
-    axes.plot(x[failed], y[failed], "x", c="k", ms=0.7 * size**0.5, mew=0.8)
+    axes.plot(x[failed], y[failed], "x", c=style.ink(), ms=0.7 * size**0.5, mew=0.8)
     chosen = best == analysis.chosen
-    axes.plot(x[chosen], y[chosen], "*", ms=15, mec="w", mfc="k", mew=0.7)
+    axes.plot(x[chosen], y[chosen], "*", ms=style.dot(2.5), mec="w", mfc="k", mew=0.7)
     return (
         f"The best setting at each sample; {_basis(analysis)}. Star: chosen. Cross: some runs "
         "diverged, or there is no finite score."
     )
 
 
-def _cells(axes: Axes, analysis: Analysis, names: list[str], ranked: np.ndarray) -> str:
+def _cells(axes: Axes, look: Look, analysis: Analysis, names: list[str], ranked: np.ndarray) -> str:
     """For a grid. Returns the figure's note."""
     learner, (across, up) = analysis.learner, (analysis.settings[name][ranked] for name in names)
     xs, ys = scales.in_order(across), scales.in_order(up)
@@ -118,18 +133,18 @@ def _cells(axes: Axes, analysis: Analysis, names: list[str], ranked: np.ndarray)
     image = np.full((len(ys), len(xs)), np.nan)
     image.flat[filled] = centres
     edges = [np.arange(size + 1) - 0.5 for size in image.shape[::-1]]
-    _colour(axes, image, analysis, functools.partial(axes.pcolormesh, *edges, image))
+    _colour(axes, look, image, analysis, functools.partial(axes.pcolormesh, *edges, image))
 
     failed = np.bincount(cell, (learner.diverged_at >= 0).sum(axis=1)[ranked], image.size)
     ran = np.bincount(cell, learner.ran.sum(axis=1)[ranked], image.size)
-    size = min(12, 130 / max(image.shape))
+    size = min(style.dot(2), *(0.7 * style.points(axes) / image.shape[::-1]))
     for marker, scale, where in (
         ("X", 0.6, np.flatnonzero((failed > 0) & (failed < ran))),
         ("X", 1.3, np.flatnonzero((failed > 0) & (failed == ran))),
         ("*", 1.3, cell[ranked == analysis.chosen]),
     ):
         y, x = np.divmod(where, len(xs))
-        axes.plot(x, y, marker, ms=scale * size, mec="w", mfc="k", mew=0.7)
+        axes.plot(x, y, marker, ms=scale * size, mec="w", mfc="k", mew=size / 17)
     for axis, name, values in zip((axes.xaxis, axes.yaxis), names, (xs, ys), strict=True):
         _label(axis, analysis, name, values)
     return (
@@ -141,22 +156,24 @@ def _cells(axes: Axes, analysis: Analysis, names: list[str], ranked: np.ndarray)
 
 
 def _label(axis: Axis, analysis: Analysis, name: str, values: np.ndarray) -> None:
-    shown = range(0, len(values), -(-len(values) // 10))
-    axis.set_ticks(shown, scales.ticks(as_written(analysis, name, values[shown])), fontsize=9)
+    ticks.values(axis, np.arange(len(values)), as_written(analysis, name, values))
 
 
-def _colour(axes: Axes, scores: np.ndarray, analysis: Analysis, draw: Callable[..., Any]) -> None:
-    """Brighter is better. `draw` takes a norm and a colour map."""
-    values, sign, top = scores[np.isfinite(scores)], analysis.sign, style.ceiling([analysis])
-    if cut := bool((values > scales.BLOWN_UP * top).any()):
-        values = np.minimum(values, top)
-    norm = colors.Normalize(values.min(), top) if cut else None
-    if wide := style.wide_costs(values, sign):
-        norm = colors.SymLogNorm(np.abs(values).min() / 4, vmin=values.min(), vmax=values.max())
-    quantity = quantity_of(analysis, analysis.learner.raced)
-    mesh = draw(norm=norm, cmap="viridis" if sign > 0 else "viridis_r")
-    bar = axes.figure.colorbar(
-        mesh, ax=axes, label=style.text(quantity), extend="max" if cut else "neither"
-    )
+def _colour(
+    axes: Axes, look: Look, scores: np.ndarray, analysis: Analysis, draw: Callable[..., Any]
+) -> None:
+    """The top of the colour map is the best. `draw` takes a norm and a colour map."""
+    sign, top = analysis.sign, ceiling([analysis])
+    costs = -sign * scores[np.isfinite(scores)]
+    if cut := bool((costs > BLOWN_UP * top).any()):
+        costs = np.minimum(costs, top)
+    values = -sign * costs
+    norm = colors.Normalize(values.min(), values.max()) if cut else None
+    if wide := is_wide(costs):
+        norm = colors.SymLogNorm(costs.min() / 4, vmin=values.min(), vmax=values.max())
+    shades = look.colour_map("viridis")
+    mesh = draw(norm=norm, cmap=shades if sign > 0 else shades.reversed())
+    extend = ("min" if sign > 0 else "max") if cut else "neither"
+    bar = look.colour_bar(axes, mesh, quantity_of(analysis, analysis.learner.raced), extend=extend)
     if wide:
-        style.cost_ticks(bar.long_axis, values)
+        ticks.costs(bar.long_axis, values)

@@ -2,15 +2,17 @@
 
 import functools
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from pipeline.errors import UserError, choices
-from pipeline.report.figures import style
+from pipeline.report.figures import style, ticks
+from pipeline.report.figures.look import Look, Options
 from pipeline.results.analysis import Analysis, reporting_runs
 from pipeline.results.metrics import Windows
+from pipeline.results.notation import SUPERSCRIPTS
 from pipeline.results.stored_learner import StoredLearner
 from pipeline.results.study import Study
 
@@ -45,15 +47,25 @@ def metric_curves(
     study: Study,
     name: str = "td_error",
     objective: str | None = None,
-    labels: Sequence[str] | None = None,
-) -> None:
-    """The size of one metric over time, for the chosen setting of each learner, or of `labels`.
+    **options: Unpack[Options],
+) -> str:
+    """The size of one metric over time, for each learner's chosen setting.
 
     A few reporting runs of each are learned again.
+
+    Args:
+        axes: Where to draw.
+        study: From `pipeline.load`.
+        name: What a rule records with `metric`, such as "td_error", "rho" or "emphasis".
+        objective: The one that chooses the settings; by default, the config's first.
+        **options: `learners`, `colours`, `labels` and `bare`, as in `Options`.
+
+    Returns:
+        The caption.
     """
-    if labels is None:
-        chosen = {a.learner.label: a.chosen for a in study.analyses(objective)}
-        labels = [label for label, setting in chosen.items() if study[label].is_stepwise(setting)]
+    look = Look(options, study)
+    chosen = {a.learner.label: a.chosen for a in look.analyses(study, objective)}
+    labels = [label for label, setting in chosen.items() if study[label].is_stepwise(setting)]
     if name not in (known := metric_names(study, labels, objective)):
         raise UserError(f"no metric {name!r}. {choices(name, known)}")
     curves, counts, edges = {}, set(), _even_edges(study[labels[0]])
@@ -67,24 +79,40 @@ def metric_curves(
     height, scale = _size_axis(axes, np.array(list(curves.values())))
     legend, middles = [], (edges[:-1] + 1 + edges[1:]) / 2
     for label, (typical, peaks) in curves.items():
-        look = style.line(study, label)
-        axes.plot(middles, height(peaks), ":", color=look["color"], linewidth=0.9)
-        line = axes.plot(middles, height(typical), marker="o" * (len(middles) == 1), **look)[0]
-        legend.append((line, style.named(study.analysis(label, objective))))
+        line: Any = {"marker": "o" * (len(middles) == 1)} | look.line(label)
+        axes.plot(middles, height(peaks), ":", color=line["color"], linewidth=style.width(0.6))
+        curve = axes.plot(middles, height(typical), **line)[0]
+        legend.append((curve, look.named(study.analysis(label, objective))))
     runs_shown = " or ".join(map(str, sorted(counts)))
     note = (
         f"Each learner's chosen setting, on {runs_shown} reporting run{'s' * (max(counts) > 1)}. "
         f"Solid: the root mean square over {np.diff(edges).max():,} steps, in the median of the "
         "runs that got so far. Dotted: the largest size in any of them."
     )
-    style.whole_numbers(axes.xaxis)
+    ticks.whole_numbers(axes.xaxis)
     axes.margins(x=0)
-    style.finish(axes, study.name, "step", f"size of {words(name)}{scale}", note, legend)
+    return look.finish(
+        axes, study.name, "step", f"size of {look.name(name, words(name))}{scale}", note, legend
+    )
 
 
-def divergence(axes: Axes, study: Study, label: str, setting: int, run: int) -> None:
-    """Every metric of a cell that diverged, from well before any of them ran away."""
-    learner = study[label]
+def divergence(
+    axes: Axes, study: Study, label: str, setting: int, run: int, **options: Unpack[Options]
+) -> str:
+    """Every metric of a run that diverged, from well before any of them ran away.
+
+    Args:
+        axes: Where to draw.
+        study: From `pipeline.load`.
+        label: The learner's.
+        setting: Its number, as from `study[label].setting(...)`.
+        run: One for which `study[label].diverged_at[setting, run]` is a step.
+        **options: `colours`, `labels` and `bare`, as in `Options`.
+
+    Returns:
+        The caption.
+    """
+    look, learner = Look(options, study), study[label]
     if (last := int(learner.diverged_at[setting, run])) < 0:
         raise UserError(f"setting {setting} of {label} did not diverge in run {run}")
     edges = np.unique(
@@ -95,17 +123,19 @@ def divergence(axes: Axes, study: Study, label: str, setting: int, run: int) -> 
     height, scale = _size_axis(axes, np.array([peaks[name] for name in shown(study, peaks)]))
     legend = []
     for place, name in enumerate(shown(study, peaks)):  # grey, since colours stand for learners
-        colour = str(0.25 * ((place - 1) % 3)) if place else style.line(study, label)["color"]
-        look: dict[str, Any] = {"color": colour, "linestyle": style.DASHES[place % 4], "lw": 1.3}
-        line = axes.plot(edges[1:], height(peaks[name]), marker="o" * (last == 1), **look)[0]
-        legend.append((line, words(name)))
+        colour = style.ink(1 - 0.25 * ((place - 1) % 3)) if place else look.line(label)["color"]
+        line: Any = {"color": colour, "linestyle": style.DASHES[place % 4], "lw": style.width(0.87)}
+        curve = axes.plot(edges[1:], height(peaks[name]), marker="o" * (last == 1), **line)[0]
+        legend.append((curve, look.name(name, words(name))))
     values = style.swept_values(study.analysis(label), setting)
     swept = "".join(f", {key} {value}" for key, value in values.items())
     note = f"Setting {setting}{swept}; run {run}, which diverged at step {last:,}."
     if (window := np.diff(edges).max()) > 1:
         note += f" Each point is the largest size in up to {window:,} steps."
-    style.whole_numbers(axes.xaxis)
-    style.finish(axes, f"{study.name}: {label}", "step", f"size{scale}", note, legend)
+    ticks.whole_numbers(axes.xaxis)
+    return look.finish(
+        axes, f"{study.name}: {look.name(label)}", "step", f"size{scale}", note, legend
+    )
 
 
 def shown(study: Study, names: Iterable[str]) -> list[str]:
@@ -152,12 +182,13 @@ def _size_axis(axes: Axes, sizes: np.ndarray) -> tuple[Any, str]:
     if seen.max() < HUGE:
         axes.set_yscale("log", nonpositive="mask")
         axes.set_ylim(max(seen.min(), 1e-12 * seen.max()) / 2, 2 * seen.max())
-        return lambda some: some, " (log scale)"
+        return lambda some: some, style.LOG
 
     def height(some: np.ndarray) -> np.ndarray:
         return np.arcsinh(np.log10(np.where(some > 0, some.clip(1e-3, 1e308), np.nan)) / 2)
 
     exponents = np.array([-3, -1, 0, 1, 3, 10, 30, 100, 300])
-    axes.set_yticks(height(10.0**exponents), [f"$10^{{{k}}}$" for k in exponents])
+    powers = ("10" + str(exponent).translate(SUPERSCRIPTS) for exponent in exponents)
+    ticks.mark(axes.yaxis, height(10.0**exponents).tolist(), powers)
     axes.set_ylim(height(seen).min() - 0.2, height(seen).max() + 0.2)
     return height, " (compressed log scale)"

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -14,7 +15,9 @@ from pipeline.environments.frames import draws
 from pipeline.environments.gridworld import Gridworld
 from pipeline.environments.sandbox import Sandbox
 from pipeline.errors import UserError
-from pipeline.report.figures import style
+from pipeline.report.figures import style, ticks
+from pipeline.report.figures.actions import action_range
+from pipeline.results.given_environment import environment_of
 from pipeline.spaces import Space
 from pipeline.stats.visitation import Visits, bounded
 
@@ -23,15 +26,6 @@ Projection = Callable[[np.ndarray], np.ndarray]
 
 MANY_DIMENSIONS, MOST_VALUES, SAMPLE = 8, 1000, 500
 MOST_TICKS = 12
-GYMNASIUM_ACTIONS = {
-    "AcrobotEnv": "torque -1, torque 0, torque +1",
-    "BlackjackEnv": "stick, hit",
-    "CartPoleEnv": "push left, push right",
-    "CliffWalkingEnv": "up, right, down, left",
-    "FrozenLakeEnv": "left, down, right, up",
-    "MountainCarEnv": "push left, coast, push right",
-    "TaxiEnv": "south, north, east, west, pickup, dropoff",
-}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,20 +44,35 @@ class Plane:
     """How many of a grid's cells are no states."""
     labels: tuple[Sequence[object] | None, Sequence[object] | None] = (None, None)
     """For each coordinate, what a log calls its values."""
+    angular: bool = False
+    """Whether the first coordinate is an angle, which wraps around."""
 
     def points(self, observations: np.ndarray, actions: np.ndarray) -> np.ndarray:
         if self.projection is None:
-            return np.c_[observations[:, 0], actions]
+            first = np.reshape(actions, (len(actions), -1))[:, 0]
+            if self.environment.continuous:
+                first = first.clip(self.space.low[1], self.space.high[1])
+            return np.c_[observations[:, 0], first]
         return self.projection(observations)
 
     def visits(self, transitions: np.ndarray, bins: int = 10) -> Visits:
-        points = self.points(transitions["observation"], transitions["action"])
-        return Visits(self.space, self.environment.actions, bins).add(points, transitions["action"])
+        """Counts over the plane. Continuous actions count as one, unless they are a coordinate."""
+        environment, actions = self.environment, transitions["action"]
+        points = self.points(transitions["observation"], actions)
+        if not environment.continuous:
+            return Visits(self.space, environment.actions, bins).add(points, actions)
+        if self.projection or not _countable(environment.space):
+            return Visits(self.space, 1, bins).add(points, np.zeros(len(points), int))
+        binned = Visits(Space(self.space.low[1:], self.space.high[1:]), 1, bins).states(
+            points[:, 1:]
+        )
+        return Visits(environment.space, bins).add(points[:, 0], binned)
 
-    def dot_area(self, points: np.ndarray) -> float:
+    def dot_area(self, axes: Axes, points: np.ndarray) -> float:
         """The largest area of a dot that keeps neighbours apart, in square points."""
         apart = self.space.sizes if self.space.discrete else (len(set(own)) for own in points.T)
-        return float(np.clip((160 / max(apart)) ** 2, 16, 200))
+        room = 0.72 * style.points(axes).min()
+        return float(np.clip((room / max(apart)) ** 2, (room / 40) ** 2, 200))
 
     def frame(self, axes: Axes) -> None:
         """Draw the scene beneath what is there, and set the limits."""
@@ -74,13 +83,16 @@ class Plane:
                 artist.set_zorder(artist.get_zorder() - 10)
         left, right, bottom, top = extent(self.space)
         axes.set(xlim=(left, right), ylim=(top, bottom) if self.rows_down else (bottom, top))
+        if self.space.discrete or (not self.projection and self.environment.space.discrete):
+            ticks.whole_numbers(axes.xaxis)
         if self.space.discrete:
-            style.whole_numbers(axes.xaxis)
-            style.whole_numbers(axes.yaxis)
+            ticks.whole_numbers(axes.yaxis)
+        elif not self.projection and self.environment.continuous:
+            axes.yaxis.set_major_locator(ticker.AutoLocator())
         for axis, labels in zip((axes.xaxis, axes.yaxis), self.labels, strict=True):
             if labels:
                 shown = range(0, len(labels), -(-len(labels) // MOST_TICKS))
-                axis.set_ticks(shown, [style.text(str(labels[tick])[:20]) for tick in shown])
+                ticks.name(axis, shown, [str(labels[tick])[:20] for tick in shown])
 
 
 def extent(space: Space) -> tuple[float, float, float, float]:
@@ -102,38 +114,50 @@ def pair_of(space: Space, dimensions: Sequence[int]) -> Space:
 
 
 def plane(
-    environment: Environment,
+    environment: Any,
     transitions: np.ndarray,
     dimensions: tuple[int, int] | None = None,
     projection: Projection | None = None,
 ) -> Plane:
-    """Two `dimensions`, or a `projection`; the transitions give the bounds where there are none.
+    """The two coordinates that pictures of an environment have.
 
-    The default is a grid's columns and rows, the environment's `pictured` dimensions, or of many
-    dimensions the first two principal components.
+    The default is a grid's columns and rows, a pendulum's angle and speed, the environment's
+    `pictured` dimensions, or of many dimensions the first two principal components.
+
+    Args:
+        environment: `study.environment`, a name or section as in a config, a Gymnasium id, or a
+            Gymnasium environment.
+        transitions: A structured array (steps,). They give the bounds where the space has none.
+        dimensions: Two of the observations, across and up.
+        projection: A function from observations (n, dimensions) to points (n, 2).
+
+    Returns:
+        What `visit_map`, `trajectories` and `animate` take.
     """
+    core: Any = getattr(environment, "unwrapped", None)
+    if hasattr(core, "dynamics") and core.observation_space == environment.observation_space:
+        # One of ours under a Gymnasium id, which has names and a scene.
+        environment = core.dynamics if isinstance(core.dynamics, Environment) else environment
+    environment = environment_of(environment)
     space, seen = environment.space, transitions["observation"]
     if not len(seen):
         raise UserError("there are no transitions to show")
+    if seen.shape[1:] != (space.dimensions,):
+        raise UserError(
+            f"the transitions have observations of shape {seen.shape[1:]}, and this environment's "
+            f"are ({space.dimensions},); give the one that they came from"
+        )
     if projection:
         return _projected(environment, seen, projection, ("first coordinate", "second coordinate"))
-    if dimensions is None and (grid := _grid(environment)):
-        return grid
+    if dimensions is None and (own := _grid(environment) or _angular(environment)):
+        return own
     if dimensions is None and space.dimensions > MANY_DIMENSIONS:
         labels = ("first principal component", "second principal component")
         return _projected(environment, seen, _principal(seen), labels)
     space = bounded(space, seen)
     words = getattr(environment, "state_labels", None) or [None] * space.dimensions
     if dimensions is None and space.dimensions == 1:
-        high = (*space.high, environment.actions - 1)
-        flat = Space((*space.low, 0), high, _countable(space), (names(space)[0], "action"))
-        return Plane(
-            environment,
-            flat,
-            None,
-            True,
-            labels=(words[0], getattr(environment, "action_labels", None)),
-        )
+        return _with_actions(environment, space, transitions, words[0])
     pair = list(dimensions or environment.pictured)
     flat = pair_of(space, pair)
     flat = dataclasses.replace(flat, discrete=_countable(flat))
@@ -149,16 +173,34 @@ def plane(
     )
 
 
-def action_names(environment: Environment) -> list[str]:
-    """From "Actions: up, down." in the environment's docstring; otherwise their numbers or parts."""
-    core = environment.inner.unwrapped if hasattr(environment, "inner") else environment
-    for owner in type(core).__mro__:
-        written = (owner.__doc__ or "").partition("Actions: ")[2].partition(".")[0]
-        listed = GYMNASIUM_ACTIONS.get(owner.__name__, written).split(",")
-        if len(listed) == environment.actions > 1:
-            return [" ".join(name.split()) for name in listed]
-    taken = map(environment.gymnasium_action, range(environment.actions))
-    return [f"action {np.asarray(action, object).tolist()}" for action in taken]
+def _with_actions(
+    environment: Environment, space: Space, transitions: np.ndarray, labels: Any
+) -> Plane:
+    """For observations of one number. Of continuous actions it shows the first dimension."""
+    name = names(space)[0]
+    if environment.continuous and "action" in (transitions.dtype.names or ()):
+        span, margin = action_range(environment, transitions["action"], 0), 0.5 * space.discrete
+        low, high = (space.low[0] - margin, *span.low), (space.high[0] + margin, *span.high)
+        flat = Space(low, high, names=(name, *span.names))
+    else:
+        high = (*space.high, environment.actions - 1)
+        flat = Space((*space.low, 0), high, _countable(space), (name, "action"))
+    words = labels, getattr(environment, "action_labels", None)
+    return Plane(environment, flat, None, True, labels=words)
+
+
+def _angular(environment: Any) -> Plane | None:
+    """The plane for a pendulum's observations: the cosine and sine of its angle, and its speed."""
+    space, core = environment.space, getattr(getattr(environment, "inner", None), "unwrapped", None)
+    named = space.names[:2] == ("cos angle", "sin angle") or type(core).__name__ == "PendulumEnv"
+    if not named or space.dimensions != 3 or not np.isfinite(space.low + space.high).all():
+        return None
+    flat = Space((-np.pi, space.low[2]), (np.pi, space.high[2]), names=("angle", "speed"))
+
+    def project(rows: np.ndarray) -> np.ndarray:
+        return np.c_[np.arctan2(rows[:, 1], rows[:, 0]), rows[:, 2]]
+
+    return Plane(environment, flat, project, faithful=True, angular=True)
 
 
 def _countable(space: Space) -> bool:

@@ -1,10 +1,8 @@
 """Saves figures into a report's folder."""
 
 import base64
-import contextlib
 import functools
-import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +13,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import TightLayoutEngine
 from PIL import Image
+
+from pipeline.report.figures import fonts, style
 
 # No dates, so that the same results give the same files.
 METADATA: dict[str, dict[str, Any]] = {
@@ -42,17 +42,18 @@ def save(
     folder: Path,
     stem: str,
     caption: str,
-    draw: Callable[..., None],
+    draw: Callable[..., object],
     *given: Any,
     formats: Sequence[str] = ("png", "pdf"),
 ) -> Picture:
     """`draw` takes an Axes, then the given arguments."""
     paths = [folder / f"{stem}.{suffix}" for suffix in formats]
-    with _quietly():
+    with rc_context(_settings()):
         figure = Figure(figsize=(WIDTH, HEIGHT), dpi=130, layout=TightLayoutEngine(pad=0.5))
         canvas = _canvas()
         canvas.figure, figure.canvas = figure, canvas
         draw(axes := figure.subplots(), *given)
+        fonts.embed_truetype(figure)
         figure.set_figheight(max(figure.get_figheight(), 1.4 + LINE * _lines(axes)))
         # Laid out once, here: with a layout engine in place, each format would be drawn twice.
         figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
@@ -80,9 +81,9 @@ def _lines(axes: Axes) -> int:
     return max(sum(text.get_text().count("\n") + 1 for text in texts) for texts in columns)
 
 
-@contextlib.contextmanager
-def _quietly() -> Iterator[None]:
+def _settings() -> Any:
     """The salt makes an SVG's ids repeat."""
-    with warnings.catch_warnings(), rc_context({"svg.hashsalt": "offtrace"}):
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        yield
+    own_font = style.styled("font.family", "font.sans-serif", "text.usetex")
+    return {"svg.hashsalt": "offtrace"} | (
+        {} if own_font else {"font.family": fonts.quick_families()}
+    )

@@ -1,17 +1,12 @@
-"""Axes for scores against the values of a parameter or a condition."""
+"""Axes for a parameter's or a condition's values."""
 
 import re
-import textwrap
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from pipeline.report.figures import style
-from pipeline.results.notation import notation
-
-BLOWN_UP, FAR = 10, 1e12
-"""Multiples of the ceiling of errors: past the first an axis is cut, and none is drawn past the second."""
+from pipeline.report.figures import ticks
 
 
 def in_order(values: np.ndarray) -> np.ndarray:
@@ -33,36 +28,6 @@ def index(values: np.ndarray, column: np.ndarray) -> np.ndarray:
     return order[np.searchsorted(values, column.astype(values.dtype), sorter=order)]
 
 
-def capped(scores: Any, top: float) -> np.ndarray:
-    """With finite scores far above the ceiling `top` brought down to where they can be drawn."""
-    return np.where(np.isfinite(scores), np.minimum(scores, FAR * top), scores)
-
-
-def fit_scores(axes: Axes, shown: list[Any], top: float, sign: int) -> tuple[str, str]:
-    """Fit the y axis to the scores. Returns words for its label, and for the figure's note."""
-    drawn = np.concatenate([np.ravel(some) for some in shown])
-    drawn = drawn[np.isfinite(drawn)]
-    if cut := bool((drawn > BLOWN_UP * top).any()):
-        drawn = np.minimum(drawn, top)
-        axes.set_ylim(min(drawn.min(), 0), top)
-    return style.fit_scale(axes, [drawn], sign), " Scores that have blown up run off the top." * cut
-
-
-def mark_lost(axes: Axes, x: np.ndarray, sign: int, colour: str) -> Any:
-    """Arrows at the bad edge, for scores that are not finite. Returns their handle."""
-    height, arrow = (0.03, "v") if sign > 0 else (0.97, "^")
-    heights = np.full(len(x), height)
-    return axes.plot(x, heights, arrow, c=colour, transform=axes.get_xaxis_transform())[0]
-
-
-def ticks(values: np.ndarray) -> list[str]:
-    written = list(map(notation, values))
-    if values.dtype.kind == "f" and max(map(len, written)) > 8:
-        short = [notation(value, sampled=True) for value in values]  # in full they would overlap
-        written = short if len(set(short)) == len(short) else written
-    return [style.text(textwrap.fill(words, 22)) for words in written]
-
-
 def place(axes: Axes, values: np.ndarray, scale: str = "") -> np.ndarray:
     """Set up the x axis, and return where the sorted values lie on it.
 
@@ -72,20 +37,17 @@ def place(axes: Axes, values: np.ndarray, scale: str = "") -> np.ndarray:
         axes.set_xscale(scale)
         return values
     numeric = values.dtype.kind == "f"
-    wide = numeric and values[values > 0].max(initial=0) >= 4 * values[values > 0].min(
-        initial=np.inf
-    )
-    if wide and values[0] > 0:
-        axes.set_xscale("log", base=2)
-        axes.minorticks_off()
-    elif numeric and not wide:
+    sizes = values[values > 0] if numeric else np.zeros(0)
+    wide = sizes.max(initial=0) >= 4 * sizes.min(initial=np.inf)
+    if numeric and not wide:
         return values
-    places = values if wide and values[0] > 0 else np.arange(len(values))
-    spread = np.log(places) if places is values else places
-    shown = [0]
-    for index in range(1, len(values)):
-        if spread[index] - spread[shown[-1]] >= np.ptp(spread) / 10:
-            shown.append(index)
-    axes.set_xticks(places[shown], ticks(values[shown]), fontsize=9)
+    if wide and values[0] > 0:
+        # An earlier panel that shares the axis keeps its ticks.
+        earlier = getattr(axes.xaxis.get_major_locator(), "labels", {})
+        marked = np.union1d(values, list(earlier) if axes.get_xscale() == "log" else [])
+        axes.set_xscale("log", base=2)
+        ticks.values(axes.xaxis, marked, marked)
+        return values
+    ticks.values(axes.xaxis, places := np.arange(len(values)), values)
     axes.margins(x=0.05 if numeric else 0.25)
     return places

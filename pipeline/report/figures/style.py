@@ -1,31 +1,103 @@
-"""What all figures share: one colour per learner, and users' text kept as text."""
+"""What all figures share: one colour per learner, users' text kept as text, captions and legends.
 
+Whatever the user's Matplotlib style sets takes the place of the choices here.
+"""
+
+import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import matplotlib
 import numpy as np
-from matplotlib import ticker
+from matplotlib import colors
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.text import Text
 
+from pipeline.report.figures import fonts
 from pipeline.results.analysis import Analysis
 from pipeline.results.notation import notation
-from pipeline.stats.intervals import Estimate
 
 # Okabe and Ito's palette for colour-blind readers, without its yellow.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 DASHES = ("-", "--", "-.", ":")
+VERBATIM = "\ufdd0"
+"""Not a character. It stands on both sides of what `text` must not escape."""
+LATEX = {c: f"\\{c}" for c in "$%&#_{}"} | {
+    "\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\~{}", "<": "$<$", ">": "$>$", "⁻": "$^-$",
+} | {raised: f"$^{digit}$" for digit, raised in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")}  # fmt: skip
+FRAME = (
+    "axes.spines.top", "axes.spines.right", "axes.grid", "axes.edgecolor", "axes.facecolor",
+    "axes.linewidth", "xtick.top", "xtick.direction",
+)  # fmt: skip
+NARROW = 250
+"""Points. Narrower axes, such as panels, have no room for a legend beside them."""
+LOG, LOWER = " (log scale)", ", lower is better"
+Legend = list[tuple[Any, str]]
+rc: Any = matplotlib.rcParams
 
 
-def line(learners: Iterable[str], label: str) -> dict[str, Any]:
-    turn, position = divmod(list(learners).index(label), len(COLOURS))
-    return {"color": COLOURS[position], "linestyle": DASHES[turn % len(DASHES)]}
+def styled(*keys: Any) -> bool:
+    """Whether the user has changed any of these Matplotlib settings."""
+    return any(rc[key] != matplotlib.rcParamsDefault[key] for key in keys)
+
+
+def unless_styled(key: str, ours: Any) -> Any:
+    return rc[key] if styled(key) else ours
+
+
+def ink(strength: float = 1) -> Any:
+    """Black or grey, or on a dark background white or grey."""
+    front, back = (np.array(colors.to_rgb(rc[key])) for key in ("text.color", "axes.facecolor"))
+    return tuple((strength * front + (1 - strength) * back).tolist())
+
+
+def points(axes: Any) -> np.ndarray:
+    """The width and height of the axes, before any layout engine has moved them."""
+    return axes.bbox.size * 72 / axes.figure.dpi
+
+
+def width(share: float) -> float:
+    return share * rc["lines.linewidth"]
+
+
+def dot(share: float) -> float:
+    return share * rc["lines.markersize"]
+
+
+def line(learners: Iterable[Any], label: Any) -> dict[str, Any]:
+    cycle = list(unless_styled("axes.prop_cycle", [{"color": colour} for colour in COLOURS]))
+    turn, position = divmod(list(learners).index(label), len(cycle))
+    return {"color": ink(), "linestyle": DASHES[turn % len(DASHES)]} | cycle[position]
 
 
 def text(words: object) -> str:
     """Matplotlib would read what stands between dollar signs as maths."""
-    return str(words).replace("$", r"\$")
+    escapes = str.maketrans(LATEX if rc["text.usetex"] else {"$": r"\$"})
+    parts = str(words).split(VERBATIM)
+    return "".join(part if n % 2 else part.translate(escapes) for n, part in enumerate(parts))
+
+
+def verbatim(words: object) -> str:
+    return f"{VERBATIM}{words}{VERBATIM}"
+
+
+def wrap(words: str, letters: float) -> str:
+    """Into lines of about so many letters, of which none ends inside verbatim maths."""
+    letters = max(int(letters), 12)
+    if VERBATIM not in words:
+        return textwrap.fill(words, letters)
+    lines: list[str] = []
+    for word in re.findall(r"(?:\$.*?\$|\S)+", words):
+        joins = lines and length(f"{lines[-1]} {word}") <= letters
+        lines.append(f"{lines.pop()} {word}" if joins else word)
+    return "\n".join(lines)
+
+
+def length(words: str) -> float:
+    """Roughly how many letters wide a text is drawn."""
+    words = re.sub(r"\\mathdefault|[${}^\ufdd0]", "", words)
+    return len(re.sub(r"\\[a-zA-Z]+", "x", words)) - 0.4 * len(re.findall("[.,⁻⁰¹²³⁴-⁹]", words))
 
 
 def amount(value: float) -> str:
@@ -42,13 +114,19 @@ def amounts(values: np.ndarray) -> str:
     return ", ".join(map(amount, np.sort(values)))
 
 
-def named(analysis: Analysis) -> str:
-    """A learner's label, and how many reporting runs of its chosen setting failed."""
-    label, failed = analysis.learner.label, analysis.failed
+def failures(analysis: Analysis) -> str:
+    """How many reporting runs of the chosen setting failed, in words; or nothing."""
     if analysis.withheld:
-        return f"{label} (withheld where not drawn)"
+        return "withheld where not drawn"
+    failed = analysis.failed
     how = "diverged" if failed == analysis.diverged(analysis.chosen) else "have no finite score"
-    return f"{label} ({failed} of {analysis.runs} runs {how})" if failed else label
+    return f"{failed} of {analysis.runs} runs {how}" if failed else ""
+
+
+def named(analysis: Analysis) -> str:
+    """A learner's label, with its `failures`."""
+    remark = failures(analysis)
+    return analysis.learner.label + f" ({remark})" * bool(remark)
 
 
 def swept_values(analysis: Analysis, setting: int) -> dict[str, str]:
@@ -64,7 +142,7 @@ def swept_values(analysis: Analysis, setting: int) -> dict[str, str]:
 def methods(analyses: Sequence[Analysis]) -> str:
     """The intervals' method and number of runs, by learner if they differ."""
     users: dict[str, list[str]] = {}
-    for analysis in analyses:
+    for analysis in dict.fromkeys(analyses):
         users.setdefault(analysis.method, []).append(analysis.learner.label)
     shown = "; faint: single runs" * any(a.too_few and a.runs > 1 for a in analyses)
     if len(users) == 1:
@@ -76,93 +154,6 @@ def methods(analyses: Sequence[Analysis]) -> str:
     return methods + shown
 
 
-def finish(
-    axes: Axes, title: str, x: str, y: str, note: str, legend: Sequence[tuple[Any, str]] = ()
-) -> None:
-    axes.set(xlabel=text(x), ylabel=text(y))
-    note, title = textwrap.fill(note, 95), text(textwrap.fill(title, 65))
-    # A fixed y spares Matplotlib a search for the title's place at every draw.
-    axes.set_title(title, loc="left", y=1, fontsize=11, pad=17 + 9 * note.count("\n"))
-    axes.annotate(
-        text(note), (0, 1), (0, 4), "axes fraction", "offset points", va="bottom", size=7.5, c="0.3"
-    )
-    axes.spines[["top", "right"]].set_visible(False)
-    if legend:
-        axes.grid(alpha=0.25)
-        axes.legend(
-            [handle for handle, _ in legend],
-            [text(textwrap.fill(label, 32)) for _, label in legend],
-            loc="upper left", bbox_to_anchor=(1.01, 1), fontsize=8.5, frameon=False,
-        )  # fmt: skip
-
-
-def band(
-    axes: Axes,
-    x: np.ndarray,
-    estimate: Estimate,
-    look: dict[str, Any],
-    runs: np.ndarray | None = None,
-) -> Any:
-    """An estimate with its interval around it, or, if it has none, its runs (runs, x).
-
-    Returns the line, for a legend.
-    """
-    marker, colour = "o" if len(x) == 1 else "", look["color"]
-    low, high = reach(estimate, estimate.value if runs is None else runs)
-    axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
-    if runs is not None and len(runs) > 1 and np.isnan(estimate.low).all():
-        axes.plot(x, runs.T, marker=marker, ms=3, color=colour, alpha=0.35, linewidth=0.6)
-    return axes.plot(x, estimate.value, marker=marker, **look)[0]
-
-
-def reach(estimate: Estimate, runs: np.ndarray) -> np.ndarray:
-    """The interval's ends, for drawing: an infinite one stops at the furthest finite run."""
-    finite = runs[np.isfinite(runs)]
-    lowest, highest = (finite.min(), finite.max()) if finite.size else (np.nan, np.nan)
-    ends = np.nan_to_num([estimate.low, estimate.high], nan=np.nan, neginf=lowest, posinf=highest)
-    return np.where(np.isfinite(estimate.value), ends, np.nan)
-
-
-def whole_numbers(axis: Axis) -> None:
-    axis.set_major_locator(ticker.MaxNLocator(6, integer=True, steps=[1, 2, 2.5, 5, 10]))
-    axis.set_major_formatter("{x:,.10g}")
-
-
-def wide_costs(values: np.ndarray, sign: int = 1) -> bool:
-    """Whether these finite values are all costs, and span orders of magnitude.
-
-    Costs are negative where higher is better (`sign` 1), and positive where lower is (-1).
-    """
-    merits = sign * values
-    return bool(len(merits) and merits.max() < 0 and merits.min() <= 20 * merits.max())
-
-
-def cost_ticks(axis: Axis, costs: np.ndarray) -> None:
-    """Ticks for a log scale over `costs`, which all have one sign."""
-    least, most = np.abs(costs).min(), np.abs(costs).max()
-    steps = [1, 2, 5] if most < 2000 * least else [1]
-    stride = 1 + int(np.log10(most) - np.log10(least)) // 9
-    ticks = np.outer(10.0 ** np.arange(-300 // stride * stride, 301, stride), steps).ravel()
-    inside = np.sign(costs[0]) * ticks[(ticks <= 2 * most) & (ticks >= least / 2)]
-    axis.set_major_locator(ticker.FixedLocator(inside.tolist()))
-    axis.set_minor_locator(ticker.NullLocator())
-    axis.set_major_formatter(lambda value, _: f"{value:,.7g}".replace("-", "\N{MINUS SIGN}"))
-
-
-def fit_scale(axes: Axes, shown: Iterable[Any], sign: int = 1) -> str:
-    """Use a log scale where costs span orders of magnitude. Returns words for the axis label."""
-    values = np.concatenate([np.ravel(some) for some in shown])
-    values = values[np.isfinite(values)]
-    if not wide_costs(values, sign):
-        return ""
-    values = -sign * np.clip(np.abs(values), 1e-100, 1e100)  # the scale overflows beyond these
-    least, most = np.abs(values).min(), np.abs(values).max()
-    axes.set_ylim(*sorted([-sign * most * 2, -sign * least / 2]))
-    axes.set_yscale("symlog", linthresh=least / 4)
-    cost_ticks(axes.yaxis, values)
-    return " (log scale)"
-
-
 def measured(analysis: Analysis, what: str | None = None) -> str:
     """An axis label, such as "episodic return" or "value_error median score, lower is better"."""
     name, what = analysis.objective, what or analysis.quantity
@@ -170,10 +161,70 @@ def measured(analysis: Analysis, what: str | None = None) -> str:
 
 
 def direction(analysis: Analysis) -> str:
-    return ", lower is better" * (analysis.sign < 0)
+    return LOWER * (analysis.sign < 0)
 
 
-def ceiling(analyses: Iterable[Analysis]) -> float:
-    """Where to cut off errors that have blown up: a little above the chosen settings' worst."""
-    curves = np.array([analysis.curve.value for analysis in analyses if analysis.sign < 0])
-    return 1.5 * (float(curves[np.isfinite(curves)].max(initial=0)) or np.inf)
+def finish(
+    axes: Axes,
+    title: str,
+    x: str,
+    y: str,
+    note: str,
+    legend: Sequence[tuple[Any, str]] = (),
+    bare: bool = False,
+) -> str:
+    """Label the axes and the legend's handles. Unless `bare`, add the title, note and legend.
+
+    Returns the note.
+    """
+    across, up = points(axes)
+    for axis, words, room in ((axes.xaxis, x, across), (axes.yaxis, y, up)):
+        if bare or across < NARROW:
+            words = wrap(
+                shortened(words) if bare else words, 2 * room / float(axis.label.get_fontsize())
+            )
+        fonts.cover([axis.set_label_text(text(words))])
+    for handle, label in legend:
+        # Matplotlib leaves a label out of legends if it begins with an underscore.
+        handle.set_label(text(re.sub("^(\ufdd0?)_", "\\1 _", label)))
+    if not bare:
+        fonts.cover(_captions(axes, title, note, across))
+        fonts.cover(_legend(axes, legend, across) if legend else ())
+        if not styled(*FRAME):
+            axes.spines[["top", "right"]].set_visible(False)
+    fonts.embed_truetype(axes.figure)
+    return note.replace(VERBATIM, "")
+
+
+def shortened(label: str) -> str:
+    """An axis label without its hints, which a paper leaves to the caption."""
+    return label.replace(LOG, "").replace(LOWER, "")
+
+
+def _captions(axes: Axes, title: str, note: str, room: float) -> list[Text]:
+    size = 0.75 * rc["font.size"]
+    note = wrap(note, 1.78 * room / size)
+    heading = axes.set_title(
+        text(wrap(title, 1.22 * room / size)),
+        loc=unless_styled("axes.titlelocation", "left"),
+        fontsize=unless_styled("axes.titlesize", 1.1 * rc["font.size"]),
+        y=1,  # spares Matplotlib a search for the title's place at every draw
+        pad=size * (2.3 + 1.2 * note.count("\n")),
+    )
+    place: Any = (0, 1), (0, 4), "axes fraction", "offset points"
+    return [heading, axes.annotate(text(note), *place, va="bottom", size=size, c=ink(0.7))]
+
+
+def _legend(axes: Axes, legend: Sequence[tuple[Any, str]], room: float) -> list[Text]:
+    """Beside the axes, unless they are too narrow to spare the room."""
+    if not styled(*FRAME):
+        axes.grid(alpha=0.25)
+    beside = room >= NARROW and not styled("legend.loc")
+    place: Any = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)} if beside else {}
+    return axes.legend(
+        [handle for handle, _ in legend],
+        [text(wrap(label, 32)) for _, label in legend],
+        fontsize=unless_styled("legend.fontsize", 0.85 * rc["font.size"]),
+        frameon=unless_styled("legend.frameon", not beside),
+        **place,
+    ).get_texts()

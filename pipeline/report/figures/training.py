@@ -1,16 +1,17 @@
 """What learners record as they train, and histories of episodes."""
 
 import itertools
-import textwrap
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from pipeline.errors import UserError, choices
 from pipeline.history import History
-from pipeline.report.figures import style
+from pipeline.report.figures import style, ticks
+from pipeline.report.figures.look import Look, Options
+from pipeline.report.figures.scores import ScoreAxis
 from pipeline.results.analysis import Analysis, reporting_runs
 from pipeline.results.study import Study
 from pipeline.stats import intervals, series
@@ -34,21 +35,34 @@ def words(name: str) -> str:
 
 
 def training_curves(
-    axes: Axes, study: Study, name: str = "episode_reward", objective: str | None = None
-) -> None:
+    axes: Axes,
+    study: Study,
+    name: str = "episode_reward",
+    objective: str | None = None,
+    **options: Unpack[Options],
+) -> str:
     """One series of each learner's chosen setting, on the reporting runs.
 
     It has a value for each episode; or, where none are played, for each checkpoint or epoch.
+
+    Args:
+        axes: Where to draw.
+        study: From `pipeline.load`.
+        name: "episode_reward", "episode_mean_reward", "episode_length", or another series that the
+            learners store, such as a loss.
+        objective: The one that chooses the settings; by default, the config's first.
+        **options: `learners`, `colours`, `labels` and `bare`, as in `Options`.
+
+    Returns:
+        The caption.
     """
-    analyses = [
-        analysis for analysis in study.analyses(objective) if name in _names(study, analysis)
-    ]
+    look = Look(options, study)
+    analyses = [a for a in look.analyses(study, objective) if name in _names(study, a)]
     if not analyses:
         raise UserError(f"no series {name!r}. {choices(name, series_names(study, objective))}")
     curves = [series.align(_reader(study, a, name), reporting_runs(a)) for a in analyses]
     if all(curve.length == 1 for curve in curves) and name not in WORDS:
-        _bars(axes, study, analyses, [name], words(name))
-        return
+        return _bars(axes, look, study, analyses, [name], words(name))
     if any("episode_length" in _names(study, analysis) for analysis in analyses):
         x = "training episode"
     elif max(curve.length for curve in curves) == len(study.steps):
@@ -56,21 +70,35 @@ def training_curves(
         curves = [curve._replace(x=np.interp(curve.x, counted, study.steps)) for curve in curves]
     else:
         x = "epoch"
+    axis = ScoreAxis(axes)
     legend = [
-        (_curve(axes, curve, a.config, style.line(study, a.learner.label)), style.named(a))
+        (_curve(axis, curve, a.config, look.line(a.learner.label)), look.named(a))
         for a, curve in zip(analyses, curves, strict=True)
     ]
     note = f"Each learner's chosen setting; {style.methods(analyses)}."
-    _finish(axes, study.name, x, name, note, curves, legend)
+    return _finish(axis, look, study.name, x, name, note, curves, legend)
 
 
-def time_profile(axes: Axes, study: Study, objective: str | None = None) -> None:
-    """Where a run's time went."""
+def time_profile(
+    axes: Axes, study: Study, objective: str | None = None, **options: Unpack[Options]
+) -> str:
+    """Where a neural learner's time went, over a whole run.
+
+    Args:
+        axes: Where to draw.
+        study: From `pipeline.load`.
+        objective: The one that chooses the settings; by default, the config's first.
+        **options: `learners`, `colours`, `labels` and `bare`, as in `Options`.
+
+    Returns:
+        The caption.
+    """
+    look = Look(options, study)
     names = [name for name in series_names(study, objective) if name.startswith(SECONDS)]
-    if not names:
-        raise UserError(f"no learner of {study.name} records its time")
-    analyses = [a for a in study.analyses(objective) if set(names) & set(_names(study, a))]
-    _bars(axes, study, analyses, names, "seconds for one run")
+    analyses = [a for a in look.analyses(study, objective) if set(names) & set(_names(study, a))]
+    if not analyses:
+        raise UserError(f"no learner among {', '.join(look.learners)} records its time")
+    return _bars(axes, look, study, analyses, names, "seconds for one run")
 
 
 def timed_by_episode(study: Study, objective: str | None = None) -> list[tuple[Analysis, str]]:
@@ -83,19 +111,35 @@ def timed_by_episode(study: Study, objective: str | None = None) -> list[tuple[A
     ]
 
 
-def time_by_episode(axes: Axes, study: Study, objective: str | None = None) -> None:
-    """Where each training episode's time went."""
-    if not (timed := timed_by_episode(study, objective)):
-        raise UserError(f"no learner of {study.name} records the time of its episodes")
+def time_by_episode(
+    axes: Axes, study: Study, objective: str | None = None, **options: Unpack[Options]
+) -> str:
+    """Where each training episode's time went.
+
+    Args:
+        axes: Where to draw.
+        study: From `pipeline.load`.
+        objective: The one that chooses the settings; by default, the config's first.
+        **options: `learners`, `colours`, `labels` and `bare`, as in `Options`.
+
+    Returns:
+        The caption.
+    """
+    look, axis = Look(options, study), ScoreAxis(axes)
+    timed = [
+        one for one in timed_by_episode(study, objective) if one[0].learner.label in look.learners
+    ]
+    if not timed:
+        raise UserError(f"no learner among {', '.join(look.learners)} times its episodes")
     dashes = dict(zip(sorted({name for _, name in timed}), itertools.cycle(["-", "-.", "--"])))
     curves, legend = [], []
     for a, name in timed:
         curves.append(series.align(_reader(study, a, name), reporting_runs(a)))
-        look = style.line(study, a.learner.label) | {"linestyle": dashes[name]}
-        label = f"{style.named(a)}, {words(name.removeprefix(SECONDS))}"
-        legend.append((_curve(axes, curves[-1], a.config, look), label))
+        line = look.line(a.learner.label) | {"linestyle": dashes[name]}
+        label = f"{look.named(a)}, {words(name.removeprefix(SECONDS))}"
+        legend.append((_curve(axis, curves[-1], a.config, line), label))
     note = f"Each learner's chosen setting; {style.methods([a for a, _ in timed])}."
-    _finish(axes, study.name, "training episode", "CPU seconds", note, curves, legend)
+    return _finish(axis, look, study.name, "training episode", "CPU seconds", note, curves, legend)
 
 
 def episode_curves(
@@ -103,10 +147,19 @@ def episode_curves(
     histories: Mapping[str, Sequence[History]],
     name: str = "episode_reward",
     interval: str = "median",
-) -> None:
-    """From a history for each run of each learner. Training and test episodes never mix.
+    **options: Unpack[Options],
+) -> str:
+    """A quantity of each episode, from histories. Training and test episodes never mix.
 
-    `interval` is as in a config.
+    Args:
+        axes: Where to draw.
+        histories: For each learner's label, a history for each run.
+        name: "episode_reward", "episode_mean_reward" or "episode_length".
+        interval: As in a config: "median", or "t" or "bootstrap" for the mean.
+        **options: `learners`, `colours`, `labels` and `bare`, as in `Options`.
+
+    Returns:
+        The caption.
     """
     if interval not in intervals.METHODS:
         raise UserError(f"no interval {interval!r}. {choices(interval, intervals.METHODS)}")
@@ -116,16 +169,18 @@ def episode_curves(
         raise UserError("give at least one history for each learner, as {label: [history, ...]}")
     legend, curves, methods = [], [], []
     config = {"interval": interval, "confidence": 0.95}
-    for label, runs in histories.items():
+    look, axis = Look(options, histories), ScoreAxis(axes)
+    for label, runs in ((label, histories[label]) for label in look.learners):
         for kind, training, dashes in (("training", True, "-"), ("test", False, "--")):
             if own := [run.series()[name] for run in runs if run.is_training == training]:
                 curves.append(series.align(own.__getitem__, range(len(own))))
-                look = style.line(histories, label) | {"linestyle": dashes}
-                legend.append((_curve(axes, curves[-1], config, look), f"{label}, {kind}"))
+                line = look.line(label) | {"linestyle": dashes}
+                legend.append(
+                    (_curve(axis, curves[-1], config, line), f"{look.name(label)}, {kind}")
+                )
                 methods.append(intervals.describe(len(own), interval, 0.95))
-    _finish(
-        axes, "Episodes", "episode", name, f"{'; '.join(dict.fromkeys(methods))}.", curves, legend
-    )
+    note = f"{'; '.join(dict.fromkeys(methods))}."
+    return _finish(axis, look, "Episodes", "episode", name, note, curves, legend)
 
 
 def _stored(study: Study, analysis: Analysis, run: int) -> dict[str, np.ndarray]:
@@ -141,16 +196,17 @@ def _reader(study: Study, analysis: Analysis, name: str) -> Callable[[int], np.n
 
 
 def _curve(
-    axes: Axes, curve: series.Aligned, config: Mapping[str, Any], look: dict[str, Any]
+    axis: ScoreAxis, curve: series.Aligned, config: Mapping[str, Any], line: dict[str, Any]
 ) -> Any:
     """The runs that last longest are no fair sample, so they get a dotted line and no interval."""
     known, method = np.isfinite(curve.values), config["interval"]
     if not known.all():
-        axes.plot(curve.x, _so_far(curve, method), ":", c=look["color"], alpha=0.6, linewidth=0.8)
+        faint = {"c": line["color"], "alpha": 0.6, "linewidth": style.width(0.53)}
+        axis.plot(curve.x, _so_far(curve, method), ":", **faint)
     whole = known.all(axis=0)
     runs = curve.values[:, whole]
     estimate = intervals.estimate(runs, method, config["confidence"])
-    return style.band(axes, curve.x[whole], estimate, look, runs)
+    return axis.band(curve.x[whole], estimate, line, runs)
 
 
 def _so_far(curve: series.Aligned, method: str) -> np.ndarray:
@@ -160,27 +216,30 @@ def _so_far(curve: series.Aligned, method: str) -> np.ndarray:
 
 
 def _finish(
-    axes: Axes,
+    axis: ScoreAxis,
+    look: Look,
     title: str,
     x: str,
     name: str,
     note: str,
     curves: list[series.Aligned],
-    legend: list[tuple[Any, str]],
-) -> None:
+    legend: style.Legend,
+) -> str:
     if not any(curve.length for curve in curves):
         note = "Nothing was recorded: no episode ended, or there was nothing to measure."
     if (window := max(curve.window for curve in curves)) > 1:
         note += f" Each point is a mean over up to {window:,}."
     if any(np.isnan(curve.values).any() for curve in curves):
         note += " Dotted: only those runs that got so far."
-    style.whole_numbers(axes.xaxis)
-    axes.margins(x=0)
-    y = words(name) + style.fit_scale(axes, [np.asarray(ln.get_ydata()) for ln in axes.lines])
-    style.finish(axes, title, x, y, note, legend)
+    ticks.whole_numbers(axis.axes.xaxis)
+    axis.axes.margins(x=0)
+    y = look.name(name, words(name)) + axis.fit()[0]
+    return look.finish(axis.axes, title, x, y, note, legend)
 
 
-def _bars(axes: Axes, study: Study, analyses: list[Analysis], names: list[str], x: str) -> None:
+def _bars(
+    axes: Axes, look: Look, study: Study, analyses: list[Analysis], names: list[str], x: str
+) -> str:
     """Each series' total over a run."""
     legend, height = [], 0.8 / len(analyses)
     for place, analysis in enumerate(analyses):
@@ -188,13 +247,13 @@ def _bars(axes: Axes, study: Study, analyses: list[Analysis], names: list[str], 
         rows = [[np.sum(run[n]) if len(run.get(n, [])) else np.nan for n in names] for run in runs]
         value, low, high = analysis.estimate(np.array(rows))
         y = np.arange(len(names)) - 0.4 + height * (place + 0.5)
-        colour = style.line(study, analysis.learner.label)["color"]
-        legend.append((axes.barh(y, value, 0.9 * height, color=colour), style.named(analysis)))
-        axes.hlines(y, low, high, color="k", linewidth=1)
+        colour = look.line(analysis.learner.label)["color"]
+        legend.append((axes.barh(y, value, 0.9 * height, color=colour), look.named(analysis)))
+        axes.hlines(y, low, high, color=style.ink(), linewidth=1)
         if analysis.too_few:
-            axes.plot(np.transpose(rows), y, ".", color="k", alpha=0.4)
-    ticks = (textwrap.fill(words(name.removeprefix(SECONDS)), 20) for name in names)
-    axes.set_yticks(range(len(names)), map(style.text, ticks))
+            axes.plot(np.transpose(rows), y, ".", color=style.ink(), alpha=0.4)
+    parts = (look.name(name, words(name.removeprefix(SECONDS))) for name in names)
+    ticks.name(axes.yaxis, range(len(names)), parts, 20)
     axes.set_ylim(len(names) - 0.5, -0.5)
     note = f"Each learner's chosen setting; {style.methods(analyses)}."
-    style.finish(axes, study.name, x, "", note, legend)
+    return look.finish(axes, study.name, x, "", note, legend)

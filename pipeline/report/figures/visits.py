@@ -1,6 +1,6 @@
 """Pictures of where any transitions went."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 import numpy as np
 from matplotlib import colors
@@ -9,16 +9,12 @@ from matplotlib.collections import LineCollection
 
 from pipeline.errors import UserError, choices
 from pipeline.experience import continuity
-from pipeline.report.figures import style
-from pipeline.report.figures.plane import Plane, action_names, extent, names, pair_of
+from pipeline.report.figures import style, ticks
+from pipeline.report.figures.actions import action_dots, shaded_dots
+from pipeline.report.figures.look import Look, Options
+from pipeline.report.figures.plane import Plane, extent, names, pair_of
 from pipeline.spaces import Space
 from pipeline.stats.visitation import Visits
-
-ARROWS = {"up": "^", "down": "v", "left": "<", "right": ">"}
-MARKERS = "osDPX*"
-MOST_NAMED = 18
-ACTION_COLOURS = tuple(style.COLOURS[index] for index in (1, 6, 2, 3, 4, 0, 5))
-"""Blue comes late, since scenes use it for water."""
 
 
 def heat_map(
@@ -27,38 +23,71 @@ def heat_map(
     dimensions: tuple[int, int] = (0, 1),
     title: str = "Visits",
     walls: int = 0,
-) -> None:
+    **options: Unpack[Options],
+) -> str:
     """Counts summed over actions and the other dimensions. With one dimension: N(s, a) itself.
 
-    `walls` is how many cells are no states.
+    Args:
+        axes: Where to draw.
+        visits: The counts, such as `study.visits()`.
+        dimensions: The two of the observations to show, across and up.
+        title: What stands above the figure.
+        walls: How many cells are no states, and so are left out of the caption.
+        **options: `colours`, `labels` and `bare`, as in `Options`.
+
+    Returns:
+        The caption.
     """
-    space, cells = visits.space, len(visits.counts) - walls
+    look, space, cells = Look(options), visits.space, len(visits.counts) - walls
     if space.dimensions == 1:
         counts, shown = visits.counts, Space(space.low * 2, space.high * 2, space.discrete)
         box, labels = (*extent(shown)[:2], -0.5, visits.actions - 0.5), (names(space)[0], "action")
-        style.whole_numbers(axes.yaxis)
+        ticks.whole_numbers(axes.yaxis)
     else:
         shown, others = pair_of(space, dimensions), tuple(range(2, space.dimensions))
         counts = np.moveaxis(visits.state_counts, dimensions, (0, 1)).sum(axis=others)
         box, labels = extent(shown), (shown.names[0], shown.names[1])
     image = axes.imshow(
-        np.ma.masked_equal(counts.T, 0), "YlOrRd", colors.LogNorm(1, max(counts.max(), 10)),
+        np.ma.masked_equal(counts.T, 0), look.colour_map("YlOrRd"),
+        colors.LogNorm(1, max(counts.max(), 10)),
         aspect="auto", interpolation="nearest", alpha=0.7, origin="lower", extent=box,
     )  # fmt: skip
-    axes.figure.colorbar(image, ax=axes, label="visits")
+    look.colour_bar(axes, image, look.name("visits"))
     note = (
         f"{visits.counts.sum():,} steps reach {visits.visited:,} of {cells:,} cells; "
         f"entropy {visits.entropy:.2f} of at most {np.log2(cells):.2f} bits."
     )
-    style.finish(axes, title, labels[0], labels[1], note)
+    return look.finish(axes, title, labels[0], labels[1], note)
 
 
 def visit_map(
-    axes: Axes, transitions: np.ndarray, plane: Plane, bins: int = 10, title: str = "Visits"
-) -> None:
-    """The heat map of some transitions, over the scene."""
-    heat_map(axes, plane.visits(transitions, bins), title=title, walls=plane.walls)
+    axes: Axes,
+    transitions: np.ndarray,
+    plane: Plane,
+    bins: int = 10,
+    title: str = "Visits",
+    **options: Unpack[Options],
+) -> str:
+    """The heat map of some transitions, over the environment's scene.
+
+    Args:
+        axes: Where to draw.
+        transitions: A structured array (steps,), such as `study.experience(run)`.
+        plane: From `plots.plane`.
+        bins: How many cells each continuous coordinate is cut into.
+        title: What stands above the figure.
+        **options: `colours`, `labels` and `bare`, as in `Options`.
+
+    Returns:
+        The caption.
+    """
+    visits = plane.visits(transitions, bins)
+    if visits.space.dimensions == 1:  # its "actions" are the bins of a continuous one
+        options["labels"] = {"action": plane.space.names[1], **(options.get("labels") or {})}
+    note = heat_map(axes, visits, title=title, walls=plane.walls, **options)
+    axes.images[-1].set_extent(extent(plane.space))
     plane.frame(axes)
+    return note
 
 
 def trajectories(
@@ -71,8 +100,30 @@ def trajectories(
     bins: int = 10,
     title: str = "Trajectories",
     note: str = "",
-) -> None:
-    """The `recent` last episodes. A dot's area grows with its cell's visits, counted by `size`."""
+    *,
+    action: int = 0,
+    **options: Unpack[Options],
+) -> str:
+    """The last episodes of some transitions, with a dot for each step.
+
+    Args:
+        axes: Where to draw.
+        transitions: A structured array (steps,), such as `study.experience(run)`.
+        plane: From `plots.plane`.
+        colour: What the colour of a dot tells: its episode, or the action that was taken.
+        size: A dot grows with the visits to its cell in its "episode" or in "total", or with None
+            does not.
+        recent: How many episodes to show.
+        bins: How many cells each continuous coordinate is cut into.
+        title: What stands above the figure.
+        note: The start of the caption; by default, the number of episodes.
+        action: For continuous actions, the dimension that the colours show.
+        **options: `colours`, `labels` and `bare`, as in `Options`.
+
+    Returns:
+        The caption.
+    """
+    look = Look(options)
     for given, known in ((colour, ["recency", "action"]), (size or "total", ["episode", "total"])):
         if given not in known:
             raise UserError(f"unknown option {given!r}. {choices(given, known)}")
@@ -84,62 +135,42 @@ def trajectories(
     points = plane.points(rows["observation"], rows["action"])
     onward = plane.points(rows["next_observation"], rows["action"])
 
-    area = plane.dot_area(points) * 0.6 if plane.space.discrete else 12.0
+    area = plane.dot_area(axes, points) * 0.6 if plane.space.discrete else style.dot(0.58) ** 2
     areas, note = np.full(len(rows), area), note or f"{len(set(episode))} episodes."
     if size:
         visits = plane.visits(transitions, bins)
-        cells = visits.states(points)
+        cells = visits.states(points[:, : visits.space.dimensions])
         counts = visits.counts.sum(axis=1)[cells]
         if size == "episode":
             pairs = episode * len(visits.counts) + cells
             _, inverse, found = np.unique(pairs, return_inverse=True, return_counts=True)
             counts = found[inverse]
-        areas = max(area, 44) * (0.1 + 0.9 * counts / counts.max())
+        areas = max(area, style.dot(1.1) ** 2) * (0.1 + 0.9 * counts / counts.max())
         note += f" Dots grow with their cell's visits in {'the episode' if size == 'episode' else 'total'}."
 
-    lines = LineCollection(list(np.stack([points, onward], axis=1)), linewidths=0.7, alpha=0.5)
+    segments = np.stack([points, onward], axis=1)
+    if plane.angular:
+        segments[np.abs(onward[:, 0] - points[:, 0]) > np.pi] = np.nan
+    lines = LineCollection(list(segments), linewidths=style.width(0.47), alpha=0.5)
     axes.add_collection(lines)
     if plane.projection and rows["terminated"].any():
         x, y = onward[rows["terminated"]].T
-        axes.plot(x, y, "o", color="0.2", fillstyle="none", markersize=5 + area**0.5, clip_on=False)
+        axes.plot(x, y, "o", c=style.ink(0.8), fillstyle="none", ms=5 + area**0.5, clip_on=False)
         note += " Rings mark terminations."
-    legend = []
-    if colour == "action":
-        lines.set_color("0.4")
-        legend = action_dots(axes, plane, points, rows["action"], areas)
-    else:
+    legend, world = [], plane.environment
+    if colour == "recency":
         norm = colors.Normalize(episode[0] + 0.5, episode[-1] + 1.5)
-        lines.set(array=episode + 1, norm=norm, cmap="plasma_r")
+        shades: Any = {"norm": norm, "cmap": look.colour_map("plasma_r")}
+        lines.set(array=episode + 1, **shades)
         dots = axes.scatter(
-            points[:, 0],
-            points[:, 1],
-            s=areas,
-            c=episode + 1,
-            norm=norm,
-            cmap="plasma_r",
-            lw=0,
-            zorder=3,
+            points[:, 0], points[:, 1], areas, episode + 1, lw=0, zorder=3, **shades
         )
-        style.whole_numbers(axes.figure.colorbar(dots, ax=axes, label="episode").long_axis)
+        ticks.whole_numbers(look.colour_bar(axes, dots, look.name("episode")).long_axis)
+    else:
+        lines.set_color(style.ink(0.6))
+        if world.continuous:
+            shaded_dots(axes, look, world, points, rows["action"], areas, action)
+        else:
+            legend = action_dots(axes, look, world, points, rows["action"], areas)
     plane.frame(axes)
-    style.finish(axes, title, plane.space.names[0], plane.space.names[1], note, legend)
-
-
-def action_dots(
-    axes: Axes, plane: Plane, points: np.ndarray, actions: np.ndarray, areas: np.ndarray
-) -> list[tuple[Any, str]]:
-    """A colour and a shape for each action. Returns the legend."""
-    called, present, legend = action_names(plane.environment), np.unique(actions), []
-    if len(present) > MOST_NAMED:
-        dots = axes.scatter(
-            points[:, 0], points[:, 1], s=areas, c=actions, cmap="turbo", lw=0, zorder=3
-        )
-        axes.figure.colorbar(dots, ax=axes, label="action")
-        return []
-    for action in present:
-        marker = ARROWS.get(called[action].split()[-1], MARKERS[action % len(MARKERS)])
-        look: Any = dict(color=ACTION_COLOURS[action % len(ACTION_COLOURS)], marker=marker)
-        x, y = points[actions == action].T
-        axes.scatter(x, y, s=areas[actions == action], lw=0, zorder=3, **look)
-        legend.append((axes.scatter([], [], s=30, lw=0, **look), called[action]))
-    return legend
+    return look.finish(axes, title, plane.space.names[0], plane.space.names[1], note, legend)
