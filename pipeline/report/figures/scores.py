@@ -81,7 +81,8 @@ class ScoreAxis:
             ends = ends[np.abs(ends) <= np.abs(costs).max(initial=self.top)]
             if len(costs) and costs.min() >= 0:  # a wide t interval reaches as far the other way
                 ends = ends[ends >= 0]
-        wide = is_wide(np.r_[costs, self.earlier])
+        wide = is_wide(costs) or self.axes.get_yscale() == "symlog"
+        wide = wide and is_wide(np.r_[costs, self.earlier])
         if wide:
             self._log_scale(np.clip(costs, 1e-100, 1e100))  # the scale overflows beyond these
         elif cut or (len(self.earlier) and not self.axes.get_autoscaley_on()):

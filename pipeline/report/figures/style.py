@@ -181,7 +181,7 @@ def finish(
     for axis, words, room in ((axes.xaxis, x, across), (axes.yaxis, y, up)):
         if bare or across < NARROW:
             words = wrap(
-                shortened(words) if bare else words, 2 * room / float(axis.label.get_fontsize())
+                shortened(words) if bare else words, 1.75 * room / float(axis.label.get_fontsize())
             )
         fonts.cover([axis.set_label_text(text(words))])
     for handle, label in legend:
@@ -193,7 +193,7 @@ def finish(
         if not styled(*FRAME):
             axes.spines[["top", "right"]].set_visible(False)
     fonts.embed_truetype(axes.figure)
-    return note.replace(VERBATIM, "")
+    return note.replace(VERBATIM, "") + " The y axis is logarithmic." * (bare and LOG in y)
 
 
 def shortened(label: str) -> str:
