@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 from pipeline.cli import catalogue, listing
 
 project = html_title = "offtrace"
-extensions = ["myst_parser", "sphinx.ext.autodoc"]
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme = "furo"
 html_show_copyright = False
 myst_heading_anchors = 3
