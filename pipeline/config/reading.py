@@ -24,6 +24,8 @@ class Config:
     """One that has `vary` is here once for each condition, as `<its label>/<the condition's>`."""
     varied: dict[str, dict[str, Spec]]
     """For each experiment that has `vary`: those names, each with its condition's values."""
+    written: dict[str, Any]
+    """Each experiment's section, as the file has it."""
 
 
 def read_config(
@@ -38,7 +40,7 @@ def read_config(
             plugins.load(top["plugins"] or [])
         folders.check_results(top["results"])
         sections = folders.labelled(top["experiments"], ("experiments",), "experiments")
-        config, lookups = Config(top["results"], top["plugins"] or [], {}, {}), 0
+        config, lookups = Config(top["results"], top["plugins"] or [], {}, {}, dict(sections)), 0
         memo = {} if memo is None else memo
         for name, section in sections.items():
             for experiment, values in check_conditions(name, top["seed"], section, memo):

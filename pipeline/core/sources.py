@@ -47,7 +47,7 @@ def syntax_digest(path: str | os.PathLike[str]) -> str:
 
 @functools.cache
 def module_digest(name: str) -> str:
-    """A digest of one of our modules, all that it imports, and those packages' .html templates.
+    """A digest of one of our modules, all that it imports, and those packages' page templates.
 
     None of the modules is run.
     """
@@ -62,7 +62,8 @@ def module_digest(name: str) -> str:
                 found[path] = _file(path)
                 waiting += [one for one in found[path].imports if one.startswith("pipeline.")]
     packages = (Path(path).parent for path in found if path.endswith("__init__.py"))
-    templates = [file_digest(path) for folder in packages for path in sorted(folder.glob("*.html"))]
+    beside = (path for folder in packages for path in folder.iterdir())
+    templates = [file_digest(path) for path in beside if path.suffix in (".html", ".css", ".js")]
     return digest(sorted(file.code + file.messages for file in found.values()), sorted(templates))
 
 

@@ -157,7 +157,8 @@ class Plan:
             for name, experiment in self.config.experiments.items()
         }
         jobs = {name: vars(job) for name, job in self.schedule.jobs.items()}
-        varied = {one.name: one.index for one in self.varied}
+        written = self.config.written
+        varied = {one.name: one.index | {"written": written[one.name]} for one in self.varied}
         frozen = [
             str(self.results),
             self.config.plugins,

@@ -13,7 +13,10 @@ from pipeline.objectives.samplers import Sampler
 
 
 class AlternativeLife(Rollouts):
-    """The return from states of the policy's own long-run distribution, with restarts."""
+    """The return of test episodes that start from states which the learned policy itself visits.
+
+    That is its long-run distribution, with restarts.
+    """
 
     name = "alternative_life"
 

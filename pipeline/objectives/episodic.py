@@ -9,7 +9,7 @@ from pipeline.objectives.rollouts import Rollouts
 
 
 class Episodic(Rollouts):
-    """The return from the environment's start distribution."""
+    """The return (the sum of rewards) of test episodes that start as the environment's own do."""
 
     name = "episodic"
 

@@ -15,8 +15,9 @@ from pipeline.objectives.rollouts import ReturnObjective
 
 
 class Exact(ReturnObjective):
-    """The sum over states of d(s) v(s), with d the behaviour's distribution, restarts included.
+    """The expected return from the states that the behaviour visits, computed without sampling.
 
+    It is the sum over states of d(s) v(s), with d the behaviour's distribution, restarts included.
     v is the expected return, by backward induction. For a log, d is the share of its rows.
     """
 

@@ -10,7 +10,7 @@ from pipeline.objectives.rollouts import Rollouts
 
 
 class Excursions(Rollouts):
-    """The return from states of the behaviour's own distribution."""
+    """The return of test episodes that start from states which the behaviour policy visits."""
 
     name = "excursions"
 

@@ -11,7 +11,7 @@ from pipeline.objectives.value_error import PredictionError, Residuals
 
 
 class ProjectedBellmanError(PredictionError):
-    """The root of the MSPBE on a finite MDP, for one-step updates.
+    """The root of the mean squared projected Bellman error on a finite MDP, for one-step updates.
 
     That is the length, weighted by d, of r + gamma P X w - X w once it is projected onto the span
     of the features X, which need not be independent.

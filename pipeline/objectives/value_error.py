@@ -67,8 +67,9 @@ class PredictionError(Objective):
 
 
 class RootValueError(PredictionError):
-    """sqrt(sum of d(s) (w.x(s) - v(s))^2), exactly on a finite MDP.
+    """The root mean square error of the predicted values, over the states that the behaviour visits.
 
+    That is sqrt(sum of d(s) (w.x(s) - v(s))^2), which is exact on a finite MDP.
     Elsewhere each run draws `states` from d, and v is the mean of `episodes` rollouts from each.
     """
 

@@ -1,10 +1,11 @@
 """What the results say, in a few sentences."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from pipeline.report.figures.style import amount, amounts, direction
+from pipeline.report.figures.style import amount, amounts, direction, swept_values
 from pipeline.results.analysis import Analysis, standing
 from pipeline.results.study import Study
 from pipeline.results.warnings import coverage
@@ -14,6 +15,8 @@ from pipeline.stats.paired import MOST_RUNS
 
 USUALLY = 2 / 3
 """The share of paired runs that a learner wins if it is usually ahead."""
+MOST_NAMED = 4
+"""Chosen settings in a sentence. The tables have them all."""
 
 
 def conclusion(study: Study, objective: str) -> str:
@@ -25,7 +28,8 @@ def conclusion(study: Study, objective: str) -> str:
     if not ranked:
         return f"{unsupported}, so none is shown and there is no winner; see the warnings."
     pairs = [pair for pair in study.pairs if pair.objective == objective]
-    sentences = [_lead(ranked), *_against_the_leader(ranked, pairs), *_collapses(ranked)]
+    sentences = [_lead(ranked), *_chosen(ranked), *_against_the_leader(ranked, pairs)]
+    sentences += _collapses(ranked)
     leaders = [pair for pair in pairs if ranked[0].learner.label in (pair.first, pair.second)]
     sentences += filter(None, map(trade_off, pairs if len(pairs) <= 6 else leaders))
     if doubted := [a.learner.label for a in ranked if coverage.warnings(a)]:
@@ -46,10 +50,53 @@ def _lead(ranked: list[Analysis]) -> str:
     figure = f"{amount(value)} ({spread}{best.method})"
     if len(ranked) == 1:
         return f"{best.learner.label} has a {best.statistic} score of {figure}{direction(best)}."
-    leaders = [a.learner.label for a in ranked if standing(a)[0] == standing(best)[0]]
+    leaders = [analysis.learner.label for analysis in _leaders(ranked)]
     extreme = "best" if best.sign > 0 else "best (lowest)"
     verb = "share" if len(leaders) > 1 else "has"
     return f"{listed(leaders)} {verb} the {extreme} {best.statistic} score, {figure}."
+
+
+def _leaders(ranked: list[Analysis]) -> list[Analysis]:
+    """Those that share the best score. There are none if it is withheld or not finite."""
+    best = standing(ranked[0])[0]
+    return [a for a in ranked if standing(a)[0] == best and np.isfinite(best)]
+
+
+def _values(analysis: Analysis) -> str:
+    return ", ".join(map(" ".join, swept_values(analysis, analysis.chosen).items()))
+
+
+def _chosen(ranked: list[Analysis]) -> Iterator[str]:
+    leaders = _leaders(ranked)
+    for analysis in leaders[:MOST_NAMED]:
+        if values := _values(analysis):
+            whose = "Its" if len(leaders) == 1 else f"{analysis.learner.label}'s"
+            yield f"{whose} chosen setting is {values}."
+
+
+def over_conditions(studies: Mapping[str, Study], objective: str) -> str:
+    """Who leads under which conditions. `studies` are by the conditions' titles."""
+    led: dict[str, list[str]] = {}
+    clear: Counter[str] = Counter()
+    studies = {title: one for title, one in studies.items() if objective in one.objectives}
+    for title, study in studies.items():
+        pairs = [pair for pair in study.pairs if pair.objective == objective]
+        for analysis in _leaders(study.ranked(objective)):
+            label, values = analysis.learner.label, _values(analysis)
+            led.setdefault(label, []).append(title + f" (with {values})" * bool(values))
+            clear[label] += sum(p.decided and p.first == label for p in pairs) == len(study) - 1
+    sentences = []
+    for label, titles in sorted(led.items(), key=lambda item: -len(item[1])):
+        where = "; ".join(titles[:MOST_NAMED]) + "; and others" * (len(titles) > MOST_NAMED)
+        if len(study) == 1:
+            sentences.append(f"{label} has a score under {where}.")
+            continue
+        sentences.append(
+            f"{label} has or shares the best score under {len(titles)} of {len(studies)} "
+            f"conditions: {where}. Run for run, it beats every other learner under "
+            f"{clear[label] or 'none'} of them."
+        )
+    return " ".join(sentences) or "No learner has a score to show; see the warnings."
 
 
 def _against_the_leader(ranked: list[Analysis], pairs: list[Comparison]) -> Iterator[str]:

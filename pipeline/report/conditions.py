@@ -6,49 +6,67 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pipeline.report import tables
+from pipeline.report import tables, terms
+from pipeline.report.attachments import Attachments
+from pipeline.report.conclusion import over_conditions
+from pipeline.report.explorer.sweeps import explorer
 from pipeline.report.figures import style
 from pipeline.report.figures.conditions import conditions, described
 from pipeline.report.figures.saving import Picture, save
 from pipeline.report.page import FINDINGS
+from pipeline.report.reproduce import recipe
 from pipeline.report.templates import render
-from pipeline.results.varied import VariedStudy, as_column
+from pipeline.results.varied import VariedStudy
 from pipeline.store.layout import Layout
 
 MOST_FIGURES = 8
 """For each objective and varied key."""
 
 
-def write_report(study: VariedStudy, folder: Path) -> None:
-    tables.write_csv(study.summary(), folder / "summary.csv")
+def write_report(study: VariedStudy, written: dict[str, Any], folder: Path) -> None:
+    """`written` is the experiment's section in the config."""
+    tables.write_csv(study.summary().assign(experiment=study.name), folder / "summary.csv")
     tables.write_csv(study.comparisons(), folder / "comparisons.csv")
     reports = {
         label: json.loads((Layout(one.path).report / FINDINGS).read_bytes())
         for label, one in study.items()
     }
-    keys = " and ".join(study.levels)
+    titles = {label: ", ".join(described(values)) for label, values in study.conditions.items()}
+    titled = {titles[label]: one for label, one in study.items()}
     # No gains: conditions share their seeds and most of their task, so they are never pooled.
     findings = {
-        "conclusions": {"conditions": f"{len(study)}, which vary {keys}."},
-        "warnings": [f"{label}: {text}" for label in study for text in reports[label]["warnings"]],
+        "conclusions": {name: over_conditions(titled, name) for name in study.objectives},
+        "meanings": {name: _meaning(study, name) for name in study.objectives},
+        "warnings": [f"{titles[n]}: {text}" for n in study for text in reports[n]["warnings"]],
     }
     (folder / FINDINGS).write_text(json.dumps(findings, indent=1), encoding="utf-8")
+    pictures = {name: list(_pictures(study, folder, name)) for name in study.objectives}
+    data = explorer(titled)
+    files = Attachments(data.size)
+    files.add_files(folder, ["summary.csv", "comparisons.csv"])
+    if study.objectives:
+        files.add("curves.csv", tables.as_csv(study.stacked(tables.curves)).encode())
+    files.add_pictures(folder, [picture for own in pictures.values() for picture in own])
     page = render(
-        "conditions", study=study, reports=reports, warnings=findings["warnings"],
-        titles={label: ", ".join(described(values)) for label, values in study.conditions.items()},
-        rows={name: list(_rows(study, name)) for name in study.objectives},
-        pictures={name: list(_pictures(study, folder, name)) for name in study.objectives},
+        "conditions", study=study, reports=reports, titles=titles, pictures=pictures, files=files,
+        rows={name: list(_rows(study, name)) for name in study.objectives}, explorer=data,
         more=any(len(study) > MOST_FIGURES * len(values) for values in study.levels.values()),
+        recipe=recipe(list(study.values()), written), **findings,
     )  # fmt: skip
     (folder / "index.html").write_text(page, encoding="utf-8")
 
 
+def _meaning(study: VariedStudy, objective: str) -> str:
+    """Without the objective's options, which may vary."""
+    first = next(one for one in study.values() if objective in one.objectives)
+    return terms.meaning(first, objective, options=False)
+
+
 def _rows(study: VariedStudy, objective: str) -> Iterator[dict[str, Any]]:
     for label, one in study.items():
-        values = [as_column([value])[0] for value in study.conditions[label].values()]
         for analysis in one.ranked(objective) if objective in one.objectives else ():
             named = {} if analysis.undecided else style.swept_values(analysis, analysis.chosen)
-            yield {"label": label, "levels": values, "analysis": analysis, "chosen": named}
+            yield {"label": label, "analysis": analysis, "chosen": named}
 
 
 def _pictures(study: VariedStudy, folder: Path, objective: str) -> Iterator[Picture]:

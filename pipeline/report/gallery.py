@@ -14,18 +14,31 @@ from pipeline.report import inside, swarm, workers
 from pipeline.report.figures import conduct, contrasts, curves, maps, sensitivity, training
 from pipeline.report.figures.policy_map import policy_map
 from pipeline.report.figures.saving import Picture, embedded, save
-from pipeline.results.analysis import swept
+from pipeline.results.analysis import reporting_runs, swept
 from pipeline.results.films import film
 from pipeline.results.study import Study
 
-MOST_PORTRAITS = 12
-"""Learners that get figures of their own, over all objectives."""
+OBJECTIVE = "More figures: "
+"""Begins the heading of an objective's section."""
 
 
 class Section(NamedTuple):
     heading: str
     pictures: list[Picture]
     notes: list[str]
+
+    @property
+    def objective(self) -> str:
+        return self.heading.removeprefix(OBJECTIVE)
+
+    @property
+    def curves(self) -> Picture | None:
+        """An objective's learning curves, which the page shows before the other figures."""
+        return self.pictures[0] if self.pictures and self.heading.startswith(OBJECTIVE) else None
+
+    @property
+    def others(self) -> list[Picture]:
+        return self.pictures[bool(self.curves) :]
 
 
 Drawing = Callable[[], Picture | list[Picture] | str]
@@ -35,9 +48,7 @@ Drawing = Callable[[], Picture | list[Picture] | str]
 @contextlib.contextmanager
 def sections(study: Study, folder: Path, cores: int = 1) -> Iterator[Callable[[], list[Section]]]:
     """Begin to draw, and give a function that waits for the sections."""
-    plans = {
-        f"Objective: {name}": list(_objective(study, folder, name)) for name in study.objectives
-    }
+    plans = {OBJECTIVE + name: list(_objective(study, folder, name)) for name in study.objectives}
     plans["Training"] = list(_training(study, folder))
     plans["Coverage and behaviour"] = list(_conduct(study, folder))
     plans["Inside the learners"] = list(inside.drawings(study, folder))
@@ -86,22 +97,18 @@ def _objective(study: Study, folder: Path, objective: str) -> Iterator[Drawing |
         if any(name in swept(a) and set(a.design.held(name)) & set(swept(a)) for a in ranked):
             best = functools.partial(sensitivity.sensitivity, best=True)
             yield figure("best", f"The best at each {name}", best, name)
-    portraits = ranked[: max(MOST_PORTRAITS // len(study.objectives), 1)]
-    for analysis in portraits:
-        label = analysis.learner.label
-        if analysis.runs > 1:
+    for winner in ranked[:1]:  # the explorer shows these two for every learner
+        label = winner.learner.label
+        if winner.runs > 1:
             yield figure("runs", f"Single runs of {label}", curves.single_runs, label)
-        if maps.widest_pair(analysis):
+        if maps.widest_pair(winner):
             yield figure("map", f"Two parameters of {label}", maps.parameter_map, label)
-    if len(portraits) < len(ranked):
-        yield (
-            f"Single runs and two-parameter maps are shown for the best {len(portraits)} learners; "
-            "pipeline.plots draws them for any."
-        )
 
 
 def _training(study: Study, folder: Path) -> Iterator[Drawing]:
     names = training.series_names(study) if study.objectives else []
+    if "episode_length" in names and not _episodes_ended(study):
+        names = [name for name in names if not name.startswith("episode_")]
     figure = functools.partial(functools.partial, save, folder, formats=("png", "pdf", "svg"))
     for number, name in enumerate(names):
         if not name.startswith(training.SECONDS):
@@ -112,6 +119,15 @@ def _training(study: Study, folder: Path) -> Iterator[Drawing]:
         yield figure("time_profile", "Where the time went", training.time_profile, study)
         if training.timed_by_episode(study):
             yield figure("time_by_episode", "Time by episode", training.time_by_episode, study)
+
+
+def _episodes_ended(study: Study) -> bool:
+    """Whether any did in the training of the chosen settings. In a continuing task none does."""
+    return any(
+        len(study[analysis.learner.label].series(analysis.chosen, run).get("episode_length", ()))
+        for analysis in study.analyses()
+        for run in reporting_runs(analysis)
+    )
 
 
 def _conduct(study: Study, folder: Path) -> Iterator[Drawing]:

@@ -5,7 +5,11 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from pipeline.errors import UserError
+from pipeline.report import tables
+from pipeline.report.attachments import Attachments
 from pipeline.report.figures import contrasts
 from pipeline.report.figures.saving import save
 from pipeline.report.page import FINDINGS
@@ -34,11 +38,13 @@ def write_overview(own: Layout, manifest: manifests.Manifest) -> None:
     }
     reports = {name: findings for name, findings in found.items() if findings}
     pools = pooled.pools({name: report.get("gains", {}) for name, report in reports.items()})
+    attached = Attachments()
     page = render(
         "overview",
         reports=reports,
         unreported=[name for name in found if name not in reports],
-        pools=[_shown(pool) for pool in pools[:MOST_POOLS]],
+        pools=[_shown(pool, n, attached) for n, pool in enumerate(pools[:MOST_POOLS], 1)],
+        files=attached,
         more=len(pools[MOST_POOLS:]),
     )
     with files.temporary(results) as partial:
@@ -56,18 +62,26 @@ def _findings(layout: Layout, manifest: manifests.Manifest | None) -> dict[str, 
         return None
     if not report or report["files"].get(FINDINGS, "") != files.checksum(path):
         return None
-    return dict(json.loads(content))
+    # The index loads this image, to tell whether the reports lie beside it or it was mailed alone.
+    image = next((name for name in report["files"] if name.endswith(".png")), None)
+    return {"meanings": {}, **json.loads(content), "image": image}
 
 
-def _shown(pool: pooled.Pool) -> dict[str, Any]:
+def _shown(pool: pooled.Pool, number: int, attached: Attachments) -> dict[str, Any]:
     plots = {
         "Interquartile means": contrasts.interquartile_means,
         "Performance profiles": contrasts.performance_profiles,
     }
     with tempfile.TemporaryDirectory() as scratch:
         pictures = [
-            save(Path(scratch), "figure", caption, draw, pool, formats=["png"])._replace(files=[])
+            save(Path(scratch), f"{draw.__name__}-{number}", caption, draw, pool, formats=["png"])
             for caption, draw in plots.items()
         ]
+        attached.add_pictures(Path(scratch), pictures)
     means = {label: pooled.interquartile_mean(scores) for label, scores in pool.scores.items()}
-    return {"pool": pool, "means": means, "pictures": pictures}
+    table = pd.DataFrame(
+        [(label, *map(float, mean), pool.failed(label)) for label, mean in means.items()],
+        columns=["learner", "interquartile_mean", "low", "high", "failed"],
+    ).assign(objective=pool.objective)
+    attached.add(name := f"pooled-{number}.csv", tables.as_csv(table).encode())
+    return {"pool": pool, "means": means, "pictures": pictures, "table": name}

@@ -1,20 +1,20 @@
 """An experiment's report: the tables, the figures, and index.html."""
 
-import io
 import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ruamel.yaml import YAML
 
-from pipeline.config.design import Design
-from pipeline.report import gallery, tables
+from pipeline.report import gallery, tables, terms
+from pipeline.report.attachments import Attachments
 from pipeline.report.conclusion import conclusion
+from pipeline.report.explorer.sweeps import explorer
 from pipeline.report.figures import style
+from pipeline.report.reproduce import recipe
 from pipeline.report.templates import render
-from pipeline.results.analysis import Analysis, shared_quantity
+from pipeline.results.analysis import Analysis
 from pipeline.results.study import Study
 from pipeline.stats import comparisons, intervals, paired
 
@@ -24,6 +24,8 @@ MOST_RIVALS = 12
 
 
 def write_report(study: Study, folder: Path, cores: int = 1) -> None:
+    for objective in study.objectives:
+        study.references(objective)  # once, for the page and for the processes that draw
     with gallery.sections(study, folder, cores) as sections:
         _write(study, folder, sections)
 
@@ -31,11 +33,12 @@ def write_report(study: Study, folder: Path, cores: int = 1) -> None:
 def _write(study: Study, folder: Path, sections: Callable[[], list[gallery.Section]]) -> None:
     """The tables, and then the page, which waits for the figures."""
     summary = study.summary()
-    tables.write_csv(summary, folder / "summary.csv")
+    tables.write_csv(summary.assign(experiment=study.name), folder / "summary.csv")
     tables.write_latex(study, folder / "summary.tex")
     tables.write_csv(study.comparisons(), folder / "comparisons.csv")
     findings: dict[str, Any] = {
         "conclusions": {name: conclusion(study, name) for name in study.objectives},
+        "meanings": {name: terms.meaning(study, name) for name in study.objectives},
         "warnings": study.warnings(),
         "scores": {
             name: {a.learner.label: _listed(a.reported_scores) for a in study.analyses(name)}
@@ -54,11 +57,15 @@ def _write(study: Study, folder: Path, sections: Callable[[], list[gallery.Secti
         for name in study.objectives
         for analysis in study.ranked(name)
     ]
+    data = explorer({"": study}, references=True)
+    files, drawn = Attachments(data.size), sections()
+    files.add_files(folder, ["summary.csv", "summary.tex", "comparisons.csv"])
+    if study.objectives:
+        files.add("curves.csv", tables.as_csv(tables.curves(study)).encode())
+    files.add_pictures(folder, [picture for section in drawn for picture in section.pictures])
     page = render(
-        "experiment", study=study, rows=rows, sections=sections(),
-        config=_config(study), quantity=shared_quantity(row["analysis"] for row in rows),
-        minimised=[name for name in study.objectives if study.analyses(name)[0].sign < 0],
-        **findings,
+        "experiment", study=study, rows=rows, sections=drawn, explorer=data, files=files,
+        outline=terms.outline(study), recipe=recipe([study]), **findings,
     )  # fmt: skip
     (folder / "index.html").write_text(page, encoding="utf-8")
 
@@ -86,22 +93,3 @@ def _choices(analysis: Analysis) -> list[dict[str, Any]]:
             }
         )
     return choices
-
-
-def _config(study: Study) -> str:
-    """With every default written out, so that it outlives a change of defaults."""
-    plugins = {"plugins": study.manifest["plugins"]} if study.manifest["plugins"] else {}
-    section = {key: value for key, value in study.config.items() if value is not None}
-    ranges = section.pop("shorthand", {})
-    section.pop("inventory", None)
-    section.pop("designs", None)
-    section["learners"] = {
-        label: Design.of(study.config, label).section(ranges.get(label, {})) for label in study
-    }
-    yaml: Any = YAML(typ="safe", pure=True)
-    yaml.width = 2**16  # a long label would be folded, which is not valid in a key
-    yaml.sort_base_mapping_type_on_output = False
-    label = study.name.replace("/", " ")[:60] if "/" in study.name else study.name  # a condition
-    config = {"seed": study.manifest["seed"], **plugins, "experiments": {label: section}}
-    yaml.dump(config, text := io.StringIO())
-    return text.getvalue()

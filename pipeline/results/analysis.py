@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,14 @@ from pipeline.stats import comparisons, intervals, racing, selection
 from pipeline.store.learner_reader import LearnerStore
 
 CHUNK_BYTES = 2**26
+
+
+class Evaluated(NamedTuple):
+    """`curves` (settings, runs, checkpoints) at `steps`, and their `scores` (settings, runs)."""
+
+    steps: np.ndarray
+    curves: np.ndarray
+    scores: np.ndarray
 
 
 class Analysis:
@@ -62,12 +70,25 @@ class Analysis:
         After a race, ask only for `reportable` settings on the reporting runs.
         """
         light = self.is_light(settings, runs)
-        weigh = racing.light_weights if light else selection.score_weights
-        weights = weigh(len(self.learner.steps), rank_by)
+        weights = self._weights(light, rank_by)
         batch = max(CHUNK_BYTES // self.learner.returns(self.objective)[0].nbytes, 1)
         chunks = (settings[first : first + batch] for first in range(0, len(settings), batch))
         curves = (self.sign * self._curves(some, runs, light) for some in chunks)
         return self.sign * np.concatenate([selection.score(some, weights) for some in curves])
+
+    def _weights(self, light: bool, rank_by: str = "mean") -> np.ndarray:
+        weigh = racing.light_weights if light else selection.score_weights
+        return weigh(len(self.learner.steps), rank_by)
+
+    def evaluated(self, settings: Any, runs: slice, choosing: bool = False) -> Evaluated:
+        """Cells that ran, at the checkpoints that all of them have: fewer, if any is light."""
+        if light := self.is_light(settings, runs):
+            steps = np.array(self.learner.store.manifest["light"][0])
+            curves = self._curves(settings, runs, light)
+        else:
+            steps, curves = self.learner.steps, self.curves(settings, runs, choosing)
+        scores = self.sign * selection.score(self.sign * curves, self._weights(light))
+        return Evaluated(steps, curves, scores)
 
     @functools.cached_property
     def reportable(self) -> np.ndarray:
@@ -124,6 +145,10 @@ class Analysis:
         """Each setting's statistic and interval, from its scores (settings, reporting runs)."""
         return self.estimate(scores.T)
 
+    def bands(self, settings: Any, curves: np.ndarray) -> intervals.Estimate:
+        """The same at each checkpoint, from curves (settings, reporting runs, checkpoints)."""
+        return self.estimate(curves.swapaxes(0, 1))
+
     @property
     def score(self) -> intervals.Estimate:
         """The statistic of the reported scores, with its interval."""
@@ -132,7 +157,8 @@ class Analysis:
     @property
     def curve(self) -> intervals.Estimate:
         """The same at each checkpoint."""
-        return self.estimate(self.reported)
+        bands = self.bands([self.chosen], self.reported[None])
+        return intervals.Estimate(*(part[0] for part in bands))
 
     @property
     def mean(self) -> float:

@@ -98,10 +98,9 @@ class EstimateAnalysis(Analysis):
         scores = self.reported_scores * (np.nan if self.withheld else 1)
         return intervals.Estimate(*np.ravel(self.intervals_of([self.chosen], scores[None])))
 
-    @property
-    def curve(self) -> intervals.Estimate:
-        curves = self.reported * (np.nan if self.undecided else 1)
-        return self._widened(curves, self.margins([self.chosen])[0])
+    def bands(self, settings: Any, curves: np.ndarray) -> intervals.Estimate:
+        curves = curves * (np.nan if self.undecided else 1)
+        return self._widened(curves.swapaxes(0, 1), self.margins(settings).swapaxes(0, 1))
 
     def _widened(self, samples: np.ndarray, margins: np.ndarray) -> intervals.Estimate:
         value, low, high = self.estimate(samples)

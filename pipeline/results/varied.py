@@ -116,15 +116,15 @@ class VariedStudy(Varied[Study]):
 
     def summary(self) -> "pd.DataFrame":
         """A row for each condition, learner and objective. Settings are chosen within a condition."""
-        return self._stacked(Study.summary)
+        return self.stacked(Study.summary)
 
     def comparisons(self) -> "pd.DataFrame":
         """Of learners, within each condition. Each condition's tests are a family of their own."""
-        return self._stacked(Study.comparisons)
+        return self.stacked(Study.comparisons)
 
     def to_dataframe(self) -> "pd.DataFrame":
         """Every condition's `to_dataframe`, one after another."""
-        return self._stacked(Study.to_dataframe)
+        return self.stacked(Study.to_dataframe)
 
     def to_xarray(self) -> "xr.DataArray":
         """(each varied key, learner, objective, run, step): the reported curves, or else NaN."""
@@ -139,7 +139,8 @@ class VariedStudy(Varied[Study]):
     def warnings(self) -> list[str]:
         return [f"{label}: {text}" for label, study in self.items() for text in study.warnings()]
 
-    def _stacked(self, table: Callable[[Study], "pd.DataFrame"]) -> "pd.DataFrame":
+    def stacked(self, table: Callable[[Study], "pd.DataFrame"]) -> "pd.DataFrame":
+        """Each condition's table, one after another, with a column for each varied key."""
         import pandas as pd
 
         tables = [table(study) for study in self.values()]

@@ -12,7 +12,8 @@ from pipeline.store.layout import Layout
 from pipeline.store.manifest import check_format
 
 Index = dict[str, Any]
-"""The `name`, the `report`, and by folder the `conditions`, each with its `values` and `config`."""
+"""The `name`, the `report`, the section as it was `written`, and by folder the `conditions`, each
+with its `values` and `config`."""
 
 
 def folders(root: Path) -> list[Path]:

@@ -33,7 +33,7 @@ class Store:
         self.runs: int = self.config["runs"]
         self.steps = np.array(manifest["checkpoints"])
         self.objectives = list(manifest["objectives"])
-        self._stamps: dict[str, Any] = {}
+        self._opened: dict[str, tuple[Any, dict[str, Any]]] = {}
 
     def objective(self, name: str) -> dict[str, Any]:
         """The manifest's description of an objective, with defaults for what 0.1.0 did not store."""
@@ -45,10 +45,14 @@ class Store:
         """One of the listed files. It is checked on first use, and again if it has changed."""
         path = self.path / name
         stamp = files.stamp(path)
-        if stamp is None or self._stamps.get(name) != stamp:
+        if stamp is None or name not in self._opened or self._opened[name][0] != stamp:
             files.verify(path)
-            self._stamps[name] = stamp
-        return _mapped(path)
+            array = np.load(path, mmap_mode="r")
+            # Parsing the header takes most of the time, and a race's report opens shards often.
+            header = {key: getattr(array, key) for key in ("dtype", "shape", "offset")}
+            self._opened[name] = stamp, header
+            return _plain(array)
+        return _plain(np.memmap(str(path), mode="r", **self._opened[name][1]))
 
     @property
     def online(self) -> bool:
@@ -72,12 +76,11 @@ class Store:
         return self.open(name)
 
 
-def _mapped(path: Path) -> np.ndarray:
-    """The file mapped into memory, as a plain array that does not lead back to a `np.memmap`.
+def _plain(array: np.ndarray) -> np.ndarray:
+    """A mapped file, as a plain array that does not lead back to a `np.memmap`.
 
     joblib sends a view of a memmap as its file and offset, and gets a transposed one wrong.
     """
-    array = np.load(path, mmap_mode="r")
     return np.frombuffer(array.reshape(-1).view(np.uint8).data, array.dtype).reshape(array.shape)
 
 

@@ -1,6 +1,7 @@
 """Experiments to report on, and ways to read what was drawn."""
 
 from html.parser import HTMLParser
+from urllib.request import urlopen
 
 from matplotlib.figure import Figure
 
@@ -51,9 +52,15 @@ class Page(HTMLParser):
         self.elements.append((tag, dict(attributes)))
 
     def handle_data(self, data):
+        if self.cdata_elem:  # a script or a style sheet
+            return
         self.text += data
         if self.elements and data.strip():
             self.texts.setdefault(self.elements[-1][0], []).append(data.strip())
+
+    def attached(self, name):
+        (link,) = (found["href"] for _, found in self.elements if found.get("download") == name)
+        return urlopen(link).read()
 
     def values(self, attribute):
         return [found[attribute] for _, found in self.elements if attribute in found]

@@ -11,15 +11,17 @@ import pytest
 
 from pipeline.config.design import Design
 from pipeline.config.reading import read_config
-from pipeline.report import tables
+from pipeline.report import attachments, gallery, tables
+from pipeline.report.attachments import Attachments
 from pipeline.report.conclusion import conclusion
-from pipeline.report.figures import maps, sensitivity
+from pipeline.report.figures import maps, sensitivity, training
 from pipeline.report.figures.style import amount
-from pipeline.report.page import _config
+from pipeline.report.reproduce import recipe
 from pipeline.results.warnings import edges
 from pipeline.results.warnings import logs as log_warnings
 from tests import studies
 from tests.report.cases import CLIFF, HOSTILE, PUDDLES, Page, drawn
+from tests.stats.tables import Resampled, table_of
 
 
 def test_the_page_stands_alone_and_keeps_labels_as_text(puddles):
@@ -27,22 +29,37 @@ def test_the_page_stands_alone_and_keeps_labels_as_text(puddles):
     page = Page(folder / "index.html")
     assert all(source.startswith("data:image/") for source in page.values("src"))
     assert HOSTILE in page.texts["td"]
-    links = [unquote(link) for link in page.values("href") if not link.startswith(("#", "data:"))]
-    assert all((folder / link).is_file() for link in links)
-    unlinked = {path.name for path in folder.iterdir()} - {Path(link).name for link in links}
-    assert unlinked == {"findings.json"}
-    headings = page.texts["h2"]
-    assert headings[:2] == ["Summary", "Comparisons"] and headings[-2:] == [
-        "Warnings",
-        "To reproduce",
-    ]
+    ids = {f"#{name}" for name in page.values("id")}
+    assert all(link in ids or link.startswith("data:") for link in page.values("href"))
+    offered = {*page.values("download"), *(Path(link).name for link in page.values("data-beside"))}
+    assert {path.name for path in folder.iterdir()} - offered == {"findings.json"}
+    assert page.texts["h2"][:4] == ["Conclusion", "Warnings", "Contents", "Summary"]
     best = puddles.summary().sort_values("estimate").iloc[-1]
     opening = f"{best['learner']} has the best median score, {amount(best['estimate'])}"
     assert 0 < page.text.index(opening) < page.text.index("Summary")
+    assert "start as the environment's own do" in page.text.partition("Warnings")[0]
+    assert set(pd.read_csv(folder / "summary.csv")["experiment"]) == {"puddles"}
+
+
+def test_the_conclusion_and_the_latex_table_name_the_chosen_values():
+    scores = np.arange(12.0) - np.array([[50], [60], [70], [80]])
+    study = Resampled({"q": table_of(np.stack([scores] * 2, axis=-1))})
+    assert "Its chosen setting is alpha 2⁻⁴." in conclusion(study, "episodic")
+    tables.write_latex(study, Path("summary.tex"))
+    assert "alpha = $2^{-4}$" in Path("summary.tex").read_text()
+
+
+def test_files_that_do_not_fit_are_left_out():
+    files = Attachments(used=attachments.MOST_BYTES - 1000)
+    for name, size in (("a.csv", 500), ("b.csv", 500), ("c.csv", 100)):
+        files.add(name, bytes(size))
+    assert list(files) == ["a.csv", "c.csv"] and sum(map(len, files.values())) <= 1000
 
 
 def test_the_pages_config_is_the_experiment(puddles):
-    Path("again.yaml").write_text(Page(puddles.path / "report/index.html").texts["pre"][0])
+    Path("again.yaml").write_text(
+        Page(puddles.path / "report/index.html").attached("grid.yaml").decode()
+    )
     again = read_config("again.yaml").experiments["puddles"]
     assert again.inputs == puddles.experiment.inputs
     assert json.dumps(again.config) == json.dumps(puddles.config)
@@ -70,7 +87,7 @@ def test_a_trend_into_the_edge_gets_advice_in_the_configs_notation(written, advi
     )
     (warning,) = (text for text in study.warnings() if "alpha_actor" in text)
     assert "largest alpha_actor" in warning and warning.endswith(advice)
-    Path("again.yaml").write_text(_config(study))
+    Path("again.yaml").write_text(recipe([study]).config)
     assert read_config("again.yaml").experiments["study"].config == study.config
 
 
@@ -99,7 +116,9 @@ def test_no_value_is_suggested_past_a_parameters_bound():
 @pytest.mark.slow
 def test_latex_escapes_labels(puddles):
     tables.write_latex(puddles, Path("summary.tex"))
-    assert r"\_\$\textasciicircum \$ $<$img src=x$>$ \& 50\% \#?" in Path("summary.tex").read_text()
+    assert (
+        r"\_\$\textasciicircum{}\$ $<$img src=x$>$ \& 50\% \#?" in Path("summary.tex").read_text()
+    )
     if not shutil.which("pdflatex"):
         pytest.skip("compiling the table needs pdflatex")
     start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
@@ -110,6 +129,12 @@ def test_latex_escapes_labels(puddles):
 def test_an_online_report_has_episode_curves_as_svg(cliff):
     found = {path.stem for path in cliff.path.glob("report/*.svg")}
     assert found == {f"training-episode_{name}" for name in ("reward", "length", "mean_reward")}
+
+
+def test_a_task_without_episodes_has_no_figures_of_them():
+    study = studies.run(CLIFF | {"steps": 10, "checkpoint_every": 5})  # the goal is 13 steps away
+    assert "episode_length" in training.series_names(study)
+    assert not list(gallery._training(study, Path()))
 
 
 def test_the_index_lists_current_reports_only():
@@ -193,7 +218,7 @@ def test_parameters_that_only_some_settings_have():
     axes = drawn(sensitivity.sensitivity, study, "normalize")
     assert [tick.get_text() for tick in axes.get_xticklabels()] == ["False", "True"]
     assert conclusion(study, "episodic").startswith(f"{label} and b share the best")
-    Path("again.yaml").write_text(_config(study))
+    Path("again.yaml").write_text(recipe([study]).config)
     assert list(read_config("again.yaml").experiments["study"].grids) == [label, "b"]
 
 

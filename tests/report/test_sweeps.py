@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from pipeline import plots
 from pipeline.config.design import BEST_SAMPLES
 from pipeline.config.reading import read_config
-from pipeline.report import page
+from pipeline.report.reproduce import recipe
 from pipeline.results.warnings import edges
 from pipeline.stats import trends
 from pipeline.store.layout import records
@@ -66,7 +66,7 @@ def test_figures_have_a_point_for_each_value(study):
 
 
 def test_the_config_on_the_page_gives_the_same_settings(study):
-    Path("again.yaml").write_text(page._config(study))
+    Path("again.yaml").write_text(recipe([study]).config)
     for label, grid in read_config("again.yaml").experiments["study"].grids.items():
         for name, column in grid.columns().items():
             np.testing.assert_array_equal(column, study[label].settings[name])

@@ -12,10 +12,11 @@ import pytest
 import pipeline
 from pipeline import plots
 from pipeline.cli import clean
+from pipeline.config.reading import read_config
 from pipeline.errors import UserError
 from pipeline.grid.plan import Plan
 from tests import studies
-from tests.report.cases import drawn
+from tests.report.cases import Page, drawn
 
 KEY = "environment.time_limit"
 
@@ -57,6 +58,18 @@ def test_arrays_tables_and_the_figure_have_the_condition_as_an_axis(varied):
     assert axes.get_xlabel() == KEY and line.get_xdata().tolist() == [40, 150]
     assert line.get_ydata().tolist() == varied.summary()["estimate"].tolist()[::-1]
     assert (varied.path / f"report/conditions-episodic-{KEY}.png").exists()
+
+
+def test_the_page_names_the_chosen_values_and_holds_the_whole_config(varied):
+    page = Page(varied.path / "report/index.html")
+    chosen = varied.summary().set_index(KEY).loc[40, "alpha_actor"]
+    assert f"{KEY} 40 (with alpha_actor {chosen})" in page.text.partition("Warnings")[0]
+    assert all(link.startswith(("#", "data:")) for link in page.values("href"))
+    Path("again.yaml").write_bytes(page.attached("grid.yaml"))
+    again = read_config("again.yaml").experiments
+    assert {name: one.config for name, one in again.items()} == {
+        one.name: one.config for one in varied.values()
+    }
 
 
 def test_conditions_are_not_pooled_and_must_be_named(varied):

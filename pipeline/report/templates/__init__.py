@@ -6,11 +6,11 @@ from typing import Any
 import jinja2
 
 from pipeline.report import conclusion
+from pipeline.report.explorer import packing
 from pipeline.report.figures import style
-from pipeline.results.notation import notation
 from pipeline.stats import paired
 
-FILTERS = (style.amount, style.amounts, notation, conclusion.verdict)
+FILTERS = (style.amount, style.amounts, conclusion.verdict)
 
 
 def render(template: str, **values: Any) -> str:
@@ -20,5 +20,10 @@ def render(template: str, **values: Any) -> str:
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined
     )
     environment.filters |= {function.__name__: function for function in FILTERS}
-    environment.globals["tests"] = paired.TESTS
+    environment.globals |= {"tests": paired.TESTS, "library": packing.library, "source": _source}
     return environment.get_template(f"{template}.html").render(values)
+
+
+def _source(name: str) -> str:
+    """A script or style sheet, which is no template."""
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")

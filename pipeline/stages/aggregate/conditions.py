@@ -36,7 +36,7 @@ def _report(layout: Layout, ledger: ExperimentLedger, index: Index) -> None:
     from pipeline.results.varied import VariedStudy
 
     study = VariedStudy(layout.root)
-    checksums = ledger.place_report(lambda draft: write_report(study, draft))
+    checksums = ledger.place_report(lambda draft: write_report(study, index["written"], draft))
     state = summary_digest(index, [condition.manifest for condition in study.values()])
     index = index | {"report": {"digest": state, "files": checksums}}
     with lock.turn(layout.results):

@@ -1,0 +1,1 @@
+"""The data behind the page's explorer. templates/explorer.js draws it, and computes no statistic."""

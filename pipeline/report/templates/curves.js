@@ -1,0 +1,120 @@
+// Charts of learning curves. explorer/settings.py describes the settings that they draw.
+
+const DASHES = { "-": "solid", "--": "dashed", "-.": "dashdot", ":": "dotted" };
+const SELECTION = { color: "#8a8a8a", dash: "dashed" };
+
+function key(text, { color, dash = "solid", width = 3 }) {
+  const swatch = element("span", { className: "swatch" });
+  swatch.style.borderTop = `${width}px ${dash.replace("dashdot", "dashed")} ${color}`;
+  return element("span", {}, swatch, text);
+}
+
+/** A setting's runs, each with its `number`, `kind`, `steps`, `curve`, `score` and `divergedAt`. */
+const singleRuns = (setting) =>
+  setting.runs.flatMap((group) => group.curves.map((curve, n) => ({
+    number: group.first + n, kind: group.reporting ? "reporting" : "selection", steps: group.steps, curve,
+    score: group.scores[n], divergedAt: group.diverged_at[n],
+  }))).sort((a, b) => a.number - b.number);
+
+const nearest = (steps, x) => steps.reduce((best, step, n) => (Math.abs(step - x) < Math.abs(steps[best] - x) ? n : best), 0);
+
+/**
+ * Draws `lines`, each a `setting` with its `name`, `color`, `dash` and whether it has a `band`,
+ * over the single `runs` of the first.
+ */
+function drawCurves(chart, sweep, lines, runs = []) {
+  const references = sweep.references, usual = references.map((one) => one.mean);
+  const centres = lines.flatMap((line) => line.setting.curve[0]);
+  for (const line of lines) usual.push(...line.setting.curve[0].slice(0, line.chosen ? undefined : 1));
+  const bands = runs.length ? [] : lines.flatMap((line) => (line.band && lines.length < 4 ? line.setting.curve.slice(1).flat() : []));
+  const scale = scaleFor([...centres, ...usual, ...bands, ...runs.flatMap((run) => run.curve)], usual, sweep.sign);
+  const [low, high] = [scale.low, scale.high].map(scale.place);
+  const margin = scale.log ? (high / low) ** 0.04 : 0.04 * (high - low || Math.abs(high) || 1);
+  const [start, end] = scale.log ? [low / margin, high * margin] : [low - margin, high + margin];
+  // Far enough outside the axis to look steep, and near enough to be drawn.
+  const [floor, ceiling] = scale.log ? [1e-200, 1e200] : [start - 1e4 * margin, end + 1e4 * margin];
+  const place = (value) => Math.min(Math.max(scale.place(scale.log && sweep.sign * value >= 0 ? -sweep.sign * 1e-200 : value), floor), ceiling);
+  const placed = (curve) => curve.map((value) => (Number.isFinite(value) ? place(value) : NaN));
+  const last = Math.max(1, ...lines.map((line) => line.setting.steps.at(-1)));
+
+  const figure = chart.figure({
+    x_range: new Bokeh.Range1d({ start: 0, end: last * 1.01 }), y_range: new Bokeh.Range1d({ start, end }),
+    y_axis_type: scale.log ? "log" : "linear", min_border_right: 24,
+  }, "step", sweep.quantity + (scale.log ? " (log scale)" : ""));
+  const tick = (value) => (Math.abs(value) >= 1e7 || (value && Math.abs(value) < 1e-4) ? value.toExponential(1)
+    : value.toLocaleString("en-US", { maximumSignificantDigits: 8 })).replaceAll("-", "−");
+  figure.xaxis.formatter = ticksBy(tick);
+  figure.xaxis.ticker = new Bokeh.BasicTicker({ desired_num_ticks: 4, min_interval: 1 });
+  figure.yaxis.formatter = ticksBy((value) => tick(scale.log ? -sweep.sign * value : value || 0));
+
+  const legend = lines.map((line) => key(line.name, line));
+  for (const { setting: { steps, curve: [centre, below, above] }, color } of lines.filter((line) => line.band && line.setting.curve[1])) {
+    // An infinite end of an interval runs off the chart.
+    const edge = (ends) => ends.map((value, n) => (!Number.isFinite(centre[n]) ? NaN : Math.abs(value) === Infinity ? place(Math.sign(value) * 1e100) : place(value)));
+    figure.varea({ x: steps, y1: edge(below), y2: edge(above), fill_color: color, fill_alpha: 0.15 });
+  }
+  for (const [kind, look] of [["selection", SELECTION], ["reporting", { color: lines[0]?.color }]]) {
+    const own = runs.filter((run) => run.kind === kind);
+    if (!own.length) continue;
+    figure.multi_line({
+      xs: own.map((run) => run.steps), ys: own.map((run) => placed(run.curve)),
+      line_color: look.color, line_dash: look.dash ?? "solid", line_alpha: 0.55, line_width: 0.8,
+    });
+    legend.push(key(`${kind} runs (${own.length})`, { ...look, width: 1 }));
+  }
+  for (const { name, mean } of references) {
+    const look = { color: "#555", dash: name.includes("random") ? "dotted" : "dashed", width: 2 };
+    figure.line({ x: [0, last], y: placed([mean, mean]), line_color: look.color, line_dash: look.dash, line_width: 1.3 });
+    legend.push(key(`${name}: ${amount(Number(mean.toFixed(Math.abs(mean) < 100 ? 4 : 1)))}`, look));
+  }
+  for (const { setting, color, dash } of lines.toReversed()) {
+    figure.line({ x: setting.steps, y: placed(setting.curve[0]), line_color: color, line_dash: dash ?? "solid", line_width: 2.4 });
+  }
+  const diverged = runs.filter((run) => run.divergedAt >= 0);
+  if (diverged.length) {
+    const heights = diverged.map((run) => placed(run.curve).findLast(Number.isFinite) ?? low);
+    const inside = (y) => Math.min(Math.max(y, Math.min(low, high)), Math.max(low, high));
+    figure.scatter({ x: diverged.map((run) => run.divergedAt), y: heights.map(inside), marker: "x", size: 11, line_color: "#b00020", line_width: 2 });
+    legend.push(element("span", { className: "warning" }, `✕ where a run diverged (${diverged.length})`));
+  }
+  const banded = lines.filter((line) => line.band && line.setting.curve[1]?.some(Number.isFinite));
+  const notes = [...new Set(banded.map((line) => line.setting.basis))].map((basis) => `Shaded: ${basis}.`);
+  if (scale.cut) notes.push("Values that have blown up run off the chart.");
+  legend.push(element("span", { className: "aside" }, notes.join(" ")));
+
+  const read = (x, y) => {
+    if (!lines.length || x < -0.01 * last || x > 1.02 * last) return [];
+    const step = lines[0].setting.steps[nearest(lines[0].setting.steps, x)];
+    const at = ({ steps }) => [nearest(steps, step), steps[nearest(steps, step)]];
+    const told = (name, from, text) => `${name}${at(from)[1] === step ? "" : ` (step ${whole(at(from)[1])})`}: ${text}`;
+    const found = lines.slice(0, 12).map(({ setting, short, name }) => {
+      const [centre, below = NaN, above] = setting.curve.map((line) => line[at(setting)[0]]);
+      return told(short ?? name, setting, amount(centre) + (Number.isNaN(below) ? "" : ` (${amount(below)} to ${amount(above)})`));
+    });
+    const gap = (run) => {
+      const height = placed(run.curve)[at(run)[0]];
+      return Number.isNaN(height) ? Infinity : Math.abs(scale.log ? Math.log(height / y) : height - y);
+    };
+    const run = runs.reduce((best, one) => (gap(one) < gap(best) ? one : best), runs[0]);
+    const fate = run?.divergedAt >= 0 ? `; diverged at step ${whole(run.divergedAt)}` : "";
+    if (run) found.push(told(`Run ${run.number} (${run.kind})`, run, amount(run.curve[at(run)[0]]) + fate));
+    return [`Step ${whole(step)}`, ...found];
+  };
+  return chart.show(figure, legend, read);
+}
+
+/** As each image of learning curves nears the screen, a chart that fits it and gives values takes its place. */
+function watchLearningCurves(sweeps) {
+  const observer = new IntersectionObserver(async (entries) => {
+    for (const { target: figure } of entries.filter((entry) => entry.isIntersecting)) {
+      observer.unobserve(figure);
+      const own = sweeps.filter((sweep) => sweep.objective === figure.dataset.curves && sweep.chosen);
+      if (!own.length) continue;
+      const lines = own.map(({ chosen, legend, learner, look }) => (
+        { setting: chosen, name: legend, short: learner, color: look.color, dash: DASHES[look.linestyle], band: true, chosen: true }));
+      figure.querySelectorAll(".frame, .narrow").forEach((part) => { part.hidden = true; });
+      await drawCurves(new Chart(figure), own[0], lines);
+    }
+  }, { rootMargin: "100%" });
+  document.querySelectorAll("figure[data-curves]").forEach((figure) => observer.observe(figure));
+}

@@ -1,0 +1,30 @@
+// Links that work wherever the page lies: in its results folder, or mailed alone.
+"use strict";
+
+// An image is on the page once, and its download link shares it.
+for (const link of document.querySelectorAll("figcaption a[download]:not([href])")) {
+  link.href = link.closest("figure").querySelector("img").src;
+}
+
+// A report links to its neighbours only if its own address is that of a report in its folder.
+for (const link of document.querySelectorAll("a[data-beside]")) {
+  if (decodeURIComponent(location.pathname).replace(/index\.html$/, "").endsWith(link.dataset.home)) {
+    Object.assign(link, { href: link.dataset.beside, hidden: false });
+  }
+}
+
+// The index may lie in a folder of any name, so it tries to load an image of one of its reports.
+const probed = document.querySelector("a[data-probe]");
+if (probed) {
+  const onerror = () => {
+    document.querySelectorAll("h2 > a").forEach((link) => link.removeAttribute("href"));
+    document.getElementById("alone").hidden = false;
+  };
+  Object.assign(new Image(), { onerror, src: probed.dataset.probe });
+}
+
+// Following the contents list unfolds the section.
+addEventListener("hashchange", () => {
+  const folded = document.querySelector("h2:target + details");
+  if (folded) folded.open = true;
+});
