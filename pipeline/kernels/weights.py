@@ -34,10 +34,11 @@ class Weights(Struct):
     def dot(self, x: Binary, output: int = 0) -> Lanes:
         """w[output] . x"""
         self.check(x, output)
-        total = 0.0
+        total, other = -0.0, -0.0  # two sums take turns, which halves the wait; adding -0 is free
         for entry in range(x.active):
-            total = fma(self.value(x.indices[entry] * self.stride + output), x.value(entry), total)
-        return total
+            row = x.indices[entry] * self.stride + output
+            total, other = other, fma(self.value(row), x.value(entry), total)
+        return total + other
 
     def value(self, row: int) -> Lanes:
         return self.rows[row]
@@ -164,10 +165,11 @@ class OutputsInLanes(Weights):
     def dot_each(self, x: Binary, out: Rows) -> None:
         self.check_rows(x, out)
         for group in range(self.groups):
-            total = 0.0
+            total, other = -0.0, -0.0
             for entry in range(x.active):
                 row = x.indices[entry] * self.groups + group
-                total = fma(self.wide[row], x.value(entry), total)
+                total, other = other, fma(self.wide[row], x.value(entry), total)
+            total += other
             for lane in range(min(self.group, self.outputs - group * self.group)):
                 out[group * self.group + lane] = lane_of(total, lane)
 

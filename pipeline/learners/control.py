@@ -10,6 +10,7 @@ from pipeline.kernels.compiled import Constant
 from pipeline.kernels.lanes import Lanes, Rows
 from pipeline.kernels.maths import any_lane, maximum, where, whole
 from pipeline.kernels.metrics import metric
+from pipeline.kernels.sparse import Binary
 from pipeline.learners.block import Block, Transition
 from pipeline.learners.schedules.base import Schedule, clock
 from pipeline.learners.stepwise import InitialWeights, StepLearner
@@ -45,13 +46,18 @@ class Control(StepLearner):
         self.now = Greedy(self.features, self.weights, block.actions)
         self.ahead = self.now.twin()
         self.pair = block.pair(self.features, self.now.x, self.ahead.x)
+        # Online, `behave` has just found the action values on one side of each transition.
+        self.values = block.rows(block.actions)
+        self.has_values = Constant(block.online and type(self).behave is Control.behave)
         self.alpha_clock = clock(self.alpha_schedule)
         self.epsilon_clock = clock(self.epsilon_schedule)
 
     def behave(self, observation: Observation) -> Rows:
         self.pair.look_ahead(observation)
-        self.ahead.at_x()
-        pi, actions = self.ahead.pi, self.ahead.actions
+        top, pi, actions = self.ahead.preferences(), self.ahead.pi, self.ahead.actions
+        for action in range(actions):
+            self.values[action] = pi[action]
+        self.ahead.normalize(top)
         epsilon = self.epsilon * min(max(self.epsilon_clock.factor(), 0.0), 1.0)
         for action in range(actions):
             pi[action] = (1.0 - epsilon) * pi[action] + epsilon / actions
@@ -62,18 +68,24 @@ class Control(StepLearner):
         self.pair.look_ahead(transition.next_observation)
         g = where(transition.first, 0.0, self.gamma)
         next_g = where(transition.terminated, 0.0, self.gamma)
-        q = self.weights.dot(self.now.x, transition.action)
+        q = self.value(self.now.x, transition.action, not self.looks_ahead)
         delta = transition.reward + next_g * self.next_value(transition) - q
         metric("td_error", delta)
         decay = self.fading(g * self.lambda_, q)
         step = self.step_size * self.alpha_clock.factor() * delta
-        if self.replaces:
+        if not any_lane(self.lambda_ > 0.0):
+            self.weights.add(step, self.now.x, transition.action)
+        elif self.replaces:
             self.weights.follow_replacing_trace(decay, self.now.x, transition.action, step)
         else:
             self.weights.follow_trace(decay, self.now.x, transition.action, step)
         self.pair.move_on(transition.next_observation)
         self.alpha_clock.tick()
         self.epsilon_clock.tick()
+
+    def value(self, x: Binary, action: int, behaved: bool) -> Lanes:
+        """q(x, action). `behaved` is whether x is the side at which an online learner last acted."""
+        return self.values[action] if behaved and self.has_values else self.weights.dot(x, action)
 
     def next_value(self, transition: Transition) -> Lanes:
         raise NotImplementedError
@@ -103,7 +115,7 @@ class Sarsa(Control):
 
     def next_value(self, transition: Transition) -> Lanes:
         none = transition.next_action < 0
-        value = self.weights.dot(self.ahead.x, whole(maximum(transition.next_action, 0)))
+        value = self.value(self.ahead.x, whole(maximum(transition.next_action, 0)), True)
         if any_lane(none):
             pi, expected = self.behave(transition.next_observation), 0.0
             for action in range(self.ahead.actions):

@@ -8,7 +8,7 @@ import numpy as np
 from pipeline.features.base import Features, Observation
 from pipeline.kernels.compiled import Constant, Struct, kernel
 from pipeline.kernels.lanes import Lanes, OneLane, Rows
-from pipeline.kernels.maths import exp_below_709, fma, maximum, where
+from pipeline.kernels.maths import any_lane, exp_below_709, fma, maximum, where
 from pipeline.kernels.sparse import Binary
 from pipeline.kernels.weights import Weights
 from pipeline.policies.distributions import Categorical, Distribution
@@ -47,13 +47,18 @@ class LinearPolicy(Struct):
         return top
 
     def at_x(self) -> None:
-        top, total = self.preferences(), 0.0
+        self.normalize(self.preferences())
+
+    def normalize(self, top: Lanes) -> None:
+        """Turn the preferences in `pi`, of which `top` is the greatest, into probabilities."""
+        total = -0.0
         for action in range(self.actions):
             self.pi[action] = self.odds(self.pi[action] - top)
             total += self.pi[action]
-        share = 1.0 / total
-        for action in range(self.actions):
-            self.pi[action] *= share
+        if any_lane(total != 1.0):  # a greedy policy seldom has to wait for the division
+            share = 1.0 / total
+            for action in range(self.actions):
+                self.pi[action] *= share
 
     def odds(self, shortfall: float) -> float:
         """An action's odds against the best one, from the difference of their preferences."""
