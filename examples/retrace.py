@@ -17,7 +17,7 @@ class Retrace(Critic):
 
     def setup(self, block, features, policy):
         self.alpha = features.per_feature(self.alpha_critic)
-        self.w, self.z = block.weights(features), block.trace(features)
+        self.w, self.z = block.weights(features), block.trace(features, summed=False)
 
     def update(self, step, followon):
         delta = step.reward + step.next_g * self.w.dot(step.next_x) - self.w.dot(step.x)

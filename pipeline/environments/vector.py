@@ -53,7 +53,8 @@ class VectorWalk(Walk):
         )
         self.runs, self.alone = np.array(runs), Constant(width == 1)
         self.starts = Generators([stream(seed, run, "online starts") for run in runs])
-        self.steps = Generators([stream(seed, run, "online") for run in runs])
+        drawing = {run: stream(seed, run, "online") for run in set(runs)}  # a run's lanes adjoin
+        self.steps = Generators([drawing[run] for run in runs])
         self.distribution = distribution
         self.uniforms = Rows(DRAWN_AHEAD, width, distribution.fields)
         self.noise = Rows(DRAWN_AHEAD, width, environment.noise_size)

@@ -5,7 +5,6 @@ a rule is written once for any width. With a width of 1 it is a plain float. Not
 reassociated, so a lane's bits depend neither on the width nor on its neighbours.
 """
 
-import copy
 import math
 from typing import Any, TypeAlias
 
@@ -17,6 +16,7 @@ Lanes: TypeAlias = float
 Mask: TypeAlias = bool
 
 CACHE_LINE = 64
+SPAN = 8
 
 
 class LaneValues(np.ndarray):
@@ -57,7 +57,7 @@ class Rows:
 
     def at(self, array: np.ndarray) -> "Rows":
         """Rows over a contiguous array ([fields,] count, width)."""
-        other = copy.copy(self)
+        other = object.__new__(type(self))
         other._take(array)
         return other
 
@@ -78,6 +78,11 @@ class Rows:
         row, lane = index if isinstance(index, tuple) else (index, 0)
         check_index(row, self.count)
         return int(row) * self.width + int(lane)
+
+
+def spans(rows: Rows) -> Rows:
+    """Rows of width 1, seen as fewer rows of `SPAN` lanes."""
+    return rows.at(rows.array[: len(rows) // SPAN * SPAN].reshape(-1, SPAN))
 
 
 class OneLane(Rows):

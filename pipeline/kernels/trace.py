@@ -5,7 +5,7 @@ import numpy as np
 from pipeline.kernels.bounds import check_index, checking
 from pipeline.kernels.compiled import Constant, Struct
 from pipeline.kernels.lanes import Lanes, Mask, Rows, padded
-from pipeline.kernels.maths import any_lane, fma, where
+from pipeline.kernels.maths import any_lane, fma, watch, where
 from pipeline.kernels.sparse import WORDS, Binary, combine, in_words
 
 NEGLIGIBLE = 2.0**-52
@@ -30,7 +30,7 @@ class Trace(Struct):
         self.size, self.outputs, self.active = size, Constant(outputs), Constant(active)
         self.stride = Constant(padded(outputs, width))
         self.spare = size * self.stride
-        self.rows = Rows(self.spare + active, width)
+        self.rows = Rows(self.spare + in_words(active), width)
         self.scale = Rows(1, width)
         self.scale[0] = 1.0
         self.live = np.zeros(max(self.spare, in_words(active)), np.uint32)
@@ -124,6 +124,18 @@ class Trace(Struct):
         """One of the first `length` entries: its row, and its value before scaling."""
         row = self.live[position]
         return row, self.rows[self.spare + position if brief else np.int64(row)]
+
+    def add_to(self, rows: Rows, step: Lanes, brief: bool) -> Lanes:
+        """rows += step self.rows. Returns an alarm, which is NaN if one of them is not finite."""
+        return self.add_entries(rows, step, brief, 0)
+
+    def add_entries(self, rows: Rows, step: Lanes, brief: bool, first: int) -> Lanes:
+        alarm = 0.0
+        for position in range(first, self.length(brief)):
+            row, trace = self.entry(position, brief)
+            rows[row] = value = fma(step, trace, rows[row])
+            alarm = watch(alarm, value)
+        return alarm
 
     def clear(self) -> None:
         if not self.brief[0]:

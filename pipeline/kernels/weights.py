@@ -25,6 +25,8 @@ class Weights(Struct):
 
     z: Trace
     """Only weights from `Block.traced_weights` have it."""
+    replaces: int
+    """Whether `z` is a replacing trace, which takes x's value wherever x is not 0."""
 
     def __init__(self, size: int, outputs: int, alarm: Rows) -> None:
         self.size, self.outputs, self.alarm = size, Constant(outputs), alarm
@@ -94,30 +96,19 @@ class Weights(Struct):
         """w += step z"""
         self.check_trace(z)
         if z.is_brief():  # each call is inlined, and so gets a loop of its own
-            self._add_trace(step, z, True)
+            alarm = z.add_to(self.rows, step, True)
         else:
-            self._add_trace(step * z.scale[0], z, False)
+            alarm = z.add_to(self.rows, step * z.scale[0], False)
+        self.alarm[0] = watch(self.alarm[0], alarm)
 
     def follow_trace(self, decay: Lanes, x: Binary, output: int, step: Lanes) -> None:
         """z = decay z, z[output] += x, and w += step z, with these weights' own trace."""
         self.z.decay(decay)
-        self.z.add(1.0, x, output)
+        if self.replaces:
+            self.z.replace(1.0, x, output)
+        else:
+            self.z.add(1.0, x, output)
         self.add_trace(step, self.z)
-
-    def follow_replacing_trace(self, decay: Lanes, x: Binary, output: int, step: Lanes) -> None:
-        """The same, but z[output] = x wherever x is not 0. Not for a `long` trace."""
-        self.z.decay(decay)
-        self.z.replace(1.0, x, output)
-        self.add_trace(step, self.z)
-
-    def _add_trace(self, step: Lanes, z: Trace, brief: bool) -> None:
-        alarm = 0.0
-        for position in range(z.length(brief)):
-            row, trace = z.entry(position, brief)
-            value = fma(step, trace, self.rows[row])
-            self.rows[row] = value
-            alarm = watch(alarm, value)
-        self.alarm[0] = watch(self.alarm[0], alarm)
 
     def load(self, lane: int, values: np.ndarray) -> None:
         """Copy `values` (outputs, size) into one lane."""

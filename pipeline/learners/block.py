@@ -12,12 +12,13 @@ from pipeline.experience.target import Target
 from pipeline.features.base import Features, Observation
 from pipeline.features.pair import Pair
 from pipeline.kernels import per_lane
-from pipeline.kernels.compiled import Constant, Struct
+from pipeline.kernels.compiled import Constant, Struct, is_interpreted
 from pipeline.kernels.dense_trace import DenseTrace
 from pipeline.kernels.lanes import OneLane, Rows
 from pipeline.kernels.moments import Moments
 from pipeline.kernels.postponed import PostponingWeights
 from pipeline.kernels.sparse import Binary
+from pipeline.kernels.swept_trace import MOST_SWEPT, SweptTrace
 from pipeline.kernels.trace import Trace
 from pipeline.kernels.weights import ShrinkingWeights, Weights, weights
 
@@ -68,14 +69,17 @@ class Block:
         """Zeros: a weight for each feature and output."""
         return self._each(lambda alarm: self._make_weights(features.size, outputs, alarm))
 
-    def traced_weights(self, features: Features, outputs: int, long: bool) -> Weights:
+    def traced_weights(
+        self, features: Features, outputs: int, long: bool, replaces: bool
+    ) -> Weights:
         """With a trace of their own, for `follow_trace`. `long` is whether it is seldom cut."""
 
         def make(alarm: Rows) -> Weights:
             z = self._trace(features, outputs, alarm)
-            postpones = long and type(z) is Trace and self._make_weights is weights
+            postpones = long and not replaces and type(z) is Trace and self._make_weights is weights
             made = (PostponingWeights if postpones else self._make_weights)(z.size, outputs, alarm)
-            made.z, z.sorted = z, Constant(False)  # nothing is summed over it
+            made.z, made.replaces = z, Constant(replaces)
+            z.sorted = Constant(False)  # nothing is summed over it
             return made
 
         return self._each(make)
@@ -83,12 +87,17 @@ class Block:
     def shrinking_weights(self, features: Features, outputs: int = 1) -> ShrinkingWeights:
         return self._each(lambda alarm: ShrinkingWeights(Weights(features.size, outputs, alarm)))
 
-    def trace(self, features: Features, outputs: int = 1) -> Trace:
-        """An eligibility trace for weights of this shape."""
-        return self._each(lambda alarm: self._trace(features, outputs, alarm))
+    def trace(self, features: Features, outputs: int = 1, summed: bool = True) -> Trace:
+        """An eligibility trace for weights of this shape.
 
-    def _trace(self, features: Features, outputs: int, alarm: Rows) -> Trace:
-        kind = DenseTrace if features.dense_traces else Trace
+        A rule that never calls `dot_trace` on it can say `summed=False`, which may be quicker.
+        """
+        return self._each(lambda alarm: self._trace(features, outputs, alarm, summed))
+
+    def _trace(self, features: Features, outputs: int, alarm: Rows, summed: bool = True) -> Trace:
+        small = features.size * outputs <= MOST_SWEPT * features.active
+        swept = small and alarm.width == 1 and not (summed or is_interpreted())
+        kind = DenseTrace if features.dense_traces else SweptTrace if swept else Trace
         return kind(features.size, outputs, features.active, alarm.width)
 
     def moments(self, features: Features, outputs: int, epsilon: float) -> Moments:

@@ -39,9 +39,8 @@ class Control(StepLearner):
 
     def setup(self, block: Block) -> None:
         self.step_size = self.features.per_feature(self.alpha)
-        self.replaces = Constant(self.trace == "replacing")
-        long = self.keeps_traces and not self.replaces and bool(np.any(self.lambda_))
-        self.weights = block.traced_weights(self.features, block.actions, long)
+        long, replaces = self.keeps_traces and bool(np.any(self.lambda_)), self.trace == "replacing"
+        self.weights = block.traced_weights(self.features, block.actions, long, replaces)
         block.initialize(self.weights, self.initial_weights)
         self.now = Greedy(self.features, self.weights, block.actions)
         self.ahead = self.now.twin()
@@ -73,12 +72,10 @@ class Control(StepLearner):
         metric("td_error", delta)
         decay = self.fading(g * self.lambda_, q)
         step = self.step_size * self.alpha_clock.factor() * delta
-        if not any_lane(self.lambda_ > 0.0):
-            self.weights.add(step, self.now.x, transition.action)
-        elif self.replaces:
-            self.weights.follow_replacing_trace(decay, self.now.x, transition.action, step)
-        else:
+        if any_lane(self.lambda_ > 0.0):
             self.weights.follow_trace(decay, self.now.x, transition.action, step)
+        else:
+            self.weights.add(step, self.now.x, transition.action)
         self.pair.move_on(transition.next_observation)
         self.alpha_clock.tick()
         self.epsilon_clock.tick()

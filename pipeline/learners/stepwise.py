@@ -1,5 +1,6 @@
 """Learners with linear weights that update after each step, from replay or online."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator
@@ -34,6 +35,9 @@ InitialWeights = float | list[float] | None
 
 Cell = tuple[int, int]
 """A run, and the number of a setting."""
+
+Prepared = tuple[Any, Any, Any, Recorder]
+"""One of the `loops`, and its arguments for a block of cells."""
 
 
 class StepLearner(Learner):
@@ -111,46 +115,52 @@ class StepLearner(Learner):
 
     @classmethod
     def train(cls, training: Training) -> Iterator[Learned]:
-        family, settings = cls.family(training.recipe, training.environment), len(training.values)
-        *quicker, (width, apart) = widths.arrange(
+        family = cls.family(training.recipe, training.environment)
+        *quicker, usual = widths.arrange(
             family, training.environment, training.checkpoints, not training.experience,
             widths.arranged_for(training), len(training.runs),
         )  # fmt: skip
         if training.observer and training.observer.follows_cells:
-            width = 1
-        elif quicker and cls._runs_apart(training, family, quicker[0].width):
-            width, apart = quicker[0]
-        groups = [training.runs] if apart else [[run] for run in training.runs]
-        for runs in groups:
-            cells = itertools.product(runs, range(settings))
-            while chosen := list(itertools.islice(cells, width)):
-                *arguments, recorder = cls._prepare(training, family, chosen, width, apart)
-                recorder.run(*arguments)
-                yield from recorder.finish()
+            quicker, usual = [], widths.Arrangement(1)
+        blocks = cls._blocks_apart(training, family, quicker[0].width) if quicker else None
+        for *arguments, recorder in blocks or cls._blocks(training, family, *usual):
+            recorder.run(*arguments)
+            yield from recorder.finish()
 
     @classmethod
-    def _runs_apart(cls, training: Training, family: Linear, width: int) -> bool:
-        """Whether the rule compiles with a trajectory for each lane.
+    def _blocks(
+        cls, training: Training, family: Linear, width: int, apart: bool = False
+    ) -> Iterator[Prepared]:
+        for runs in [training.runs] if apart else [[run] for run in training.runs]:
+            cells = itertools.product(runs, range(len(training.values)))
+            while chosen := list(itertools.islice(cells, width)):
+                yield cls._prepare(training, family, chosen, width, apart)
+
+    @classmethod
+    def _blocks_apart(
+        cls, training: Training, family: Linear, width: int
+    ) -> Iterator[Prepared] | None:
+        """None unless the rule compiles with a trajectory for each lane.
 
         One that branches on the action does not. Nor may a user's `behave` look ahead there: it
         is also called for lanes that need no action, and might count its calls. Features that are
         drawn for each run cannot be shared by lanes of different runs.
         """
-        recipe = training.recipe
+        recipe, blocks = training.recipe, cls._blocks(training, family, width, True)
         if recipe.fixed["agents"] or (cls.looks_ahead and is_users(cls)) or cls.draws(recipe):
-            return False
+            return None
         try:
-            return compiles(*cls._prepare(training, family, [(training.runs[0], 0)], width, True))
+            first = next(blocks)
+            return itertools.chain(iter([first]), blocks) if compiles(*first) else None
         except (AttributeError, TypeError):  # its `setup` reaches into what lanes do not have
             if not any(map(is_users, training.recipe.classes.values())):
                 raise
-            return False
+            return None
 
     @classmethod
     def _prepare(
         cls, training: Training, family: Linear, cells: list[Cell], width: int, apart: bool
-    ) -> tuple[Any, Any, Any, Recorder]:
-        """A loop, and its arguments."""
+    ) -> Prepared:
         environment, steps = training.environment, int(training.checkpoints[-1])
         runs, settings = map(list, zip(*cells, strict=True))
         online = not training.experience
@@ -215,6 +225,7 @@ class StepLearner(Learner):
         return agent(environment.space, block)
 
 
+@functools.cache
 def _nested(owner: type[Component]) -> list[tuple[str, type[Component]]]:
     """Its parameters that hold a schedule or an optimizer, with their kinds."""
     kinds = ((key, parameter.kind) for key, parameter in owner.parameters().items())

@@ -21,6 +21,8 @@ MOST_DIMENSIONS = 12
 FEWEST_SHARING = 3
 """With fewer settings than this, replay is quicker with runs as lanes."""
 SHORT_STEPS = 50_000
+FEWEST_SECONDS = 0.2
+"""Of the online runs that are learned in one go, which has a fixed cost."""
 
 
 class Arrangement(NamedTuple):
@@ -71,6 +73,8 @@ def profile(
     step += online * 20e-9 * environment.slowness
     step *= 1 / 4 if apart else _slowness(width) / min(width, settings)
     runs = APART // math.gcd(settings, APART) if apart and settings < 4 * APART else 1
+    if apart and online:
+        runs *= math.ceil(FEWEST_SECONDS / (runs * settings * max(checkpoints[-1], 1000) * step))
     memory = width * _lane_bytes(family, checkpoints)
     return Profile(checkpoints[-1] * step, memory, min(width, settings) if apart else width, runs)
 

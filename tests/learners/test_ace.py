@@ -80,16 +80,17 @@ def test_with_eta_zero_emphasis_is_ignored():
     np.testing.assert_array_equal(trace.weights(), direct.weights())
 
 
+@pytest.mark.parametrize(("critic", "emphasis"), [("tdrc", "direct"), ("etd", "ideal")])
 @settings(max_examples=10)
 @given(
     st.lists(st.sampled_from([0, 0.3, 0.9, 0.99, 1]), min_size=2, unique=True),
     st.lists(st.sampled_from([0, 0.01, 0.5, 9, 30, 1e4]), min_size=2, unique=True),
     st.integers(0, 100),
 )
-def test_a_setting_has_the_same_bits_alone_and_in_any_grid(decays, sizes, pick):
+def test_a_setting_has_the_same_bits_alone_and_in_any_grid(critic, emphasis, decays, sizes, pick):
     keys = REPLAY | {"steps": 3000, "experience": "uniform"}
     swept = learner(
-        "tdrc", "direct", alpha_critic=sizes, alpha_actor=[0.01, 2], **{"lambda": decays}
+        critic, emphasis, alpha_critic=sizes, alpha_actor=[0.01, 2], **{"lambda": decays}
     )
     grid = train(CAR, swept, **keys)
     setting = pick % len(grid.settings)

@@ -11,6 +11,8 @@ from numba.core.typing import signature
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import NativeValue, lower_builtin, lower_cast, models, register_model, unbox
 
+from pipeline.kernels.lanes import SPAN, spans
+
 DOUBLE, INDEX = ir.DoubleType(), ir.IntType(64)
 
 
@@ -181,6 +183,18 @@ def _get_own_rows(context: Any, builder: Any, sig: Any, args: Any) -> Any:
         row = context.cast(builder, row, one.return_type, kind)
         builder.store(builder.select(own, row, builder.load(found)), found)
     return builder.load(found)
+
+
+@infer_global(spans)
+class Spans(AbstractTemplate):
+    def generic(self, args: Any, keywords: Any) -> Any:
+        return signature(RowsType(SPAN, None, False), RowsType(1, None, False))
+
+
+@lower_builtin(spans, RowsType)
+def _spans(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    count = builder.udiv(builder.extract_value(args[0], 1), INDEX(SPAN))
+    return builder.insert_value(args[0], count, 1)
 
 
 @infer_global(len)

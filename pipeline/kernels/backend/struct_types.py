@@ -1,6 +1,8 @@
 """Numba types for `Struct` instances, passed by value, with their methods compiled on demand."""
 
+import functools
 import inspect
+from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -34,30 +36,40 @@ _CLASSES: dict[str, type] = {}
 
 def describe(value: Any) -> Any:
     """A cheap, hashable stand-in for a value's Numba type, or None if compiled code cannot see it."""
-    match value:
-        case Struct():
-            fields = [(name, describe(field)) for name, field in vars(value).items()]
-            return "struct", type(value), tuple(field for field in fields if field[1])
-        case Rows():
-            return "rows", value.width, value.fields, isinstance(value, OneLane)
-        case LaneValues():
-            return "lanes", len(value)
-        case np.ndarray() if value.dtype.kind in "biuf":
-            layout = "C" if value.flags.c_contiguous else "A"
-            return "array", value.dtype, value.ndim, layout, not value.flags.writeable
-        case bool() | np.bool_():
-            return "scalar", "boolean"
-        case Constant():
-            return "constant", int(value)
-        case int() | np.integer():
-            return "scalar", "int64"
-        case float() | np.floating():
-            return "scalar", "float64"
-        case np.random.Generator():
-            return ("generator",)
-        case tuple() if all(items := tuple(map(describe, value))):
-            return "tuple", items
-    return None
+    return _describer(type(value))(value)
+
+
+@functools.cache
+def _describer(kind: type) -> Callable[[Any], Any]:
+    """Each call of a kernel describes hundreds of values, so the choice is made once for a type."""
+    ways: list[tuple[Any, Callable[[Any], Any]]] = [
+        (Struct, _describe_struct),
+        (Rows, lambda rows: ("rows", rows.width, rows.fields, issubclass(kind, OneLane))),
+        (LaneValues, lambda values: ("lanes", len(values))),
+        (np.ndarray, _describe_array),
+        (bool | np.bool_, lambda _: ("scalar", "boolean")),
+        (Constant, lambda number: ("constant", int(number))),
+        (int | np.integer, lambda _: ("scalar", "int64")),
+        (float | np.floating, lambda _: ("scalar", "float64")),
+        (np.random.Generator, lambda _: ("generator",)),
+        (
+            tuple,
+            lambda all_: ("tuple", items) if all(items := tuple(map(describe, all_))) else None,
+        ),
+    ]
+    return next((way for base, way in ways if issubclass(kind, base)), lambda _: None)
+
+
+def _describe_struct(struct: Struct) -> Any:
+    fields = [(name, seen) for name, field in vars(struct).items() if (seen := describe(field))]
+    return "struct", type(struct), tuple(fields)
+
+
+def _describe_array(array: np.ndarray) -> Any:
+    if array.dtype.kind not in "biuf":
+        return None
+    flags = array.flags
+    return "array", array.dtype, array.ndim, "C" if flags.c_contiguous else "A", not flags.writeable
 
 
 def numba_type(description: Any) -> Any:

@@ -18,6 +18,7 @@ class Gtd2(TraceCritic):
     """
 
     name = "gtd2"
+    sums_over_trace = True
 
     lambda_: Unit = 0.0
     alpha_correction: NonNegative

@@ -18,6 +18,7 @@ class Htd(TraceCritic):
     """
 
     name = "htd"
+    sums_over_trace = True
 
     lambda_: Unit = 0.0
     alpha_correction: NonNegative

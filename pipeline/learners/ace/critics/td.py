@@ -1,5 +1,7 @@
 """Off-policy TD(lambda) (Precup, Sutton and Dasgupta, 2001)."""
 
+from typing import ClassVar
+
 from pipeline.component import NonNegative, Unit
 from pipeline.features.base import Features
 from pipeline.kernels.compiled import compiled
@@ -19,11 +21,14 @@ def td_error(w: Weights, step: Step) -> Lanes:
 class TraceCritic(Critic):
     """Has weights `w`, an eligibility trace `z`, and a step size `alpha` for each feature."""
 
+    sums_over_trace: ClassVar[bool] = False
+
     alpha_critic: NonNegative
 
     def setup(self, block: Block, features: Features, policy: LinearPolicy) -> None:
         self.alpha = features.per_feature(self.alpha_critic)
-        self.w, self.z = block.weights(features), block.trace(features)
+        self.w = block.weights(features)
+        self.z = block.trace(features, summed=self.sums_over_trace)
 
 
 class Td(TraceCritic):
