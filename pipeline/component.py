@@ -157,10 +157,14 @@ class Component(Struct):
 
     @classmethod
     def exists(cls, name: str) -> bool:
-        """Most components lie in a file of their name, which spares importing the others."""
-        if name not in cls._registry and name in _modules(cls.package):
-            importlib.import_module(f"{cls.package}.{name}")
-        return name in cls._registry or name in cls.registered()
+        """It imports no more than it must, and first the file of that name, where most lie."""
+        if name in cls._registry:
+            return True
+        for module in sorted(_modules(cls.package), key=lambda module: module != name):
+            importlib.import_module(f"{cls.package}.{module}")
+            if name in cls._registry:
+                return True
+        return False
 
     @classmethod
     def expand(cls, written: Any) -> Any:
