@@ -1,6 +1,5 @@
 """Learners with linear weights that update after each step, from replay or online."""
 
-import functools
 import itertools
 import math
 from collections.abc import Iterator
@@ -225,7 +224,6 @@ class StepLearner(Learner):
         return agent(environment.space, block)
 
 
-@functools.cache
 def _nested(owner: type[Component]) -> list[tuple[str, type[Component]]]:
     """Its parameters that hold a schedule or an optimizer, with their kinds."""
     kinds = ((key, parameter.kind) for key, parameter in owner.parameters().items())

@@ -36,7 +36,8 @@ _CLASSES: dict[str, type] = {}
 
 def describe(value: Any) -> Any:
     """A cheap, hashable stand-in for a value's Numba type, or None if compiled code cannot see it."""
-    return _describer(type(value))(value)
+    kind: type = type(value)
+    return _describer(kind)(value)
 
 
 @functools.cache
