@@ -12,7 +12,7 @@ experiments:
     experience: {name: behaviour, policy: {name: gaussian, mean: 1, sd: 1}}
     runs: 60
     steps: 100000
-    checkpoint_every: 2000
+    checkpoint_every: 5000
     evaluation: {greedy: true, episodes: 500}     # the mean action
     learners:
       ace: &ace

@@ -1,5 +1,6 @@
 """Experience from a behaviour policy acting in the environment."""
 
+import textwrap
 from collections.abc import Callable, Iterator
 from typing import Any, cast
 
@@ -66,8 +67,9 @@ class Behaving(Source):
             pi = Rows(distribution.size, 1)
             sound = _behave(walk, self.policy, distribution, pi, Transitions(rows), states)
             if not sound or (environment.continuous and not _fit(rows["behaviour_probability"])):
+                given = textwrap.shorten(str(pi.array[:, 0].tolist()), 300, placeholder=" ...]")
                 raise UserError(
-                    f"behaviour {self.policy.name} gave {pi.array[:, 0].tolist()} at "
+                    f"behaviour {self.policy.name} gave {given} at "
                     f"{walk.observation.tolist()}; {distribution.rule}"
                 )
             yield rows, states.array[..., 0].T
