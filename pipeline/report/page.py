@@ -62,7 +62,8 @@ def _write(study: Study, folder: Path, sections: Callable[[], list[gallery.Secti
     files.add_files(folder, ["summary.csv", "summary.tex", "comparisons.csv"])
     if study.objectives:
         files.add("curves.csv", tables.as_csv(tables.curves(study)).encode())
-    files.add_pictures(folder, [picture for section in drawn for picture in section.pictures])
+    files.add_pictures(folder, [section.curves for section in drawn if section.curves])
+    files.add_pictures(folder, [picture for section in drawn for picture in section.others])
     page = render(
         "experiment", study=study, rows=rows, sections=drawn, explorer=data, files=files,
         outline=terms.outline(study), recipe=recipe([study]), **findings,

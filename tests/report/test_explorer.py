@@ -84,6 +84,12 @@ def test_shares_spend_what_is_needed_and_no_more_than_there_is(needs, total):
     assert sum(shares) == min(sum(needs), total)
 
 
+@given(st.integers(-(10**6), 10**6), st.sampled_from([20, 50, 2000]))
+def test_a_mean_on_a_chart_is_rounded_as_in_the_tables(total, episodes):
+    (rounded,) = packing.numbers([total / episodes])
+    assert float(amount(total / episodes).replace(",", "").replace("−", "-")) == rounded
+
+
 @given(st.lists(st.floats(), min_size=1), st.text())
 def test_any_number_and_text_survive_packing(values, text):
     packed = packing.packed_json([packing.numbers(values), f"</script>{text}"])

@@ -6,8 +6,8 @@ import numpy as np
 
 from pipeline.results.analysis import Analysis, swept
 
-MOST_NUMBERS = 1_500_000
-"""On a page. Each takes 2 to 4 bytes."""
+MOST_NUMBERS = 1_800_000
+"""On a page. Each takes up to 4 bytes."""
 MOST_RUNS = 50
 """Single runs of a setting, of the selection runs and again of the reporting runs."""
 MOST_POINTS, FEWEST_POINTS = 201, 21

@@ -29,16 +29,21 @@ def library() -> str:
 
 
 def numbers(values: Any) -> Any:
-    """Nested lists with the digits that the page shows: five, and more to reach the first decimal.
+    """Nested lists, rounded as `amount` does: to four digits, or more to reach the first decimal.
 
     JSON has no infinity, so what is not finite becomes the text that JavaScript reads as it.
     """
     values = np.asarray(values, float)
     with np.errstate(all="ignore"):
         size = np.floor(np.log10(np.abs(values)))
-        scale = 10 ** np.where((size >= 2) & (size < 12), 1, 4 - size)
-        rounded = np.round(values * scale) / scale
-    written = np.where(np.isfinite(rounded), rounded, values).astype(object)
+        decimals = np.where((size >= 2) & (size < 12), 1, 3 - size)
+        scaled = values * 10**decimals
+        rounded = np.round(scaled) / 10**decimals
+        written = np.where(np.isfinite(rounded), rounded, values).astype(object)
+        ties = (
+            np.abs(scaled % 1 - 0.5) < 1e-6
+        )  # means often end in 5; only Python rounds them exactly
+    written[ties] = list(map(round, values[ties].tolist(), decimals[ties].astype(int).tolist()))
     written[np.isnan(values)] = "NaN"
     written[values == np.inf], written[values == -np.inf] = "Infinity", "-Infinity"
     return written.tolist()

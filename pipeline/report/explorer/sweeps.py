@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib.colors import to_hex
 
 from pipeline.report.explorer import budget
 from pipeline.report.explorer.packing import library, packed_json
@@ -48,6 +49,7 @@ def explorer(studies: Mapping[str, Study], references: bool = False) -> Explorer
         listed, budget.shares(needs, budget.MOST_NUMBERS), strict=True
     ):
         data, label = sweep(analysis, share), analysis.learner.label
+        look = style.line(study, label)
         lines = study.references(analysis.objective) if references else []
         sweeps.append(packed_json(data))
         index.append(
@@ -59,7 +61,8 @@ def explorer(studies: Mapping[str, Study], references: bool = False) -> Explorer
                 "quantity": style.measured(analysis),
                 "statistic": analysis.statistic,
                 "sign": analysis.sign,
-                "look": style.line(study, label),
+                "color": to_hex(look["color"]),
+                "dashes": str(look["linestyle"]),
                 "references": [line._asdict() for line in lines],
                 "chosen": None if analysis.undecided else data["settings"][0] | {"runs": []},
                 "parameters": style.swept_values(analysis, analysis.chosen),

@@ -32,25 +32,25 @@ function element(tag, properties = {}, ...children) {
 
 const whole = (count) => count.toLocaleString("en-US");
 
-/** A value as the tables have it, with the digits that `numbers` kept. */
+/** A value as the tables have it. */
 function amount(value) {
   const size = Math.abs(value);
   if (Number.isNaN(value)) return "–";
-  let text = size < 100 && size ? value.toPrecision(String(size).replace(/^[0.]+|\.|e.*/g, "").length > 4 ? 5 : 4) : "0";
-  if (size >= 100) text = value.toLocaleString("en-US", { minimumFractionDigits: 1 });
+  let text = size ? value.toPrecision(4) : "0";
+  if (size >= 100) text = value.toLocaleString("en-US", { minimumFractionDigits: 1, maximumFractionDigits: 1 });
   if (size >= 1e12) text = value.toExponential(3).replace("Infinity", "∞");
   return text.replaceAll("-", "−");
 }
 
 /**
  * The scale for some values, where `sign` is 1 if higher is better. It is logarithmic for costs that span
- * orders of magnitude, and stops short of values that have blown up to far beyond the `usual` ones.
+ * orders of magnitude, and stops short of values that have blown up to over `far` times the `usual` ones.
  */
-function scaleFor(values, usual, sign) {
+function scaleFor(values, usual, sign, far = 1000) {
   const extent = (some) => some.reduce(([low, high], v) => [Math.min(low, v), Math.max(high, v)], [Infinity, -Infinity]);
   const finite = values.filter((value) => Math.abs(value) < 1e100);
   const reach = extent(usual.map(Math.abs).filter((size) => size < 1e100))[1];
-  const kept = reach > 0 ? finite.filter((value) => Math.abs(value) <= 1000 * reach) : finite;
+  const kept = reach > 0 ? finite.filter((value) => Math.abs(value) <= far * reach) : finite;
   const [low, high] = kept.length ? extent(kept) : [0, 1];
   const [best, worst] = sign > 0 ? [high, low] : [low, high];
   const log = sign * best < 0 && worst / best >= 20;

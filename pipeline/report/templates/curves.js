@@ -26,8 +26,10 @@ function drawCurves(chart, sweep, lines, runs = []) {
   const references = sweep.references, usual = references.map((one) => one.mean);
   const centres = lines.flatMap((line) => line.setting.curve[0]);
   for (const line of lines) usual.push(...line.setting.curve[0].slice(0, line.chosen ? undefined : 1));
-  const bands = runs.length ? [] : lines.flatMap((line) => (line.band && lines.length < 4 ? line.setting.curve.slice(1).flat() : []));
-  const scale = scaleFor([...centres, ...usual, ...bands, ...runs.flatMap((run) => run.curve)], usual, sweep.sign);
+  const values = [...centres, ...usual, ...runs.flatMap((run) => run.curve)];
+  const bands = lines.flatMap((line) => (line.band && lines.length < 4 ? line.setting.curve.slice(1).flat() : []));
+  const [narrow, wide] = [values, values.concat(bands)].map((some) => scaleFor(some, usual, sweep.sign));
+  const scale = narrow.log || wide.log ? narrow : wide;
   const [low, high] = [scale.low, scale.high].map(scale.place);
   const margin = scale.log ? (high / low) ** 0.04 : 0.04 * (high - low || Math.abs(high) || 1);
   const [start, end] = scale.log ? [low / margin, high * margin] : [low - margin, high + margin];
@@ -65,7 +67,7 @@ function drawCurves(chart, sweep, lines, runs = []) {
   for (const { name, mean } of references) {
     const look = { color: "#555", dash: name.includes("random") ? "dotted" : "dashed", width: 2 };
     figure.line({ x: [0, last], y: placed([mean, mean]), line_color: look.color, line_dash: look.dash, line_width: 1.3 });
-    legend.push(key(`${name}: ${amount(Number(mean.toFixed(Math.abs(mean) < 100 ? 4 : 1)))}`, look));
+    legend.push(key(`${name}: ${amount(mean)}`, look));
   }
   for (const { setting, color, dash } of lines.toReversed()) {
     figure.line({ x: setting.steps, y: placed(setting.curve[0]), line_color: color, line_dash: dash ?? "solid", line_width: 2.4 });
@@ -110,8 +112,8 @@ function watchLearningCurves(sweeps) {
       observer.unobserve(figure);
       const own = sweeps.filter((sweep) => sweep.objective === figure.dataset.curves && sweep.chosen);
       if (!own.length) continue;
-      const lines = own.map(({ chosen, legend, learner, look }) => (
-        { setting: chosen, name: legend, short: learner, color: look.color, dash: DASHES[look.linestyle], band: true, chosen: true }));
+      const lines = own.map(({ chosen, legend, learner, color, dashes }) => (
+        { setting: chosen, name: legend, short: learner, color, dash: DASHES[dashes], band: true, chosen: true }));
       figure.querySelectorAll(".frame, .narrow").forEach((part) => { part.hidden = true; });
       await drawCurves(new Chart(figure), own[0], lines);
     }

@@ -16,7 +16,8 @@ function drawMap(chart, sweep, data, settings, [across, up], picked, pick) {
   }
   const shown = [...cells.values()], scores = shown.map((cell) => cell.setting.score);
   const usual = sweep.chosen ? [sweep.chosen.score, sweep.chosen.curve[0][0]] : [];
-  const scale = scaleFor(scores, usual, sweep.sign), palette = Bokeh.Palettes.Viridis256.map(
+  const scale = scaleFor(scores, usual, sweep.sign, sweep.sign < 0 ? 3 : 1000);
+  const palette = Bokeh.Palettes.Viridis256.map(
     (colour) => (typeof colour === "string" ? colour : `#${(colour >>> 8).toString(16).padStart(6, "0")}`));
   const warp = (value) => (scale.log ? Math.log(Math.abs(value)) : value);
   const [worst, best] = [scale.worst, scale.best].map(warp);
@@ -32,7 +33,7 @@ function drawMap(chart, sweep, data, settings, [across, up], picked, pick) {
   const figure = chart.figure({ x_range, y_range, min_border_right: 12 }, axes[0].title, axes[1].title);
   figure.xgrid.visible = figure.ygrid.visible = false;
   [figure.xaxis, figure.yaxis].forEach((axis, n) => {
-    const labels = axes[n].values.map((text) => (text.length > 18 ? `${text.slice(0, 8)}…${text.slice(-9)}` : text));
+    const labels = axes[n].values.map(shortened);
     const room = n ? 16 : (chart.frame.clientWidth - 80) / (14 + 7 * Math.max(...labels.map((text) => text.length)));
     axis.ticker = new Bokeh.FixedTicker({ ticks: [...labels.keys()].filter((at) => at % Math.ceil(labels.length / room) === 0) });
     axis.formatter = ticksBy((at) => labels[at]);
@@ -63,7 +64,7 @@ function drawMap(chart, sweep, data, settings, [across, up], picked, pick) {
   const words = [...marks.map(([text]) => text), "orange frame: picked"];
   if (!scores.every(Number.isFinite)) words.push("grey: no finite score, or withheld");
   if (sampled) words.push("samples are spaced by their order");
-  else if (cells.size < axes[0].values.length * axes[1].values.length) words.push("blank: not run, or not on this page");
+  else if (cells.size < axes[0].values.length * axes[1].values.length) words.push("blank: not run, left out, or no such setting");
   const legend = [...(scores.some(Number.isFinite) ? [ramp, ends] : []), ...words.map((text) => element("span", {}, text))];
 
   const cellAt = (x, y) => {
@@ -77,6 +78,11 @@ function drawMap(chart, sweep, data, settings, [across, up], picked, pick) {
     return setting ? [described(data, setting.at), `Score ${setting.text}`, `${setting.basis}${divergences(setting)}`] : [];
   };
   return chart.show(figure, legend, read, (x, y) => cellAt(x, y) && pick(cellAt(x, y).setting));
+}
+
+function shortened(text) {
+  if (text.length > 10 && Number.isFinite(Number(text))) return String(Number(Number(text).toPrecision(4)));
+  return text.length > 18 ? `${text.slice(0, 8)}…${text.slice(-9)}` : text;
 }
 
 const described = (data, at) =>
