@@ -83,13 +83,14 @@ def over_conditions(studies: Mapping[str, Study], objective: str) -> str:
         pairs = [pair for pair in study.pairs if pair.objective == objective]
         for analysis in _leaders(study.ranked(objective)):
             label, values = analysis.learner.label, _values(analysis)
-            led.setdefault(label, []).append(title + f" (with {values})" * bool(values))
+            score = amount(float(analysis.score.value)) + f" (with {values})" * bool(values)
+            led.setdefault(label, []).append(f"{score} under {title}")
             clear[label] += sum(p.decided and p.first == label for p in pairs) == len(study) - 1
     sentences = []
     for label, titles in sorted(led.items(), key=lambda item: -len(item[1])):
-        where = "; ".join(titles[:MOST_NAMED]) + "; and others" * (len(titles) > MOST_NAMED)
+        where = "; ".join(titles[:MOST_NAMED]) + "; and so on" * (len(titles) > MOST_NAMED)
         if len(study) == 1:
-            sentences.append(f"{label} has a score under {where}.")
+            sentences.append(f"{label} scores {where}.")
             continue
         sentences.append(
             f"{label} has or shares the best score under {len(titles)} of {len(studies)} "

@@ -13,7 +13,7 @@ def meaning(study: Study, objective: str, options: bool = True) -> str:
     summary = " ".join(inspect.cleandoc(kind.__doc__ or "").split("\n\n")[0].split())
     lower = " Lower is better." * kind.lower_is_better
     given = _options(study.experiment.objectives[objective]) if options else ""
-    return f"{summary}{lower}{f' Evaluated with {given}.' * bool(given)}".strip()
+    return f"{summary}{lower}{f' Its options are {given}.' * bool(given)}".strip()
 
 
 def outline(study: Study) -> str:

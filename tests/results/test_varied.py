@@ -63,7 +63,7 @@ def test_arrays_tables_and_the_figure_have_the_condition_as_an_axis(varied):
 def test_the_page_names_the_chosen_values_and_holds_the_whole_config(varied):
     page = Page(varied.path / "report/index.html")
     chosen = varied.summary().set_index(KEY).loc[40, "alpha_actor"]
-    assert f"{KEY} 40 (with alpha_actor {chosen})" in page.text.partition("Warnings")[0]
+    assert f"(with alpha_actor {chosen}) under {KEY} 40" in page.text.partition("Warnings")[0]
     assert all(link.startswith(("#", "data:")) for link in page.values("href"))
     Path("again.yaml").write_bytes(page.attached("grid.yaml"))
     again = read_config("again.yaml").experiments

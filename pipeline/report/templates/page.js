@@ -1,4 +1,4 @@
-// Links that work wherever the page lies: in its results folder, or mailed alone.
+// What every page needs, wherever it lies: in its results folder, or mailed alone.
 "use strict";
 
 // An image is on the page once, and its download link shares it.
@@ -22,6 +22,8 @@ if (probed) {
   };
   Object.assign(new Image(), { onerror, src: probed.dataset.probe });
 }
+
+for (const frame of document.querySelectorAll(".frame")) frame.onclick = () => frame.classList.toggle("whole");
 
 // Following the contents list unfolds the section.
 addEventListener("hashchange", () => {
