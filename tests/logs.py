@@ -11,12 +11,14 @@ from pipeline.experience.transitions import transition_dtype
 FIELDS = transition_dtype(1).names
 
 
-def random_rows(count=50, seed=0, dimensions=2, actions=3):
-    """Episodes that hang together, within mountain car's actions, of awkward floats."""
-    rng, rows = np.random.default_rng(seed), np.zeros(count, transition_dtype(dimensions))
+def random_rows(count=50, seed=0, dimensions=2, actions=3, box=0):
+    """Episodes that hang together, of awkward floats. Actions are mountain car's, or `box` reals."""
+    dtype = transition_dtype(dimensions, ("<f8", (box,)) if box else "<i8")
+    rng, rows = np.random.default_rng(seed), np.zeros(count, dtype)
     rows["observation"], rows["next_observation"] = rng.normal(size=(2, count, dimensions))
-    rows["action"], rows["reward"] = rng.integers(actions, size=count), rng.normal(size=count)
-    rows["behaviour_probability"] = rng.uniform(0.1, 1, count)
+    rows["action"] = rng.normal(size=(count, box)) if box else rng.integers(actions, size=count)
+    rows["reward"] = rng.normal(size=count)
+    rows["behaviour_probability"] = rng.uniform(0.1, 4 if box else 1, count)
     ending = rng.random(count)
     rows["terminated"], rows["truncated"] = ending < 0.1, ending > 0.9
     rows["truncated"][-1] = not rows["terminated"][-1]

@@ -17,29 +17,38 @@ class Unknown(Environment):
 
     `action_labels` are the log's own names for the actions. For each dimension of an observation,
     `names` has its name, and `state_labels` the words that its numbers stand for, or null.
+    Continuous actions have `action_low` and `action_high` in the place of `actions`, and may have
+    `action_names` for their dimensions.
     """
 
     name = "unknown"
     simulated = False
     explicit_state = False
 
-    actions: Count
+    actions: Count | None = None  # type: ignore[assignment]
     low: list[float]
     high: list[float]
     discrete: bool = False
     shape: list[Count] | None = None
     names: list[str] | None = None
-    action_labels: list[int | str] | None = None
+    action_labels: list[int | float | str] | None = None
     state_labels: list[list[str] | None] | None = None
+    action_low: list[float] | None = None
+    action_high: list[float] | None = None
+    action_names: list[str] | None = None
 
     def setup(self) -> None:
         low, high = self.low, self.high
-        limits.check("actions", self.actions)
-        if not low or len(low) != len(high) or np.greater(low, high).any():
-            raise UserError(
-                f"low is {low} and high is {high}; give both one number for each dimension of "
-                "an observation, with no low above its high"
-            )
+        _check_bounds("", low, high, "an observation")
+        if self.action_low or self.action_high:
+            least, most = self.action_low or [], self.action_high or []
+            _check_bounds("action_", least, most, "an action")
+            if self.action_labels or self.actions not in (None, len(least)):
+                raise UserError("with action_low and action_high, leave out actions and its labels")
+            self.action_box = Space(tuple(least), tuple(most), names=tuple(self.action_names or ()))
+        elif not self.actions:
+            raise UserError("give `actions`, or for continuous ones `action_low` and `action_high`")
+        limits.check("actions", self.actions or 0)
         if self.discrete and not all(bound == int(bound) for bound in low + high):
             raise UserError(f"low is {low} and high is {high}; discrete ones are whole numbers")
         if self.shape and math.prod(self.shape) != len(low):
@@ -48,6 +57,7 @@ class Unknown(Environment):
             ("names", self.names, len(low)),
             ("state_labels", self.state_labels, len(low)),
             ("action_labels", self.action_labels and set(self.action_labels), self.actions),
+            ("action_names", self.action_names, len(self.action_low or ())),
         ):
             if given and len(given) != count:
                 raise UserError(f"{key} has {len(given)} different entries; it must have {count}")
@@ -68,9 +78,19 @@ class Unknown(Environment):
                 parts[dimension] = labels.index(word)
         return np.array(parts, np.float64)
 
-    def gymnasium_action(self, action: int) -> Any:
-        return self.action_labels[action] if self.action_labels else action
+    def gymnasium_action(self, action: Any) -> Any:
+        return (
+            self.action_labels[action] if self.action_labels else super().gymnasium_action(action)
+        )
 
     def start(self, rng: np.random.Generator) -> State:
         """There is no state."""
         return ()
+
+
+def _check_bounds(prefix: str, low: list[float], high: list[float], what: str) -> None:
+    if not low or len(low) != len(high) or np.greater(low, high).any():
+        raise UserError(
+            f"{prefix}low is {low} and {prefix}high is {high}; give both one number for each "
+            f"dimension of {what}, with no low above its high"
+        )

@@ -47,7 +47,7 @@ class DoublyRobust(Fqe):
         values, counts = [], []
         for policy in weights:
             ratios = importance.ratios(
-                prepared.steps, self.table(policy), self.trial.family.actions
+                prepared.steps, self.table(policy), self.trial.family.distribution()
             )
             sizes = importance.weigh(prepared.steps, ratios, prepared.steps.reward, 1.0).sizes
             counts.append(count := int(np.argmin(np.r_[sizes, 0] >= FEWEST_EPISODES)))

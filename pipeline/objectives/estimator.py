@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from pipeline.component import Count
+from pipeline.component import DISCRETE, Count
 from pipeline.core.streams import stream
 from pipeline.errors import UserError
 from pipeline.experience import continuity
@@ -47,6 +47,7 @@ class Estimator(ReturnObjective):
         "unmarked_breaks", "test_run",
     )  # fmt: skip
     needs_held_out = True
+    action_kinds: ClassVar[tuple[str, ...]] = DISCRETE
     needs_behaviour_probability: ClassVar[bool] = False
 
     test_steps: Count | None = None
@@ -86,8 +87,8 @@ class Estimator(ReturnObjective):
         return 1e-6 + 1e-10 * float(np.prod(family.shape))
 
     def table(self, policy: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        """From observations to the policy's probabilities (observations, actions)."""
-        return functools.partial(self.trial.family.probabilities, policy, greedy=self.greedy)
+        """From observations to the policy's probabilities, or its means and deviations."""
+        return functools.partial(self.trial.family.table, policy, greedy=self.greedy)
 
     def prepare(self, held: HeldOut) -> Any:
         """What `estimate` needs of these episodes, whatever the policy."""

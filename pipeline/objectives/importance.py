@@ -9,7 +9,7 @@ from pipeline.experience.behaviours.base import of_taken
 from pipeline.kernels.compiled import kernel
 from pipeline.objectives import regions
 from pipeline.objectives.estimator import HeldOut
-from pipeline.policies.distributions import Categorical
+from pipeline.policies.distributions import Distribution
 
 
 class Steps(NamedTuple):
@@ -45,16 +45,21 @@ def by_step(held: HeldOut, horizon: int) -> Steps:
     order = np.concatenate([firsts[:count] + t for t, count in enumerate(running)])
     rows = held.rows[order]
     pairs, choice = regions.distinct(np.column_stack([rows["observation"], rows["action"]]))
+    action, dimensions = rows.dtype["action"], rows["observation"].shape[1]
+    taken = pairs[:, dimensions:]
     return Steps(
         order.astype(np.int32), np.r_[running, 0], held.rows["terminated"][firsts + lengths - 1],
         rows["reward"].copy(), rows["behaviour_probability"].copy(), choice.astype(np.int32),
-        pairs[:, :-1].copy(), pairs[:, -1].astype(np.int64),
+        pairs[:, :dimensions].copy(), taken.reshape(-1, *action.shape).astype(action.base),
     )  # fmt: skip
 
 
-def ratios(steps: Steps, table: Callable[[np.ndarray], np.ndarray], actions: int) -> np.ndarray:
-    """pi / b for each row. `table` gives the policy's probabilities (observations, actions)."""
-    pi = of_taken(table, steps.observations, steps.actions, Categorical(actions))
+def ratios(
+    steps: Steps, table: Callable[[np.ndarray], np.ndarray], distribution: Distribution
+) -> np.ndarray:
+    """pi / b for each row, of probabilities or of densities. `table` is as `Family.table`."""
+    with np.errstate(all="ignore"):  # a deviation of 0 gives NaN, and the estimate is withheld
+        pi = of_taken(table, steps.observations, steps.actions, distribution)
     return pi[steps.choice] / steps.behaviour
 
 

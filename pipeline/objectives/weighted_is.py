@@ -2,7 +2,10 @@
 
 import numpy as np
 
+from pipeline.component import ANY_ACTIONS
+from pipeline.errors import UserError
 from pipeline.objectives import importance
+from pipeline.objectives.base import Trial
 from pipeline.objectives.estimator import Columns, Estimator, HeldOut, columns
 
 FEWEST_EPISODES = 2
@@ -20,15 +23,26 @@ class WeightedIs(Estimator):
     the least (sum of w)^2 / (sum of w^2) of any step, in episodes, and 0 after such a step;
     under 2, the estimate is withheld.
     `mean_ratio`, of pi / b over all steps, is near 1 if the behaviour covers the policy's actions.
+    For continuous actions, pi and b are densities.
     """
 
     name = "weighted_is"
     diagnostics = ("effective_sample_size", "unfinished", "mean_ratio", *Estimator.diagnostics)
     needs_behaviour_probability = True
+    action_kinds = ANY_ACTIONS
+
+    def setup(self, trial: Trial) -> None:
+        if self.greedy and trial.environment.continuous:
+            raise UserError(
+                "weighted_is cannot judge a greedy policy over continuous actions: no logged action "
+                "is exactly its mean. Give this objective `greedy: false`"
+            )
+        super().setup(trial)
 
     def fit_seconds(self, rows: int) -> float:
-        space = self.trial.environment.space
-        pairs = min(rows, space.states * self.trial.family.actions) if space.discrete else rows
+        space, family = self.trial.environment.space, self.trial.family
+        finite = space.discrete and not family.continuous
+        pairs = min(rows, space.states * family.actions) if finite else rows
         return 1e-4 + 6e-9 * rows + pairs * self.probability_seconds()
 
     def prepare(self, held: HeldOut) -> importance.Steps:
@@ -38,7 +52,7 @@ class WeightedIs(Estimator):
         return columns([self.one(prepared, policy) for policy in weights])
 
     def one(self, steps: importance.Steps, policy: np.ndarray) -> dict[str, float]:
-        ratios = importance.ratios(steps, self.table(policy), self.trial.family.actions)
+        ratios = importance.ratios(steps, self.table(policy), self.trial.family.distribution())
         value, sizes, cut_off = importance.weigh(steps, ratios, steps.reward, self.discount)
         return {
             "return": value,

@@ -93,7 +93,7 @@ def npy(path: str, run: int) -> Table:
     if "s_t" in names and len(rows) >= UNWRITTEN_ROWS and not any(rows[-UNWRITTEN_ROWS:].tobytes()):
         raise UserError(f"{place} ends in rows of zeros, so it was never finished; make it again")
     if "action" in names and len(rows) and np.all(rows["action"][-1] == PADDING):
-        rows = rows[: np.argmax(rows["action"] == PADDING)]
+        rows = rows[: np.argmax((rows["action"] == PADDING).reshape(len(rows), -1)[:, 0])]
     table = ArrayTable.of(place, {name: rows[name] for name in names})
     table.autoreset = "same_step" if "s_tp1" in names else None
     return table

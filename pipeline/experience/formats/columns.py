@@ -23,9 +23,10 @@ USUAL = {
     ),
     PROBABILITY: (
         "behaviour_probability behaviour_probabilities | behaviour_prob propensity propensities "
-        "propensity_score pscore action_prob action_probability logging_prob logging_probability"
+        "propensity_score pscore action_prob action_probability logging_prob logging_probability "
+        "behaviour_density action_density"
     ),
-    "log_probability": "| log_probability log_prob log_probs logp action_logp action_log_probs",
+    "log_probability": "| log_probability log_prob log_probs logp action_logp action_log_probs log_density",
     "terminated": "terminated terminations terminals | terminal is_terminal terminateds term",
     "truncated": "truncated truncations timeouts | timeout truncateds trunc time_limit_truncated",
     "done": "| done dones is_done d finished ended end episode_end game_over",
@@ -73,8 +74,8 @@ def locate(names: Sequence[str], named: Named, place: str) -> Fields:
         example = ", ".join(f"{field}: NAME" for field in missing)
         raise UserError(
             f"{place}: found no column for {' or '.join(missing)} among: {listed(names)}. Name "
-            f"yours beside `files`, as in `columns: {{{example}}}`; an observation may be a list of "
-            "names. If each row is a whole episode, as in a bandit's log, add `one_step: true`"
+            f"yours beside `files`, as in `columns: {{{example}}}`; an observation or action may be a "
+            "list of names. If each row is a whole episode, as in a bandit's log, add `one_step: true`"
         )
     used = [name for columns in found.values() for name in columns]
     for name in used:
@@ -131,7 +132,9 @@ def _usual(field: str, names: Sequence[str], place: str) -> list[str]:
             )
         if options:
             return options[0]
-    return []
+    # Beside a single column, numbered ones are its one-hot form, or each action's probability.
+    stems = ("action", "actions", "act", "a") if field == "action" else ()
+    return next(filter(None, (_numbered(stem, names, place) for stem in stems)), [])
 
 
 def _leaf(name: str, field: str) -> str:
@@ -141,8 +144,8 @@ def _leaf(name: str, field: str) -> str:
 
 
 def _numbered(stem: str, names: Sequence[str], place: str) -> list[str]:
-    """stem_0, stem_1, ... or from 1. `s1` is too often a next state to count without its `_`."""
-    pattern = re.compile(re.escape(stem) + ("_" if stem == "s" else "_?") + r"(\d+)")
+    """stem_0, stem_1, ... or from 1. `s1` and `a1` too often mean something else without a `_`."""
+    pattern = re.compile(re.escape(stem) + ("_" if stem in ("s", "a") else "_?") + r"(\d+)")
     found = sorted((int(m[1]), name) for name in names if (m := pattern.fullmatch(plain(name))))
     numbers = [number for number, _ in found]
     if not found or [plain(name) for _, name in found] == ["obs2"]:

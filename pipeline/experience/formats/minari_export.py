@@ -17,8 +17,8 @@ from pipeline.experience.formats.minari_log import require_minari
 def to_minari(rows: np.ndarray, environment: Environment, dataset_id: str, **details: Any) -> Any:
     """Add the transitions to Minari's local datasets, and return the new one.
 
-    Observations stay float64, and probabilities go into each episode's infos. `details`, such as
-    `author` and `description`, go to `minari.create_dataset_from_buffers`.
+    Numbers stay float64 and actions unclipped, and probabilities go into each episode's infos.
+    `details`, such as `author` and `description`, go to `minari.create_dataset_from_buffers`.
     """
     require_minari()
     import minari
@@ -33,18 +33,20 @@ def to_minari(rows: np.ndarray, environment: Environment, dataset_id: str, **det
     if get_dataset_path(dataset_id).exists():
         raise UserError(f"the dataset {dataset_id} exists; delete it, or give another version")
     seen = gymnasium_space(environment.space, exact=True)
+    box = environment.action_box
+    taken = gymnasium_space(box, exact=True) if box else spaces.Discrete(environment.actions)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*None", UserWarning)  # details that were not given
         return minari.create_dataset_from_buffers(
             dataset_id,
-            _episodes(np.asarray(rows), seen),
+            _episodes(np.asarray(rows), seen, taken),
             observation_space=seen,
-            action_space=spaces.Discrete(environment.actions),
+            action_space=taken,
             **details,
         )
 
 
-def _episodes(rows: np.ndarray, seen: Any) -> Iterator[Any]:
+def _episodes(rows: np.ndarray, seen: Any, taken: Any) -> Iterator[Any]:
     """Minari keeps an observation once, so a row that does not lead to the next ends an episode."""
     from minari.data_collector import EpisodeBuffer
 
@@ -56,7 +58,7 @@ def _episodes(rows: np.ndarray, seen: Any) -> Iterator[Any]:
         known = not np.isnan(episode[PROBABILITY]).any()
         yield EpisodeBuffer(
             observations=observations.astype(seen.dtype).reshape(-1, *seen.shape),
-            actions=episode["action"],
+            actions=episode["action"].reshape(-1, *taken.shape),
             rewards=episode["reward"],
             terminations=episode["terminated"],
             truncations=truncated,

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.environments.gym_spaces import flat_space, leaves
+from pipeline.environments.gym_spaces import action_box, flat_space, leaves
 from pipeline.errors import UserError
 from pipeline.experience.formats import columns
 from pipeline.experience.formats.columns import PROBABILITY
@@ -57,15 +57,10 @@ def spaces(folder: str) -> tuple[Space, Space]:
     """Of observations and of actions."""
     storage = _open(folder)
     try:
-        observations, actions = map(flat_space, (storage.observation_space, storage.action_space))
+        actions = action_box(storage.action_space) or flat_space(storage.action_space)
+        return flat_space(storage.observation_space), actions
     except UserError as error:
         raise UserError(f"{folder}: {error}") from None
-    if not actions.discrete:
-        raise UserError(
-            f"{folder} has continuous actions, {storage.action_space}; offtrace needs Discrete, "
-            "MultiDiscrete or Tuple ones"
-        )
-    return observations, actions
 
 
 class MinariTable(Table):
@@ -98,7 +93,7 @@ class MinariTable(Table):
             found = {
                 "observation": seen[:-1],
                 "next_observation": seen[1:],
-                "action": _actions(digits, choices, place),
+                "action": _actions(digits, choices, place) if choices.discrete else digits,
                 "reward": episode["rewards"],
                 "terminated": episode["terminations"],
                 "truncated": np.array(episode["truncations"]),

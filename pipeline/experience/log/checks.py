@@ -9,17 +9,22 @@ from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.experience.behaviours.base import Behaviour
 from pipeline.experience.formats.columns import PROBABILITY, VECTORS, listed
+from pipeline.experience.log import actions
 from pipeline.experience.log.extent import ordered
 from pipeline.experience.log.imported import Imported
+from pipeline.experience.log.parsing import Parsed
+from pipeline.experience.transitions import row_dtype
 
 ROUNDING = 0.0051
 """How far a probability that was logged with two decimals can lie from the stated one."""
+DENSITY_ROUNDING = 0.05
+"""A further share of a density, as it moves with a rounded action."""
 WIDEN = "; to allow more, write `environment: {name: unknown, ...}` with the ranges"
 
 
 class Fit(NamedTuple):
     environment: Environment
-    actions: Sequence[int | str] | None
+    actions: Sequence[int | float | str] | None
     """What the log calls each of the environment's actions, if not by its number."""
     policy: Behaviour | None
     """Gives the probabilities that the log lacks, which else are NaN."""
@@ -34,10 +39,12 @@ def transitions(log: Imported, index: np.ndarray, fit: Fit) -> Iterator[np.ndarr
             f"{parsed.where(0)}: observation has {dimensions} dimensions, but those of "
             f"{environment.name} have {space.dimensions}"
         )
+    _check_kind(log.parsed, fit)
     states = _state_numbers(log, fit)
     for rows, some in log.chunks(index):
-        chunk = _Chunk(log, rows, some)
-        rows["action"] = _action_numbers(chunk, fit)
+        chunk = _Chunk(log, rows.view(row_dtype(environment)), some)
+        if not environment.continuous:  # a whole number takes the place of the one float
+            chunk.rows["action"] = _action_numbers(chunk, rows["action"][:, 0], fit)
         for name in VECTORS:
             for dimension, numbers in states.items():
                 codes = rows[name][:, dimension]
@@ -46,7 +53,25 @@ def transitions(log: Imported, index: np.ndarray, fit: Fit) -> Iterator[np.ndarr
                 _check_states(chunk, name, environment)
         if fit.policy:
             _apply(fit.policy, environment, chunk)
-        yield rows
+        yield chunk.rows
+
+
+def _check_kind(parsed: Parsed, fit: Fit) -> None:
+    environment, faults = fit.environment, parsed.not_discrete
+    if environment.continuous:
+        actions.require_numbers(parsed)
+        if parsed.action_width != environment.actions:
+            raise UserError(
+                f"{parsed.where(0)}: action has {parsed.action_width} dimensions, but those of "
+                f"{environment.title} have {environment.actions}"
+            )
+        return
+    advice = f"; those of {environment.title} are discrete"
+    advice = advice if environment.simulated else f". {actions.SAY_CONTINUOUS}"
+    actions.require_one(parsed, advice)
+    for field, fault in faults.items():
+        if field != "action" or not fit.actions:
+            raise UserError(fault + advice)
 
 
 class _Chunk(NamedTuple):
@@ -58,22 +83,27 @@ class _Chunk(NamedTuple):
         if not sound.all():
             row, *dimension = np.argwhere(~sound)[0]
             value = values[row, *dimension]
+            shown = (
+                repr(value)
+                if isinstance(value, str)
+                else listed([f"{v:.15g}" for v in np.ravel(value)])
+            )
             raise UserError(
                 f"{self.log.timeline.where(self.at[row])}: {'_'.join([name, *map(str, dimension)])} "
-                f"is {repr(value) if isinstance(value, str) else f'{value:.15g}'}; it must be {right}"
+                f"is {shown}; it must be {right}"
             )
 
 
-def _action_numbers(chunk: _Chunk, fit: Fit) -> np.ndarray:
-    logged, (words,) = chunk.rows["action"].copy(), chunk.log.parsed.words("action")
+def _action_numbers(chunk: _Chunk, logged: np.ndarray, fit: Fit) -> np.ndarray:
+    (words,) = chunk.log.parsed.words("action")
     count, widen = fit.environment.actions, "" if fit.environment.simulated else WIDEN
     if not (words or fit.actions):
         right = f"a whole number from 0 to {count - 1}{widen or _RENAME}"
         chunk.require("action", logged, (logged >= 0) & (logged < count), right)
-        return logged
+        return logged.astype(np.int64)
     distinct, codes = np.unique(logged, return_inverse=True)
-    labels = np.array([words[code] if words else code for code in distinct.tolist()], object)
-    known = {str(label): number for number, label in enumerate(fit.actions or ())}
+    labels = np.array(actions.labels(chunk.log.parsed, distinct), object)
+    known = {str(actions.plain(label)): number for number, label in enumerate(fit.actions or ())}
     numbers = np.array([known.get(str(label), -1) for label in labels])[codes]
     if numbers.min() < 0:
         right = (
@@ -119,10 +149,11 @@ def _check_states(chunk: _Chunk, name: str, environment: Environment) -> None:
 def _apply(policy: Behaviour, environment: Environment, chunk: _Chunk) -> None:
     rows = chunk.rows
     stated = policy.of(rows["observation"], rows["action"], environment)
-    possible = (stated > 0) & (stated <= 1)
+    possible = (stated > 0) & (stated < np.inf if environment.continuous else stated <= 1)
     chunk.require("action", rows["action"], possible, "one that the stated policy can take")
     if chunk.log.parsed.has_probability:
-        agree = np.abs(rows[PROBABILITY] - stated) <= ROUNDING
+        slack = ROUNDING + DENSITY_ROUNDING * stated * environment.continuous
+        agree = np.abs(rows[PROBABILITY] - stated) <= slack
         right = f"{stated[agree.argmin()]:g}, as `policy` states; remove `policy` to use the log's"
         chunk.require(PROBABILITY, rows[PROBABILITY], agree, right)
     else:

@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pipeline.component import Spec
-from pipeline.core import limits
 from pipeline.errors import UserError
 from pipeline.experience.formats.columns import VECTORS, field_of
+from pipeline.experience.log.actions import Actions, box
 from pipeline.experience.log.imported import Imported
 from pipeline.spaces import Space, is_bound
 
 
 class Extent(NamedTuple):
-    actions: list[Any]
-    """Those that were taken, as the log writes them."""
+    actions: Sequence[Any]
+    """The fields of `Actions`."""
     whole: bool
     low: list[float]
     high: list[float]
@@ -26,22 +26,20 @@ class Extent(NamedTuple):
     """Of the dimensions, where they are the user's own."""
 
     @classmethod
-    def of(cls, log: Imported) -> "Extent":
-        parsed, taken, whole = log.parsed, np.zeros(0, np.int64), True
+    def of(cls, log: Imported, continuous: bool | None) -> "Extent":
+        parsed, whole = log.parsed, True
         low, high = np.array(np.inf), np.array(-np.inf)
         for rows, _ in log.chunks(np.arange(len(log.ended))):
             seen = np.empty((rows["observation"].shape[1], 2 * len(rows)))
             np.concatenate([rows[name].T for name in VECTORS], axis=1, out=seen)
-            taken = np.union1d(taken, rows["action"][~np.isin(rows["action"], taken)])
             whole = whole and not (seen > np.floor(seen)).any()
-            limits.check("actions", len(taken))
             low = np.fmin(low, np.fmin.reduce(seen, axis=1))
             high = np.fmax(high, np.fmax.reduce(seen, axis=1))
-        (words,), names = parsed.words("action"), parsed.fields["observation"]
+        names = parsed.fields["observation"]
         own = len(names) == len(low) and not any(field_of(name) == VECTORS[0] for name in names)
         return cls(
-            [words[code] for code in taken] if words else taken.tolist(), whole, low.tolist(),
-            high.tolist(), parsed.words("observation"), names if own else None,
+            Actions.of(log, continuous), whole, low.tolist(), high.tolist(),
+            parsed.words("observation"), names if own else None,
         )  # fmt: skip
 
 
@@ -65,9 +63,8 @@ def implied(
     low = np.min([extent.low for extent in spanned], axis=0)
     high = np.max([extent.high for extent in spanned], axis=0)
     spec: Spec = {"name": "unknown", "discrete": discrete, "names": first.names}
-    taken = {action for extent in extents for action in extent.actions}
     if declared:
-        space, taken = declared[0], taken | set(range(declared[1].states))
+        space = declared[0]
         low = np.where(is_bound(space.low), space.low, low)
         high = np.where(is_bound(space.high), space.high, high)
         spec["shape"] = list(space.shape) if len(space.shape) > 1 else None
@@ -79,10 +76,16 @@ def implied(
         high = np.array(
             [len(own) - 1 if own else top for own, top in zip(labels, high, strict=True)]
         )
+    spec |= {"low": low.tolist(), "high": high.tolist()}
+    runs = [Actions(*extent.actions) for extent in extents]
+    if bounds := box(runs, declared[1] if declared else None):
+        return spec | bounds
+    taken = {action for run in runs for action in run.taken or ()}
+    taken |= set(range(declared[1].states)) if declared else set()
     actions = actions or ordered(taken)
     if actions != list(range(len(actions))):
         spec["action_labels"] = actions
-    return spec | {"actions": len(actions), "low": low.tolist(), "high": high.tolist()}
+    return spec | {"actions": len(actions)}
 
 
 def ordered(labels: set[Any]) -> list[Any]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from pipeline.experience.base import Inventory
 from pipeline.experience.formats.columns import listed
-from pipeline.experience.log import checks
+from pipeline.experience.log import actions, checks
 from pipeline.experience.log.imported import Imported
 
 MOST_DESCRIBED = 6
@@ -35,14 +35,12 @@ class Summary(NamedTuple):
             for _ in checks.transitions(log, index, fit):
                 pass
         learned, held = ([log.episodes(index), len(index)] for index in parts)
-        return cls(
-            learned,
-            held,
-            log.parsed.has_probability,
-            log.unread,
-            log.notes(),
-            log.timeline.warnings,
-        )
+        notes, warnings = log.notes(), log.timeline.warnings
+        if fit.environment.continuous:
+            notes.insert(1, "actions are continuous, so any probabilities are densities")
+            if log.parsed.has_probability or fit.policy:
+                warnings = warnings + actions.not_as_drawn(log)
+        return cls(learned, held, log.parsed.has_probability, log.unread, notes, warnings)
 
 
 def of(training: list[tuple[str, Summary]], testing: list[tuple[str, Summary]]) -> Inventory:

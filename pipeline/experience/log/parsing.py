@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from pipeline.core import limits
 from pipeline.errors import UserError
 from pipeline.experience.formats.columns import FLAGS, PROBABILITY, VECTORS
 from pipeline.experience.formats.table import Batch, Fields, Table
@@ -13,13 +14,17 @@ from pipeline.experience.log.spool import Spool
 from pipeline.experience.transitions import transition_dtype
 
 IDS = ("episode", "env")
+BLANKS = {"action": "no_action", "next_observation": "no_next"}
+"""The vectors that may be empty, and the mark for each."""
 
 
 class Parsed:
     """`spool` holds the rows without their flags, and with words numbered as they first appeared.
 
     `marks` has a value in each row for the flags, ids and steps that the table has, and for
-    `unpaid` (the reward is 0 or empty), `no_action` and `no_next`.
+    `unpaid` (the reward is 0 or empty), `no_action` and `no_next`. An action is a vector of floats,
+    whatever its kind. Where a field has a value that only continuous actions allow, `not_discrete`
+    holds the error for the first.
     """
 
     def __init__(self, table: Table, fields: Fields) -> None:
@@ -29,7 +34,8 @@ class Parsed:
         self.labels: dict[tuple[str, int], dict[str, int] | None] = {}
         """For each column of the action and of the observation that holds words."""
         self.widths: list[int] = []
-        self.count, self.has_probability = 0, False
+        self.count, self.has_probability, self.action_width = 0, False, 1
+        self.not_discrete: dict[str, str] = {}
         self._firsts: list[int] = []
         self._numbers: list[range | np.ndarray] = []
         marks = defaultdict(list)
@@ -68,10 +74,13 @@ class Parsed:
         seen = {
             field: parts.pop(field) or [np.zeros((count, 1))] for field in VECTORS if field in parts
         }
+        seen["action"] = parts.pop("action")
         found = {field: self._single(field, group) for field, group in parts.items()}
         if not self.count:
             self.widths = [part.shape[1] for part in seen["observation"]]
-            self.spool = Spool(transition_dtype(sum(self.widths)))
+            self.action_width = sum(part.shape[1] for part in seen["action"])
+            limits.check("dimensions of an action", self.action_width)
+            self.spool = Spool(transition_dtype(sum(self.widths), ("<f8", (self.action_width,))))
         with self.spool.adding(count) as rows:
             return self._checked(rows, seen, found)
 
@@ -82,13 +91,15 @@ class Parsed:
         marks = {field: found[field] for field in (*IDS, "step") if field in found}
         for field, group in seen.items():
             blank = self._fill(rows[field], field, group)
-            if field == "next_observation":
-                marks["no_next"] = blank
-        action, reward = found["action"], found["reward"]
-        marks["no_action"] = idle = np.isnan(action)
-        self._require("action", action, (action == np.rint(action)) & (abs(action) < 2**53) | idle)
+            if field in BLANKS:
+                marks[BLANKS[field]] = blank
+        idle, reward = marks["no_action"], found["reward"]
+        rows["action"][idle] = 0
+        action = np.ascontiguousarray(rows["action"])
+        self._require("action", action, abs(action) < 2**53, "below 2^53, or a word")
+        self._note("action", action, action == np.rint(action), "a whole number or a word")
         self._require("reward", reward, np.isfinite(reward) | (np.isnan(reward) & idle))
-        rows["action"], rows["reward"] = np.where(idle, 0, action), reward
+        rows["reward"] = reward
         marks["unpaid"] = ~(abs(reward) > 0)
         rows[PROBABILITY] = self._probabilities(found, idle)
         for flag in FLAGS:
@@ -113,7 +124,8 @@ class Parsed:
             column = cells.arrow(column)
             if field in IDS:
                 return cells.identities(column).reshape(rows, -1)
-            if field in ("observation", "action") and not self.count:
+            worded = field == "observation" or (field == "action" and not self.fields[field][1:])
+            if worded and not self.count:
                 self.labels[key] = {} if cells.holds_labels(column) else None
             if (labels := self.labels.get(key)) is not None:
                 return cells.labelled(column, labels).reshape(rows, -1)
@@ -129,16 +141,16 @@ class Parsed:
         return group[0][:, 0]
 
     def _fill(self, out: np.ndarray, field: str, group: list[np.ndarray]) -> np.ndarray:
-        """Returns which rows are empty, as only a next observation may be."""
+        """Returns which rows are empty, as only an action or a next observation may be."""
         values = np.hstack(group) if group[1:] else group[0]
         blank = np.zeros(len(out), bool)
         if not (sound := np.isfinite(values)).all():
-            if field == "next_observation":
+            if field in BLANKS:
                 blank = np.isnan(values).all(axis=1)
             self._require(field, values, sound | blank[:, None])
         if values.shape[1] != out.shape[1] and not blank.all():
-            size = f"{values.shape[1]} dimensions, but the first observation has {out.shape[1]}"
-            self._refuse(0, f"{field} has {size}")
+            first = f"the first {field.removeprefix('next_')} has {out.shape[1]}"
+            self._refuse(0, f"{field} has {values.shape[1]} dimensions, but {first}")
         if blank.all():
             out[:] = np.nan
         else:
@@ -149,13 +161,16 @@ class Parsed:
         field = "log_probability" if "log_probability" in found else PROBABILITY
         if (written := found.get(field)) is None:
             return np.nan
-        values = written if field == PROBABILITY else np.exp(np.minimum(written, 1))
+        with np.errstate(over="ignore"):
+            values = written if field == PROBABILITY else np.exp(written)
         if not self.count:
             self.has_probability = not np.isnan(values).all()
         if not self.has_probability:
             self._require(field, written, np.isnan(values), "left out, as in the first rows")
         else:
-            self._require(field, written, (values > 0) & (values <= 1) | idle)
+            self._require(field, written, (values > 0) & (values < np.inf) | idle)
+            most = "above 0 and at most 1" if field == PROBABILITY else "at most 0"
+            self._note(field, written, (values <= 1) | idle, most)
         return values
 
     def _require(self, field: str, values: np.ndarray, sound: np.ndarray, right: str = "") -> None:
@@ -166,6 +181,14 @@ class Parsed:
             right = right or _RIGHT.get(field, "a finite number")
             name = self._name(field, sum(dimension), values[0].size)
             self._refuse(row, f"{name} is {shown}; it must be {right}")
+
+    def _note(self, field: str, values: np.ndarray, sound: np.ndarray, right: str) -> None:
+        """As `_require`, for what only discrete actions must be."""
+        if field not in self.not_discrete:
+            try:
+                self._require(field, values, sound, right)
+            except UserError as error:
+                self.not_discrete[field] = str(error)
 
     def _name(self, field: str, at: int = 0, width: int | None = None) -> str:
         names = self.fields.get(field, [])
@@ -182,7 +205,6 @@ def _packed(values: np.ndarray) -> np.ndarray:
 
 
 _RIGHT = dict.fromkeys(FLAGS, "0 or 1 (or false or true)") | {
-    "action": "a whole number or a word",
-    PROBABILITY: "above 0 and at most 1",
-    "log_probability": "finite and at most 0",
+    PROBABILITY: "above 0 and finite",
+    "log_probability": "between -700 and 700",
 }

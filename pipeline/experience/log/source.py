@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from annotated_types import Ge, Lt, MinLen
 
-from pipeline.component import Component, Count, Spec
+from pipeline.component import ANY_ACTIONS, Component, Count, Spec
 from pipeline.core.digests import digest
 from pipeline.core.fingerprint import fingerprint
 from pipeline.environments.base import Environment
@@ -22,16 +22,22 @@ from pipeline.experience.log.estimation import with_estimates
 from pipeline.experience.log.extent import Extent
 from pipeline.experience.log.imported import Imported, imported
 from pipeline.experience.log.inventory import Summary
+from pipeline.policies.distributions import Distribution
 
 Memo = MutableMapping[str, Any]
 HELD_OUT_SHARE = 0.3
+DENSITY = (
+    "log the density of each action, or state the behaviour, as in `policy: {name: gaussian, "
+    "mean: 0, sd: 1}`"
+)
 
 
 class Log(Source):
     """Recorded transitions: CSV, Parquet, JSON lines, NPZ, HDF5, .npy or a Minari dataset.
 
     A file is one run, except an .npy, which can hold several. `columns` names columns that have
-    none of the usual names, and `actions` the log's labels in the environment's order. `one_step`
+    none of the usual names, and `actions` the log's labels in the environment's order.
+    `continuous` says which kind the actions are, where their values leave a doubt. `one_step`
     makes each row an episode. `ends` says what a single `done`, or an id's end without a flag,
     means; at the step `time_limit`, it is a truncation. `autoreset` says how a vector environment's
     resets were logged. Where files give no behaviour probability, `policy` states the behaviour or
@@ -42,12 +48,14 @@ class Log(Source):
     name = "log"
     slowness = 40.0
     recorded = True
+    action_kinds = ANY_ACTIONS
 
     files: Annotated[list[str], MinLen(1)]
     test_files: list[str] | None = None
     hold_out: Annotated[float, Ge(0), Lt(1)] | None = None
     columns: dict[str, str | list[str] | None] | None = None
-    actions: list[int | str] | None = None
+    actions: list[int | float | str] | None = None
+    continuous: bool | None = None
     one_step: bool | None = None
     ends: Literal["terminated", "truncated"] | None = None
     time_limit: Count | None = None
@@ -82,10 +90,15 @@ class Log(Source):
 
     def implied_environment(self, memo: Memo | None = None) -> Spec:
         def one(run: Recording) -> Extent:
-            known = {} if memo is None else memo
-            return Extent(*self.remembered(known, run, lambda: Extent.of(self.open(run))))
+            def find() -> Extent:
+                return Extent.of(self.open(run), continuous)
+
+            return Extent(*self.remembered({} if memo is None else memo, run, find, continuous))
 
         declared = self.training[0].file.spaces()
+        continuous = False if self.actions and not self.continuous else self.continuous
+        if declared:
+            continuous = not declared[1].discrete
         return extent.implied(list(map(one, self.training)), declared, self.actions)
 
     def setup(self, environment: Environment) -> None:
@@ -96,6 +109,7 @@ class Log(Source):
             )
         if self.test_files and self.hold_out:
             raise UserError("`test_files` are held out already; remove them or `hold_out`")
+        self._check_kind(environment)
         if self.actions and not len(set(self.actions)) == len(self.actions) == environment.actions:
             raise UserError(
                 f"`actions` is {self.actions}; it must name each of the {environment.actions} "
@@ -105,6 +119,19 @@ class Log(Source):
             self.policy.setup(environment)
         self.lacking: dict[bool, str] = {}
         """After `inventory`: what to say of a file without probabilities, by whether it is a test."""
+
+    def _check_kind(self, environment: Environment) -> None:
+        if self.continuous not in (None, environment.continuous):
+            raise UserError(
+                f"`continuous` is {str(self.continuous).lower()}, but the environment's actions are "
+                f"{'continuous' if environment.continuous else 'discrete'}; remove it"
+            )
+        if environment.continuous and self.actions:
+            raise UserError("`actions` lists discrete actions, and these are continuous; remove it")
+        if environment.continuous and self.estimate_policy:
+            raise UserError(
+                f"`estimate_policy` counts discrete actions. For continuous ones, {DENSITY}"
+            )
 
     def open(self, run: Recording) -> Imported:
         return imported(run, *self.reading)
@@ -121,6 +148,7 @@ class Log(Source):
         against = [
             repr(fit.environment.space),
             fit.environment.actions,
+            repr(fit.environment.action_box),
             fit.actions,
             testing,
             share,
@@ -129,7 +157,7 @@ class Log(Source):
         find = functools.partial(Summary.of, functools.partial(self.open, run), fit, share, testing)
         found = Summary(*self.remembered(memo, run, find, against))
         if not (found.has_probability or self.policy or self.estimate_policy):
-            self.lacking.setdefault(testing, _lack(run.file.path, found.unread))
+            self.lacking.setdefault(testing, _lack(run.file.path, found.unread, fit.environment))
         return found
 
     def inventory(self, memo: Memo) -> Inventory:
@@ -174,8 +202,14 @@ class Log(Source):
     def behaviour(self, observations: np.ndarray) -> np.ndarray | None:
         return self.policy.table(observations, self.environment) if self.policy else None
 
+    def distribution(self) -> Distribution:
+        if self.policy:
+            return self.policy.distribution_for(self.environment)
+        return super().distribution()
+
     def why_no_probability(self) -> str:
-        return f"{self.lacking[False]}. q_learning and cloning need neither"
+        others = "cloning needs" if self.environment.continuous else "q_learning and cloning need"
+        return f"{self.lacking[False]}. {others} neither"
 
     def why_no_held_out(self, needs_probability: bool) -> str | None:
         if not (self.test_files or self.hold_out):
@@ -219,10 +253,14 @@ def _description(value: Any) -> Any:
     return [fingerprint(type(value)), list(map(_description, given))]
 
 
-def _lack(path: str, unread: list[str]) -> str:
-    likely = next((name for name in unread if re.search("(?i)prob|prop|^p$|^mu$", name)), "NAME")
+def _lack(path: str, unread: list[str], environment: Environment) -> str:
+    pattern = "(?i)prob|prop|dens|pdf|^p$|^mu$"
+    likely = next((name for name in unread if re.search(pattern, name)), "NAME")
+    otherwise = (
+        "state the behaviour (`policy: uniform`, a list of probabilities or a behaviour's name), or "
+        "write `estimate_policy: true`"
+    )
     return (
         f"{path} does not give. Beside `files`, name their column (`columns: {{behaviour_probability: "
-        f"{likely}}}`), state the behaviour (`policy: uniform`, a list of probabilities or a "
-        "behaviour's name), or write `estimate_policy: true`"
+        f"{likely}}}`), {DENSITY if environment.continuous else otherwise}"
     )

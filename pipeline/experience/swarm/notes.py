@@ -41,7 +41,7 @@ def details(planner: Planner) -> dict[str, np.ndarray]:
     return {
         "epochs": np.concatenate(planner.curves).view([(name, "<f8") for name in CURVES])[:, 0],
         "walkers": search.snapshot.copy().view(walker)[:, 0],
-        "actions": np.repeat(tree.action[path], tree.steps(path)),
+        "actions": np.repeat(tree.action[path], tree.steps(path), axis=0),
     }
 
 

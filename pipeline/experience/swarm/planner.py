@@ -37,7 +37,7 @@ class Planner:
         self.settings, environment = settings, settings.environment
         self.walkers = Walkers(
             settings.walkers, environment.space.dimensions, settings.distance,
-            settings.reward_scale, settings.distance_scale,
+            settings.reward_scale, settings.distance_scale, environment.action_dtype,
         )  # fmt: skip
         if isinstance(environment, GymnasiumObject):
             self.simulator: Simulator = ObjectSimulator(Saveable.of(environment), settings.endings)

@@ -16,6 +16,7 @@ from pipeline.experience.swarm.repeats import Repeats
 from pipeline.experience.swarm.simulator import Simulator
 from pipeline.experience.swarm.tree import CUT_OFF, DEAD, MOVING, ROOT, WON, Tree
 from pipeline.experience.swarm.walkers import Walkers, copy
+from pipeline.experience.transitions import put_action
 from pipeline.kernels.compiled import Struct, kernel
 
 EPOCHS, STEPS, BEST, LOSSES, BACK_UPS, FRONTIER, RETREAT, UNDONE, DEEPEST, ENDING = range(10)
@@ -47,7 +48,10 @@ class Search(Struct):
         self, walkers: Walkers, repeats: Repeats, limits: Limits, rng: np.random.Generator
     ) -> None:
         self.walkers, self.repeats, self.limits, self.rng = walkers, repeats, limits, rng
-        self.tree, self.count = Tree(), np.zeros(ENDING + 1, np.int64)
+        self.tree, self.count = (
+            Tree(walkers.moves.array.dtype["action"]),
+            np.zeros(ENDING + 1, np.int64),
+        )
         self.best_observation = np.zeros(walkers.observation.shape[1])
         self.snapshot = np.zeros((walkers.count, len(SCORES) + len(self.best_observation)))
         walkers.node[:] = ROOT
@@ -88,12 +92,14 @@ class Search(Struct):
                 moves.origin[walker], moves.target[walker] = node, tree.add(node)
                 moves.depth[walker], moves.total[walker] = tree.depth[node], tree.total[node]
                 moves.repeats[walker] = self.repeats.draw(self.rng)
-                moves.draw[walker] = self.rng.random()
+                for d in range(moves.draw.shape[1]):
+                    moves.draw[walker, d] = self.rng.random()
         simulator.move(moves)
         for walker in range(walkers.count):
             if moves.repeats[walker]:
                 node = walkers.node[walker] = moves.target[walker]
-                tree.action[node], tree.fate[node] = moves.action[walker], moves.fate[walker]
+                put_action(tree.action, node, moves.action[walker])
+                tree.fate[node] = moves.fate[walker]
                 tree.depth[node], tree.total[node] = moves.depth[walker], moves.total[walker]
                 count[STEPS] += tree.depth[node] - tree.depth[tree.parent[node]]
                 count[DEEPEST] = max(count[DEEPEST], tree.depth[node])

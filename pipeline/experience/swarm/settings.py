@@ -35,6 +35,10 @@ class SwarmSettings(Source):
     def setup(self, environment: Environment) -> None:
         super().setup(environment)
         check_saveable(environment)
+        if environment.continuous and type(environment).allows is not Environment.allows:
+            raise UserError(
+                f"{environment.title} has `allows`, and the swarm can mask only discrete actions"
+            )
         if self.walkers * environment.space.dimensions > MOST_OBSERVED:
             raise UserError(
                 f"{self.walkers:,} walkers x observations of {environment.space.dimensions:,} "

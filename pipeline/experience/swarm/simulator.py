@@ -10,8 +10,9 @@ from pipeline.environments.saveable import Saveable
 from pipeline.environments.stepped_object import SEEDS
 from pipeline.environments.walk import Result, Walk
 from pipeline.errors import UserError
+from pipeline.experience.swarm.proposals import proposal_for
 from pipeline.experience.swarm.tree import CUT_OFF, DEAD, MOVING, ROOT, WON, Tree
-from pipeline.experience.transitions import Transitions
+from pipeline.experience.transitions import Transitions, put_action
 from pipeline.kernels.callback import Callback
 from pipeline.kernels.compiled import Struct, kernel
 from pipeline.kernels.lanes import Rows
@@ -20,10 +21,10 @@ Endings = Literal["auto", "win", "lose"]
 """What a step that terminates does. With `auto`, the environment's `wins` tells."""
 
 
-def move_dtype(dimensions: int) -> np.dtype:
-    whole = ["origin", "target", "repeats", "depth", "action", "fate"]
-    real = [("draw", "f8"), ("total", "f8"), ("observation", "f8", (dimensions,))]
-    return np.dtype([(name, "i8") for name in whole] + real)
+def move_dtype(dimensions: int, action: np.dtype) -> np.dtype:
+    whole = [(name, "i8") for name in ("origin", "target", "repeats", "depth", "fate")]
+    real = [("draw", "f8", action.shape or (1,)), ("observation", "f8", (dimensions,))]
+    return np.dtype([*whole, ("action", action), ("total", "f8"), *real])
 
 
 class Moves(Struct):
@@ -51,6 +52,7 @@ class Simulator(Struct):
     def __init__(self, environment: Environment, endings: Endings) -> None:
         self.environment, self.asks, self.wins = environment, endings == "auto", endings == "win"
         self.walk = Walk(environment, np.random.default_rng(0))
+        self.proposal = proposal_for(environment)
         self.states = Rows(1, 1, environment.state_size)
         self.noise = Rows(0, 1, environment.noise_size)
         self.seed, self.drawn = -1, np.zeros(1, np.int64)
@@ -74,26 +76,12 @@ class Simulator(Struct):
     def load(self, node: int) -> None:
         self.walk.state[0] = self.states[node]
 
-    def step(self, action: int, depth: int) -> Result:
+    def step(self, action: Any, depth: int) -> Result:
         while self.drawn[0] <= depth:
             self.noise[self.drawn[0]] = self.environment.noise(self.walk.rng)
             self.drawn[0] += 1
         self.walk.elapsed[0] = depth
         return self.walk.step_with(action, self.noise[depth])
-
-    def allowed(self) -> int:
-        count = 0
-        for action in range(self.environment.actions):
-            count += self.environment.allows(self.walk.state[0], action)
-        return count
-
-    def pick(self, draw: float) -> int:
-        """An action drawn uniformly among the allowed ones."""
-        action, left = -1, int(draw * self.allowed())
-        while left >= 0:
-            action += 1
-            left -= self.environment.allows(self.walk.state[0], action)
-        return action
 
     def move(self, moves: Moves) -> None:
         for walker in range(len(moves.origin)):
@@ -101,9 +89,9 @@ class Simulator(Struct):
                 self.move_one(moves, walker)
 
     def move_one(self, moves: Moves, walker: int) -> None:
-        environment, walk = self.environment, self.walk
+        environment, walk, proposal = self.environment, self.walk, self.proposal
         self.load(moves.origin[walker])
-        action, fate = self.pick(moves.draw[walker]), MOVING
+        action, fate = proposal.pick(walk.state[0], moves.draw[walker]), MOVING
         for _ in range(moves.repeats[walker]):
             reward, terminated, truncated = self.step(action, moves.depth[walker])
             moves.total[walker] += reward
@@ -113,10 +101,10 @@ class Simulator(Struct):
                 fate = WON if won else DEAD
             elif truncated:
                 fate = CUT_OFF
-            if fate != MOVING or not environment.allows(walk.state[0], action):
+            if fate != MOVING or not proposal.allows(walk.state[0], action):
                 break
-        moves.action[walker] = action
-        moves.fate[walker] = DEAD if fate == MOVING and not self.allowed() else fate
+        put_action(moves.action, walker, action)
+        moves.fate[walker] = DEAD if fate == MOVING and not proposal.count(walk.state[0]) else fate
         for d in range(len(walk.next_observation)):
             moves.observation[walker, d] = walk.next_observation[d]
         self.save(moves.target[walker])
@@ -161,7 +149,7 @@ class ObjectSimulator(Simulator):
     def load(self, node: int) -> None:
         self.loader.call(node)
 
-    def step(self, action: int, depth: int) -> Result:
+    def step(self, action: Any, depth: int) -> Result:
         self.walk.elapsed[0] = depth
         return self.walk.step(action)
 
@@ -181,7 +169,7 @@ def _begin(simulator: Simulator) -> bool:
     simulator.walk.observe(False)
     for d in range(len(simulator.first_observation)):
         simulator.first_observation[d] = simulator.walk.next_observation[d]
-    return simulator.allowed() > 0
+    return simulator.proposal.count(simulator.walk.state[0]) > 0
 
 
 @kernel
@@ -198,7 +186,8 @@ def resimulate(
         parent: int = tree.parent[node]
         if parent != last:
             simulator.load(parent)
-        action, total, last = tree.action[node], tree.total[parent], node
+        action = simulator.proposal.recall(tree.action, node)
+        total, last = tree.total[parent], node
         before = ends[parent] - 1
         for depth in range(tree.depth[parent], tree.depth[node]):
             t = ends[node] - (tree.depth[node] - depth)

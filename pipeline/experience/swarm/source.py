@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.component import ANY_ACTIONS
 from pipeline.environments.saveable import is_copied
 from pipeline.experience.swarm import notes
 from pipeline.experience.swarm.planner import Planner, end_stretch
@@ -20,6 +21,7 @@ class SwarmSource(SwarmSettings):
     """
 
     name = "swarm"
+    action_kinds = ANY_ACTIONS
     keeps_notes = True
     has_behaviour_probability = False
 

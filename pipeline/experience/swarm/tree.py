@@ -1,6 +1,7 @@
 """The history of a search. A walker is a node of it, so to copy a walker is to copy a number."""
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from pipeline.kernels.compiled import Struct
 
@@ -16,10 +17,10 @@ class Tree(Struct):
     at zero the node is freed, so only live branches take room.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, action: DTypeLike = "<i8") -> None:
         self.parent, self.holds, self.free = np.zeros((3, 1), np.int64)
-        self.action, self.depth, self.fate = np.zeros((3, 1), np.int64)
-        self.total = np.zeros(1)
+        self.depth, self.fate = np.zeros((2, 1), np.int64)
+        self.action, self.total = np.zeros(1, action), np.zeros(1)
         self.spare = np.zeros(1, np.int64)
         """How many nodes at the start of `free` are free."""
         self.holds[ROOT] = 1
@@ -38,7 +39,8 @@ class Tree(Struct):
         if spare < count:
             extra = max(count, before)
             for name in ("parent", "holds", "free", "action", "depth", "fate", "total"):
-                setattr(self, name, np.pad(getattr(self, name), (0, extra)))
+                old = getattr(self, name)
+                setattr(self, name, np.r_[old, np.zeros((extra, *old.shape[1:]), old.dtype)])
             self.free[spare : spare + extra] = np.arange(before, before + extra)[::-1]
             self.spare[0] += extra
 

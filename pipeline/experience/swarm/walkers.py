@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from pipeline.experience.swarm.distances.base import Distance
 from pipeline.experience.swarm.simulator import Moves, move_dtype
@@ -40,10 +41,11 @@ class Walkers(Struct):
         metric: Distance,
         reward_scale: float,
         distance_scale: float,
+        action: DTypeLike = "<i8",
     ) -> None:
         self.count, self.metric = count, metric
         self.reward_scale, self.distance_scale = reward_scale, distance_scale
-        self.moves = Moves(np.zeros(count, move_dtype(dimensions)))
+        self.moves = Moves(np.zeros(count, move_dtype(dimensions, np.dtype(action))))
         self.observation, self.copies = self.moves.observation, np.zeros((count, dimensions))
         self.node, self.next_node, self.living = np.full((3, count), ROOT)
         self.reward, self.distance, self.virtual_reward, self.novelty = np.zeros((4, count))

@@ -54,7 +54,8 @@ class A2c(NeuralLearner):
     @classmethod
     def lane_bytes(cls, recipe: Recipe, environment: Environment, checkpoints: np.ndarray) -> int:
         weights = cls.network(recipe, environment).size * (2 * len(checkpoints) + 16)
-        buffer = (_buffer_steps(recipe, environment) + 1) * (environment.space.dimensions + 2)
+        step = environment.space.dimensions + environment.action_dtype.itemsize // 8 + 1
+        buffer = (_buffer_steps(recipe, environment) + 1) * step
         series = (2 + len(METRIC_NAMES + SECONDS)) * min(checkpoints[-1], MOST_EPISODES)
         return int(4 * (weights + buffer) + 8 * series)
 

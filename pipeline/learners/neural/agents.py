@@ -46,7 +46,7 @@ class Agents:
     def act(self, _: int) -> int:
         self._lap(STEPPING)
         envs, actor = self.envs, self.design.actor
-        envs.probabilities[:] = actor_critic.act(actor, self.state.actor, envs.seen, envs.live)
+        envs.policies[:] = actor_critic.act(actor, self.state.actor, envs.seen, envs.live)
         self._lap(ACTING)
         return 0
 

@@ -9,13 +9,16 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from pipeline.component import ANY_ACTIONS
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.learners.base import Learned, Learner, Profile, Recipe, Training
 from pipeline.learners.neural.cell_group import CellGroup
 from pipeline.learners.neural.nets.base import Net
-from pipeline.policies.neural import NeuralFamily
+from pipeline.policies.distributions import distribution_for
+from pipeline.policies.family import Family
+from pipeline.policies.neural import NeuralFamily, NeuralGaussianFamily
 
 if TYPE_CHECKING:
     from pipeline.learners.neural.programs.network import Network
@@ -45,6 +48,8 @@ def check_held(key: str, rows: int, environment: Environment) -> None:
 class NeuralLearner(Learner):
     """A subclass writes `learn`, `lane_bytes` and `seconds`."""
 
+    action_kinds = ANY_ACTIONS
+
     __incidental__ = ("seconds",)
 
     net: Net = cast(Any, "auto")
@@ -55,7 +60,7 @@ class NeuralLearner(Learner):
 
     @classmethod
     def network(cls, recipe: Recipe, environment: Environment, outputs: int = 0) -> "Network":
-        """The recipe's net on this environment, by default with an output for each action."""
+        """The recipe's net on this environment: an actor, unless it has a number of `outputs`."""
         if not all(map(importlib.util.find_spec, LIBRARIES)):
             raise UserError(
                 f"{cls.name} needs JAX, Optax and Equinox; install them with "
@@ -64,12 +69,16 @@ class NeuralLearner(Learner):
         from pipeline.learners.neural.programs.network import network
 
         net = cast(Net, recipe.classes["net"](**recipe.fixed))
-        return network(net, environment.space, outputs or environment.actions)
+        if outputs:
+            return network(net, environment.space, outputs)
+        size = distribution_for(environment).size
+        return network(net, environment.space, size, environment.action_box)
 
     @classmethod
-    def family(cls, recipe: Recipe, environment: Environment) -> NeuralFamily:
+    def family(cls, recipe: Recipe, environment: Environment) -> Family:
         network = cls.network(recipe, environment)
-        return NeuralFamily(network, network.size, environment.actions)
+        kind = NeuralGaussianFamily if environment.continuous else NeuralFamily
+        return kind(network, network.size, environment.actions)
 
     @classmethod
     def profile(

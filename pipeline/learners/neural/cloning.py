@@ -29,6 +29,7 @@ class Cloning(NeuralLearner):
     `updates` steps of Adam are spread evenly over the run. Each lowers KL(target || policy) on a
     batch of the training rows so far, so a checkpoint has learned from no later row.
     `validation_share` and `test_share` of the episodes are held out, evenly spaced over the run.
+    For continuous actions the policy is Gaussian, and the loss is their negative log density.
     """
 
     name = "cloning"
@@ -138,13 +139,14 @@ def _measure(group: CellGroup, lane: int, checkpoint: int, examples: Demonstrati
         for first in range(0, len(rows), group.actor.batch):
             part = rows[first : first + group.actor.batch]
             observations, targets = examples.examples(part)
-            logits = group.actor(weights, observations)
-            agreed = examples.agrees(part, logits.argmax(axis=1)).sum()
-            sums += [*imitation.metrics(logits, targets), agreed]
+            outputs = group.actor(weights, observations)
+            closeness = examples.closeness(part, outputs).sum()
+            sums += [*imitation.metrics(group.actor.head, outputs, targets), closeness]
         known = len(rows) and group.diverged_at[lane] < 0
         metrics[split] = sums / len(rows) if known else np.full(3, np.nan)
     latest = {f"{split}_loss": loss for split, (loss, _, _) in metrics.items()}
-    latest |= {"test_accuracy": metrics["test"][2], "entropy": metrics["training"][1]}
+    measure = "test_squared_error" if examples.continuous else "test_accuracy"
+    latest |= {measure: metrics["test"][2], "entropy": metrics["training"][1]}
     for name, value in latest.items():
         series[name] = np.append(series.get(name, []), value)
     if group.observer.on_checkpoint:

@@ -54,7 +54,7 @@ class Demonstrations:
     def __init__(
         self, rows: np.ndarray, actions: int, targets: str, shares: tuple[float, float]
     ) -> None:
-        self.rows, self.actions = rows, actions
+        self.rows, self.actions, self.continuous = rows, actions, rows["action"].ndim > 1
         self.expert = PROBABILITIES in (rows.dtype.names or ())
         self.soft = self.expert and targets != "actions"
         self.starts = starts = continuity.firsts(rows)
@@ -66,15 +66,23 @@ class Demonstrations:
         }
 
     def examples(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The observations before the actions, and the distributions to fit."""
+        """The observations before the actions, and the distributions or continuous actions to fit."""
         if self.soft:
             targets = self.rows[PROBABILITIES][rows]
+        elif self.continuous:
+            targets = self.rows["action"][rows]
         else:
             targets = self.rows["action"][rows][..., None] == np.arange(self.actions)
         return self.rows["observation"][rows].astype(np.float32), targets.astype(np.float32)
 
-    def agrees(self, rows: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        """Whether the expert might take each action; without an expert, whether it was taken."""
+    def closeness(self, rows: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """Of a net's greedy action at each row: its squared distance from a continuous one.
+
+        Otherwise, whether the expert might take it; without an expert, whether it was taken.
+        """
+        if self.continuous:
+            return np.square(outputs[:, : self.actions] - self.rows["action"][rows]).sum(axis=1)
+        actions = outputs.argmax(axis=1)
         if self.expert:
             return self.rows[PROBABILITIES][rows, actions] > 0
         return self.rows["action"][rows] == actions

@@ -5,14 +5,14 @@ import numpy as np
 from pipeline.core.streams import stream
 from pipeline.environments.base import Environment
 from pipeline.environments.walk import Walk
-from pipeline.experience.transitions import Transitions, transition_dtype
+from pipeline.experience.transitions import Transitions, put_action, row_dtype
 from pipeline.kernels.callback import Callback
 from pipeline.kernels.compiled import Struct, kernel
 from pipeline.kernels.lanes import Rows
 from pipeline.learners.episodes import EPISODES, LENGTH, METRICS, REWARD, Tally
 from pipeline.learners.neural.cell_group import CellGroup
 from pipeline.learners.observer import Event
-from pipeline.policies.distributions import sample
+from pipeline.policies.distributions import distribution_for
 
 METRIC_NAMES = ("actor_loss", "critic_loss", "entropy")
 SECONDS = ("seconds_environment", "seconds_acting", "seconds_updating")
@@ -55,10 +55,12 @@ class VectorEnvironment(Struct):
         self.live, self.diverged_at = np.arange(width) < group.count, group.diverged_at
 
         self.seen = _aligned(width, dimensions)
-        self.probabilities = _aligned(width, environment.actions)
-        self.pi = Rows(environment.actions, 1)
+        self.distribution = distribution_for(environment)
+        self.policies = _aligned(width, self.distribution.size)
+        self.pi = Rows(self.distribution.size, 1)
         self.observations = _aligned(width, capacity + 1, dimensions)
-        self.actions, self.rewards = _aligned(width, capacity), _aligned(width, capacity)
+        self.actions = _aligned(width, capacity, *environment.action_dtype.shape)
+        self.rewards = _aligned(width, capacity)
         self.written, self.ready = np.zeros((2, width), np.int32)
         self.terminated, self.ended = np.zeros((2, width), bool)
         self.metrics = np.zeros((width, len(METRIC_NAMES)), np.float32)
@@ -67,7 +69,7 @@ class VectorEnvironment(Struct):
         self.tally = Tally(training, width, group.count, int(room), METRIC_NAMES + SECONDS)
         self.seconds = np.zeros(len(SECONDS))
 
-        self.rows = np.zeros(width, transition_dtype(dimensions))
+        self.rows = np.zeros(width, row_dtype(environment))
         self.latest = Transitions(self.rows)
         self.observed = bool(observer.on_step or observer.on_episode or observer.record)
 
@@ -81,18 +83,19 @@ class VectorEnvironment(Struct):
             self.observations[lane, self.written[lane], d] = walk.observation[d]
 
     def step(self, lane: int, walk: Walk) -> None:
-        """Sample an action from `probabilities`, and take it."""
+        """Sample an action from the lane's policy, and take it."""
         self.steps[lane] += 1
-        for action in range(self.probabilities.shape[1]):
-            self.pi[action] = self.probabilities[lane, action]
-        if not np.isfinite(self.pi[0]):
-            self.live[lane], self.diverged_at[lane] = False, self.steps[lane]
-            return
-        action = sample(self.pi, self.probabilities.shape[1], walk.rng.random())
+        for entry in range(self.policies.shape[1]):
+            self.pi[entry] = self.policies[lane, entry]
+            if not np.isfinite(self.pi[entry]):
+                self.live[lane], self.diverged_at[lane] = False, self.steps[lane]
+                return
+        action = self.distribution.sample(self.pi, self.distribution.noise(walk.rng))
         t = self.written[lane]
         result = reward, terminated, truncated = walk.step(action)
-        self.latest.put(lane, walk, action, self.pi[action], result)
-        self.actions[lane, t], self.rewards[lane, t] = action, reward
+        self.latest.put(lane, walk, action, self.distribution.probability(self.pi, action), result)
+        put_action(self.actions[lane], t, action)
+        self.rewards[lane, t] = reward
         self.terminated[lane], self.ended[lane] = terminated, terminated or truncated
         self.tally.sums[REWARD, lane] += reward
         self.tally.earned[0, lane] += reward
@@ -141,7 +144,7 @@ def play(
 ) -> None:
     """Take this many more steps.
 
-    `act` fills `envs.probabilities` from the observations in `envs.seen`. `update` learns from the
+    `act` fills `envs.policies` from the observations in `envs.seen`. `update` learns from the
     first `ready[lane]` steps of each buffer, and fills `metrics` with the sums of both losses and
     the entropy, or with NaN after a divergence. If there is an observer, `notify` is given the lane
     after each of its steps. Both `act` and `update` add to `envs.seconds`.

@@ -90,9 +90,24 @@ def test_a_nan_observation_is_named():
         logs.read(path)
 
 
-def test_continuous_actions_are_refused():
-    with pytest.raises(UserError, match="continuous actions"):
-        logs.read(create([([0, 1], np.zeros((1, 1)), 1)], action_space=spaces.Box(0, 1, (1,))))
+@pytest.mark.parametrize("data_format", ["hdf5", "arrow"])
+def test_a_box_of_actions_is_continuous_even_if_its_values_are_whole(data_format):
+    actions = np.array([[[0, 1]], [[1, 7]]], np.float32)
+    box = spaces.Box(np.float32([[-1, 0]]), np.float32([[1, np.inf]]))
+    path = create([([0, 1, 2], actions, 2)], action_space=box, data_format=data_format)
+    assert logs.read(path)["action"].tolist() == [[0, 1], [1, 7]]
+    found = logs.source([path]).environment.action_box
+    assert (found.low, found.high) == ((-1, 0), (1, 7))
+
+
+@pytest.mark.parametrize("dimensions", [1, 3])
+def test_continuous_actions_and_densities_round_trip(dimensions):
+    rows = logs.random_rows(box=dimensions)
+    environment = logs.source([logs.write("log.csv", rows)]).environment
+    dataset = to_minari(rows, environment, "ours/box-v0")
+    assert dataset.action_space.shape == (dimensions,)
+    np.testing.assert_array_equal(np.concatenate([e.actions for e in dataset]), rows["action"])
+    logs.assert_same(logs.read("minari:ours/box-v0"), rows)
 
 
 def test_no_environment_is_made_for_a_dataset_without_spaces():

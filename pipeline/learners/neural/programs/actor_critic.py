@@ -74,10 +74,9 @@ def losses(design: Design, weights: Any, observations: Any, actions: Any, return
     actor, critics = weights
     estimates = values(design, critics, observations)
     advantages = jax.lax.stop_gradient(returns - estimates.min(axis=0))
-    log_pi = jax.nn.log_softmax(design.actor.apply(actor, observations))
-    taken = jnp.where(actions[:, None] == jnp.arange(log_pi.shape[1]), log_pi, 0).sum(axis=1)
+    head, outputs = design.actor.head, design.actor.apply(actor, observations)
     errors = optax.losses.squared_error(estimates - returns).sum(axis=0)
-    return jnp.stack([-advantages * taken, errors, -(jnp.exp(log_pi) * log_pi).sum(axis=1)])
+    return jnp.stack([-advantages * head.log_pi(outputs, actions), errors, head.entropy(outputs)])
 
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
@@ -118,11 +117,11 @@ def update(design: Design, agents: Agent, rates: Any, buffer: RolloutBuffer) -> 
 
 @functools.partial(jax.jit, static_argnums=0)
 def act(actor: Network, weights: Any, observations: Any, live: Any) -> Any:
-    """The probabilities (lanes, actions) of the live lanes."""
+    """The policy of each live lane: probabilities, or means and deviations."""
 
-    def logits(lane: Any, _: Any) -> Any:
+    def outputs(lane: Any, _: Any) -> Any:
         return actor.apply(weights[lane], observations[lane][None])[0]
 
-    return jax.nn.softmax(
-        lanes.each(live, logits, jnp.zeros((len(live), actor.outputs), jnp.float32))
+    return actor.head.pi(
+        lanes.each(live, outputs, jnp.zeros((len(live), actor.outputs), jnp.float32))
     )

@@ -1,4 +1,4 @@
-"""The loss of cloning, and many updates of every lane in one call."""
+"""Cloning's updates: many of every lane in one call."""
 
 import functools
 from typing import Any, NamedTuple
@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 
 from pipeline.learners.neural.programs import lanes
+from pipeline.learners.neural.programs.heads import Head
 from pipeline.learners.neural.programs.network import Network, padded_length
 
 
@@ -21,11 +21,6 @@ class TrainState(NamedTuple):
 
 def train_state(weights: Any) -> TrainState:
     return TrainState(weights, lanes.ADAM.init(weights), jnp.int32(0))
-
-
-def losses(logits: Any, targets: Any) -> Any:
-    """KL(target || policy) of each row. For a one-hot target that is the cross-entropy."""
-    return optax.losses.kl_divergence(jax.nn.log_softmax(logits), targets)
 
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
@@ -43,8 +38,8 @@ def fit(
     def fit_lane(lane: Any, state: TrainState) -> TrainState:
         def update(batch: Any, state: TrainState) -> TrainState:
             def loss(weights: Any) -> Any:
-                logits = network.apply(weights, observations[runs[lane], batch])
-                return losses(logits, targets[runs[lane], batch]).mean()
+                outputs = network.apply(weights, observations[runs[lane], batch])
+                return network.head.imitation_loss(outputs, targets[runs[lane], batch]).mean()
 
             value, gradient = jax.value_and_grad(loss)(state.weights)
             weights, moments = lanes.descend(state.weights, gradient, state.moments, alphas[lane])
@@ -58,15 +53,14 @@ def fit(
     return lanes.each(counts > 0, fit_lane, states)
 
 
-def metrics(logits: Any, targets: Any) -> Any:
+def metrics(head: Head, outputs: Any, targets: Any) -> Any:
     """Sums over the rows: the loss, and the policy's entropy."""
-    rows = len(logits)
+    rows = len(outputs)
     padding = (0, padded_length(rows) - rows), (0, 0)
-    each = _metrics(np.pad(logits, padding), np.pad(targets, padding))
+    each = _metrics(head, np.pad(outputs, padding), np.pad(targets, padding))
     return np.asarray(each, np.float64)[:, :rows].sum(axis=1)
 
 
-@jax.jit
-def _metrics(logits: Any, targets: Any) -> Any:
-    entropy = optax.losses.softmax_cross_entropy(logits, jax.nn.softmax(logits))
-    return jnp.stack([losses(logits, targets), entropy])
+@functools.partial(jax.jit, static_argnums=0)
+def _metrics(head: Head, outputs: Any, targets: Any) -> Any:
+    return jnp.stack([head.imitation_loss(outputs, targets), head.entropy(outputs)])

@@ -13,6 +13,7 @@ import numpy as np
 from pipeline.core import limits, tracebacks
 from pipeline.learners.neural.nets.base import Net
 from pipeline.learners.neural.programs import fixed_numerics
+from pipeline.learners.neural.programs.heads import Gaussian, Head, Softmax
 from pipeline.learners.neural.programs.inputs import encode
 from pipeline.spaces import Space
 
@@ -21,11 +22,15 @@ BATCH_VALUES = 2**20
 
 
 class Network:
-    """Applies a net to a flat vector of weights: its Equinox module's arrays, joined in order."""
+    """Applies a net to a flat vector of weights: its Equinox module's arrays, joined in order.
+
+    Its `outputs` go through a `head`, which leaves them as they are unless there is a `box`.
+    """
 
     @fixed_numerics()
-    def __init__(self, net: Net, space: Space, outputs: int) -> None:
+    def __init__(self, net: Net, space: Space, outputs: int, box: Space | None) -> None:
         self.net, self.space, self.outputs = net, space, outputs
+        self.head: Head = Gaussian(box) if box else Softmax()
         seen = jax.ShapeDtypeStruct((space.dimensions,), jnp.float32)
         given = jax.eval_shape(functools.partial(encode, space), seen)
         self.shape: tuple[int, ...] = given.shape
@@ -73,7 +78,8 @@ class Network:
     def apply(self, weights: Any, observations: Any) -> Any:
         """The outputs (observations, outputs). For use inside a jitted function."""
         module = self.module(weights)
-        return jax.vmap(lambda observation: module(encode(self.space, observation)))(observations)
+        last_layer = jax.vmap(lambda one: module(encode(self.space, one)))(observations)
+        return self.head.outputs(last_layer)
 
     @fixed_numerics()
     def __call__(self, weights: np.ndarray, observations: np.ndarray) -> np.ndarray:
@@ -92,12 +98,12 @@ def padded_length(rows: int) -> int:
     return 1 << (rows - 1).bit_length()
 
 
-def network(net: Net, space: Space, outputs: int) -> Network:
+def network(net: Net, space: Space, outputs: int, box: Space | None = None) -> Network:
     """The same object for the same arguments, so that its compiled programs are found again."""
     kind: Any = type(net)
-    return _network(kind, json.dumps(vars(net)), space, outputs)
+    return _network(kind, json.dumps(vars(net)), space, outputs, box)
 
 
 @functools.lru_cache(maxsize=64)
-def _network(kind: Any, parameters: str, space: Space, outputs: int) -> Network:
-    return Network(kind(**json.loads(parameters)), space, outputs)
+def _network(kind: Any, parameters: str, space: Space, outputs: int, box: Space | None) -> Network:
+    return Network(kind(**json.loads(parameters)), space, outputs, box)
