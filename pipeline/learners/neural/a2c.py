@@ -32,6 +32,8 @@ class A2c(NeuralLearner):
     """
 
     name = "a2c"
+    # A net's deviation collapses in some states, whose gradients then swamp all others.
+    constant_sd = True
 
     alpha: NonNegative = 0.0005
     gamma: Unit = 0.9

@@ -5,7 +5,7 @@ import importlib.metadata
 import importlib.util
 import itertools
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from pipeline.experience.base import Source
 from pipeline.learners.base import Learned, Learner, Profile, Recipe, Training
 from pipeline.learners.neural.cell_group import CellGroup
 from pipeline.learners.neural.nets.base import Net
-from pipeline.policies.distributions import distribution_for
 from pipeline.policies.family import Family
 from pipeline.policies.neural import NeuralFamily, NeuralGaussianFamily
 
@@ -49,6 +48,8 @@ class NeuralLearner(Learner):
     """A subclass writes `learn`, `lane_bytes` and `seconds`."""
 
     action_kinds = ANY_ACTIONS
+    constant_sd: ClassVar[bool] = False
+    """Whether a Gaussian policy has the same deviations at every observation."""
 
     __incidental__ = ("seconds",)
 
@@ -66,13 +67,15 @@ class NeuralLearner(Learner):
                 f"{cls.name} needs JAX, Optax and Equinox; install them with "
                 "`pip install 'offtrace[deep]'`"
             )
+        from pipeline.learners.neural.programs.heads import Gaussian, Softmax
         from pipeline.learners.neural.programs.network import network
 
         net = cast(Net, recipe.classes["net"](**recipe.fixed))
-        if outputs:
-            return network(net, environment.space, outputs)
-        size = distribution_for(environment).size
-        return network(net, environment.space, size, environment.action_box)
+        if environment.action_box and not outputs:
+            return network(
+                net, environment.space, Gaussian(environment.action_box, cls.constant_sd)
+            )
+        return network(net, environment.space, Softmax(outputs or environment.actions))
 
     @classmethod
     def family(cls, recipe: Recipe, environment: Environment) -> Family:

@@ -49,14 +49,14 @@ def forward(weights, x):
 
 
 def policy(weights, x):
-    u, v = np.hsplit(forward(weights, x), 2)
+    u, v = forward(weights[:-2], x), np.tile(weights[-2:], (len(x), 1))
     return stats.norm([0, 10.5] + np.tanh(u) * [2, 0.5], (special.softplus(v) + 0.001) * [2, 0.5])
 
 
 def test_a2c_draws_from_its_gaussian_and_steps_down_its_loss(aim):
     learner = {"name": "a2c", "hidden": "8", "gamma": 0, "alpha": 0.01, "entropy_bonus": 0.5}
     keys = {"steps": 400, "checkpoint_every": 10, "record": True, "progress": False}
-    runs = pipeline.run(aim, learner, evaluation={"objectives": []}, **keys)
+    runs = pipeline.run(aim, learner, debug=True, **keys)
     rows, weights = runs.experience(0, 0).reshape(40, 10), np.float64(runs.weights(0, 0))
     draws = []
     for before, own in zip(weights, rows, strict=False):
@@ -103,3 +103,46 @@ def test_cloning_recovers_the_means_and_deviations_behind_a_log():
     error = np.square(mean - actions[test]).sum(axis=1).mean()
     assert series["test_squared_error"][-1] == pytest.approx(error)
     np.testing.assert_allclose(runs.policy(greedy=True)(seen[9]), mean[0], rtol=1e-5)
+
+
+@pytest.mark.slow
+def test_a2c_learns_to_aim_and_is_evaluated_by_draws_and_by_its_mean(aim):
+    learner = {"name": "a2c", "gamma": 0, "alpha": 0.002}
+    keys = {"runs": 2, "steps": 40_000, "checkpoint_every": 40_000, "progress": False}
+    drawn, greedy = (
+        pipeline.run(aim, learner, evaluation={"greedy": greedy}, **keys).returns("episodic")[0]
+        for greedy in (False, True)
+    )
+    (before, after), (_, at_mean) = (returns.mean(axis=2).T for returns in (drawn, greedy))
+    # No constant action earns more than -1.8.
+    assert (before < -5).all() and (after > -0.5).all() and (at_mean > after).all()
+
+
+@pytest.mark.slow
+def test_a2c_learns_the_pendulum_with_the_shipped_config():
+    studies.execute(str(studies.ROOT / "config/pendulum_a2c.yaml"), "evaluate")
+    returns = pipeline.load("results/pendulum_a2c")["a2c"].returns("episodic")[0].mean(axis=2)
+    print(np.median(returns, axis=0).round(), returns[:, -1].round())
+    assert np.median(returns[:, 0]) < -1000 and np.median(returns[:, -1]) > -400
+
+
+@pytest.mark.slow
+def test_cloning_learns_the_pendulum_from_a_controller_s_log():
+    env, rng, rows = gymnasium.make("Pendulum-v1"), np.random.default_rng(0), []
+    for episode in range(100):
+        seen, _ = env.reset(seed=episode)
+        for step in range(200):
+            cos, sin, speed = seen
+            missing_energy = 15 * (1 - cos) - speed**2 / 2
+            torque = -10 * sin - 2 * speed if cos > 0.9 else missing_energy * speed
+            action = rng.normal(np.clip([torque], -2, 2), 0.3)
+            after, reward, *_ = env.step(action)
+            rows.append((seen, action, reward, after, step == 199))
+            seen = after
+    names = ("observation", "action", "reward", "next_observation", "truncated")
+    table = dict(zip(names, map(np.array, zip(*rows, strict=True)), strict=True))
+    keys = {"evaluation": {"greedy": True, "episodes": 200}, "progress": False}
+    runs = pipeline.run("pendulum", {"name": "cloning"}, experience=table, **keys)
+    before, after = runs.returns("episodic")[0, 0, [0, -1]].mean(axis=1)
+    print(before, after, table["reward"].sum() / 100)
+    assert before < -1000 and after > 1.25 * table["reward"].sum() / 100 > -300

@@ -19,7 +19,11 @@ LEAST_SD = 1e-3
 class Softmax:
     """`outputs` are (rows, actions) logits. Methods from `log_pi` on give a value for each row."""
 
-    def outputs(self, last_layer: Any) -> Any:
+    size: int
+    own_weights = 0
+    """How many weights it has beside the net's."""
+
+    def outputs(self, last_layer: Any, own: Any) -> Any:
         return last_layer
 
     def pi(self, outputs: Any) -> Any:
@@ -49,13 +53,23 @@ class Gaussian:
     """
 
     box: Space
+    constant_sd: bool
+    """Whether v is a weight of its own for each dimension, and the last layer only u."""
 
-    def outputs(self, last_layer: Any) -> Any:
+    @property
+    def size(self) -> int:
+        return 2 * self.box.dimensions
+
+    @property
+    def own_weights(self) -> int:
+        return self.box.dimensions * self.constant_sd
+
+    def outputs(self, last_layer: Any, own: Any) -> Any:
         bounds = np.array([self.box.low, self.box.high])
         bounded = is_bound(bounds, TOO_WIDE_TO_SCALE).all(axis=0)
         low, high = np.where(bounded, bounds, [[-1], [1]]).astype(np.float32)
         centre, half = (low + high) / 2, np.where(low < high, (high - low) / 2, 1)
-        u, v = jnp.split(last_layer, 2, axis=1)
+        u, v = jnp.split(jnp.hstack([last_layer, jnp.tile(own, (len(last_layer), 1))]), 2, axis=1)
         mean = centre + half * jnp.where(bounded, jnp.tanh(u), u)
         return jnp.hstack([mean, half * (jax.nn.softplus(v) + LEAST_SD)])
 

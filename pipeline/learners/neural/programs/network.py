@@ -13,7 +13,7 @@ import numpy as np
 from pipeline.core import limits, tracebacks
 from pipeline.learners.neural.nets.base import Net
 from pipeline.learners.neural.programs import fixed_numerics
-from pipeline.learners.neural.programs.heads import Gaussian, Head, Softmax
+from pipeline.learners.neural.programs.heads import Head
 from pipeline.learners.neural.programs.inputs import encode
 from pipeline.spaces import Space
 
@@ -24,13 +24,13 @@ BATCH_VALUES = 2**20
 class Network:
     """Applies a net to a flat vector of weights: its Equinox module's arrays, joined in order.
 
-    Its `outputs` go through a `head`, which leaves them as they are unless there is a `box`.
+    The last layer goes through the `head`, whose own weights, if any, come last and start at 0.
     """
 
     @fixed_numerics()
-    def __init__(self, net: Net, space: Space, outputs: int, box: Space | None) -> None:
-        self.net, self.space, self.outputs = net, space, outputs
-        self.head: Head = Gaussian(box) if box else Softmax()
+    def __init__(self, net: Net, space: Space, head: Head) -> None:
+        self.net, self.space, self.head, self.outputs = net, space, head, head.size
+        self._last_layer = outputs = head.size - head.own_weights
         seen = jax.ShapeDtypeStruct((space.dimensions,), jnp.float32)
         given = jax.eval_shape(functools.partial(encode, space), seen)
         self.shape: tuple[int, ...] = given.shape
@@ -39,11 +39,11 @@ class Network:
         module = eqx.filter_eval_shape(self._build, np.zeros(2, np.uint32))
         arrays, self._rest = eqx.partition(module, lambda x: isinstance(x, jax.ShapeDtypeStruct))
         self._leaves, self._tree = jax.tree.flatten(arrays)
-        self.size = sum(leaf.size for leaf in self._leaves)
+        self.size = sum(leaf.size for leaf in self._leaves) + head.own_weights
         self.work = self.size * (4 if len(self.shape) == 3 else 1)
         """Roughly the products for one input. A convolution uses each of its weights many times."""
         limits.check("bytes of weights for one setting and run", 4 * self.size)
-        if not self.size or not all(jnp.issubdtype(a.dtype, jnp.floating) for a in self._leaves):
+        if not self._leaves or not all(jnp.issubdtype(a.dtype, jnp.floating) for a in self._leaves):
             raise tracebacks.mistake_in(
                 type(net), "`build` should return an Equinox module whose arrays are all floats"
             )
@@ -60,10 +60,11 @@ class Network:
 
     def _build(self, seed: Any) -> Any:
         key = jax.random.wrap_key_data(seed, impl="threefry2x32")
-        return self.net.build(self.shape, self.outputs, key)
+        return self.net.build(self.shape, self._last_layer, key)
 
     def _fresh(self, seed: Any) -> Any:
         arrays = jax.tree.leaves(eqx.filter(self._build(seed), eqx.is_array))
+        arrays.append(jnp.zeros(self.head.own_weights))
         return jnp.concatenate([array.ravel() for array in arrays]).astype(jnp.float32)
 
     @fixed_numerics()
@@ -71,7 +72,7 @@ class Network:
         return np.asarray(self._initial(rng.integers(2**32, size=2, dtype=np.uint32)))
 
     def module(self, weights: Any) -> Any:
-        pieces = jnp.split(weights, np.cumsum([leaf.size for leaf in self._leaves])[:-1])
+        *pieces, _ = jnp.split(weights, np.cumsum([leaf.size for leaf in self._leaves]))
         arrays = [a.reshape(leaf.shape) for a, leaf in zip(pieces, self._leaves, strict=True)]
         return eqx.combine(jax.tree.unflatten(self._tree, arrays), self._rest)
 
@@ -79,7 +80,7 @@ class Network:
         """The outputs (observations, outputs). For use inside a jitted function."""
         module = self.module(weights)
         last_layer = jax.vmap(lambda one: module(encode(self.space, one)))(observations)
-        return self.head.outputs(last_layer)
+        return self.head.outputs(last_layer, weights[self.size - self.head.own_weights :])
 
     @fixed_numerics()
     def __call__(self, weights: np.ndarray, observations: np.ndarray) -> np.ndarray:
@@ -98,12 +99,12 @@ def padded_length(rows: int) -> int:
     return 1 << (rows - 1).bit_length()
 
 
-def network(net: Net, space: Space, outputs: int, box: Space | None = None) -> Network:
+def network(net: Net, space: Space, head: Head) -> Network:
     """The same object for the same arguments, so that its compiled programs are found again."""
     kind: Any = type(net)
-    return _network(kind, json.dumps(vars(net)), space, outputs, box)
+    return _network(kind, json.dumps(vars(net)), space, head)
 
 
 @functools.lru_cache(maxsize=64)
-def _network(kind: Any, parameters: str, space: Space, outputs: int, box: Space | None) -> Network:
-    return Network(kind(**json.loads(parameters)), space, outputs, box)
+def _network(kind: Any, parameters: str, space: Space, head: Head) -> Network:
+    return Network(kind(**json.loads(parameters)), space, head)
