@@ -11,12 +11,12 @@ from pipeline.component import Count, Parameter
 from pipeline.config import checking
 from pipeline.config.sections import SEED
 from pipeline.core import fingerprint, tracebacks
-from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.experience.swarm import SwarmSource, notes
 from pipeline.experience.swarm.planner import NO_END, Planner
 from pipeline.experience.transitions import joined, row_dtype
+from pipeline.results.given_environment import environment_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,8 +28,8 @@ class Swarm:
         swarm = Swarm("mountain_car", walkers=100, seed=3).run(live=True)
         swarm.experience()
 
-    It is the first search of run 0 in a study with the same seed. `workers` processes share the
-    steps of a Python environment.
+    It is the first search of run 0 in a study with the same seed. `environment` may also be a
+    Gymnasium object, which is copied. `workers` processes share the steps of a Python environment.
     """
 
     @tracebacks.pointing()
@@ -37,13 +37,12 @@ class Swarm:
         self, environment: Any, seed: int = 0, workers: int = 1, **parameters: Any
     ) -> None:
         fingerprint.refresh()
+        self.environment = environment_of(environment)
         try:
-            world = checking.component(Environment, environment, ("environment",))
             spec = checking.component(Source, {**parameters, "name": "swarm"}, ())
             seed = checking.value(SEED, seed, ("seed",))
         except checking.ConfigError as error:
             raise UserError(f"{'.'.join(map(str, error.path))}: {error}") from None
-        self.environment = Environment.create(world)
         self.environment.check()
         self.settings = cast(SwarmSource, Source.create(spec))
         self.settings.setup(self.environment)

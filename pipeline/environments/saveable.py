@@ -24,14 +24,24 @@ def check_saveable(environment: Environment) -> None:
     if not isinstance(environment, GymnasiumObject):
         raise UserError(f"the swarm must save states, and {environment.name} has no explicit one")
     if is_copied(environment):
-        from pipeline.environments.outside import copies
+        from pipeline.environments.outside import snapshots
 
-        copies.check(environment.make, environment.id)
+        snapshots.check(environment.make, environment.id)
 
 
 def is_copied(environment: Environment) -> bool:
     """Whether its states are saved as deep copies."""
     return isinstance(environment, GymnasiumObject) and not _saves_itself(environment.inner)
+
+
+def is_shareable(environment: Environment) -> bool:
+    """Whether other processes can step it from the states that this one saved."""
+    if not isinstance(environment, GymnasiumObject):
+        return False
+    from pipeline.environments.outside import snapshots
+
+    pickled = environment.prototype or is_copied(environment)
+    return not pickled or snapshots.survives_pickling(environment.make)
 
 
 def _saves_itself(inner: Any) -> bool:
@@ -101,11 +111,11 @@ class Saveable(GymnasiumObject):
         return self._reset, self._step
 
     def _reset(self, seed: int) -> Any:
-        from pipeline.environments.outside import copies
+        from pipeline.environments.outside import snapshots
 
         result = self.inner.reset(seed=seed)
         self.wrapped = _stateful(self.inner, self.keeper) if self.keeper else []
-        self.copy_bytes = 0 if self.keeper else copies.size(self.inner, self.id)
+        self.copy_bytes = 0 if self.keeper else snapshots.size(self.inner, self.id)
         self.rewards = Rewards()
         self._read_mask(result[-1])
         return result
@@ -145,9 +155,9 @@ class Saveable(GymnasiumObject):
         held, rewards, mask = saved
         self.rewards, self.mask[:] = Rewards(*rewards), np.frombuffer(mask, bool)
         if not self.keeper:
-            from pipeline.environments.outside import copies
+            from pipeline.environments.outside import snapshots
 
-            self.inner = copies.copied(held, self.id)
+            self.inner = snapshots.copied(held, self.id)
             return
         state, draws, around = pickle.loads(held)
         self.keeper.restore_state(state)

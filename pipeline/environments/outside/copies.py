@@ -1,93 +1,81 @@
-"""Deep copies as the saved states of a Gymnasium environment that cannot save its own."""
+"""Deep copies of Gymnasium environments, where `copy.deepcopy` alone falls short."""
 
-import contextlib
 import copy
-import sys
-from collections.abc import Callable
+import types
 from typing import Any
 
-import numpy as np
+import gymnasium
+from gymnasium import wrappers
+from gymnasium.utils import EzPickle
 
-from pipeline.environments.outside import probes
 from pipeline.environments.outside.making import layers
-from pipeline.errors import UserError
 
-SPECS = ("spec", "_cached_spec", "_saved_kwargs")
-"""Where Gymnasium keeps how an environment was made."""
-ADVICE = "Give it clone_state() and restore_state(state)"
+Memo = dict[int, Any]
+"""As in `copy.deepcopy`: the copy of each object, by its id."""
 
 
-def copied(inner: Any, name: str) -> Any:
-    """A deep copy, which shares with `inner` its specs and its read-only arrays."""
-    return _copied(inner, name, _shared(inner))
+class Onlooker(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """A wrapper that only records or shows what happens. Copies are made without it."""
 
 
-def size(inner: Any, name: str) -> int:
-    """Roughly the bytes of one copy."""
-    memo = _shared(inner)
-    shared = set(memo)
-    _copied(inner, name, memo)
-    return sum(sys.getsizeof(memo[key]) for key in memo.keys() - shared)
+ONLOOKERS = (Onlooker, wrappers.RecordVideo, wrappers.HumanRendering, wrappers.RenderCollection)
 
 
-def _shared(inner: Any) -> dict[int, Any]:
-    return {
-        id(value): value
-        for layer in layers(inner)
-        for name, value in vars(layer).items()
-        if name in SPECS or (isinstance(value, np.ndarray) and _is_constant(value))
-    }
+def deep_copy(env: Any, memo: Memo) -> Any:
+    """Without onlookers, and without pygame's windows and clocks, which rendering makes anew."""
+    *around, core = layers(env)
+    for value in vars(core).values():
+        if type(value).__module__.startswith("pygame") and type(value).__name__ in (
+            "Surface",
+            "Clock",
+        ):
+            memo[id(value)] = None
+    if isinstance(core, EzPickle):
+        _copy_attributes(core, copy.deepcopy(core, memo), memo)
+    for wrapper in reversed(around):
+        if isinstance(wrapper, ONLOOKERS):
+            memo[id(wrapper)] = copy.deepcopy(wrapper.env, memo)
+    copied = copy.deepcopy(env, memo)
+    for layer in layers(copied):
+        for name, value in vars(layer).items():
+            if isinstance(value, types.FunctionType):
+                vars(layer)[name] = _rebound(value, memo)
+    return copied
 
 
-def _is_constant(array: Any) -> bool:
-    """A read-only view still changes with what it shows."""
-    return not isinstance(array, np.ndarray) or (
-        not array.flags.writeable and _is_constant(array.base)
+def _copy_attributes(core: Any, fresh: Any, memo: Memo) -> None:
+    """EzPickle only calls the constructor again, which would lose what was set since.
+
+    What cannot be copied, such as a physics engine or an emulator, stays as the constructor made it.
+    """
+    for name, value in vars(core).items():
+        known = set(memo)
+        try:
+            vars(fresh)[name] = copy.deepcopy(value, memo)
+        except Exception:
+            for half_made in memo.keys() - known:
+                del memo[half_made]
+
+
+def _rebound(function: types.FunctionType, memo: Memo) -> types.FunctionType:
+    """The function with the copy of each environment that it refers to. `deepcopy` shares it."""
+
+    def swapped(value: Any) -> Any:
+        return memo.get(id(value), value) if isinstance(value, gymnasium.Env) else value
+
+    def cell(old: types.CellType) -> types.CellType:
+        if old == types.CellType() or swapped(old.cell_contents) is old.cell_contents:
+            return old
+        return types.CellType(swapped(old.cell_contents))
+
+    scope = function.__globals__
+    changed = {name: swapped(value) for name, value in scope.items() if swapped(value) is not value}
+    rebound = types.FunctionType(
+        function.__code__,
+        scope | changed if changed else scope,
+        function.__name__,
+        tuple(map(swapped, function.__defaults__ or ())),
+        tuple(map(cell, function.__closure__ or ())),
     )
-
-
-def _copied(inner: Any, name: str, memo: dict[int, Any]) -> Any:
-    try:
-        return copy.deepcopy(inner, memo)
-    except Exception as error:
-        raise UserError(
-            f"the swarm must save states, and {name} cannot be deep-copied ({error}). {ADVICE}"
-        ) from None
-
-
-def check(make: Callable[[], Any], name: str) -> None:
-    """Refuse an environment whose copies do not go on as the original would have."""
-
-    def record(wrapped: Callable[[Any], Any] = lambda inner: inner) -> str:
-        with contextlib.closing(make()) as inner:
-            copied(inner, name)
-            return repr(probes.record(wrapped(inner), probes.SHORT))
-
-    expected = record()
-    if record(lambda inner: _Branching(inner, name)) == expected:
-        return
-    if record() != expected:
-        raise UserError(
-            f"the swarm plans episodes that must replay, and {name} plays differently from the "
-            "same seed. Draw from `self.np_random`, and keep no state outside the instance"
-        )
-    raise UserError(
-        f"the swarm must save states, and a deep copy of {name} does not go on as the original "
-        "does. Its state may lie in a class, a global or a lambda, or its copies may start anew, "
-        f"as with EzPickle (Box2D, MuJoCo). {ADVICE}"
-    )
-
-
-class _Branching:
-    """Takes each step in two copies, as two walkers would, and goes on with the second."""
-
-    def __init__(self, inner: Any, name: str) -> None:
-        self.inner, self.name, self.action_space = inner, name, inner.action_space
-
-    def reset(self, **given: Any) -> Any:
-        return self.inner.reset(**given)
-
-    def step(self, action: Any) -> Any:
-        copied(self.inner, self.name).step(copy.deepcopy(action))
-        self.inner = copied(self.inner, self.name)
-        return self.inner.step(action)
+    rebound.__kwdefaults__, rebound.__dict__ = function.__kwdefaults__, function.__dict__
+    return rebound

@@ -7,7 +7,7 @@ import numpy as np
 
 from pipeline.core.streams import stream
 from pipeline.environments.gymnasium_id import GymnasiumObject
-from pipeline.environments.saveable import Saveable
+from pipeline.environments.saveable import Saveable, is_shareable
 from pipeline.environments.walk import Walk
 from pipeline.errors import UserError
 from pipeline.experience.swarm import search as searches
@@ -44,6 +44,7 @@ class Planner:
         else:
             self.simulator = Simulator(environment, settings.endings)
         self.workers: Workers | None = None
+        self.shares = settings.workers > 1 and is_shareable(environment)
 
     def begin(self, seed: int, run: int, episode: int, wanted: int = NO_END) -> None:
         """Start a search, of whose experience only the first `wanted` rows will be used."""
@@ -84,7 +85,7 @@ class Planner:
 
     def _mover(self) -> Any:
         count = min(self.settings.workers, self.walkers.count)
-        if not self.workers and count > 1 and isinstance(self.simulator, ObjectSimulator):
+        if not self.workers and self.shares and isinstance(self.simulator, ObjectSimulator):
             self.workers = Workers(self.simulator, self.walkers.moves, count, self.settings.endings)
         return self.workers or self.simulator
 

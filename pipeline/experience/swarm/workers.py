@@ -33,7 +33,8 @@ class Workers(Struct):
         self.simulator, self.moves, self.count = simulator, moves, count
         environment: Any = simulator.environment
         # Unpickled only after the plugins are loaded, since it may name their classes.
-        recipe = gymnasium.spec(environment.inner.unwrapped.spec.id), environment.written(), endings
+        origin = environment.prototype or gymnasium.spec(environment.inner.unwrapped.spec.id)
+        recipe = origin, environment.written(), endings
         self.recipe = cloudpickle.dumps(recipe)
         self.pool = loky.ProcessPoolExecutor(
             count - 1, initializer=_start, initargs=(plugins.files(), os.getpid())
@@ -82,11 +83,14 @@ def _start(files: list[str], parent: int) -> None:
 def _simulator(recipe: bytes) -> ObjectSimulator:
     import gymnasium
 
-    from pipeline.environments.outside import making
+    from pipeline.environments.outside import making, prototypes
 
-    spec, written, endings = pickle.loads(recipe)
-    making.register(written["id"])
-    gymnasium.registry.setdefault(spec.id, spec)  # an id that was registered in a notebook
+    origin, written, endings = pickle.loads(recipe)
+    if isinstance(origin, prototypes.Prototype):
+        prototypes.HELD[origin.id] = origin
+    else:
+        making.register(written["id"])
+        gymnasium.registry.setdefault(origin.id, origin)  # an id that a notebook registered
     environment: Any = GymnasiumId(**written).specialised()
     return ObjectSimulator(Saveable.of(environment), endings)
 

@@ -47,19 +47,18 @@ def test_every_branch_replays_in_gymnasium(workers):
 
 
 @pytest.mark.slow
-def test_the_pendulum_is_swung_up_and_its_rows_follow_gymnasium():
+def test_the_compiled_car_is_driven_to_its_goal_and_its_rows_follow_gymnasium():
     section = studies.small(
-        environment="pendulum", experience={"name": "swarm", "dt": 2}, runs=1, steps=2000,
-        learners={"cloning": {"name": "cloning"}},
+        environment="mountain_car_continuous", experience={"name": "swarm", "dt": 10}, runs=1,
+        steps=3000, learners={"cloning": {"name": "cloning"}},
     )  # fmt: skip
     pytest.importorskip("equinox")
-    rows = studies.run(section, "generate").experience(0)
-    assert np.median(rows["reward"].reshape(10, 200).sum(axis=1)) > -400
-    game = gymnasium.make("Pendulum-v1").unwrapped
+    study = studies.run(section, "generate")
+    assert study.notes(0)[0]["searches"]["won"][:-1].all()
+    rows, game = study.experience(0), gymnasium.make("MountainCarContinuous-v0").unwrapped
+    assert rows["terminated"].sum() > 2
     for row in rows:
-        cos, sin, speed = row["observation"]
-        game.state = np.arctan2(sin, cos), speed
+        game.state = row["observation"].copy()
         seen, reward, *_ = game.step(row["action"])
-        np.testing.assert_allclose(
-            [*seen, reward], [*row["next_observation"], row["reward"]], atol=1e-6
-        )
+        expected = [*row["next_observation"], row["reward"]]
+        np.testing.assert_allclose([*seen, reward], expected, atol=1e-6)

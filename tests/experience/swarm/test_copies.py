@@ -1,5 +1,6 @@
 """Environments that cannot save their own state are deep-copied."""
 
+import itertools
 import random
 import threading
 from typing import ClassVar
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 
 from pipeline.core import limits
-from pipeline.environments.outside import copies
+from pipeline.environments.outside import snapshots
 from pipeline.environments.saveable import Rewards
 from pipeline.errors import UserError
 from pipeline.swarm import Swarm
@@ -47,6 +48,17 @@ class Locked(Drift):
 class Forgetful(Drift, gymnasium.utils.EzPickle):
     def __init__(self):
         gymnasium.utils.EzPickle.__init__(self)
+
+
+class Engine(Forgetful):
+    """Its state lies in something that cannot be copied, and that the constructor makes anew."""
+
+    def __init__(self):
+        super().__init__()
+        self.pushes = (n / 100 for n in itertools.count())
+
+    def push(self):
+        return next(self.pushes)
 
 
 class Enclosed(Drift):
@@ -96,10 +108,25 @@ def test_mountain_car_is_won_though_its_goal_pays_nothing():
     assert swarm.summary["won"] and swarm.experience()["terminated"][-1]
 
 
+@pytest.mark.parametrize("kind", [Drift, Forgetful, Enclosed])
 @pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])
-def test_every_branch_of_a_random_environment_replays(workers):
-    swarm = Swarm(registered(Drift), walkers=8, max_epochs=8, workers=workers).run()
-    assert_branches_replay(swarm, lambda: gymnasium.make("Drift-v0"))
+def test_every_branch_of_a_random_environment_replays(kind, workers):
+    swarm = Swarm(registered(kind), walkers=8, max_epochs=8, workers=workers).run()
+    assert_branches_replay(swarm, kind)
+    assert swarm.planner.shares == (workers > 1 and kind is not Forgetful)
+
+
+@pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_an_object_is_planned_on_as_it_was_set_up_and_left_alone(workers):
+    def make():
+        env = gymnasium.make("CartPole-v1")
+        env.unwrapped.gravity = 30.0
+        return gymnasium.wrappers.TransformReward(env, lambda reward: 2 * reward)
+
+    env = make()
+    swarm = Swarm(env, walkers=8, max_epochs=8, workers=workers).run()
+    assert_branches_replay(swarm, make)
+    assert env.unwrapped.state is None and swarm.summary["best_reward"] == 16
 
 
 def test_draws_from_the_global_generators_are_part_of_a_copy():
@@ -114,8 +141,7 @@ def test_draws_from_the_global_generators_are_part_of_a_copy():
     ("kind", "message"),
     [
         (Locked, "cannot be deep-copied .*lock"),
-        (Forgetful, "does not go on as the original"),
-        (Enclosed, "does not go on as the original"),
+        (Engine, "does not go on as the original"),
         (Counted, "does not go on as the original"),
         (Unseeded, "plays differently from the same seed"),
     ],
@@ -130,9 +156,9 @@ def test_only_arrays_that_cannot_change_are_shared():
     inner.table, inner.state = np.zeros(10**6), np.zeros(10**5)
     inner.view = inner.state[:]
     inner.table.flags.writeable = inner.view.flags.writeable = False
-    twin = copies.copied(inner, "it")
+    twin = snapshots.copied(inner, "it")
     assert twin.table is inner.table and not np.shares_memory(twin.view, inner.view)
-    assert copies.size(inner, "it") == pytest.approx(16 * 10**5, rel=0.01)
+    assert snapshots.size(inner, "it") == pytest.approx(16 * 10**5, rel=0.01)
 
 
 def test_copies_may_not_fill_memory(monkeypatch):
