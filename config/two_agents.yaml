@@ -20,3 +20,9 @@ experiments:
         gamma: 0.9
       both-cells: {<<: *agent, agents: all}
       one-joint-agent: {<<: *agent, agents: null}
+      sarsa-and-actor-critic:
+        name: team
+        agents: own
+        gamma: 0.9                  # for both
+        agent_1: {name: sarsa, alpha: [0.1, 0.5]}
+        agent_2: {name: ace, critic: td, eta: 0, alpha_actor: [0.1, 0.5], alpha_critic: 0.1}

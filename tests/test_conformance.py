@@ -31,6 +31,7 @@ WRITTEN = {
     "rbf": {"centers": [3]},
     "linear": {"steps": 100},
     "cloning": {"updates": 4},
+    "team": {"agent_1": "sarsa", "agent_2": "q_learning", "alpha": 0.1, "gamma": 0.9},
     "swarm": {"walkers": 8, "max_epochs": 10},
 }
 ROWS = {"features": [[0.5, n / 23] for n in range(23)], "policy": [[0.1, 0.2, 0.3, 0.4]] * 23}
@@ -42,6 +43,7 @@ CONTINUOUS = {"experience": "gaussian", "learner": ACE | {"actor": "gaussian"}, 
 CONTINUOUS["learner"] |= {"alpha_actor": 1e-6, "alpha_critic": 1e-3}
 # What a component needs of the rest of its experiment.
 BESIDE = {
+    "team": {"environment": "rendezvous", "debug": True},
     "energy_pumping": {"environment": "mountain_car", "features": TILES},
     "expert": {"environment": "sandbox", "features": "identity"},
     **dict.fromkeys(["a2c", "online_reward"], {"experience": "online"}),

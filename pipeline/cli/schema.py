@@ -23,6 +23,7 @@ from pipeline.experience.base import Source
 from pipeline.experience.behaviours.base import Behaviour
 from pipeline.features.base import Features
 from pipeline.learners.base import Learner
+from pipeline.learners.members import AGENT
 from pipeline.objectives.base import Objective
 
 SHORT_FORMS: dict[type[Component], list[Any]] = {
@@ -61,7 +62,11 @@ def schema() -> dict[str, Any]:
     # Components nest, as features do in a learner, so they refer to their kinds by name.
     kinds = {f"Any{kind.__name__}": _kind(kind, ranges) for kind in catalogue.kinds().values()}
     top.model_rebuild(_types_namespace=kinds)
-    return {"$schema": _Untitled.schema_dialect} | top.model_json_schema(schema_generator=_Untitled)
+    written = top.model_json_schema(schema_generator=_Untitled)
+    sweep = written["$defs"]["Sweep"]
+    agent = {"anyOf": [{"$ref": "#/$defs/Sweep"}, sweep["properties"]["name"]]}
+    sweep["patternProperties"] = {f"^{AGENT.pattern}$": agent}
+    return {"$schema": _Untitled.schema_dialect} | written
 
 
 def _kind(kind: type[Component], ranges: list[Any]) -> Any:

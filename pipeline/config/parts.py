@@ -1,13 +1,17 @@
 """Which learners and parts a sweep combines, and the parameters that then apply."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from typing import Any
 
 from pipeline.component import Component, NonNegative, Parameter
 from pipeline.config.design import TIMES, Design, Sweep
+from pipeline.core import limits
 from pipeline.core.libraries import is_users
 from pipeline.learners.base import Learner
+from pipeline.learners.members import prefixes
+from pipeline.learners.team import Team
 
 Owned = dict[str, tuple[type[Component], Parameter]]
 
@@ -30,6 +34,9 @@ def part_parameters(learner: type[Learner]) -> dict[tuple[str, str], dict[str, P
 def combinations(sweep: Sweep) -> Iterator[tuple[dict[str, type[Component]], Owned]]:
     """Each choice of learner and parts, with the parameters that then apply."""
     for learner in map(Learner.named, dict.fromkeys(sweep["name"])):
+        if issubclass(learner, Team):
+            yield from _teams(learner, sweep)
+            continue
         options: dict[str, list[type[Component]]] = {"name": [learner]}
         for role, parameter in learner.parameters().items():
             if parameter.kind and is_part(parameter):
@@ -42,6 +49,34 @@ def combinations(sweep: Sweep) -> Iterator[tuple[dict[str, type[Component]], Own
                 dict(zip(options, chosen, strict=True)),
                 {key: (owner, p) for owner in owners for key, p in owner.parameters().items()},
             )
+
+
+def _teams(team: type[Team], sweep: Sweep) -> Iterator[tuple[dict[str, type[Component]], Owned]]:
+    """Each choice of all agents' learners and parts. Agents that share a part have the same one."""
+    each = [list(_agents(prefix, sweep)) for prefix in prefixes(sweep)]
+    limits.check("combinations of names in a learner", math.prod(map(len, each)))
+    for chosen in itertools.product(*each):
+        classes: dict[str, type[Component]] = {"name": team}
+        owned: Owned = {key: (team, parameter) for key, parameter in team.parameters().items()}
+        for own, parameters in chosen:
+            classes, owned = classes | own, owned | parameters
+        if all(own.items() <= classes.items() for own, _ in chosen):
+            yield classes, owned
+
+
+def _agents(prefix: str, sweep: Sweep) -> Iterator[tuple[dict[str, type[Component]], Owned]]:
+    """One agent's combinations, under the keys that the team has for them."""
+    written = {axis.removesuffix(TIMES) for axis in sweep}
+
+    def key_for(name: str) -> str:
+        return name if name in written and prefix + name not in written else prefix + name
+
+    names = {axis.removeprefix(prefix) for axis in sweep}
+    for classes, owned in combinations(
+        {n: sweep[key_for(n)] for n in names if key_for(n) in sweep}
+    ):
+        del owned["agents"]
+        yield {key_for(k): v for k, v in classes.items()}, {key_for(k): v for k, v in owned.items()}
 
 
 def annotation_of(design: Design, axis: str) -> Any:

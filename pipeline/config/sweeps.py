@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from pipeline.component import REQUIRED, Component, Count, Parameter, Spec
-from pipeline.config import checking, ranges
+from pipeline.config import checking, ranges, teams
 from pipeline.config.checking import ConfigError
 from pipeline.config.design import TIMES, Design, Sweep, distinct
 from pipeline.config.inner_sweeps import InnerSweep
@@ -26,12 +26,13 @@ OPTIONS = {
 """What may stand beside a learner's parameters."""
 
 
+@teams.placed()
 def check_sweep(written: Any, path: Path, features: Any, seed: int) -> tuple[Design, Spec]:
     """Every parameter's values, in the order written, then the defaults.
 
     Also returns the axes that were written as ranges, so that a warning can suggest a wider one.
     """
-    section = checking.mapping(written, path)
+    section = teams.flattened(checking.mapping(written, path), path)
     names, uses = _parameters(section, path, features)
     options = {key: section.pop(key) for key in OPTIONS if key in section and key not in uses}
     design = Design({})
@@ -59,7 +60,7 @@ def check_sweep(written: Any, path: Path, features: Any, seed: int) -> tuple[Des
             for parameter in parameters:
                 axes[axis] = ranges.check_values(parameter, given, place)
             shorthand |= {axis: checking.mapping(given, place)} if isinstance(given, dict) else {}
-    _order_ties(design, names, path)
+    _order_ties(design, _with_keys(names, section), path)
     design.together = _together(options.get("together"), design, axes, (*path, "together"))
     drawn = _samples(options.get("samples"), axes, seed, path)
     design.sampled = list(drawn)
@@ -94,26 +95,34 @@ def _parameters(
     if "name" not in section:
         raise ConfigError(path, f"the key 'name' is missing. {choices('', Learner.registered())}")
     names = {"name": _names(Learner, section["name"], (*path, "name"))}
-    for learner in map(Learner.named, names["name"]):
-        if features and "features" in learner.parameters():
-            section.setdefault("features", features)
-        for key, parameter in learner.parameters().items():
+    names |= teams.agents(section, list(map(Learner.named, names["name"])), path)
+    learners = [(key.removesuffix("name"), name) for key, own in names.items() for name in own]
+    for prefix, name in learners:
+        for key, parameter in Learner.named(name).parameters().items():
+            key = prefix + key if prefix + key in section else key
+            if features and key == "features":
+                section.setdefault("features", features)
             if parameter.kind and is_part(parameter) and key in section:
                 names[key] = _names(parameter.kind, section[key], (*path, key))
 
     uses: dict[str, list[Parameter]] = {}
     missing = []
     with checking.at(*path):
-        for _, parameters in combinations(names):
+        for _, parameters in combinations(_with_keys(names, section)):
             for key, (owner, parameter) in parameters.items():
                 if parameter not in uses.setdefault(key, []):
                     uses[key].append(parameter)
                 if key not in section and parameter.default is REQUIRED:
                     missing.append(f"the key {key!r} is missing; {owner.name} needs it")
-    _refuse_unused(section, uses | names | OPTIONS, names["name"], path)
+    _refuse_unused(section, uses | names | OPTIONS, [name for _, name in learners], path)
     if missing:
         raise ConfigError(path, missing[0])
     return names, uses
+
+
+def _with_keys(names: Sweep, section: Spec) -> Sweep:
+    """Which keys are written decides whether a team's agents share a parameter."""
+    return {key: names.get(key, []) for key in section | names}
 
 
 def _refuse_unused(section: Spec, known: dict[str, Any], learners: list[str], path: Path) -> None:
@@ -122,7 +131,7 @@ def _refuse_unused(section: Spec, known: dict[str, Any], learners: list[str], pa
             f"{role} {name}"
             for learner in map(Learner.named, dict.fromkeys(learners))
             for (role, name), parameters in part_parameters(learner).items()
-            if key in parameters
+            if key.rpartition(".")[2] in parameters
         ]
         if users:
             raise ConfigError(
@@ -146,6 +155,8 @@ def _tie(key: str, tie: Spec, uses: dict[str, list[Parameter]], path: Path) -> t
     if key not in real:
         raise ConfigError(path, f"only real numbers can be tied. {choices('', real)}")
     other, real = plain_key(tie["of"]), [name for name in real if name != key]
+    if (beside := f"{key.rpartition('.')[0]}.{other}") in real:  # of the same agent
+        other = beside
     if other not in real:
         raise ConfigError(
             (*path, "of"),

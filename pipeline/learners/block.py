@@ -56,18 +56,16 @@ class Block:
         self.alarm = Rows(1, width)
         self.target: Target | None = None
         """What to predict."""
-        self._make_weights: Callable[[int, int, Rows], Weights] = weights
 
     def share(self, actions: int, dimensions: int) -> Self:
         """For one of several agents, which diverge together."""
         other = copy.copy(self)
         other.actions, other.dimensions = actions, dimensions
-        other._make_weights = Weights  # one class for all agents, whatever their actions
         return other
 
     def weights(self, features: Features, outputs: int = 1) -> Weights:
         """Zeros: a weight for each feature and output."""
-        return self._each(lambda alarm: self._make_weights(features.size, outputs, alarm))
+        return self._each(lambda alarm: weights(features.size, outputs, alarm))
 
     def traced_weights(
         self, features: Features, outputs: int, long: bool, replaces: bool
@@ -76,8 +74,8 @@ class Block:
 
         def make(alarm: Rows) -> Weights:
             z = self._trace(features, outputs, alarm)
-            postpones = long and not replaces and type(z) is Trace and self._make_weights is weights
-            made = (PostponingWeights if postpones else self._make_weights)(z.size, outputs, alarm)
+            postpones = long and not replaces and type(z) is Trace
+            made = (PostponingWeights if postpones else weights)(z.size, outputs, alarm)
             made.z, made.replaces = z, Constant(replaces)
             z.sorted = Constant(False)  # nothing is summed over it
             return made

@@ -8,13 +8,13 @@ import numpy as np
 
 from pipeline.environments.walk import Result, Walk
 from pipeline.experience.transitions import Transitions, joined, row_dtype
+from pipeline.kernels.compiled import Constant, Struct
 from pipeline.kernels.lanes import Lanes
 from pipeline.kernels.metrics import MetricLog
 from pipeline.learners.base import Learned, Training
 from pipeline.learners.block import Block
 from pipeline.learners.observer import Event
 from pipeline.learners.recorder import Recorder
-from pipeline.learners.team import without_constants
 
 CHUNK_BYTES = 2**22
 METRIC_CALLS = 2**17
@@ -42,7 +42,7 @@ class Narrator(Recorder):
         if self.observer.on_start:
             self.observer.on_start(learner)
         if self.observer.inspects:  # a few cells only, so one kernel for all sizes is the quickest
-            without_constants((learner, experience))
+            _without_constants((learner, experience))
         with self.log.opened() if self.measures else contextlib.nullcontext():
             loop(learner, experience, self)
         self.tell(METRICS)
@@ -90,3 +90,15 @@ class Narrator(Recorder):
             rest = self.rows[: self.done[0] - len(self.chunks) * len(self.rows)]
             self.observer.record(self.runs[0], joined([*self.chunks, rest]))
         return super().finish()
+
+
+def _without_constants(part: Any) -> None:
+    """Make its constants plain numbers, so that its type is the same whatever their values."""
+    if isinstance(part, tuple):
+        for member in part:
+            _without_constants(member)
+    elif isinstance(part, Struct):
+        for name, value in vars(part).items():
+            if isinstance(value, Constant):
+                setattr(part, name, int(value))
+            _without_constants(value)

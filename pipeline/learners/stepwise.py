@@ -19,13 +19,16 @@ from pipeline.features.base import Features, Observation
 from pipeline.kernels.compiled import compiles
 from pipeline.kernels.lanes import Rows, lanes
 from pipeline.kernels.weights import Weights
-from pipeline.learners import loops, team, widths
+from pipeline.learners import loops, widths
+from pipeline.learners.agents import Agents
 from pipeline.learners.base import Learned, Learner, Profile, Recipe, Training, most_steps
 from pipeline.learners.block import Block, Transition
+from pipeline.learners.members import members
 from pipeline.learners.narrator import Narrator
 from pipeline.learners.recorder import Recorder
 from pipeline.learners.replayed import Replayed, ReplayedApart
 from pipeline.policies.gaussian import LinearGaussianFamily
+from pipeline.policies.joint import joint_family
 from pipeline.policies.linear import Linear, LinearFamily, LinearPolicy, Softmax
 from pipeline.spaces import Space
 
@@ -69,22 +72,27 @@ class StepLearner(Learner):
 
     @classmethod
     def check(cls, recipe: Recipe, values: np.ndarray, source: Source) -> None:
-        if recipe.fixed["agents"] and cls.needs_behaviour_probability and not source.online:
-            raise UserError(
-                f"each {cls.name} agent needs the probability of its own part of the action, "
-                "which stored experience lacks; use `experience: online`"
-            )
+        for agent in members(recipe, source.environment) if recipe.fixed["agents"] else ():
+            if agent.learner.needs_behaviour_probability and not source.online:
+                raise UserError(
+                    f"each {agent.learner.name} agent needs the probability of its own part of "
+                    "the action, which stored experience lacks; use `experience: online`"
+                )
         actions, dimensions = source.environment.actions, source.environment.space.dimensions
         block = Block(1, actions, dimensions, 1, source.online)
         cls.build(recipe, values[:1], source.environment, block)
 
     @classmethod
     def family(cls, recipe: Recipe, environment: Environment) -> Linear:
-        spec, sees = recipe.fixed["features"], recipe.fixed["agents"]
-        if sees:
-            features: Features = team.TeamFeatures(environment, sees, spec)
-        else:
-            features = Features.over(environment.space, spec)
+        if recipe.fixed["agents"]:
+            team = members(recipe, environment)
+            views = [
+                (Features.over(m.space, m.recipe.fixed["features"]), m.start, m.space.dimensions)
+                for m in team
+            ]
+            kinds = [member.learner.evaluated_as for member in team]
+            return joint_family(kinds, views, environment.action_parts)
+        features = Features.over(environment.space, recipe.fixed["features"])
         if not environment.continuous:
             return LinearFamily(cls.evaluated_as, features, environment.actions)
         if "sd" not in recipe.fixed or cls.looks_ahead:
@@ -192,6 +200,19 @@ class StepLearner(Learner):
         seed: int = 0, run: int = 0,
     ) -> Any:  # fmt: skip
         """A learner with a lane for each row of `values`. Spare lanes repeat the last row."""
+        block.target = Target.of(recipe.target, environment) if recipe.target else None
+        if not recipe.fixed["agents"]:
+            return cls._agent(recipe, values, environment.space, block, seed, run)
+        team, learners = members(recipe, environment), []
+        for learner, own, columns, space, _, actions in team:
+            share = block.share(actions, space.dimensions)
+            learners.append(learner._agent(own, values[:, columns], space, share, seed, run))
+        return Agents(team, learners, block)
+
+    @classmethod
+    def _agent(
+        cls, recipe: Recipe, values: np.ndarray, space: Space, block: Block, seed: int, run: int
+    ) -> "StepLearner":
         padded = values[np.minimum(np.arange(block.width), len(values) - 1)]
         given: dict[str, Any] = recipe.fixed | dict(
             zip(recipe.names, map(lanes, padded.T), strict=True)
@@ -203,25 +224,19 @@ class StepLearner(Learner):
                 key: kind.create(own[key]) for key, kind in _nested(owner) if own.get(key)
             }
 
-        def agent(space: Space, block: Block) -> StepLearner:
-            own: dict[str, Any] = {
-                key: block.adopt(Features.over(space, given[key]).in_run(seed, run))
-                for key, parameter in cls.parameters().items()
-                if parameter.kind is Features and given[key]
-            }
-            for role, part in recipe.classes.items():
-                own |= {} if role == "name" else {role: part(**values_for(part))}
-            learner = cls(**values_for(cls) | own)
-            learner.setup(block)
-            if is_users(cls) and cls.save is StepLearner.save:
-                outputs = block.actions * (2 if given.get("sd") == "learned" else 1)
-                contracts.check_learner(learner, 1 if cls.predicts else outputs)
-            return learner
-
-        block.target = Target.of(recipe.target, environment) if recipe.target else None
-        if given["agents"]:
-            return team.Team(environment, given["agents"], block, agent)
-        return agent(environment.space, block)
+        own: dict[str, Any] = {
+            key: block.adopt(Features.over(space, given[key]).in_run(seed, run))
+            for key, parameter in cls.parameters().items()
+            if parameter.kind is Features and given[key]
+        }
+        for role, part in recipe.classes.items():
+            own |= {} if role == "name" else {role: part(**values_for(part))}
+        learner = cls(**values_for(cls) | own)
+        learner.setup(block)
+        if is_users(cls) and cls.save is StepLearner.save:
+            outputs = block.actions * (2 if given.get("sd") == "learned" else 1)
+            contracts.check_learner(learner, 1 if cls.predicts else outputs)
+        return learner
 
 
 def _nested(owner: type[Component]) -> list[tuple[str, type[Component]]]:

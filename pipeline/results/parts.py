@@ -8,6 +8,7 @@ import numpy as np
 from pipeline.errors import UserError, choices
 from pipeline.kernels.compiled import Struct
 from pipeline.kernels.weights import ShrinkingWeights, Weights
+from pipeline.learners.agents import Agents
 from pipeline.learners.observer import Event, Observer
 
 
@@ -19,12 +20,13 @@ class PartReader:
         self.observer = Observer(on_start=self._find, on_checkpoint=self._copy)
 
     def _find(self, learner: Any) -> None:
-        agents = learner.agents if isinstance(learner.agents, tuple) else [learner]
+        agents = learner.learners if isinstance(learner, Agents) else [learner]
         found = [_by_name(agent) for agent in agents]
-        if self.part not in found[0]:
-            raise UserError(f"no part {self.part!r} has weights. {choices(self.part, found[0])}")
-        self._weights = [own[self.part] for own in found]
-        self._stored = self._weights[0] is getattr(agents[0], "weights", None)
+        self._weights = [own[self.part] for own in found if self.part in own]
+        if not self._weights:
+            known = {name for own in found for name in own}
+            raise UserError(f"no part {self.part!r} has weights. {choices(self.part, known)}")
+        self._stored = any(self._weights[0] is getattr(one, "weights", None) for one in agents)
 
     def _copy(self, event: Event) -> None:
         """Several agents' weights lie end to end, padded with NaN to the most outputs."""
