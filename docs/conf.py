@@ -18,6 +18,7 @@ extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme = "furo"
 html_show_copyright = False
 myst_heading_anchors = 3
+default_role = "code"
 smartquotes = False  # they would turn --cores into a dash
 toc_object_entries_show_parents = "hide"
 autodoc_member_order = "bysource"
@@ -84,9 +85,10 @@ def expand_page(app, name: str, source: list[str]) -> None:
 
 
 def render_docstring(app, what, name, member, options, lines: list[str]) -> None:
-    """Autodoc would read it as reStructuredText."""
-    if rendered := html("\n".join(lines)).splitlines():
-        lines[:] = [".. raw:: html", "", *(f"   {line}" for line in rendered), ""]
+    """Autodoc reads reStructuredText, which only the fields that Napoleon makes of `Args:` are."""
+    end = next((n for n, line in enumerate(lines) if line.startswith(":")), len(lines))
+    if rendered := html("\n".join(lines[:end])).splitlines():
+        lines[:end] = [".. raw:: html", "", *(f"   {line}" for line in rendered), ""]
 
 
 def skip_bare_field(app, what, name, member, skip: bool, options) -> bool:
