@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from pipeline import recording
 from pipeline.errors import UserError
 from pipeline.gym import Record
+from tests import dense
 from tests.studies import train
 
 
@@ -117,6 +118,30 @@ def test_a_recording_is_a_log_that_gives_the_weights_of_the_same_experience():
     loop(env, 14, lambda: 1)
     with pytest.raises(UserError, match="probability"):
         train(env, ace, experience=env.transitions, **keys)
+
+
+def test_continuous_actions_are_learned_from_with_their_densities():
+    ace = {
+        "name": "ace",
+        "actor": "gaussian",
+        "gamma": 0.9,
+        "alpha_actor": 1e-4,
+        "alpha_critic": 1e-3,
+    }
+    keys = {"features": "identity", "debug": True}
+    env = Record(gymnasium.make("Pendulum-v1"))
+    online = train(env, ace | {"sd": 0.1}, steps=30, record=True, **keys)
+    assert not len(env.transitions)
+    env.reset(seed=0)
+    for row in (rows := online.experience()):
+        env.step(row["action"], row["behaviour_probability"])
+    for name in ("action", "behaviour_probability"):
+        np.testing.assert_array_equal(env.transitions[name], rows[name])
+    assert rows["behaviour_probability"].max() > 1
+    learned = train(env, ace, experience=env.transitions, **keys).weights()[-1]
+    p = ace | {"sd": 1}
+    *_, expected = dense.ace(env.transitions, lambda seen: np.r_[seen, 1], 1, p, binary=False)
+    np.testing.assert_allclose(learned, expected, rtol=1e-9)
 
 
 def test_mistakes_are_named_before_the_step_is_taken():

@@ -40,6 +40,15 @@ def test_the_offices_exact_returns_within_100_steps(pi, expected):
     assert found == pytest.approx(expected, abs=5e-5)
 
 
+@pytest.mark.slow
+def test_compiled_episodes_in_the_office_average_the_exact_return():
+    learner = {"name": "ace", "gamma": 0.95, "alpha_actor": 0, "alpha_critic": 0}
+    evaluation = {"episodes": 50_000, "max_steps": 100}
+    runs = train("virtual_office", learner, features="identity", steps=1, evaluation=evaluation)
+    returns = runs.returns().ravel()
+    assert abs(returns.mean() - 0.1582) < 4 * returns.std() / len(returns) ** 0.5
+
+
 def test_the_agent_sees_the_cells_ahead_at_unit_length():
     steps = walk("offtrace/VirtualOffice-v0", [WEST, NORTH, NORTH, EAST, EAST])
     assert [picture(steps[t][0]) for t in (0, 1, 3, 5)] == [
