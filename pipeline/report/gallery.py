@@ -12,7 +12,7 @@ import numpy as np
 from pipeline.errors import UserError
 from pipeline.report import inside, swarm, workers
 from pipeline.report.figures import conduct, contrasts, curves, maps, sensitivity, training
-from pipeline.report.figures.policy_map import policy_map
+from pipeline.report.figures.policy_map import further_maps, policy_map
 from pipeline.report.figures.saving import Picture, embedded, save
 from pipeline.results.analysis import reporting_runs, swept
 from pipeline.results.films import film
@@ -143,6 +143,9 @@ def _conduct(study: Study, folder: Path) -> Iterator[Drawing]:
         yield figure("trajectories", f"{whose} test episodes", conduct.winner_trajectories, study)
     if has_policy:
         yield figure("policy_map", f"{whose} policy", policy_map, study)
+        for action in further_maps(study):
+            draw = functools.partial(policy_map, action=action)
+            yield figure(f"policy_map-{action}", f"{whose} policy, action {action}", draw, study)
     yield functools.partial(_films, study, folder, acts)
 
 

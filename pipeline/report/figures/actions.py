@@ -1,5 +1,7 @@
 """Shows actions: discrete ones by colour and shape, and continuous ones by a scale of colours."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -52,10 +54,12 @@ def action_range(environment: Environment, actions: np.ndarray, dimension: int) 
     box: Any = environment.action_box
     if dimension not in range(box.dimensions):
         raise UserError(f"action is {dimension!r}; it must be one of 0..{box.dimensions - 1}")
+    taken = actions[np.isfinite(actions[:, dimension]), dimension]
+    least, most = (taken.min(), taken.max()) if len(taken) else (0, 0)
+    margin = 0.05 * max(most - least, abs(least), abs(most)) or 1
     name = action_names(environment)[dimension]
-    seen = actions[np.isfinite(actions[:, dimension]), dimension, None]
     one = Space((box.low[dimension],), (box.high[dimension],), names=(name,))
-    return bounded(one, seen if len(seen) else np.zeros((1, 1)))
+    return bounded(one, np.array([[least - margin], [most + margin]]))
 
 
 def action_dots(
@@ -69,8 +73,7 @@ def action_dots(
     """A colour and a shape for each discrete action. Returns the legend."""
     called, present, legend = action_names(environment), np.unique(actions), []
     if len(present) > MOST_NAMED:
-        shades = look.colour_map("turbo")
-        dots = axes.scatter(points[:, 0], points[:, 1], areas, actions, cmap=shades, lw=0, zorder=3)
+        dots = dots_at(axes, points, areas)(actions, cmap=look.colour_map("turbo"))
         look.colour_bar(axes, dots, "action")
         return []
     for action in present:
@@ -84,23 +87,28 @@ def action_dots(
     return legend
 
 
-def shaded_dots(
+def shade(
     axes: Axes,
     look: Look,
     environment: Environment,
-    points: np.ndarray,
     actions: np.ndarray,
-    areas: np.ndarray,
     dimension: int,
+    draw: Callable[..., Any],
 ) -> None:
-    """Colours for one dimension of continuous actions (n, dimensions), up to the Box's bounds."""
+    """Colours for one dimension of continuous actions (n, dimensions), up to the Box's bounds.
+
+    `draw` takes the n values, a `cmap` and a `norm`.
+    """
     span, taken = action_range(environment, actions, dimension), actions[:, dimension]
     (low,), (high,) = span.low, span.high
     if signed := low < 0 < high:
         low, high = -max(-low, high), max(-low, high)
-    shades, norm = look.colour_map("coolwarm" if signed else "viridis"), colors.Normalize(low, high)
-    dots = axes.scatter(
-        points[:, 0], points[:, 1], areas, taken, cmap=shades, norm=norm, lw=0, zorder=3
-    )
+    shades = look.colour_map("coolwarm" if signed else "viridis")
+    drawn = draw(taken, cmap=shades, norm=colors.Normalize(low, high))
     extend = ["neither", "min", "max", "both"][(taken < low).any() + 2 * (taken > high).any()]
-    look.colour_bar(axes, dots, look.name(span.names[0]), extend=extend)
+    look.colour_bar(axes, drawn, look.name(span.names[0]), extend=extend)
+
+
+def dots_at(axes: Axes, points: np.ndarray, areas: Any) -> Callable[..., Any]:
+    """Draws dots in the colours of the values that it is given."""
+    return functools.partial(axes.scatter, points[:, 0], points[:, 1], areas, lw=0, zorder=3)

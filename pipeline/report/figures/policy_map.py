@@ -1,6 +1,6 @@
 """What a learned policy does in each state."""
 
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,13 +8,15 @@ from matplotlib.axes import Axes
 from pipeline.environments.sandbox import Sandbox
 from pipeline.policies.acting import Policy
 from pipeline.report.figures import style, ticks
-from pipeline.report.figures.actions import action_dots, action_names, action_range, shaded_dots
+from pipeline.report.figures.actions import action_dots, action_names, action_range, dots_at, shade
 from pipeline.report.figures.conduct import sampled_experience, typical
 from pipeline.report.figures.look import Look, Options
-from pipeline.report.figures.plane import Plane, plane
+from pipeline.report.figures.plane import Plane, extent, plane
 from pipeline.results.study import Study
 
-FEWEST_ROWS, MAP_POINTS, MOST_LINES = 500, 21, 7
+FEWEST_ROWS, MOST_LINES, MOST_MAPS = 500, 7, 4
+MAP_POINTS, FINE_POINTS = 21, 64
+"""Along each coordinate, for dots and for filled cells."""
 
 
 def policy_map(
@@ -64,10 +66,7 @@ def policy_map(
         legend = _likeliest(axes, look, view, policy, observations)
         note += ". The likeliest action; its area is its probability."
     elif view.projection:
-        points, means = view.projection(observations), policy.mean(observations)
-        areas = np.full(len(points), view.dot_area(axes, points) * (1.5 if view.faithful else 1))
-        shaded_dots(axes, look, world, points, means, areas, action or 0)
-        view.frame(axes)
+        _mean_map(axes, look, view, policy.mean(observations), observations, action or 0)
         sd = policy.sd(observations)[:, action or 0]
         spread = " to ".join(dict.fromkeys([f"{sd.min():.2g}", f"{sd.max():.2g}"]))
         note += f". The mean action; its standard deviation is {spread}."
@@ -77,6 +76,13 @@ def policy_map(
         y = legend.pop()[1] if len(legend) == 1 else "action"
         note += ". The mean action before any clipping, and one standard deviation on each side."
     return look.finish(axes, shown.title, x, y, note, legend)
+
+
+def further_maps(study: Study) -> range:
+    """The dimensions of a Box that a report maps besides the first."""
+    world = study.environment
+    by_colour = world.continuous and world.space.dimensions > 1
+    return range(1, min(world.actions, MOST_MAPS) if by_colour else 0)
 
 
 def _likeliest(
@@ -94,6 +100,28 @@ def _likeliest(
         legend.append((dots[0], "no preference"))
     view.frame(axes)
     return legend
+
+
+def _mean_map(
+    axes: Axes, look: Look, view: Plane, means: np.ndarray, observations: np.ndarray, dimension: int
+) -> None:
+    """Filled cells where the observations are a lattice and hide no scene, and otherwise dots."""
+
+    def cells(values: np.ndarray, **shades: Any) -> Any:
+        image, place = values.reshape(FINE_POINTS, -1), extent(view.space)
+        return axes.imshow(
+            image, aspect="auto", origin="lower", extent=place, interpolation="none", **shades
+        )
+
+    points = view.points(observations, means)
+    draw = cells if _is_filled(view) else dots_at(axes, points, view.dot_area(axes, points))
+    shade(axes, look, view.environment, means, dimension, draw)
+    view.frame(axes)
+
+
+def _is_filled(view: Plane) -> bool:
+    whole = view.environment.space.discrete
+    return view.environment.continuous and view.faithful and not (view.scenic or whole)
 
 
 def _means(
@@ -130,7 +158,7 @@ def _lattice(view: Plane) -> np.ndarray:
     space = view.environment.space
     if view.rows_down or (view.projection is None and space.discrete and space.states <= 1000):
         return np.arange(space.states, dtype=float)[:, None] + space.low
-    sides, count = [], MAP_POINTS if view.projection or not view.environment.continuous else 200
+    sides, count = [], FINE_POINTS if _is_filled(view) else MAP_POINTS
     for low, high in list(zip(view.space.low, view.space.high, strict=True))[: space.dimensions]:
         if space.discrete:
             sides.append(np.unique(np.linspace(np.ceil(low), np.floor(high), 100).round()))

@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection
 from pipeline.errors import UserError, choices
 from pipeline.experience import continuity
 from pipeline.report.figures import style, ticks
-from pipeline.report.figures.actions import action_dots, shaded_dots
+from pipeline.report.figures.actions import action_dots, dots_at, shade
 from pipeline.report.figures.look import Look, Options
 from pipeline.report.figures.plane import Plane, extent, names, pair_of
 from pipeline.spaces import Space
@@ -162,14 +162,12 @@ def trajectories(
         norm = colors.Normalize(episode[0] + 0.5, episode[-1] + 1.5)
         shades: Any = {"norm": norm, "cmap": look.colour_map("plasma_r")}
         lines.set(array=episode + 1, **shades)
-        dots = axes.scatter(
-            points[:, 0], points[:, 1], areas, episode + 1, lw=0, zorder=3, **shades
-        )
+        dots = dots_at(axes, points, areas)(episode + 1, **shades)
         ticks.whole_numbers(look.colour_bar(axes, dots, look.name("episode")).long_axis)
     else:
         lines.set_color(style.ink(0.6))
         if world.continuous:
-            shaded_dots(axes, look, world, points, rows["action"], areas, action)
+            shade(axes, look, world, rows["action"], action, dots_at(axes, points, areas))
         else:
             legend = action_dots(axes, look, world, points, rows["action"], areas)
     plane.frame(axes)
