@@ -77,7 +77,7 @@ def test_the_users_own_savefig_embeds_truetype_and_changes_no_setting():
 
 
 def test_the_small_font_has_the_usual_characters():
-    assert fonts.quick_families() == [fonts.SMALL, fonts.DEFAULT]
+    assert fonts.quick_family() == fonts.SMALL
     path = Path(font_manager.findfont(fonts.SMALL))
     assert set(font_manager.get_font(path).get_charmap()) == set(map(ord, fonts.USUAL))
 

@@ -18,6 +18,7 @@ from pipeline.core.cache_folder import cache_folder
 from pipeline.store import files
 
 DEFAULT, SMALL = "DejaVu Sans", "offtrace small"
+TRUETYPE: Any = {"pdf.fonttype": 42, "ps.fonttype": 42}
 USUAL = "".join(map(chr, range(32, 127))) + "⁻⁰¹²³⁴⁵⁶⁷⁸⁹×−–∞±"
 
 
@@ -44,26 +45,33 @@ def embed_truetype(figure: Figure | SubFigure) -> None:
 
 
 def _savefig(figure: Figure, fname: Any, **options: Any) -> None:
-    settings: Any = {}
-    texts = [text for text in figure.findobj(Text) if text.get_text()]
-    cover(texts)
     # PdfPages embeds its fonts when it closes, under the global settings, and both must agree.
-    if not hasattr(fname, "savefig"):
-        settings = {"pdf.fonttype": 42, "ps.fonttype": 42}
-        for text in filter(_has_postscript_font, texts):
-            text.set_path_effects(text.get_path_effects() or [patheffects.Normal()])
-    with matplotlib.rc_context(settings):
+    truetype = not hasattr(fname, "savefig")
+    prepare(figure, truetype)
+    with matplotlib.rc_context(TRUETYPE if truetype else {}):
         type(figure).savefig(figure, fname, **options)
 
 
-def _has_postscript_font(text: Text) -> bool:
-    """Matplotlib would embed such a font as if it were TrueType, so the text is drawn as outlines."""
-    left = set(text.get_text()) - {"\n"}
-    for path in () if text.get_usetex() else _paths(text.get_fontproperties()):
+def prepare(figure: Figure, truetype: bool = True) -> None:
+    """Give all its text the fonts that it needs, and make it safe to save with `TRUETYPE`.
+
+    Matplotlib would embed a font with PostScript outlines as if it were TrueType, so text in such a
+    font is drawn as shapes.
+    """
+    texts = [text for text in figure.findobj(Text) if text.get_text() and not text.get_usetex()]
+    cover(texts)
+    paths = functools.cache(lambda properties: list(_paths(properties)))
+    for text in texts if truetype else ():
+        if _needs_postscript(text.get_text(), paths(text.get_fontproperties())):
+            text.set_path_effects(text.get_path_effects() or [patheffects.Normal()])
+
+
+def _needs_postscript(words: str, paths: list[str]) -> bool:
+    left = set(words)
+    for path in paths:
         if left & _characters(path) and not _is_truetype(font_manager.get_font(path)):
             return True
-        if not (left := left - _characters(path)):
-            break
+        left -= _characters(path)
     return False
 
 
@@ -114,8 +122,8 @@ def _families_for(missing: frozenset[str], serif: bool) -> list[str]:
     return [family, *_families_for(missing - has, serif)]
 
 
-def quick_families() -> list[str]:
-    """The default font, behind a copy of it that has only the usual characters.
+def quick_family() -> str:
+    """A copy of the default font that has only the usual characters. `cover` adds the others.
 
     Each PDF embeds a subset of its font. Cutting one from the whole font takes three times as long
     as the rest of the PDF.
@@ -133,8 +141,8 @@ def quick_families() -> list[str]:
                 font.save(partial)
                 os.replace(partial, path)
         except OSError:  # the cache cannot be written
-            return [DEFAULT]
-    return [SMALL, DEFAULT]
+            return DEFAULT
+    return SMALL
 
 
 @functools.cache

@@ -53,7 +53,7 @@ def save(
         canvas = _canvas()
         canvas.figure, figure.canvas = figure, canvas
         draw(axes := figure.subplots(), *given)
-        fonts.embed_truetype(figure)
+        fonts.prepare(figure)
         figure.set_figheight(max(figure.get_figheight(), 1.4 + LINE * _lines(axes)))
         # Laid out once, here: with a layout engine in place, each format would be drawn twice.
         figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
@@ -64,7 +64,7 @@ def save(
                 pixels = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
                 pixels.save(path, compress_level=3, dpi=(figure.dpi, figure.dpi))
             else:
-                figure.savefig(path, metadata=METADATA[path.suffix[1:]])
+                Figure.savefig(figure, path, metadata=METADATA[path.suffix[1:]])
     return embedded(caption, paths)
 
 
@@ -84,6 +84,5 @@ def _lines(axes: Axes) -> int:
 def _settings() -> Any:
     """The salt makes an SVG's ids repeat."""
     own_font = style.styled("font.family", "font.sans-serif", "text.usetex")
-    return {"svg.hashsalt": "offtrace"} | (
-        {} if own_font else {"font.family": fonts.quick_families()}
-    )
+    family = {} if own_font else {"font.family": fonts.quick_family()}
+    return {"svg.hashsalt": "offtrace"} | fonts.TRUETYPE | family
