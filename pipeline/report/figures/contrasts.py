@@ -129,9 +129,9 @@ def _dots(
 ) -> str:
     """A row for each learner: a value, and its interval or else its runs. Returns words for the note.
 
-    What is far beyond the usual size `top` becomes an arrow, unless that would leave no value.
+    What is far beyond the usual size `top` becomes an arrow.
     """
-    far = BLOWN_UP * top if any(abs(row.value) <= top for row in rows.values()) else np.inf
+    far = BLOWN_UP * top
     note, size = {}, style.dot(4 / 3)
     for y, (label, row) in enumerate(rows.items()):
         colour, own = look.line(label)["color"], runs[label].ravel()

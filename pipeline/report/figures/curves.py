@@ -70,10 +70,10 @@ def learning_curves(
         )
         legend.append((level, name))
         axis.shown.append(reference.mean)
-    scale, cut, _ = axis.fit()
+    scale, cut, arrows = axis.fit()
     shown = f"The setting chosen at each {by}" if by else "Each learner's chosen setting"
     note = f"{shown}; {style.methods(analyses)}.{cut}"
-    return _finish(axes, look, study.name, style.measured(analyses[0]) + scale, note, legend)
+    return _finish(axes, look, study.name, style.measured(analyses[0]) + scale, note, legend + arrows)
 
 
 def single_runs(

@@ -142,6 +142,10 @@ def quick_family() -> str:
                 os.replace(partial, path)
         except OSError:  # the cache cannot be written
             return DEFAULT
+    try:
+        font_manager.findfont(SMALL, fallback_to_default=False)
+    except ValueError:  # under MPL_IGNORE_SYSTEM_FONTS, for one
+        return DEFAULT
     return SMALL
 
 

@@ -52,6 +52,8 @@ class ScoreAxis:
         if runs is not None and len(runs) > 1 and np.isnan(estimate.low).all():
             thin = {"ms": style.dot(0.5), "lw": style.width(0.4)}
             self.plot(x, runs.T, marker=marker, color=colour, alpha=0.35, **thin)
+        if np.isfinite(last := np.asarray(estimate.value)[-1:]).all():
+            self.marked.append((x[-1:], last, colour))
         return self.plot(x, estimate.value, **{"marker": marker} | line)[0]
 
     def area(self, x: np.ndarray, ends: Any, colour: Any) -> Any:
@@ -120,10 +122,8 @@ class ScoreAxis:
 
     def _arrows(self, x: Any, colour: Any, fill: str) -> Any:
         height, arrow = (0.03, "v") if self.sign > 0 else (0.97, "^")
-        edge = self.axes.get_xaxis_transform()
-        return self.axes.plot(
-            x, [height] * len(x), arrow, c=colour, fillstyle=fill, transform=edge
-        )[0]
+        edge: Any = {"transform": self.axes.get_xaxis_transform(), "clip_on": not len(x)}
+        return self.axes.plot(x, [height] * len(x), arrow, c=colour, fillstyle=fill, **edge)[0]
 
 
 def ceiling(analyses: Iterable[Analysis]) -> float:

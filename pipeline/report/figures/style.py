@@ -142,8 +142,8 @@ def swept_values(analysis: Analysis, setting: int) -> dict[str, str]:
 def methods(analyses: Sequence[Analysis]) -> str:
     """The intervals' method and number of runs, by learner if they differ."""
     users: dict[str, list[str]] = {}
-    for analysis in dict.fromkeys(analyses):
-        users.setdefault(analysis.method, []).append(analysis.learner.label)
+    for method, label in dict.fromkeys((a.method, a.learner.label) for a in analyses):
+        users.setdefault(method, []).append(label)
     shown = "; faint: single runs" * any(a.too_few and a.runs > 1 for a in analyses)
     if len(users) == 1:
         return next(iter(users)) + shown
@@ -209,7 +209,7 @@ def _captions(axes: Axes, title: str, note: str, room: float) -> list[Text]:
         loc=unless_styled("axes.titlelocation", "left"),
         fontsize=unless_styled("axes.titlesize", 1.1 * rc["font.size"]),
         y=1,  # spares Matplotlib a search for the title's place at every draw
-        pad=size * (2.3 + 1.2 * note.count("\n")),
+        pad=size * (2.3 + 1.3 * note.count("\n")),
     )
     place: Any = (0, 1), (0, 4), "axes fraction", "offset points"
     return [heading, axes.annotate(text(note), *place, va="bottom", size=size, c=ink(0.7))]
