@@ -8,6 +8,7 @@ from pipeline.report.figures.conditions import conditions
 from pipeline.report.figures.conduct import coverage, winner_film, winner_trajectories
 from pipeline.report.figures.contrasts import differences, interquartile_means, performance_profiles
 from pipeline.report.figures.curves import cut_off, learning_curves, single_runs
+from pipeline.report.figures.episodes import episode_curves
 from pipeline.report.figures.legend import legend
 from pipeline.report.figures.look import Options
 from pipeline.report.figures.maps import parameter_map
@@ -16,7 +17,6 @@ from pipeline.report.figures.plane import plane
 from pipeline.report.figures.policy_map import policy_map
 from pipeline.report.figures.sensitivity import sensitivity
 from pipeline.report.figures.training import (
-    episode_curves,
     time_by_episode,
     time_profile,
     training_curves,

@@ -73,7 +73,9 @@ def learning_curves(
     scale, cut, arrows = axis.fit()
     shown = f"The setting chosen at each {by}" if by else "Each learner's chosen setting"
     note = f"{shown}; {style.methods(analyses)}.{cut}"
-    return _finish(axes, look, study.name, style.measured(analyses[0]) + scale, note, legend + arrows)
+    return _finish(
+        axes, look, study.name, style.measured(analyses[0]) + scale, note, legend + arrows
+    )
 
 
 def single_runs(

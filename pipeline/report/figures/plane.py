@@ -1,13 +1,10 @@
-"""Two coordinates to show observations in."""
+"""Chooses the plane that pictures of an environment have."""
 
 import dataclasses
 import math
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib import ticker
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pipeline.environments.base import Environment
@@ -15,102 +12,13 @@ from pipeline.environments.frames import draws
 from pipeline.environments.gridworld import Gridworld
 from pipeline.environments.sandbox import Sandbox
 from pipeline.errors import UserError
-from pipeline.report.figures import style, ticks
 from pipeline.report.figures.actions import action_range
+from pipeline.report.figures.coordinates import Plane, Projection, countable, names, pair_of
 from pipeline.results.given_environment import environment_of
 from pipeline.spaces import Space
-from pipeline.stats.visitation import Visits, bounded
+from pipeline.stats.visitation import bounded
 
-Projection = Callable[[np.ndarray], np.ndarray]
-"""From observations (n, dimensions) to points (n, 2)."""
-
-MANY_DIMENSIONS, MOST_VALUES, SAMPLE = 8, 1000, 500
-MOST_TICKS = 12
-
-
-@dataclasses.dataclass(frozen=True)
-class Plane:
-    environment: Environment
-    space: Space
-    """Of the two coordinates, with finite bounds."""
-    projection: Projection | None
-    """None where an observation is one number: the second coordinate is then the action."""
-    faithful: bool = False
-    """Whether a point tells the whole observation."""
-    scenic: bool = False
-    """Whether the environment's own drawing has these coordinates."""
-    rows_down: bool = False
-    walls: int = 0
-    """How many of a grid's cells are no states."""
-    labels: tuple[Sequence[object] | None, Sequence[object] | None] = (None, None)
-    """For each coordinate, what a log calls its values."""
-    angular: bool = False
-    """Whether the first coordinate is an angle, which wraps around."""
-
-    def points(self, observations: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        if self.projection is None:
-            first = np.reshape(actions, (len(actions), -1))[:, 0]
-            if self.environment.continuous:
-                first = first.clip(self.space.low[1], self.space.high[1])
-            return np.c_[observations[:, 0], first]
-        return self.projection(observations)
-
-    def visits(self, transitions: np.ndarray, bins: int = 10) -> Visits:
-        """Counts over the plane. Continuous actions count as one, unless they are a coordinate."""
-        environment, actions = self.environment, transitions["action"]
-        points = self.points(transitions["observation"], actions)
-        if not environment.continuous:
-            return Visits(self.space, environment.actions, bins).add(points, actions)
-        if self.projection or not _countable(environment.space):
-            return Visits(self.space, 1, bins).add(points, np.zeros(len(points), int))
-        binned = Visits(Space(self.space.low[1:], self.space.high[1:]), 1, bins).states(
-            points[:, 1:]
-        )
-        return Visits(environment.space, bins).add(points[:, 0], binned)
-
-    def dot_area(self, axes: Axes, points: np.ndarray) -> float:
-        """The largest area of a dot that keeps neighbours apart, in square points."""
-        apart = self.space.sizes if self.space.discrete else (len(set(own)) for own in points.T)
-        room = 0.72 * style.points(axes).min()
-        return float(np.clip((room / max(apart)) ** 2, (room / 40) ** 2, 200))
-
-    def frame(self, axes: Axes) -> None:
-        """Draw the scene beneath what is there, and set the limits."""
-        if self.scenic:
-            ours = set(axes.get_children())
-            self.environment.draw(axes)
-            for artist in set(axes.get_children()) - ours:
-                artist.set_zorder(artist.get_zorder() - 10)
-        left, right, bottom, top = extent(self.space)
-        axes.set(xlim=(left, right), ylim=(top, bottom) if self.rows_down else (bottom, top))
-        if self.space.discrete or (not self.projection and self.environment.space.discrete):
-            ticks.whole_numbers(axes.xaxis)
-        if self.space.discrete:
-            ticks.whole_numbers(axes.yaxis)
-        elif not self.projection and self.environment.continuous:
-            axes.yaxis.set_major_locator(ticker.AutoLocator())
-        for axis, labels in zip((axes.xaxis, axes.yaxis), self.labels, strict=True):
-            if labels:
-                shown = range(0, len(labels), -(-len(labels) // MOST_TICKS))
-                ticks.name(axis, shown, [str(labels[tick])[:20] for tick in shown])
-
-
-def extent(space: Space) -> tuple[float, float, float, float]:
-    """Left, right, bottom and top. Whole numbers lie in the middle of their cells."""
-    (left, bottom), (right, top) = space.low, space.high
-    across, up = (0.5 * (space.discrete or flat) for flat in (left == right, bottom == top))
-    return left - across, right + across, bottom - up, top + up
-
-
-def names(space: Space) -> tuple[str, ...]:
-    return space.names or tuple(f"observation {d}" for d in range(space.dimensions))
-
-
-def pair_of(space: Space, dimensions: Sequence[int]) -> Space:
-    if not len(dimensions) == len(set(dimensions) & set(range(space.dimensions))) == 2:
-        raise UserError(f"dimensions is {dimensions}; give two of 0..{space.dimensions - 1}")
-    low, high = (tuple(bound[d] for d in dimensions) for bound in (space.low, space.high))
-    return Space(low, high, space.discrete, tuple(names(space)[d] for d in dimensions))
+MANY_DIMENSIONS, SAMPLE = 8, 500
 
 
 def plane(
@@ -160,7 +68,7 @@ def plane(
         return _with_actions(environment, space, transitions, words[0])
     pair = list(dimensions or environment.pictured)
     flat = pair_of(space, pair)
-    flat = dataclasses.replace(flat, discrete=_countable(flat))
+    flat = dataclasses.replace(flat, discrete=countable(flat))
     whole = space.dimensions == 2
     scenic = whole and pair == [0, 1] and _maps_its_space(environment)
     return Plane(
@@ -184,7 +92,7 @@ def _with_actions(
         flat = Space(low, high, names=(name, *span.names))
     else:
         high = (*space.high, environment.actions - 1)
-        flat = Space((*space.low, 0), high, _countable(space), (name, "action"))
+        flat = Space((*space.low, 0), high, countable(space), (name, "action"))
     words = labels, getattr(environment, "action_labels", None)
     return Plane(environment, flat, None, True, labels=words)
 
@@ -201,10 +109,6 @@ def _angular(environment: Any) -> Plane | None:
         return np.c_[np.arctan2(rows[:, 1], rows[:, 0]), rows[:, 2]]
 
     return Plane(environment, flat, project, faithful=True, angular=True)
-
-
-def _countable(space: Space) -> bool:
-    return space.discrete and max(space.sizes) <= MOST_VALUES
 
 
 def _maps_its_space(environment: Environment) -> bool:

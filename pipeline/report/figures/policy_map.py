@@ -10,8 +10,9 @@ from pipeline.policies.acting import Policy
 from pipeline.report.figures import style, ticks
 from pipeline.report.figures.actions import action_dots, action_names, action_range, dots_at, shade
 from pipeline.report.figures.conduct import sampled_experience, typical
+from pipeline.report.figures.coordinates import Plane, countable, extent
 from pipeline.report.figures.look import Look, Options
-from pipeline.report.figures.plane import Plane, extent, plane
+from pipeline.report.figures.plane import plane
 from pipeline.results.study import Study
 
 FEWEST_ROWS, MOST_LINES, MOST_MAPS = 500, 7, 4
@@ -156,7 +157,7 @@ def _means(
 def _lattice(view: Plane) -> np.ndarray:
     """Observations all over a faithful plane."""
     space = view.environment.space
-    if view.rows_down or (view.projection is None and space.discrete and space.states <= 1000):
+    if view.rows_down or (view.projection is None and countable(space)):
         return np.arange(space.states, dtype=float)[:, None] + space.low
     sides, count = [], FINE_POINTS if _is_filled(view) else MAP_POINTS
     for low, high in list(zip(view.space.low, view.space.high, strict=True))[: space.dimensions]:

@@ -11,8 +11,8 @@ from pipeline.errors import UserError, choices
 from pipeline.experience import continuity
 from pipeline.report.figures import style, ticks
 from pipeline.report.figures.actions import action_dots, dots_at, shade
+from pipeline.report.figures.coordinates import Plane, extent, names, pair_of
 from pipeline.report.figures.look import Look, Options
-from pipeline.report.figures.plane import Plane, extent, names, pair_of
 from pipeline.spaces import Space
 from pipeline.stats.visitation import Visits
 
