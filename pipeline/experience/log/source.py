@@ -1,7 +1,6 @@
 """The source of experience that reads files."""
 
 import functools
-import re
 from collections.abc import Callable, Iterator, MutableMapping
 from typing import Annotated, Any, Literal
 
@@ -16,7 +15,7 @@ from pipeline.errors import UserError
 from pipeline.experience.base import Inventory, Source
 from pipeline.experience.behaviours.base import Behaviour
 from pipeline.experience.formats.recordings import Recording, recordings
-from pipeline.experience.log import checks, extent, inventory
+from pipeline.experience.log import checks, extent, inventory, refusals
 from pipeline.experience.log.episodes import Stated
 from pipeline.experience.log.estimation import with_estimates
 from pipeline.experience.log.extent import Extent
@@ -26,10 +25,6 @@ from pipeline.policies.distributions import Distribution
 
 Memo = MutableMapping[str, Any]
 HELD_OUT_SHARE = 0.3
-DENSITY = (
-    "log the density of each action, or state the behaviour, as in `policy: {name: gaussian, "
-    "mean: 0, sd: 1}`"
-)
 
 
 class Log(Source):
@@ -109,7 +104,7 @@ class Log(Source):
             )
         if self.test_files and self.hold_out:
             raise UserError("`test_files` are held out already; remove them or `hold_out`")
-        self._check_kind(environment)
+        refusals.check_kind(environment, self.continuous, bool(self.actions), self.estimate_policy)
         if self.actions and not len(set(self.actions)) == len(self.actions) == environment.actions:
             raise UserError(
                 f"`actions` is {self.actions}; it must name each of the {environment.actions} "
@@ -119,19 +114,6 @@ class Log(Source):
             self.policy.setup(environment)
         self.lacking: dict[bool, str] = {}
         """After `inventory`: what to say of a file without probabilities, by whether it is a test."""
-
-    def _check_kind(self, environment: Environment) -> None:
-        if self.continuous not in (None, environment.continuous):
-            raise UserError(
-                f"`continuous` is {str(self.continuous).lower()}, but the environment's actions are "
-                f"{'continuous' if environment.continuous else 'discrete'}; remove it"
-            )
-        if environment.continuous and self.actions:
-            raise UserError("`actions` lists discrete actions, and these are continuous; remove it")
-        if environment.continuous and self.estimate_policy:
-            raise UserError(
-                f"`estimate_policy` counts discrete actions. For continuous ones, {DENSITY}"
-            )
 
     def open(self, run: Recording) -> Imported:
         return imported(run, *self.reading)
@@ -157,7 +139,9 @@ class Log(Source):
         find = functools.partial(Summary.of, functools.partial(self.open, run), fit, share, testing)
         found = Summary(*self.remembered(memo, run, find, against))
         if not (found.has_probability or self.policy or self.estimate_policy):
-            self.lacking.setdefault(testing, _lack(run.file.path, found.unread, fit.environment))
+            self.lacking.setdefault(
+                testing, refusals.lack(run.file.path, found.unread, fit.environment)
+            )
         return found
 
     def inventory(self, memo: Memo) -> Inventory:
@@ -251,16 +235,3 @@ def _description(value: Any) -> Any:
         return repr(value)
     given = [getattr(value, parameter.attribute) for parameter in value.parameters().values()]
     return [fingerprint(type(value)), list(map(_description, given))]
-
-
-def _lack(path: str, unread: list[str], environment: Environment) -> str:
-    pattern = "(?i)prob|prop|dens|pdf|^p$|^mu$"
-    likely = next((name for name in unread if re.search(pattern, name)), "NAME")
-    otherwise = (
-        "state the behaviour (`policy: uniform`, a list of probabilities or a behaviour's name), or "
-        "write `estimate_policy: true`"
-    )
-    return (
-        f"{path} does not give. Beside `files`, name their column (`columns: {{behaviour_probability: "
-        f"{likely}}}`), {DENSITY if environment.continuous else otherwise}"
-    )

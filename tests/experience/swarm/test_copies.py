@@ -9,6 +9,7 @@ import gymnasium
 import numpy as np
 import pytest
 
+import pipeline
 from pipeline.core import limits
 from pipeline.environments.outside import snapshots
 from pipeline.environments.saveable import Rewards
@@ -100,6 +101,19 @@ def test_cart_pole_is_balanced_and_replays():
     rows = swarm.experience()
     assert len(rows) == 60 and not rows["terminated"].any() and not swarm.summary["won"]
     assert_replays(gymnasium.make("CartPole-v1"), swarm.summary["seed"], rows)
+
+
+@pytest.mark.slow
+def test_a_study_plans_on_an_id_and_on_an_object_alike():
+    keys = {"experience": {"name": "swarm", "walkers": 8}, "features": "identity", "steps": 30}
+    learner = {"name": "q_learning", "alpha": 0.01, "gamma": 0.9}
+    worlds = {"name": "gymnasium", "id": "CartPole-v1"}, gymnasium.make("CartPole-v1")
+    by_id, by_object = (
+        pipeline.run(world, learner, debug=True, progress=False, **keys).experience(0, 0)
+        for world in worlds
+    )
+    assert len(by_id) == 30 and not by_id["terminated"].any()
+    np.testing.assert_array_equal(by_id["next_observation"], by_object["next_observation"])
 
 
 @pytest.mark.slow
