@@ -12,7 +12,7 @@ from benchmarks.commands import CAR
 from benchmarks.measuring import Row, fastest
 from benchmarks.plain import FAST, add, dot
 
-STEPS, GAMMA, ALPHA, SETTINGS = 50_000, 0.9, 2**-7, 128
+STEPS, GAMMA, ALPHA, SETTINGS = 100_000, 0.9, 2**-7, 384
 TASKS: dict[str, dict[str, Any]] = {
     "continuous mountain car": CAR | {"environment": "mountain_car_continuous"},
     "pendulum": {
@@ -92,7 +92,7 @@ def row(task: str, critic: str, decay: float, sd: float | str) -> Row:
         rows["terminated"] | rows["truncated"],
         features.size,
     )
-    sample = range(0, SETTINGS, 16)
+    sample = range(0, SETTINGS, 48)
     each = [features.per_feature(np.r_[runs.settings["alpha_actor"][n], ALPHA]) for n in sample]
     loop = plain(critic, sd == "learned")
     theirs, weights = fastest(lambda: [loop(*columns, tuple(own), decay) for own in each])
