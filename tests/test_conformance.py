@@ -41,6 +41,7 @@ PREDICTING = {
 }
 CONTINUOUS = {"experience": "gaussian", "learner": ACE | {"actor": "gaussian"}, "debug": True}
 CONTINUOUS["learner"] |= {"alpha_actor": 1e-6, "alpha_critic": 1e-3}
+SLOW = ("a2c", "virtual_office", "pendulum", "mountain_car_continuous", "aliased_continuous")
 # What a component needs of the rest of its experiment.
 BESIDE = {
     "team": {"environment": "rendezvous", "debug": True},
@@ -49,7 +50,7 @@ BESIDE = {
     **dict.fromkeys(["a2c", "online_reward"], {"experience": "online"}),
     **dict.fromkeys(["prediction", "value_error", "projected_bellman_error"], PREDICTING),
     **dict.fromkeys(["pendulum", "mountain_car_continuous", "aliased_continuous"], CONTINUOUS),
-    "gaussian": CONTINUOUS | {"environment": "pendulum", "features": "identity"},
+    "gaussian": CONTINUOUS | {"environment": "aliased_continuous", "features": "aliased"},
 }
 
 
@@ -107,9 +108,7 @@ def experiment(key, name):
     return keys | BESIDE.get(name, {})
 
 
-@pytest.mark.parametrize(
-    "kind", slow_if(BUILT_IN, lambda kind: kind[1] in ("a2c", "virtual_office")), ids="-".join
-)
+@pytest.mark.parametrize("kind", slow_if(BUILT_IN, lambda kind: kind[1] in SLOW), ids="-".join)
 def test_a_component_is_documented_runs_and_repeats(kind):
     key, name = kind
     component = BUILT_IN[key, name]

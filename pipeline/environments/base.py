@@ -1,5 +1,6 @@
 """What an environment provides."""
 
+import functools
 import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
@@ -72,7 +73,7 @@ class Environment(Component):
         self.noise_size = len(self.noise(probe))
         return self
 
-    @property
+    @functools.cached_property  # unlike a property, a subclass may assign to it
     def title(self) -> str:
         """What messages call it."""
         return getattr(self, "id", self.name)
