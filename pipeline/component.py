@@ -184,7 +184,7 @@ class Component(Struct):
     @classmethod
     def check_actions(cls, environment: Any) -> None:
         """Refuse an environment whose actions are not among the `action_kinds`."""
-        (found,) = CONTINUOUS if environment.continuous else DISCRETE
+        (found,) = CONTINUOUS if environment.continuous_actions else DISCRETE
         if found not in cls.action_kinds:
             kind = next(base for base in cls.__mro__ if "package" in vars(base)).__name__.lower()
             others = sorted(n for n, one in cls.registered().items() if found in one.action_kinds)

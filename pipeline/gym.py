@@ -55,7 +55,7 @@ class OfftraceEnv(gymnasium.Env[Any, Any]):
         return frame(self.dynamics, self.state) if self.render_mode else None
 
     def _action(self, action: Any) -> Any:
-        if not self.dynamics.continuous:
+        if not self.dynamics.continuous_actions:
             return encode(self.action_space, action)
         flat = np.ravel(action).astype(float)
         if len(flat) != self.dynamics.actions or not np.isfinite(flat).all():

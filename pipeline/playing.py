@@ -110,7 +110,7 @@ def sample(environment: Environment, observations: Any, actions: Any, seed: int 
 def _checked_actions(environment: Environment, actions: Any) -> list[Any]:
     """Each as `step` takes it."""
     count = environment.actions
-    if environment.continuous:
+    if environment.continuous_actions:
         if np.size(actions) % count or not np.isfinite(actions).all():
             raise UserError(f"actions must be finite numbers, of shape (n, {count})")
         return list(map(tuple, np.reshape(actions, (-1, count)).astype(float)))
@@ -121,7 +121,7 @@ def _checked_actions(environment: Environment, actions: Any) -> list[Any]:
 
 
 def _checking(policy: Probabilities, environment: Environment) -> Probabilities:
-    check = _checked_gaussian if environment.continuous else _checked
+    check = _checked_gaussian if environment.continuous_actions else _checked
     return lambda observations: check(policy(observations), environment.actions)
 
 

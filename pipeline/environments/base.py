@@ -79,13 +79,13 @@ class Environment(Component):
         return getattr(self, "id", self.name)
 
     @property
-    def continuous(self) -> bool:
+    def continuous_actions(self) -> bool:
         return self.action_box is not None
 
     @property
     def action_dtype(self) -> np.dtype:
         """How an action is stored."""
-        return np.dtype(("<f8", (self.actions,)) if self.continuous else "<i8")
+        return np.dtype(("<f8", (self.actions,)) if self.continuous_actions else "<i8")
 
     def outside_code(self) -> list[Any]:
         """What it runs on beyond its own class: other classes, values, and libraries' versions."""

@@ -76,7 +76,7 @@ def gymnasium_actions(environment: Any, exact: bool = False) -> Any:
     """An environment's actions as a Gymnasium space. `exact` is as for `gymnasium_space`."""
     from gymnasium import spaces
 
-    if environment.continuous:
+    if environment.continuous_actions:
         return gymnasium_space(environment.action_box, exact)
     parts = environment.action_parts
     return spaces.MultiDiscrete(list(parts)) if parts else spaces.Discrete(environment.actions)

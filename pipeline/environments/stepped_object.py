@@ -137,7 +137,7 @@ class SteppedObject(Environment):
 
     def gymnasium_action(self, action: Any) -> Any:
         space = self.inner.action_space
-        return _clipper(space)(action) if self.continuous else decode(space, action)
+        return _clipper(space)(action) if self.continuous_actions else decode(space, action)
 
 
 def _clipper(space: Any) -> Callable[[Any], Any]:

@@ -94,7 +94,7 @@ class Source(Component):
 
     def why_no_probability(self) -> str:
         """Without `has_behaviour_probability`: the end of the refusal of a learner that needs it."""
-        others = "cloning" if self.environment.continuous else "q_learning and cloning"
+        others = "cloning" if self.environment.continuous_actions else "q_learning and cloning"
         return f"experience {self.name} does not have; {others} can learn from it"
 
     def why_no_held_out(self, needs_probability: bool) -> str | None:

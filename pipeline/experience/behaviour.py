@@ -66,7 +66,9 @@ class Behaving(Source):
             states = Rows(len(rows), 1, environment.state_size)
             pi = Rows(distribution.size, 1)
             sound = _behave(walk, self.policy, distribution, pi, Transitions(rows), states)
-            if not sound or (environment.continuous and not _fit(rows["behaviour_probability"])):
+            if not sound or (
+                environment.continuous_actions and not _fit(rows["behaviour_probability"])
+            ):
                 given = textwrap.shorten(str(pi.array[:, 0].tolist()), 300, placeholder=" ...]")
                 raise UserError(
                     f"behaviour {self.policy.name} gave {given} at "

@@ -93,7 +93,7 @@ class StepLearner(Learner):
             kinds = [member.learner.evaluated_as for member in team]
             return joint_family(kinds, views, environment.action_parts)
         features = Features.over(environment.space, recipe.fixed["features"])
-        if not environment.continuous:
+        if not environment.continuous_actions:
             return LinearFamily(cls.evaluated_as, features, environment.actions)
         if "sd" not in recipe.fixed or cls.looks_ahead:
             raise UserError(
@@ -185,7 +185,7 @@ class StepLearner(Learner):
         narrated = training.observer and training.observer.follows_cells
         recorder = (Narrator if narrated else Recorder)(training, runs, block, family.shape)
         if not training.experience:
-            kind = BoxWalk if environment.continuous else VectorWalk
+            kind = BoxWalk if environment.continuous_actions else VectorWalk
             walk = kind(environment, training.seed, runs, width, family.distribution(width))
             return loops.online, learner, walk, recorder
         if not apart:

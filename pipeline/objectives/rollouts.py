@@ -54,9 +54,10 @@ class Rollouts(ReturnObjective):
         super().setup(trial)
         limits.check("evaluation episodes", self.episodes)
         if not trial.environment.simulated:
+            others = "" if trial.family.continuous else ", fqe or doubly_robust"
             raise UserError(
                 f"{self.name} needs an environment to act in; name one, or estimate returns from "
-                "the logs with the objectives weighted_is, fqe and doubly_robust"
+                f"the logs with the objective weighted_is{others}"
             )
         # Few enough episodes at a time that the slots stay in the cache and their draws in 50 MB.
         most = 64 if trial.environment.explicit_state else 1

@@ -32,7 +32,7 @@ class WeightedIs(Estimator):
     action_kinds = ANY_ACTIONS
 
     def setup(self, trial: Trial) -> None:
-        if self.greedy and trial.environment.continuous:
+        if self.greedy and trial.environment.continuous_actions:
             raise UserError(
                 "weighted_is cannot judge a greedy policy over continuous actions: no logged action "
                 "is exactly its mean. Give this objective `greedy: false`"

@@ -166,7 +166,7 @@ def log_density(mean: np.ndarray, sd: np.ndarray, actions: np.ndarray) -> np.nda
 
 def distribution_for(environment: Environment, width: int = 1) -> Distribution:
     """The one that learned policies have in this environment."""
-    if environment.continuous:
+    if environment.continuous_actions:
         return Normal(environment.actions, width)
     return Categorical(environment.actions)
 

@@ -65,7 +65,7 @@ class Components:
         source = self.experiment.source
         if not has_behaviour(source):
             raise UserError(f"experience {source.name} has no behaviour that could act")
-        if source.environment.continuous:
+        if source.environment.continuous_actions:
             family = Given(source.behaviour, source.distribution())  # type: ignore[arg-type]
             return Policy(family, np.zeros(1), source.environment)
         return source.behaviour

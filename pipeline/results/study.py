@@ -165,7 +165,7 @@ class Study(Mapping[str, StoredLearner]):
         """
         rows = self.experience(0) if transitions is None else transitions
         space = bounded(self.environment.space, rows["observation"])
-        if self.environment.continuous:
+        if self.environment.continuous_actions:
             return Visits(space, 1, bins).add(rows["observation"], np.zeros(len(rows)))
         return Visits(space, self.environment.actions, bins).add(
             rows["observation"], rows["action"]

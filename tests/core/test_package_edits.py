@@ -84,7 +84,7 @@ def test_words_messages_limits_and_costs_recompute_nothing(package):
 
 @pytest.mark.slow
 def test_editing_a_template_redraws_reports_and_recomputes_nothing(package):
-    edit = replaced(package / "report/templates/base.html", "78rem", "60rem")
+    edit = replaced(package / "report/templates/page.css", "76rem", "60rem")
     first, edited = fingerprints([edit], "pipeline.stages.aggregate.report")
     assert edited[0] == first[0] and edited[1] != first[1]
 

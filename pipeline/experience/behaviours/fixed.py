@@ -48,7 +48,7 @@ class Uniform(Unconditional):
             )
 
     def distribution_for(self, environment: Environment, width: int = 1) -> Distribution:
-        if environment.continuous:
+        if environment.continuous_actions:
             return BoxUniform(environment.actions, width)
         return super().distribution_for(environment)
 

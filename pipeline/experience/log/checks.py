@@ -43,7 +43,7 @@ def transitions(log: Imported, index: np.ndarray, fit: Fit) -> Iterator[np.ndarr
     states = _state_numbers(log, fit)
     for rows, some in log.chunks(index):
         chunk = _Chunk(log, rows.view(row_dtype(environment)), some)
-        if not environment.continuous:  # a whole number takes the place of the one float
+        if not environment.continuous_actions:  # a whole number takes the place of the one float
             chunk.rows["action"] = _action_numbers(chunk, rows["action"][:, 0], fit)
         for name in VECTORS:
             for dimension, numbers in states.items():
@@ -58,7 +58,7 @@ def transitions(log: Imported, index: np.ndarray, fit: Fit) -> Iterator[np.ndarr
 
 def _check_kind(parsed: Parsed, fit: Fit) -> None:
     environment, faults = fit.environment, parsed.not_discrete
-    if environment.continuous:
+    if environment.continuous_actions:
         actions.require_numbers(parsed)
         if parsed.action_width != environment.actions:
             raise UserError(
@@ -149,10 +149,10 @@ def _check_states(chunk: _Chunk, name: str, environment: Environment) -> None:
 def _apply(policy: Behaviour, environment: Environment, chunk: _Chunk) -> None:
     rows = chunk.rows
     stated = policy.of(rows["observation"], rows["action"], environment)
-    possible = (stated > 0) & (stated < np.inf if environment.continuous else stated <= 1)
+    possible = (stated > 0) & (stated < np.inf if environment.continuous_actions else stated <= 1)
     chunk.require("action", rows["action"], possible, "one that the stated policy can take")
     if chunk.log.parsed.has_probability:
-        slack = ROUNDING + DENSITY_ROUNDING * stated * environment.continuous
+        slack = ROUNDING + DENSITY_ROUNDING * stated * environment.continuous_actions
         agree = np.abs(rows[PROBABILITY] - stated) <= slack
         right = f"{stated[agree.argmin()]:g}, as `policy` states; remove `policy` to use the log's"
         chunk.require(PROBABILITY, rows[PROBABILITY], agree, right)

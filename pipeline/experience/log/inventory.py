@@ -36,7 +36,7 @@ class Summary(NamedTuple):
                 pass
         learned, held = ([log.episodes(index), len(index)] for index in parts)
         notes, warnings = log.notes(), log.timeline.warnings
-        if fit.environment.continuous:
+        if fit.environment.continuous_actions:
             notes.insert(1, "actions are continuous, so any probabilities are densities")
             if log.parsed.has_probability or fit.policy:
                 warnings = warnings + actions.not_as_drawn(log)

@@ -15,14 +15,14 @@ def check_kind(
     environment: Environment, continuous: bool | None, listed: bool, estimated: bool
 ) -> None:
     """Refuse `continuous`, `actions` or `estimate_policy` where they do not suit the actions."""
-    if continuous not in (None, environment.continuous):
+    if continuous not in (None, environment.continuous_actions):
         raise UserError(
             f"`continuous` is {str(continuous).lower()}, but the environment's actions are "
-            f"{'continuous' if environment.continuous else 'discrete'}; remove it"
+            f"{'continuous' if environment.continuous_actions else 'discrete'}; remove it"
         )
-    if environment.continuous and listed:
+    if environment.continuous_actions and listed:
         raise UserError("`actions` lists discrete actions, and these are continuous; remove it")
-    if environment.continuous and estimated:
+    if environment.continuous_actions and estimated:
         raise UserError(
             f"`estimate_policy` counts discrete actions. For continuous ones, {DENSITY}"
         )
@@ -38,5 +38,5 @@ def lack(path: str, unread: list[str], environment: Environment) -> str:
     )
     return (
         f"{path} does not give. Beside `files`, name their column (`columns: {{behaviour_probability: "
-        f"{likely}}}`), {DENSITY if environment.continuous else otherwise}"
+        f"{likely}}}`), {DENSITY if environment.continuous_actions else otherwise}"
     )

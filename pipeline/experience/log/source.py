@@ -192,7 +192,11 @@ class Log(Source):
         return super().distribution()
 
     def why_no_probability(self) -> str:
-        others = "cloning needs" if self.environment.continuous else "q_learning and cloning need"
+        others = (
+            "cloning needs"
+            if self.environment.continuous_actions
+            else "q_learning and cloning need"
+        )
         return f"{self.lacking[False]}. {others} neither"
 
     def why_no_held_out(self, needs_probability: bool) -> str | None:

@@ -35,7 +35,7 @@ class SwarmSettings(Source):
     def setup(self, environment: Environment) -> None:
         super().setup(environment)
         check_saveable(environment)
-        if environment.continuous and type(environment).allows is not Environment.allows:
+        if environment.continuous_actions and type(environment).allows is not Environment.allows:
             raise UserError(
                 f"{environment.title} has `allows`, and the swarm can mask only discrete actions"
             )

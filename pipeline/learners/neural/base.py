@@ -80,7 +80,7 @@ class NeuralLearner(Learner):
     @classmethod
     def family(cls, recipe: Recipe, environment: Environment) -> Family:
         network = cls.network(recipe, environment)
-        kind = NeuralGaussianFamily if environment.continuous else NeuralFamily
+        kind = NeuralGaussianFamily if environment.continuous_actions else NeuralFamily
         return kind(network, network.size, environment.actions)
 
     @classmethod

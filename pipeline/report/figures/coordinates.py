@@ -49,7 +49,7 @@ class Plane:
         """Counts over the plane. Continuous actions count as one, unless they are a coordinate."""
         environment, actions = self.environment, transitions["action"]
         points = self.points(transitions["observation"], actions)
-        if not environment.continuous:
+        if not environment.continuous_actions:
             return Visits(self.space, environment.actions, bins).add(points, actions)
         if self.projection or not countable(environment.space):
             return Visits(self.space, 1, bins).add(points, np.zeros(len(points), int))
@@ -77,7 +77,7 @@ class Plane:
             ticks.whole_numbers(axes.xaxis)
         if self.space.discrete:
             ticks.whole_numbers(axes.yaxis)
-        elif not self.projection and self.environment.continuous:
+        elif not self.projection and self.environment.continuous_actions:
             axes.yaxis.set_major_locator(ticker.AutoLocator())
         for axis, labels in zip((axes.xaxis, axes.yaxis), self.labels, strict=True):
             if labels:

@@ -86,7 +86,7 @@ def _with_actions(
 ) -> Plane:
     """For observations of one number. Of continuous actions it shows the first dimension."""
     name = names(space)[0]
-    if environment.continuous and "action" in (transitions.dtype.names or ()):
+    if environment.continuous_actions and "action" in (transitions.dtype.names or ()):
         span, margin = action_range(environment, transitions["action"], 0), 0.5 * space.discrete
         low, high = (space.low[0] - margin, *span.low), (space.high[0] + margin, *span.high)
         flat = Space(low, high, names=(name, *span.names))

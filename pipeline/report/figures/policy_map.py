@@ -63,7 +63,7 @@ def policy_map(
         observations = rows["observation"][:: -(-len(rows) // 1500)]
         note += f", in states {'that it visits' if study.online else 'of the experience'}"
     (x, y), legend = view.space.names, []
-    if not world.continuous:
+    if not world.continuous_actions:
         legend = _likeliest(axes, look, view, policy, observations)
         note += ". The likeliest action; its area is its probability."
     elif view.projection:
@@ -82,7 +82,7 @@ def policy_map(
 def further_maps(study: Study) -> range:
     """The dimensions of a Box that a report maps besides the first."""
     world = study.environment
-    by_colour = world.continuous and world.space.dimensions > 1
+    by_colour = world.continuous_actions and world.space.dimensions > 1
     return range(1, min(world.actions, MOST_MAPS) if by_colour else 0)
 
 
@@ -122,7 +122,7 @@ def _mean_map(
 
 def _is_filled(view: Plane) -> bool:
     whole = view.environment.space.discrete
-    return view.environment.continuous and view.faithful and not (view.scenic or whole)
+    return view.environment.continuous_actions and view.faithful and not (view.scenic or whole)
 
 
 def _means(

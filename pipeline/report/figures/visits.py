@@ -166,7 +166,7 @@ def trajectories(
         ticks.whole_numbers(look.colour_bar(axes, dots, look.name("episode")).long_axis)
     else:
         lines.set_color(style.ink(0.6))
-        if world.continuous:
+        if world.continuous_actions:
             shade(axes, look, world, rows["action"], action, dots_at(axes, points, areas))
         else:
             legend = action_dots(axes, look, world, points, rows["action"], areas)

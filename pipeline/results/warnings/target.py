@@ -16,7 +16,7 @@ def warnings(experiment: Experiment, transitions: np.ndarray) -> Iterator[str]:
     if (behaviour := source.behaviour(seen)) is None:
         return
     target = Target.of(experiment.config["predict"], source.environment).policy
-    if source.environment.continuous:
+    if source.environment.continuous_actions:
         bounded = isinstance(source.distribution(), BoxUniform)
         if bounded and not isinstance(target.distribution_for(source.environment), BoxUniform):
             yield (

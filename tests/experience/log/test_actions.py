@@ -81,7 +81,7 @@ def test_a_last_row_without_an_action_gives_the_final_observation():
 @given(st.lists(st.integers(-1000, 1000), min_size=1, max_size=60))
 def test_whole_numbers_stay_discrete_even_written_as_floats(actions):
     log = logs.source([bandit(np.array(actions, float), action_0=0.25, action_1=0.75)])
-    assert not log.environment.continuous and log.environment.actions == len(set(actions))
+    assert not log.environment.continuous_actions and log.environment.actions == len(set(actions))
 
 
 @pytest.mark.parametrize(
