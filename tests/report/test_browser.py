@@ -110,6 +110,8 @@ def test_on_a_phone_no_link_is_dead_and_nothing_is_out_of_sight(visit, puddles):
     curves = pd.read_csv(downloaded(page, page.locator("a[download='curves.csv']")))
     own = curves[curves["learner"] == "swept"]
     np.testing.assert_allclose(own["estimate"], np.median(puddles.analysis("swept").reported, 0))
+    page.locator("#curves").scroll_into_view_if_needed()
+    expect(page.locator("[data-curves] .legend")).to_contain_text(HOSTILE)
     edges = "all => all.map(one => one.getBoundingClientRect().right)"
     assert max(page.eval_on_selector_all("td, select, button, .chart, .frame", edges)) <= 390
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
