@@ -152,7 +152,7 @@ def test_one_file_adds_every_kind_of_component():
         ("return delta", "return delta +", "invalid syntax"),
         ("Unit, minimum", "Unit, minimun", "ImportError"),
         ('name = "retrace"', 'name = "etd"', None),
-        ("block.trace(features)", "block.traces(features)", "AttributeError"),
+        ("block.trace(", "block.traces(", "AttributeError"),
         ("step.next_x", "step.nxt", "Unknown attribute 'nxt'"),
         ("minimum(step.rho, self.ceiling)", "step.rho if step.rho < 1 else 1.0", "lanes"),
         ("minimum(step.rho, self.ceiling)", "min(step.rho, 1.0)", ">>> min(Lanes"),
