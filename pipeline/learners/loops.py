@@ -3,7 +3,8 @@
 from typing import Any
 
 from pipeline.environments.vector import VectorWalk
-from pipeline.kernels.compiled import any_width, kernel
+from pipeline.features.base import Observation
+from pipeline.kernels.compiled import any_width, compiled, kernel
 from pipeline.kernels.maths import any_lane, where, whole
 from pipeline.learners.block import Transition
 from pipeline.learners.recorder import Recorder
@@ -33,7 +34,7 @@ def online(learner: Any, walk: VectorWalk, recorder: Recorder) -> None:
             first = walk.look()
             action, probability = next_action, next_probability
             if not learner.looks_ahead or any_lane(first):
-                fresh, due = walk.choose(learner.behave(walk.before[0]), uniform), next_action < 0.0
+                fresh, due = _act(learner, walk, walk.before[0], uniform), next_action < 0.0
                 action, probability = (
                     where(due, fresh[0], action),
                     where(due, fresh[1], probability),
@@ -46,9 +47,7 @@ def online(learner: Any, walk: VectorWalk, recorder: Recorder) -> None:
             if learner.looks_ahead:
                 ends = last | (done == recorder.steps[-1])
                 if any_lane(where(ends, 0.0, 1.0) > 0.0):
-                    next_action, next_probability = walk.choose(
-                        learner.behave(walk.after[0]), uniform
-                    )
+                    next_action, next_probability = _act(learner, walk, walk.after[0], uniform)
                 next_action = where(ends, -1.0, next_action)
             transition = Transition(
                 walk.before[0], taken, probability, reward, walk.after[0], terminated,
@@ -57,3 +56,9 @@ def online(learner: Any, walk: VectorWalk, recorder: Recorder) -> None:
             learner.update(transition)
             going = recorder.step(done, reward, last, checkpoint, learner)
         recorder.checkpoint(checkpoint, learner)
+
+
+@compiled
+def _act(learner: Any, walk: VectorWalk, observation: Observation, draw: Any) -> tuple[Any, Any]:
+    """An action, and its probability. With a user's learner first, all indices here are checked."""
+    return walk.choose(learner.behave(observation), draw)
