@@ -91,7 +91,10 @@ def test_a_shipped_config_runs(path):
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if blocks(page, "(?:python|yaml)") and page.stem not in GUIDES],
+    slow_if(
+        [page for page in PAGES if blocks(page, "(?:python|yaml)") and page.stem not in GUIDES],
+        lambda page: page.stem == "neural",  # half a minute of compiling nets
+    ),
     ids=lambda path: path.name,
 )
 def test_a_pages_examples_run(page):

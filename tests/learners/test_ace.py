@@ -30,7 +30,13 @@ def assert_follows(runs, expected):
     assert np.abs(runs.weights()[1:] - expected).max() <= 1e-10 * np.abs(expected).max()
 
 
-@pytest.mark.parametrize(("critic", "emphasis", "actor"), PARTS)
+def quick_or_slow(critic, emphasis, actor):
+    """Each pairing compiles anew, so the usual run takes each critic with one emphasis."""
+    slow = emphasis != {"tdrc": "direct", "etd": "ideal"}.get(critic, "trace")
+    return pytest.param(critic, emphasis, actor, marks=[pytest.mark.slow] * slow)
+
+
+@pytest.mark.parametrize(("critic", "emphasis", "actor"), [quick_or_slow(*own) for own in PARTS])
 @settings(max_examples=4)
 @given(
     st.fixed_dictionaries(

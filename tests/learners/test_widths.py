@@ -11,7 +11,7 @@ from pipeline.learners.ace.parts import Critic
 from tests import dense
 from tests.learners.test_ace import CAR, REPLAY, learner
 from tests.learners.test_control import WORLD
-from tests.studies import TILES, train
+from tests.studies import TILES, slow_if, train
 
 WIDTHS = [1, 4, 16, 32]
 # Each critic, emphasis and actor at least once. Every pairing is compared at width 1.
@@ -23,7 +23,7 @@ RULES = [
 ]
 
 
-@pytest.fixture(params=WIDTHS)
+@pytest.fixture(params=slow_if(WIDTHS, lambda lanes: lanes in (4, 32)))
 def width(request, monkeypatch):
     lanes = request.param
     monkeypatch.setattr(widths, "arrange", lambda *_: [widths.Arrangement(lanes)])

@@ -30,6 +30,7 @@ def study(section, name="study"):
     write_config(section, name, "config/grid.yaml")
 
 
+@pytest.mark.slow
 def test_the_example_rule_follows_the_config_there_and_back():
     arguments = "--snakefile", "examples/downstream.smk", "tables/study/ace.csv", "--no-hooks"
     for steps in (600, 500, 600):
@@ -121,7 +122,7 @@ def test_keep_going_finishes_the_other_experiment_and_deletes_no_file_of_the_use
     assert all(Path("results", name, "report/index.html").exists() for name in ("a {b}", "x" * 30))
 
 
-@pytest.mark.parametrize("results", [".", "../out side/", "{a}", "<a>"])
+@pytest.mark.parametrize("results", [".", "{a}", *studies.slow_if(["../out side/", "<a>"], bool)])
 def test_odd_labels_and_folders_reach_snakemake_as_text(results):
     Path("here").mkdir()
     os.chdir("here")
