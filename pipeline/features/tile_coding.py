@@ -63,6 +63,7 @@ class TileCoding(Features):
         self.shares = table.ravel()
 
     def fine(self, value: Lanes, d: int) -> Lanes:
+        # A reciprocal would be quicker, but could move a value on a boundary to another tile.
         scaled = (value - self.floor[d]) / self.span[d] * self.counts[d] * self.tilings
         return where(value >= self.top[d], self.counts[d] * self.tilings, floor(maximum(scaled, 0)))
 

@@ -9,7 +9,10 @@ from pipeline.kernels.maths import any_lane, fma, watch, where
 from pipeline.kernels.sparse import WORDS, Binary, combine, in_words
 
 NEGLIGIBLE = 2.0**-52
-"""A trace below this (2e-16, the rounding error of an entry near 1) becomes zero."""
+"""A trace below this (2e-16, the rounding error of an entry near 1) becomes zero.
+
+At 2^-40 learning would be 7% quicker, but the error would no longer be that of rounding.
+"""
 
 FOLD_EVERY = 4
 

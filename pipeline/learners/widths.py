@@ -15,7 +15,7 @@ __incidental__ = True
 
 BLOCK_BYTES = 2**27
 APART = 8
-"""Lanes, where each has its own trajectory."""
+"""Lanes, where each has its own trajectory. More gain nothing, as their weights crowd the cache."""
 MOST_DIMENSIONS = 12
 """Of an observation in such lanes, which is passed around as a tuple."""
 FEWEST_SHARING = 3
