@@ -1,7 +1,9 @@
 """An environment's drawing as pixels."""
 
 import contextlib
+import os
 import reprlib
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -64,6 +66,8 @@ def rendered(
     inner: Any = vars(environment)["inner"]
     if mode not in inner.metadata.get("render_modes", ()):
         raise UserError(f"{environment.id} has no render mode {mode}")
+    if sys.platform == "linux" and not os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}:
+        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or pygame prints an error about screens
     frames, done = [], 0
     with contextlib.closing(environment.make(render_mode=mode)) as shown:
         try:
