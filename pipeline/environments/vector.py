@@ -11,7 +11,7 @@ from pipeline.environments.walk import Result, Walk
 from pipeline.kernels import per_lane
 from pipeline.kernels.compiled import Constant, Struct, compiled
 from pipeline.kernels.generators import Generators
-from pipeline.kernels.lanes import Lanes, Mask, Rows
+from pipeline.kernels.lanes import Lanes, Mask, Rows, as_tuple
 from pipeline.kernels.maths import any_lane, whole
 
 DRAWN_AHEAD = 64
@@ -117,6 +117,4 @@ def _by_branching(action: Lanes) -> Lanes:
 
 def _as_one(observation: Any) -> Any:
     """A view whose entry 0 is the whole observation: an array, or a tuple of lanes."""
-    if isinstance(observation, Rows):
-        return observation.at(observation.array[:, None])
-    return observation[None]
+    return as_tuple(observation) if isinstance(observation, Rows) else observation[None]

@@ -80,6 +80,11 @@ class Rows:
         return int(row) * self.width + int(lane)
 
 
+def as_tuple(rows: Rows) -> Rows:
+    """A view whose entry 0 is a tuple of all the rows."""
+    return rows.at(rows.array[:, None])
+
+
 def spans(rows: Rows) -> Rows:
     """Rows of width 1, seen as fewer rows of `SPAN` lanes."""
     return rows.at(rows.array[: len(rows) // SPAN * SPAN].reshape(-1, SPAN))

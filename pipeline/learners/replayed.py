@@ -7,11 +7,10 @@ import numpy as np
 
 from pipeline.experience.transitions import Transitions
 from pipeline.kernels.compiled import Struct, compiled
-from pipeline.kernels.lanes import Mask, Rows
+from pipeline.kernels.lanes import Mask, Rows, as_tuple
 from pipeline.kernels.maths import where
 from pipeline.kernels.per_lane import PerLane
 from pipeline.learners.block import Transition
-from pipeline.policies.distributions import as_tuple
 
 
 class _Run(Transitions):

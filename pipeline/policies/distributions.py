@@ -7,7 +7,7 @@ import numpy as np
 
 from pipeline.environments.base import Environment
 from pipeline.kernels.compiled import Constant, Struct, compiled
-from pipeline.kernels.lanes import Lanes, Rows
+from pipeline.kernels.lanes import Lanes, Rows, as_tuple
 from pipeline.kernels.maths import clip, exp_below_709, fma, where, whole
 from pipeline.spaces import UNBOUNDED
 
@@ -169,8 +169,3 @@ def distribution_for(environment: Environment, width: int = 1) -> Distribution:
     if environment.continuous_actions:
         return Normal(environment.actions, width)
     return Categorical(environment.actions)
-
-
-def as_tuple(rows: Rows) -> Rows:
-    """A view whose entry 0 is a tuple of all the rows."""
-    return rows.at(rows.array[:, None])

@@ -7,8 +7,7 @@ import numpy as np
 
 from pipeline.environments.base import Environment, State
 from pipeline.kernels.compiled import Struct
-from pipeline.kernels.lanes import Rows
-from pipeline.policies.distributions import as_tuple
+from pipeline.kernels.lanes import Rows, as_tuple
 from pipeline.spaces import Space, is_bound
 
 
