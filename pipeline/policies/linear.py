@@ -139,12 +139,14 @@ class StoredWeights(Struct):
         self.flat = np.lib.stride_tricks.as_strided(weights, (length,), (8,), writeable=False)
 
     def dot_each(self, x: Binary, out: Rows) -> None:
-        """out[k] = w[k] . x for every action k"""
+        """out[k] = w[k] . x for every action k, summed as `Weights.dot` does, for the same bits."""
         for output in range(self.outputs):
-            first, total = np.uint64(int(self.own[0]) * self.apart + output * self.size), 0.0
+            first = np.uint64(int(self.own[0]) * self.apart + output * self.size)
+            total, other = -0.0, -0.0
             for entry in range(x.active):
-                total = fma(self.flat[first + x.indices[entry]], x.value(entry), total)
-            out[output] = total
+                weight = self.flat[first + x.indices[entry]]
+                total, other = other, fma(weight, x.value(entry), total)
+            out[output] = total + other
 
 
 @kernel
