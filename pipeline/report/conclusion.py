@@ -7,10 +7,11 @@ import numpy as np
 
 from pipeline.report.figures.style import amount, amounts, direction, swept_values
 from pipeline.results.analysis import Analysis, standing
+from pipeline.results.notation import notation
 from pipeline.results.study import Study
-from pipeline.results.warnings import coverage
-from pipeline.results.wording import listed
-from pipeline.stats.comparisons import Comparison
+from pipeline.results.warnings import coverage, learners
+from pipeline.results.wording import counted, listed
+from pipeline.stats.comparisons import Comparison, fewest_runs
 from pipeline.stats.paired import MOST_RUNS
 
 USUALLY = 2 / 3
@@ -29,9 +30,15 @@ def conclusion(study: Study, objective: str) -> str:
         return f"{unsupported}, so none is shown and there is no winner; see the warnings."
     pairs = [pair for pair in study.pairs if pair.objective == objective]
     sentences = [_lead(ranked), *_chosen(ranked), *_against_the_leader(ranked, pairs)]
-    sentences += _collapses(ranked)
+    sentences += [*_too_few(study, pairs), *_reversals(ranked, pairs), *_unbounded(ranked)]
+    sentences += _collapses(ranked, study.collapsed(objective))
     leaders = [pair for pair in pairs if ranked[0].learner.label in (pair.first, pair.second)]
     sentences += filter(None, map(trade_off, pairs if len(pairs) <= 6 else leaders))
+    if unchanged := [a.learner.label for a in ranked if any(learners.unchanged_weights(a))]:
+        sentences.append(
+            f"The stored weights of {listed(unchanged)} never change, so no learning is scored; "
+            "see the warnings."
+        )
     if doubted := [a.learner.label for a in ranked if coverage.warnings(a)]:
         sentences.append(f"The warnings cast doubt on the estimates for {listed(doubted)}.")
     if withheld:
@@ -43,17 +50,18 @@ def _lead(ranked: list[Analysis]) -> str:
     best = ranked[0]
     value, low, high = map(float, best.score)
     if not np.isfinite(value):
-        return f"No learner has a finite {best.statistic} score."
+        return f"No learner has a finite {best.statistic} {best.score_name}."
     spread = "" if np.isnan(low) else f"{amount(low)} to {amount(high)}; "
     if best.too_few and best.runs > 1:
         spread = f"its runs score {amounts(best.reported_scores)}; "
     figure = f"{amount(value)} ({spread}{best.method})"
+    score = f"{best.statistic} {best.score_name}"
     if len(ranked) == 1:
-        return f"{best.learner.label} has a {best.statistic} score of {figure}{direction(best)}."
+        return f"{best.learner.label} has a {score} of {figure}{direction(best)}."
     leaders = [analysis.learner.label for analysis in _leaders(ranked)]
     extreme = "best" if best.sign > 0 else "best (lowest)"
     verb = "share" if len(leaders) > 1 else "has"
-    return f"{listed(leaders)} {verb} the {extreme} {best.statistic} score, {figure}."
+    return f"{listed(leaders)} {verb} the {extreme} {score}, {figure}."
 
 
 def _leaders(ranked: list[Analysis]) -> list[Analysis]:
@@ -106,27 +114,74 @@ def _against_the_leader(ranked: list[Analysis], pairs: list[Comparison]) -> Iter
     pairs = [pair for pair in pairs if label in (pair.first, pair.second)]
     beaten = [pair.second for pair in pairs if pair.decided and pair.first == label]
     ahead = [pair.first for pair in pairs if pair.decided and pair.second == label]
-    open_ = [
-        pair.second if pair.first == label else pair.first for pair in pairs if not pair.decided
-    ]
+    others = {pair.second if pair.first == label else pair.first: pair for pair in pairs}
     if beaten:
         losers = "every other learner" if len(beaten) == len(pairs) > 1 else listed(beaten)
         yield f"Run for run, {label} beats {losers}."
     if ahead:
         yield f"Run for run, {label} loses to {listed(ahead)}."
-    if open_ := [other for other in open_ if other not in lost]:
+    if alike := [other for other, pair in others.items() if pair.equivalent]:
+        margin = notation(ranked[0].config["margin"])
+        yield f"{label} is equivalent to {listed(alike)}, within the margin of {margin}."
+    settled = {*beaten, *ahead, *alike, *lost}
+    if open_ := [other for other in others if other not in settled]:
         yield f"These runs cannot tell {label} from {listed(open_, 'or')}."
+    for pair in [pair for pair in pairs if pair.ties][:MOST_NAMED]:
+        yield (
+            f"Against {pair.second}, {pair.first} has {counted(pair.wins, 'win')}, "
+            f"{counted(pair.losses, 'loss', 'losses')} and {counted(pair.ties, 'tie')}; ties count "
+            "for neither."
+        )
 
 
-def _collapses(ranked: list[Analysis]) -> Iterator[str]:
+def _too_few(study: Study, pairs: list[Comparison]) -> Iterator[str]:
+    fewest = fewest_runs(len(study.pairs), study.config["confidence"])
+    if pairs and (most := max(pair.runs for pair in pairs)) < fewest:
+        yield (
+            f"There are too few runs to decide anything, however large the difference: that takes "
+            f"{fewest} compared runs here, and there {'are' if most > 1 else 'is'} {most}."
+        )
+
+
+def _reversals(ranked: list[Analysis], pairs: list[Comparison]) -> Iterator[str]:
+    """Explains the verdicts that go against the order of the summary's table."""
+    places = {analysis.learner.label: standing(analysis)[0] for analysis in ranked}
+    if against := [p for p in pairs if p.decided and places[p.first] > places[p.second]]:
+        named = listed([f"{pair.first} beats {pair.second}" for pair in against], most=MOST_NAMED)
+        why = (
+            "the table has one chosen setting on the reporting runs, while a verdict uses all runs "
+            "and tunes again on resamples of them"
+            if any(pair.tuned for pair in against)
+            else f"the table has each learner's own {ranked[0].statistic}, while a verdict is on "
+            "their differences within each run"
+        )
+        yield f"That {named} goes against the order of the table, because {why}."
+
+
+def _unbounded(ranked: list[Analysis]) -> Iterator[str]:
+    for analysis in [analysis for analysis in ranked if analysis.unbounded.any()][:MOST_NAMED]:
+        start, end = np.median(analysis.reported[analysis.unbounded][:, [0, -1]], axis=0)
+        yield (
+            f"{analysis.learner.label}'s {analysis.quantity} "
+            f"{'grows' if analysis.sign < 0 else 'falls'} without bound in "
+            f"{analysis.unbounded.sum()} of {analysis.runs} runs, from {amount(start)} to "
+            f"{amount(end)} in their median."
+        )
+
+
+def _collapses(ranked: list[Analysis], collapsed: Mapping[str, int]) -> Iterator[str]:
     if failed := [f"{a.learner.label} in {a.failed} of {a.runs} runs" for a in ranked if a.failed]:
         yield (
             "Runs that diverged or have no finite score rank below every sound one: "
             f"{listed(failed, most=len(failed))}."
         )
-    fallen = [a for a in ranked if a.collapsed > a.failed]
-    if counts := [f"{a.learner.label} in {a.collapsed} of {a.runs} runs" for a in fallen]:
-        yield f"Collapsed: {listed(counts)}."
+    fallen = [
+        f"{a.learner.label} in {collapsed[a.learner.label]} of {a.runs} runs"
+        for a in ranked
+        if collapsed[a.learner.label] > a.failed + a.unbounded.sum()
+    ]
+    if fallen:
+        yield f"Collapsed or never learned: {listed(fallen)}."
 
 
 def trade_off(pair: Comparison) -> str:
@@ -149,9 +204,11 @@ def trade_off(pair: Comparison) -> str:
 
 def verdict(pair: Comparison) -> str:
     if pair.decided:
-        riskier = pair.statistic == "median" and pair.first_collapsed > pair.second_collapsed
+        riskier = pair.statistic != "mean" and pair.first_collapsed > pair.second_collapsed
         words = "usually better, but collapses more often" if riskier else "better"
-        return f"{pair.first} is {words}"
+        return f"{pair.first} is {words}" + ", by less than the margin" * pair.equivalent
+    if pair.equivalent:
+        return "equivalent"
     if np.isnan(pair.more_runs):
         return "undecided"
     if np.isinf(pair.more_runs):

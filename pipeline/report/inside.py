@@ -70,11 +70,17 @@ def _names(study: Study, labels: list[str]) -> list[str]:
 
 
 def _diverged(study: Study, analyses: list[Analysis]) -> tuple[str, int, int] | None:
-    """A label, setting and run: a chosen setting if any diverged, or else the best one that did."""
+    """A label, setting and run: a chosen setting that diverged or grew without bound, if any did.
+
+    Otherwise it is the best setting that diverged.
+    """
     cells = []
     for place, analysis in enumerate(analyses):
         learner = study[analysis.learner.label]
         diverged = learner.diverged_at[analysis.ranking] >= 0
+        if not diverged[0].any():
+            for own in map(learner.analysis, study.objectives):
+                diverged[analysis.ranking == own.chosen, own.reporting] |= own.unbounded
         if diverged.any():
             rank, run = map(int, np.unravel_index(diverged.argmax(), diverged.shape))
             if learner.is_stepwise(setting := int(analysis.ranking[rank])):

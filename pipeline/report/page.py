@@ -81,7 +81,7 @@ def _choices(analysis: Analysis) -> list[dict[str, Any]]:
     if analysis.undecided:
         return [{"parameters": {}}]
     settings, choices = [analysis.chosen, *analysis.rivals[:MOST_RIVALS]], []
-    scores = analysis.scores(settings, analysis.reporting, analysis.config["rank_by"])
+    scores = analysis.scores(settings, analysis.reporting)
     merits, confidence = analysis.sign * scores, analysis.config["confidence"]
     for place, setting in enumerate(settings):
         choices.append(

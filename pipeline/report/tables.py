@@ -56,9 +56,12 @@ def write_latex(study: Study, path: Path) -> None:
     if not (analyses := [analysis for group in groups.values() for analysis in group]):
         path.write_text("% Nothing was evaluated.\n", encoding="utf-8")
         return
-    statistic = analyses[0].statistic.title()
-    heads = ["Learner", f"{statistic} score", f"{statistic} final {shared_quantity(analyses)}"]
-    heads += ["Mean score"] * (statistic != "Mean") + ["Collapsed", "Diverged"]
+    statistic, score = analyses[0].statistic.title(), analyses[0].score_name
+    heads = ["Learner", f"{statistic} {score}"]
+    heads += [f"{statistic} final {shared_quantity(analyses)}"] * (
+        study.config["rank_by"] != "final"
+    )
+    heads += [f"Mean {score}"] * (statistic != "Mean") + ["Collapsed", "Diverged"]
     note = f"% The {'; the '.join(dict.fromkeys(a.method for a in analyses))}."
     if minimised := dict.fromkeys(a.objective for a in analyses if a.sign < 0):
         note += f" Lower is better for {', '.join(minimised)}."
@@ -71,19 +74,24 @@ def write_latex(study: Study, path: Path) -> None:
 
     for objective, group in groups.items():
         lines += [r"\midrule", across(rf"\textit{{{_text(objective)}}}")]
+        collapsed = study.collapsed(objective)
         for analysis in group:
-            lines.append(" & ".join(_cells(analysis)) + r" \\")
+            lines.append(" & ".join(_cells(analysis, collapsed[analysis.learner.label])) + r" \\")
             if values := not analysis.undecided and swept_values(analysis, analysis.chosen):
                 chosen = ", ".join(map(" = ".join, values.items()))
                 lines.append(across(rf"\quad\footnotesize {_text(chosen)}"))
     path.write_text("\n".join([*lines, r"\bottomrule", "\\end{tabular}\n"]), encoding="utf-8")
 
 
-def _cells(analysis: Analysis) -> Iterator[str]:
-    yield from (_text(analysis.learner.label), _estimate(analysis), _estimate(analysis, final=True))
+def _cells(analysis: Analysis, collapsed: int) -> Iterator[str]:
+    yield from (_text(analysis.learner.label), _estimate(analysis))
+    if analysis.config["rank_by"] != "final":
+        yield _estimate(analysis, final=True)
     if analysis.statistic != "mean":
         yield "withheld" if analysis.withheld else f"${_maths(analysis.mean)}$"
-    yield from (f"{analysis.collapsed} of {analysis.runs}", str(analysis.diverged(analysis.chosen)))
+    yield f"{collapsed} of {analysis.runs}"
+    unbounded = analysis.unbounded.sum()
+    yield f"{analysis.diverged(analysis.chosen)}" + f", and {unbounded} unbounded" * bool(unbounded)
 
 
 def _estimate(analysis: Analysis, final: bool = False) -> str:

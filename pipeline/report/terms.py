@@ -5,6 +5,7 @@ from typing import Any
 
 from pipeline.results.notation import notation
 from pipeline.results.study import Study
+from pipeline.results.wording import counted
 
 
 def meaning(study: Study, objective: str, options: bool = True) -> str:
@@ -23,15 +24,11 @@ def outline(study: Study) -> str:
     place = environment.get("id") or environment.get("name")
     learning = {"online": "online", "behaviour": "from a fixed behaviour policy's experience"}
     return (
-        f"{_counted(len(study), 'learner')} with {_counted(settings, 'setting')} in all, "
-        f"for {'up to ' * (config['search'] == 'race')}{_counted(study.runs, 'run')} of "
-        f"{_counted(int(study.steps[-1]), 'step')}{f' on {place}' * bool(place)}, learning "
+        f"{counted(len(study), 'learner')} with {counted(settings, 'setting')} in all, "
+        f"for {'up to ' * (config['search'] == 'race')}{counted(study.runs, 'run')} of "
+        f"{counted(int(study.steps[-1]), 'step')}{f' on {place}' * bool(place)}, learning "
         f"{learning.get(source, f'from {source} experience')}."
     )
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _options(spec: dict[str, Any]) -> str:

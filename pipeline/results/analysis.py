@@ -7,14 +7,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pipeline.config.design import Design
-from pipeline.stats import comparisons, intervals, racing, selection
+from pipeline.stats import comparisons, intervals, racing, selection, trends
 from pipeline.store.learner_reader import LearnerStore
 
 CHUNK_BYTES = 2**26
+SCORES = {
+    "mean": ("score", "the mean over the checkpoints after step 0"),
+    "final": ("final score", "the value at the last checkpoint"),
+    "last_sixth": ("late score", "the mean over the last sixth of the checkpoints"),
+}
+"""For each value of `rank_by`: what a run's score is called, and what it is."""
 
 
 class Evaluated(NamedTuple):
-    """`curves` (settings, runs, checkpoints) at `steps`, and their `scores` (settings, runs)."""
+    """`curves` (settings, runs, checkpoints) at `steps`, and their `scores` (settings, runs).
+
+    A score that is withheld is NaN.
+    """
 
     steps: np.ndarray
     curves: np.ndarray
@@ -26,6 +35,7 @@ class Analysis:
 
     Curves and scores are in the objective's own units, and `quantity` is the word for one value.
     `sign` is -1 if lower is better, and otherwise 1: `pipeline.stats` takes sign x score.
+    Choices, tables, figures and verdicts all use the one score that `rank_by` names.
     """
 
     def __init__(self, learner: LearnerStore, objective: str) -> None:
@@ -40,6 +50,7 @@ class Analysis:
         )
         self.runs = self.reporting.stop - self.reporting.start
         self.statistic = intervals.STATISTICS[self.config["interval"]]
+        self.score_name, self.score_meaning = SCORES[self.config["rank_by"]]
 
     def curves(self, settings: Any, runs: slice, choosing: bool = False) -> np.ndarray:
         """(settings, runs, checkpoints). What a run lost to divergence is infinitely bad.
@@ -63,7 +74,7 @@ class Analysis:
         return self.learner.raced and not self.learner.evaluated_in_full[settings, runs].all()
 
     def scores(
-        self, settings: Any, runs: slice, rank_by: str = "mean", choosing: bool = False
+        self, settings: Any, runs: slice, rank_by: str | None = None, choosing: bool = False
     ) -> np.ndarray:
         """(settings, runs), for a list of settings. If one score is light all are, so they compare.
 
@@ -76,9 +87,9 @@ class Analysis:
         curves = (self.sign * self._curves(some, runs, light) for some in chunks)
         return self.sign * np.concatenate([selection.score(some, weights) for some in curves])
 
-    def _weights(self, light: bool, rank_by: str = "mean") -> np.ndarray:
+    def _weights(self, light: bool = False, rank_by: str | None = None) -> np.ndarray:
         weigh = racing.light_weights if light else selection.score_weights
-        return weigh(len(self.learner.steps), rank_by)
+        return weigh(len(self.learner.steps), rank_by or self.config["rank_by"])
 
     def evaluated(self, settings: Any, runs: slice, choosing: bool = False) -> Evaluated:
         """Cells that ran, at the checkpoints that all of them have: fewer, if any is light."""
@@ -87,8 +98,13 @@ class Analysis:
             curves = self._curves(settings, runs, light)
         else:
             steps, curves = self.learner.steps, self.curves(settings, runs, choosing)
-        scores = self.sign * selection.score(self.sign * curves, self._weights(light))
-        return Evaluated(steps, curves, scores)
+        return Evaluated(steps, curves, self._scored(curves, self._weights(light)))
+
+    def _scored(self, curves: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """A score is NaN if it needs a checkpoint that is."""
+        unknown = np.isnan(curves)
+        scores = selection.score(np.where(unknown, 0, self.sign * curves), weights)
+        return np.where(unknown[..., weights > 0].any(axis=-1), np.nan, self.sign * scores)
 
     @functools.cached_property
     def reportable(self) -> np.ndarray:
@@ -102,9 +118,14 @@ class Analysis:
             scores = self.learner.standing(self.objective, "scores")
             failed = (self.learner.diverged_at[:, self.selecting] >= 0) & ~np.isnan(scores)
             return self.sign * np.where(failed, -np.inf, scores)
-        return self.scores(
-            np.arange(len(self.settings)), self.selecting, self.config["rank_by"], choosing=True
-        )
+        return self.scores(np.arange(len(self.settings)), self.selecting, choosing=True)
+
+    def deciding(self, scores: np.ndarray, runs: slice) -> np.ndarray:
+        """What a choice maximises, from all settings' scores. Their ties go by the mean score."""
+        if self.config["rank_by"] == "mean" or self.learner.raced:
+            return self.sign * scores
+        means = self.scores(np.arange(len(self.settings)), runs, "mean", choosing=True)
+        return self.sign * (scores + selection.TIE_BREAK * np.where(np.isfinite(means), means, 0))
 
     @functools.cached_property
     def ranking(self) -> np.ndarray:
@@ -112,7 +133,7 @@ class Analysis:
         if self.learner.raced:
             return np.argsort(self.learner.standing(self.objective, "rank"))
         order = selection.parameter_order(self.learner.settings)
-        return selection.ranking(self.sign * self.selection_scores, order)
+        return selection.ranking(self.deciding(self.selection_scores, self.selecting), order)
 
     @functools.cached_property
     def tried(self) -> np.ndarray:
@@ -138,8 +159,13 @@ class Analysis:
 
     @functools.cached_property
     def reported_scores(self) -> np.ndarray:
-        """(runs,): the mean of each of those curves after step 0."""
+        """(runs,): the score of each of those curves."""
         return self.scores([self.chosen], self.reporting)[0]
+
+    @functools.cached_property
+    def compared(self) -> dict[int, Any]:
+        """By run, sign x the scores on which this learner is compared with others."""
+        return dict(zip(reporting_runs(self), self.sign * self.reported_scores, strict=True))
 
     def intervals_of(self, settings: Any, scores: np.ndarray) -> intervals.Estimate:
         """Each setting's statistic and interval, from its scores (settings, reporting runs)."""
@@ -179,16 +205,24 @@ class Analysis:
         """How many of those runs diverged, or have no finite score."""
         return int(np.isinf(self.reported_scores).sum())
 
-    @property
-    def collapsed(self) -> int:
-        """How many of those runs failed, or did far worse than the rest."""
-        return int(intervals.collapsed(self.sign * self.reported_scores).sum())
+    @functools.cached_property
+    def unbounded(self) -> np.ndarray:
+        """(runs,): which of them stay finite, yet get worse without sign of a bound."""
+        return self._unbounded(self.reported)
+
+    def runs_away(self, setting: int, run: int) -> bool:
+        """Whether any cell that ran does so."""
+        return bool(self._unbounded(self.evaluated([setting], slice(run, run + 1)).curves[0])[0])
+
+    def _unbounded(self, curves: np.ndarray) -> np.ndarray:
+        # A return may well fall tenfold on its way to a time limit, so it has to go further.
+        return trends.unbounded(self.sign * curves, 10 if self.sign < 0 else 100)
 
     @functools.cached_property
     def rivals(self) -> np.ndarray:
         """The other settings that the chosen one does not beat on the reporting runs, best first."""
         field = self.ranking[np.isin(self.ranking, self.reportable)]
-        scores = self.sign * self.scores(field, self.reporting, self.config["rank_by"])
+        scores = self.sign * self.scores(field, self.reporting)
         return field[comparisons.not_beaten(scores, 0, self.config["confidence"])][1:]
 
     def selection_probabilities(self) -> np.ndarray:
@@ -200,7 +234,7 @@ class Analysis:
             shares[self.chosen] = 1
             return shares
         field = field[np.argsort(selection.parameter_order(self.learner.settings[field]))]
-        shares[field] = comparisons.choice_probabilities(self.sign * scores[field])
+        shares[field] = selection.choice_probabilities(self.deciding(scores, self.selecting)[field])
         return shares
 
     def diverged(self, settings: Any) -> np.ndarray:

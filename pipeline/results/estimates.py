@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.results.analysis import Analysis
-from pipeline.stats import intervals, selection, support
+from pipeline.stats import intervals, support
 from pipeline.store.learner_reader import LearnerStore
 
 
@@ -51,11 +51,10 @@ class EstimateAnalysis(Analysis):
         return np.where(verdict == 1, np.nan, np.where(lost, -np.inf, curves))
 
     def scores(
-        self, settings: Any, runs: slice, rank_by: str = "mean", choosing: bool = False
+        self, settings: Any, runs: slice, rank_by: str | None = None, choosing: bool = False
     ) -> np.ndarray:
-        weights = selection.score_weights(len(self.learner.steps), rank_by)
-        curves = self.curves(settings, runs, choosing)
-        return selection.score(np.where(np.isnan(curves) & (weights == 0), 0, curves), weights)
+        scores = self._scored(self.curves(settings, runs, choosing), self._weights(False, rank_by))
+        return np.where(np.isnan(scores), -np.inf, scores)
 
     @property
     def undecided(self) -> bool:
@@ -71,15 +70,11 @@ class EstimateAnalysis(Analysis):
 
     @property
     def withheld(self) -> bool:
-        return self.undecided or bool(np.isnan(self.reported[:, 1:]).any())
+        return self.undecided or bool(np.isnan(self.reported[:, self._weights() > 0]).any())
 
     @property
     def failed(self) -> int:
         return int(np.isinf(self.reported[:, 1:]).any(axis=1).sum())
-
-    @property
-    def collapsed(self) -> int:
-        return self.failed if self.withheld else super().collapsed
 
     def margins(self, settings: Any) -> np.ndarray:
         """(settings, reporting runs, checkpoints): half the width of each estimate's interval."""
@@ -91,7 +86,7 @@ class EstimateAnalysis(Analysis):
 
     def intervals_of(self, settings: Any, scores: np.ndarray) -> intervals.Estimate:
         """Checkpoints share their episodes, so their errors are taken to add up, not to cancel."""
-        return self._widened(scores.T, self.margins(settings)[..., 1:].mean(axis=-1).T)
+        return self._widened(scores.T, self.margins(settings)[..., self._weights() > 0].mean(-1).T)
 
     @property
     def score(self) -> intervals.Estimate:

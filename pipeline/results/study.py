@@ -94,14 +94,20 @@ class Study(Mapping[str, StoredLearner]):
         """From the best estimate to the worst; of equals, the sounder first."""
         return sorted(self.analyses(objective), key=standing)
 
+    def collapsed(self, objective: str | None = None) -> dict[str, int]:
+        """How many reporting runs of each learner failed, or scored below one shared threshold."""
+        collapses = summary.collapses(self.analyses(objective))
+        return {label: int(own.sum()) for label, own in collapses.items()}
+
     def summary(self) -> "pd.DataFrame":
         """A row for each learner and objective: the chosen setting on the reporting runs."""
         import pandas as pd
 
         if not self.objectives:
             return pd.DataFrame(columns=["learner", "objective", "estimate", "low", "high"])
+        collapsed = {objective: self.collapsed(objective) for objective in self.objectives}
         return pd.DataFrame(
-            summary.row(self.analysis(label, objective))
+            summary.row(self.analysis(label, objective), collapsed[objective][label])
             for label in self
             for objective in self.objectives
         )
@@ -109,13 +115,14 @@ class Study(Mapping[str, StoredLearner]):
     @functools.cached_property
     def pairs(self) -> list[Comparison]:
         """Every two learners under each objective, the better first, tested as one family."""
-        return summary.pairs([one for name in self.objectives for one in self.ranked(name)])
+        return summary.pairs([self.ranked(name) for name in self.objectives])
 
     def comparisons(self) -> "pd.DataFrame":
         """A row for each of `pairs`."""
         import pandas as pd
 
-        return pd.DataFrame(self.pairs, columns=Comparison._fields)
+        table = pd.DataFrame(self.pairs, columns=Comparison._fields)
+        return table if self.config.get("margin") else table.drop(columns="equivalent")
 
     def rivals(self, label: str, objective: str | None = None) -> np.ndarray:
         """The numbers of the settings that the reporting runs cannot show worse than the chosen."""

@@ -5,22 +5,42 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.results.analysis import Analysis, reporting_runs
+from pipeline.results.analysis import Analysis
 from pipeline.results.warnings import coverage
 from pipeline.stats import intervals, pooled
 from pipeline.stats.comparisons import Comparison, compare
 
 
-def pairs(analyses: Sequence[Analysis]) -> list[Comparison]:
-    """Every two analyses that share an objective, tested as one family. Give the best first."""
-    scores: dict[str, dict[str, dict[int, float]]] = {}
-    if not (analyses := [analysis for analysis in analyses if not analysis.withheld]):
+def collapses(analyses: Sequence[Analysis]) -> dict[str, np.ndarray]:
+    """Which of each learner's reporting runs collapsed, by one threshold for all under an objective."""
+    shown = [analysis for analysis in analyses if not analysis.withheld]
+    threshold = intervals.collapse_threshold(
+        [a.sign * a.reported_scores for a in shown],
+        np.concatenate([[], *(a.sign * a.reported[:, 0] for a in shown)]),
+    )
+    return {
+        a.learner.label: (
+            np.isinf(a.reported[:, 1:]).any(axis=1)
+            if a.withheld
+            else a.sign * a.reported_scores < threshold
+        )
+        for a in analyses
+    }
+
+
+def pairs(groups: Sequence[Sequence[Analysis]]) -> list[Comparison]:
+    """Every two analyses of each objective's group, tested as one family. Give the best first."""
+    groups = [[analysis for analysis in group if not analysis.withheld] for group in groups]
+    if not (groups := [group for group in groups if len(group) > 1]):
         return []
-    for analysis in analyses:
-        own = zip(reporting_runs(analysis), analysis.sign * analysis.reported_scores, strict=True)
-        scores.setdefault(analysis.objective, {})[analysis.learner.label] = dict(own)
-    config = analyses[0].config
-    return compare(scores, config["interval"], config["confidence"])
+    scores = {group[0].objective: {a.learner.label: a.compared for a in group} for group in groups}
+    collapsed = {group[0].objective: collapses(group) for group in groups}
+    config, found = groups[0][0].config, []
+    for pair in compare(scores, config["interval"], config["confidence"], config.get("margin")):
+        both = [collapsed[pair.objective][label] for label in (pair.first, pair.second)]
+        first, second = (int(own[-min(map(len, both)) :].sum()) for own in both)
+        found.append(pair._replace(first_collapsed=first, second_collapsed=second))
+    return found
 
 
 def gains(analyses: Sequence[Analysis]) -> dict[str, np.ndarray]:
@@ -34,11 +54,11 @@ def gains(analyses: Sequence[Analysis]) -> dict[str, np.ndarray]:
     }
 
 
-def row(analysis: Analysis) -> dict[str, Any]:
+def row(analysis: Analysis, collapsed: int) -> dict[str, Any]:
     """One line of summary.csv."""
     learner, chosen = analysis.learner, analysis.chosen
     final = [part[-1] for part in analysis.curve]
-    bound = intervals.share_bound(analysis.collapsed, analysis.runs, analysis.config["confidence"])
+    bound = intervals.share_bound(collapsed, analysis.runs, analysis.config["confidence"])
     found = {
         "learner": learner.label,
         "objective": analysis.objective,
@@ -46,10 +66,12 @@ def row(analysis: Analysis) -> dict[str, Any]:
         **dict(zip(("estimate", "low", "high"), map(float, analysis.score), strict=True)),
         "mean": analysis.mean,
         "runs": analysis.runs,
-        "collapsed": analysis.collapsed,
+        "collapsed": collapsed,
         "collapse_rate_high": float(bound),
         "diverged": int(analysis.diverged(chosen)),
+        "unbounded": int(analysis.unbounded.sum()),
         **dict(zip(("final", "final_low", "final_high"), map(float, final), strict=True)),
+        **_over_time(analysis),
         **_diagnostics(analysis),
         **_verdict(analysis),
         "method": analysis.method,
@@ -57,6 +79,14 @@ def row(analysis: Analysis) -> dict[str, Any]:
     }
     parameters = {}.items() if analysis.undecided else analysis.parameters(chosen).items()
     return found | {f"parameter.{key}" if key in found else key: value for key, value in parameters}
+
+
+def _over_time(analysis: Analysis) -> dict[str, float]:
+    """The statistic of the mean over all checkpoints after step 0, where that is not the score."""
+    if analysis.config["rank_by"] == "mean":
+        return {}
+    means = analysis.reported[:, 1:].mean(axis=1) * (np.nan if analysis.undecided else 1)
+    return {"over_time": float(intervals.centre(means, analysis.config["interval"]))}
 
 
 def _verdict(analysis: Analysis) -> dict[str, str]:

@@ -12,7 +12,7 @@ from pipeline.grid.jobs import Job
 from pipeline.stages.evaluate import store_returns
 from pipeline.stages.learn import store_policies
 from pipeline.stages.runtime.context import Batch, Context
-from pipeline.stats import racing, selection
+from pipeline.stats import paired, racing, selection
 from pipeline.store import files
 from pipeline.store.cells import light_part
 from pipeline.store.layout import records
@@ -92,7 +92,10 @@ def _race(
         provide(f"race {label}, {len(field):,} settings", missing)
         return _light_scores(context, label, field, runs, weights)
 
-    standings = standings or racing.race(measure, list(experiment.objectives), settings, choosing)
+    if not standings:
+        standings = racing.race(measure, list(experiment.objectives), settings, choosing)
+        if experiment.config["rank_by"] != "mean":
+            _break_ties(context, label, standings)
     light, full = np.zeros((2, grid.count, experiment.runs), bool)
     # Whether an estimate from logs may be shown is a diagnostic, which light cells lack.
     estimated = any("withheld" in one.diagnostics for one in experiment.scorers.values())
@@ -105,6 +108,17 @@ def _race(
     missing = [*_missing(context, label, full, False), *_missing(context, label, light, True)]
     provide(f"race {label}, finalists", sorted(missing, key=lambda batch: batch.runs.start))
     return Outcome(standings, light, full)
+
+
+def _break_ties(context: Context, label: str, standings: dict[str, racing.Standings]) -> None:
+    """Put the finalists that tie with each winner in the order of their mean scores, in place."""
+    weights = racing.light_weights(len(context.experiment.checkpoints), "mean")
+    for name, (ranking, scores) in standings.items():
+        totals = scores[ranking].sum(axis=1)
+        places = np.flatnonzero(paired.differences(totals, totals[0]) == 0)
+        tied = np.sort(ranking[places])
+        means = _light_scores(context, label, tied, scores.shape[1], weights)[name]
+        ranking[places] = tied[selection.ranking(means, np.argsort(ranking)[tied])]
 
 
 def _missing(context: Context, label: str, wanted: np.ndarray, light: bool) -> Iterator[Batch]:

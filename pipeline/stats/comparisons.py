@@ -5,13 +5,14 @@ Higher scores are better, and a failed run scores -inf.
 
 import itertools
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline.stats import intervals, paired
+from pipeline.stats import paired
 
-RESAMPLES = 1000
+Contenders = Mapping[str, Mapping[str, Mapping[int, Any]]]
+"""`[objective][learner][run]` is a score, or the scores (tunings,) from `selection.out_of_bag`."""
 
 
 class Comparison(NamedTuple):
@@ -19,10 +20,10 @@ class Comparison(NamedTuple):
     first: str
     second: str
     runs: int
-    """The reporting runs that both have."""
+    """How many runs of both learners were compared."""
     statistic: str
     difference: float
-    """The median or mean of the first's lead in each run, which is never negative."""
+    """The mean or Huber mean of the first's lead in each run, which is never negative."""
     low: float
     high: float
     confidence: float
@@ -30,50 +31,73 @@ class Comparison(NamedTuple):
     p: float
     p_holm: float
     decided: bool
+    equivalent: bool
+    """Whether the difference is shown to lie within the margin."""
     wins: int
     losses: int
+    ties: int
     improvement: float
     """The share of the runs that the first wins; a tie counts half."""
-    first_collapsed: int
-    second_collapsed: int
     more_runs: float
-    """Further reporting runs to decide a difference of this size; inf if none would do."""
+    """Further runs to decide a difference of this size; inf if none would do."""
+    tuned: bool
+    """Whether the tuning of either learner was repeated, so that its luck counts."""
+    first_collapsed: int = 0
+    second_collapsed: int = 0
+
+
+def shared_runs(one: Mapping[int, Any], other: Mapping[int, Any]) -> tuple[np.ndarray, np.ndarray]:
+    """Two learners' scores (runs, tunings) on the runs that both have."""
+    shared = sorted(one.keys() & other.keys())
+    a, b = (np.array([own[run] for run in shared], float) for own in (one, other))
+    return a.reshape(len(shared), -1), b.reshape(len(shared), -1)
 
 
 def compare(
-    scores: Mapping[str, Mapping[str, Mapping[int, float]]],
+    scores: Contenders,
     method: str = "median",
     confidence: float = 0.95,
+    margin: float | None = None,
 ) -> list[Comparison]:
-    """All pairs of learners from `scores[objective][learner][run]`, as one family of tests."""
-    statistic, alpha = intervals.STATISTICS[method], 1 - confidence
-    pairs = {}
+    """All pairs of learners under each objective, as one family of tests.
+
+    A pair is equivalent if two one-sided tests put its difference within the `margin`.
+    """
+    statistic, alpha = paired.STATISTICS[method], 1 - confidence
+    tests, unbounded = {}, set()
     for objective, learners in scores.items():
         for one, other in itertools.combinations(learners, 2):
-            shared = sorted(learners[one].keys() & learners[other].keys())
-            a, b = (np.array([learners[label][run] for run in shared]) for label in (one, other))
-            if paired.centre(a, b, statistic) < 0:
-                one, other, a, b = other, one, b, a
-            pairs[objective, one, other] = a, b
-    # Enough resamples for the smallest p to survive the adjustment.
-    resamples = int(np.clip(20 * len(pairs) / alpha, 10_000, 200_000))
-    p = np.array([paired.test(a, b, statistic, resamples).p for a, b in pairs.values()])
+            a, b = shared_runs(learners[one], learners[other])
+            if (test := paired.Test(paired.finite_leads(a, b), statistic)).lead < 0:
+                one, other, a, b, test = other, one, b, a, paired.Test(-test.leads, statistic)
+            tests[objective, one, other] = test
+            if np.mean(paired.differences(a, b) == np.inf) > 0.5:
+                unbounded.add((objective, one, other))
+    adjusted = holm(np.array([test.p for test in tests.values()]))
     # Holm's method stops at this level: every decided pair passes it, and no other does.
-    level = alpha / max(int(np.count_nonzero(holm(p) > alpha)), 1)
+    level = alpha / max(int(np.count_nonzero(adjusted > alpha)), 1)
     found = []
-    for (names, (a, b)), own, adjusted in zip(pairs.items(), p, holm(p), strict=True):
-        leads, runs, decided = paired.differences(a, b), len(a), bool(own <= level)
-        wins, losses = int(np.sum(leads > 0)), int(np.sum(leads < 0))
-        low, high = paired.test(a, b, statistic, resamples).interval(level)
+    for (names, test), p_holm in zip(tests.items(), adjusted.tolist(), strict=True):
+        difference, decided, runs = test.estimate(), test.p <= level, test.runs
+        low, high = test.interval(level, difference)
+        within = margin is not None and np.abs(test.interval(2 * alpha, difference)).max() < margin
+        if names in unbounded:  # The second failed in most runs, so its median is infinite too.
+            difference, high, within = np.inf, high + np.inf, False
+        wins, losses = int(np.sum(test.by_run > 0)), int(np.sum(test.by_run < 0))
         found.append(
             Comparison(
-                *names, runs, statistic, paired.centre(a, b, statistic), low, high, 1 - level,
-                own, adjusted, decided, wins, losses, (runs + wins - losses) / (2 * runs),
-                int(intervals.collapsed(a).sum()), int(intervals.collapsed(b).sum()),
-                0 if decided else paired.runs_needed(leads, statistic, level) - runs,
+                *names, runs, statistic, difference, low, high, 1 - level, test.p, p_holm, decided,
+                bool(within), wins, losses, runs - wins - losses,
+                (runs + wins - losses) / (2 * runs),
+                0 if decided or within else test.runs_needed(level) - runs, test.leads.shape[1] > 1,
             )
         )  # fmt: skip
     return found
+
+
+def fewest_runs(pairs: int, confidence: float) -> int:
+    """The fewest compared runs that can decide any of so many pairs."""
+    return paired.fewest_runs((1 - confidence) / max(pairs, 1))
 
 
 def holm(p: np.ndarray) -> np.ndarray:
@@ -86,23 +110,11 @@ def holm(p: np.ndarray) -> np.ndarray:
 def not_beaten(scores: np.ndarray, chosen: int, confidence: float = 0.95) -> np.ndarray:
     """Which settings the chosen one does not beat by the sign test, from scores (settings, runs).
 
-    A setting that fails more often than the chosen one is beaten.
+    Ties are dropped. A setting that fails more often than the chosen one is beaten.
     """
-    against = np.sum(paired.differences(scores[chosen], scores) <= 0, axis=1)
+    from scipy import special
+
+    leads = paired.differences(scores[chosen], scores)
+    tails = special.bdtr(np.sum(leads < 0, axis=1), np.count_nonzero(leads, axis=1), 0.5)
     failures = np.isinf(scores).sum(axis=1)
-    open_ = 2 * intervals.median_tails(scores.shape[1])[against] > 1 - confidence
-    return open_ & (failures <= failures[chosen])
-
-
-def choice_probabilities(scores: np.ndarray) -> np.ndarray:
-    """How often each setting wins on resampled runs of scores (settings, runs). Ties go first."""
-    settings, runs = scores.shape
-    draws = np.random.default_rng(0).multinomial(runs, np.full(runs, 1 / runs), RESAMPLES)
-    batches = min(-(-settings * RESAMPLES // intervals.BATCH_VALUES), RESAMPLES)
-    wins, failed = np.zeros(settings), np.isinf(scores)
-    sound = np.where(failed, 0, scores / runs)
-    for counts in np.array_split(draws.astype(float), batches):
-        failures = counts @ failed.T
-        soundest = failures == failures.min(axis=1, keepdims=True)
-        np.add.at(wins, np.where(soundest, counts @ sound.T, -np.inf).argmax(axis=1), 1)
-    return wins / RESAMPLES
+    return (2 * tails > 1 - confidence) & (failures <= failures[chosen])

@@ -1,5 +1,6 @@
 """Intervals over runs: for their median or mean, and for the runs themselves."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -112,18 +113,27 @@ def share_bound(count: np.ndarray | int, runs: int, confidence: float = 0.95) ->
     return np.where(count < runs, special.betaincinv(count + 1, runs - count, confidence), 1.0)
 
 
-def collapsed(scores: np.ndarray) -> np.ndarray:
-    """Which runs failed, or lie far below the median of the sound ones.
+def collapse_threshold(scores: Sequence[np.ndarray], untrained: np.ndarray) -> float:
+    """The score below which a run of any learner has collapsed, from each one's scores (runs,).
 
-    Far is over 5 standard deviations, as the median absolute deviation estimates them, and over a
-    quarter of the median's size, so that a small shortfall among near-equal runs does not count.
+    It is the higher of two. One lies far below every learner's median: by over 5 standard deviations
+    and over a quarter of the median's size. The other lies a quarter of the way from the median
+    `untrained` score to the best learner's good runs, if those are clearly better than untrained.
     """
-    sound = np.isfinite(scores)
-    if not sound.any():
-        return ~sound
-    median = np.median(scores[sound])
-    deviation = 1.4826 * np.median(np.abs(scores[sound] - median))
-    return ~sound | (scores < median - max(5 * deviation, abs(median) / 4))
+    sound = [own[np.isfinite(own)] for own in scores if np.isfinite(own).any()]
+    spreads = map(_median_and_deviation, sound)
+    far_below = min((m - max(5 * s, abs(m) / 4) for m, s in spreads), default=0.0)
+    if not sound or not np.isfinite(untrained).any():
+        return far_below
+    floor, noise = _median_and_deviation(untrained[np.isfinite(untrained)])
+    gain = max(float(np.quantile(own, 0.9, method="lower")) for own in sound) - floor
+    return max(far_below, floor + gain / 4) if gain > max(4 * noise, abs(floor) / 20) else far_below
+
+
+def _median_and_deviation(values: np.ndarray) -> tuple[float, float]:
+    """The standard deviation is estimated from the median absolute deviation."""
+    median = np.median(values)
+    return float(median), 1.4826 * float(np.median(np.abs(values - median)))
 
 
 class Band(NamedTuple):

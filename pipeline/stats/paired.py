@@ -1,41 +1,26 @@
-"""Exact tests of paired differences, each with the interval that inverts it.
+"""The paired t test of one learner's lead over another, with the interval that inverts it.
 
-Both rest on sorted values among which the truth's place has a known distribution. For the median
-difference they are the differences, which gives the sign test. For the mean they are the means of
-all subsets of the differences (Hartigan, 1969), which gives the sign-flip permutation test.
+Higher scores are better, and a failed run scores -inf.
 """
 
 import bisect
-from typing import NamedTuple
+import math
+from collections.abc import Callable
 
 import numpy as np
 
-from pipeline.stats import intervals
-
-TESTS = {"median": "sign test", "mean": "sign-flip test"}
+STATISTICS = {"median": "Huber mean", "t": "mean", "bootstrap": "mean"}
+"""What is compared under each value of the config's `interval`."""
 ROUNDING = 1e-13
 """A difference under this share of its scores is a tie."""
-EXACT_RUNS = 16
+HUBER = 2.0
+"""In median absolute deviations. For normal data that is Huber's usual 1.35 standard deviations."""
+TUNING_WEIGHT = 0.5
+"""The weight of the variance between tunings, beside 1 for that between runs."""
+LARGEST = 1e100
+"""Scores are clipped to this size, so that their squares stay finite."""
 POWER = 0.8
 MOST_RUNS = 10_000
-
-
-class Test(NamedTuple):
-    """Sorted values, among which the true difference has a known distribution."""
-
-    ordered: np.ndarray
-    tails: np.ndarray
-    """The probability that at most j of the values lie below the truth."""
-
-    @property
-    def p(self) -> float:
-        """Two-sided. Ties count against a difference."""
-        against = min(np.count_nonzero(self.ordered <= 0), np.count_nonzero(self.ordered >= 0))
-        return min(2 * float(self.tails[against]), 1.0)
-
-    def interval(self, level: float) -> np.ndarray:
-        """It excludes 0 exactly when p is at most `level`."""
-        return intervals.order_interval(self.ordered, self.tails, level)
 
 
 def differences(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -44,62 +29,137 @@ def differences(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return np.where(np.isclose(first, second, rtol=ROUNDING, atol=0), 0.0, first - second)
 
 
-def means(subsets: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The mean difference in each row of a mask (subsets, runs). Failures count before scores."""
-    values, subsets = differences(first, second), subsets.astype(float)
-    sound = np.isfinite(values)
-    columns = np.where(sound, values, 0), np.where(sound & (values != 0), np.abs(first), 0)
-    total, size, failures, count = (
-        subsets @ np.c_[*columns, np.sign(values) * ~sound, np.ones(len(values))]
-    ).T
-    mean = np.where(np.abs(total) > ROUNDING * size, total, 0) / np.maximum(count, 1)
-    return np.where(failures == 0, mean, np.copysign(np.inf, failures))
+def finite_leads(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The differences, with a failed run as far below the worst sound score as the best is above."""
+    sound = np.r_[first[np.isfinite(first)], second[np.isfinite(second)]].clip(-LARGEST, LARGEST)
+    worst, best = (sound.min(), sound.max()) if len(sound) else (0.0, 0.0)
+    failed = worst - (best - worst or abs(worst) or 1.0)
+    return differences(
+        *(np.where(np.isfinite(one), one.clip(worst, best), failed) for one in (first, second))
+    )
 
 
-def centre(first: np.ndarray, second: np.ndarray, statistic: str) -> float:
-    """The median or mean difference."""
-    runs = len(first)
-    inside = np.full(runs, statistic == "mean")
-    inside[np.argsort(differences(first, second))[[(runs - 1) // 2, runs // 2]]] = True
-    return float(means(inside[None], first, second)[0])
+def smallest_p(runs: int) -> float:
+    """The chance that one of two equal learners succeeds in every run, and the other in none.
 
-
-def test(first: np.ndarray, second: np.ndarray, statistic: str, resamples: int = 10_000) -> Test:
-    """The test of the median or mean difference. Past `EXACT_RUNS`, the mean's takes random subsets."""
-    runs = len(first)
-    if statistic == "median":
-        return Test(np.sort(differences(first, second)), intervals.median_tails(runs))
-    if runs <= EXACT_RUNS:
-        values = means(np.arange(1, 2**runs)[:, None] >> np.arange(runs) & 1, first, second)
-    else:
-        rng, batch = np.random.default_rng(0), min(intervals.BATCH_VALUES // runs + 1, resamples)
-        draws = (
-            rng.integers(2, size=(batch, runs), dtype=bool) for _ in range(0, resamples, batch)
-        )
-        values = np.concatenate([means(subsets, first, second) for subsets in draws])
-    return Test(np.sort(values), np.arange(1, len(values) + 2) / (len(values) + 1))
-
-
-def runs_needed(values: np.ndarray, statistic: str, level: float) -> float:
-    """The runs in all at which differences like these would be decided four times in five.
-
-    For the median that is the sign test's power at the share of runs won; for the mean, a paired
-    t test's. It is always more than there are, and enough for an exact test to reach the level.
+    Runs often end in one of two ways. Such a streak then has no variance, and so an infinite t.
     """
-    from scipy import special
+    return 2 * 0.25 ** min(runs, 500)
 
-    if len(values) < 2 or (statistic == "mean" and not np.isfinite(values).all()):
-        return np.nan
 
-    def power(runs: int) -> float:
-        if statistic == "median":
-            losses = np.count_nonzero(2 * intervals.median_tails(runs) <= level) - 1
-            return special.bdtr(losses, runs, np.mean(values <= 0))
-        mean = abs(values.mean())
-        effect = mean and mean / max(values.std(ddof=1), mean / 10)
-        critical = special.stdtrit(runs - 1, 1 - level / 2)
-        return 1 - special.nctdtr(runs - 1, effect * runs**0.5, critical)
+def fewest_runs(level: float) -> int:
+    """The fewest runs whose p can reach a level."""
+    return max(math.ceil(math.log(2 / level, 4)), 2)
 
-    counts = range(max(len(values) + 1, intervals.fewest_runs("median", 1 - level)), MOST_RUNS + 1)
-    found = bisect.bisect_left(counts, True, key=lambda runs: not power(runs) < POWER)
-    return counts[found] if found < len(counts) else np.inf
+
+class Test:
+    """A t test of leads (runs, tunings), where each column comes from one way to tune the learners.
+
+    Learners that have one setting have one column, and the mean's test is then Student's. To test a
+    Huber mean m, the deviations from m are first clipped at `HUBER` times their median size, so that
+    no collapse decides alone. Ties do not set that size. Neither ties nor clipped runs count as
+    degrees of freedom.
+    """
+
+    def __init__(self, leads: np.ndarray, statistic: str) -> None:
+        self.leads, self.robust = leads.reshape(len(leads), -1), statistic != "mean"
+        self.runs, self._untied = len(leads), self.leads[self.leads != 0]
+        self.by_run = self._deviations(0.0).mean(axis=1)
+        """Each run's clipped lead. Its sign says who won the run."""
+        self.lead, self.error, self.freedom = self._moments(0.0)
+
+    def _deviations(self, centre: float) -> np.ndarray:
+        """The leads less `centre`, clipped, and scaled to lie between -1 and 1."""
+        deviations = self.leads - centre
+        if self.robust and len(self._untied):
+            limit = HUBER * np.median(np.abs(self._untied - centre))
+        else:
+            limit = np.abs(deviations).max()
+        return deviations.clip(-limit, limit) / limit if limit else np.sign(deviations)
+
+    def _moments(self, centre: float) -> tuple[float, float, float]:
+        """The mean of the deviations from a centre, its standard error and degrees of freedom."""
+        deviations = self._deviations(centre)
+        by_run = deviations.mean(axis=1)
+        if self.runs < 2:
+            return float(by_run.mean()), np.inf, 1
+        variance = by_run.var(ddof=1) + TUNING_WEIGHT * deviations.var(axis=1).mean()
+        clipped = self.robust * np.mean((np.abs(deviations) == 1) & (self.leads != 0), axis=1).sum()
+        freedom = max(self.leads.any(axis=1).sum() - clipped - 1, 1)
+        return float(by_run.mean()), math.sqrt(variance / self.runs), float(freedom)
+
+    @property
+    def t(self) -> float:
+        return abs(self.lead) / self.error if self.error else np.inf if self.lead else 0.0
+
+    @property
+    def p(self) -> float:
+        """Two-sided."""
+        from scipy import special
+
+        return max(2 * float(special.stdtr(self.freedom, -self.t)), smallest_p(self.runs))
+
+    def estimate(self) -> float:
+        """The mean or Huber mean of the leads, which must not favour the second learner."""
+        if not self.robust:
+            return max(float(self.leads.mean()), 0.0)
+        return self._root(lambda centre: self._deviations(centre).mean(), 0.0, self.leads.max())
+
+    def interval(self, level: float, estimate: float) -> tuple[float, float]:
+        """The values around the estimate that the test does not reject, or NaN if runs are too few.
+
+        It excludes 0 exactly when p is at most `level`.
+        """
+        from scipy import special
+
+        if self.runs < fewest_runs(level):
+            return np.nan, np.nan
+
+        def excess(centre: float, side: int) -> float:
+            mean, error, freedom = self._moments(centre)
+            return float(mean + side * special.stdtrit(freedom, level / 2) * error)
+
+        least, most = self.leads.min(), self.leads.max()
+        reach = (1 - special.stdtrit(1, level / 2)) * (most - least)
+        bounds = (0.0, estimate) if self.p <= level else (min(least - reach, 0.0), 0.0)
+        low = self._root(lambda centre: excess(centre, 1), *bounds)
+        return low, self._root(lambda centre: excess(centre, -1), estimate, most + reach)
+
+    def _root(self, falling: Callable[[float], float], low: float, high: float) -> float:
+        """Where a function falls through 0 between two bounds. Far values are searched by their log."""
+        from scipy import optimize
+
+        if not falling(low) > 0:
+            return float(low)
+        if not falling(high) < 0:
+            return float(high)
+        unit = float(np.median(np.abs(self._untied)))
+        ends = math.asinh(low / unit), math.asinh(high / unit)
+
+        def value(place: float) -> float:
+            return (
+                low if place <= ends[0] else high if place >= ends[1] else unit * math.sinh(place)
+            )
+
+        if not ends[0] < ends[1]:
+            return float(high)
+        return float(value(optimize.brentq(lambda x: falling(value(x)), *ends, disp=False)))
+
+    def runs_needed(self, level: float) -> float:
+        """The runs in all at which a lead like this one would be decided four times in five.
+
+        It is always more than there are, and infinite past `MOST_RUNS`.
+        """
+        from scipy import special
+
+        if self.runs < 2:
+            return np.nan
+        effect = min(self.t / self.runs**0.5, 10)
+
+        def power(runs: int) -> float:
+            critical = special.stdtrit(runs - 1, 1 - level / 2)
+            return 1 - special.nctdtr(runs - 1, effect * runs**0.5, critical)
+
+        counts = range(max(self.runs + 1, fewest_runs(level)), MOST_RUNS + 1)
+        found = bisect.bisect_left(counts, True, key=lambda runs: not power(runs) < POWER)
+        return counts[found] if found < len(counts) else np.inf

@@ -69,34 +69,36 @@ def common(objective: str, experiments: Mapping[str, RunScores]) -> Pool:
 
 
 def interquartile_mean(scores: np.ndarray, confidence: float = 0.95) -> intervals.Estimate:
-    """The mean of the middle half of all scores, with a bootstrap that is stratified by experiment.
+    """The mean over experiments of the mean of the middle half of each one's runs, with its interval.
 
-    Plain percentiles are too narrow for few runs, so they are moved out as far as Student's t is
-    from the normal distribution (Hesterberg's expanded percentile interval). As in Yuen's test,
-    only the runs left after trimming count as degrees of freedom. Few runs often hold no
-    collapse, so each resample also has, on average, half a run replaced by the lowest score.
+    Trimming all experiments' runs together would drop the best and the worst experiments whole.
+
+    The interval is a bootstrap, stratified by experiment. Plain percentiles are too narrow for few
+    runs, so they are moved out as far as Student's t is from the normal distribution (Hesterberg's
+    expanded percentile interval). As in Yuen's test, only the runs left after trimming count as
+    degrees of freedom. Few runs often hold no collapse, so in each resample of an experiment, half
+    a run on average is replaced by its lowest score.
     """
     from scipy import special
 
     runs, experiments = scores.shape
-    value = _middle_mean(scores.ravel())
+    value = _middle_mean(scores)
     if runs < FEWEST_RUNS:
         return intervals.Estimate(value, value * np.nan, value * np.nan)
-    rng, values = np.random.default_rng(0), []
+    rng, values, lowest = np.random.default_rng(0), [], scores.min(axis=0)
     batches = -(-RESAMPLES * scores.size // intervals.BATCH_VALUES)
     shape = (-(-RESAMPLES // batches), runs, experiments)
     for _ in range(batches):
         drawn = scores[rng.integers(runs, size=shape), np.arange(experiments)]
-        drawn[rng.random(shape) < 0.5 / scores.size] = scores.min()
-        values.append(_middle_mean(drawn.reshape(len(drawn), -1)))
+        values.append(_middle_mean(np.where(rng.random(shape) < 0.5 / runs, lowest, drawn)))
     critical = special.stdtrit(runs - 2 * (runs // 4) - 1, (1 - confidence) / 2)
     tail = special.ndtr(critical * (runs / (runs - 1)) ** 0.5)
     return intervals.Estimate(value, *np.quantile(values, [tail, 1 - tail], method="inverted_cdf"))
 
 
 def _middle_mean(scores: np.ndarray) -> np.ndarray:
-    count = scores.shape[-1]
-    return np.sort(scores)[..., count // 4 : count - count // 4].mean(axis=-1)
+    runs = scores.shape[-2]
+    return np.sort(scores, axis=-2)[..., runs // 4 : runs - runs // 4, :].mean(axis=(-2, -1))
 
 
 def profile(

@@ -2,6 +2,13 @@
 
 import numpy as np
 
+from pipeline.stats.intervals import BATCH_VALUES
+
+RESAMPLES, TUNINGS = 1000, 200
+"""How often the runs are resampled, and how many of the resamples that leave a run out it is given."""
+TIE_BREAK = 1e-9
+"""The weight of the mean score in a choice by another score, so that it only breaks ties."""
+
 
 def split_runs(runs: int, selection_runs: int | None, settings: int) -> tuple[slice, slice]:
     """The runs that choose, and those that report. They overlap only if nothing can be held out."""
@@ -44,6 +51,41 @@ def ranking(scores: np.ndarray, tie_break: np.ndarray) -> np.ndarray:
     failed = np.isinf(scores)
     totals = np.where(failed, 0, scores / scores.shape[1]).sum(axis=1)
     return np.lexsort((tie_break, -totals, failed.sum(axis=1)))
+
+
+def resampled_choices(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Resample the runs of scores (settings, runs), and choose as `ranking` does. Ties go first.
+
+    Returns each resample's choice (resamples,), and the runs that it left out (resamples, runs).
+    The resamples depend only on the number of runs, so all learners get the same.
+    """
+    settings, runs = scores.shape
+    draws = np.random.default_rng(0).multinomial(runs, np.full(runs, 1 / runs), RESAMPLES)
+    batches = min(-(-settings * RESAMPLES // BATCH_VALUES), RESAMPLES)
+    chosen, failed = [], np.isinf(scores)
+    sound = np.where(failed, 0, scores / runs)
+    for counts in np.array_split(draws.astype(float), batches):
+        totals = counts @ sound.T
+        if failed.any():
+            failures = counts @ failed.T
+            totals[failures > failures.min(axis=1, keepdims=True)] = -np.inf
+        chosen.append(totals.argmax(axis=1))
+    return np.concatenate(chosen), draws == 0
+
+
+def choice_probabilities(scores: np.ndarray) -> np.ndarray:
+    """How often each setting wins on resampled runs of scores (settings, runs)."""
+    return np.bincount(resampled_choices(scores)[0], minlength=len(scores)) / RESAMPLES
+
+
+def out_of_bag(deciding: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """(runs, tunings): each run's scores for the settings that resamples without it choose.
+
+    The choice is by `deciding`. Both arguments are (settings, runs), with at least two runs. No run
+    helps to choose a setting that it then scores, so luck in choosing flatters nothing.
+    """
+    chosen, left_out = resampled_choices(deciding)
+    return np.array([scores[chosen[out][:TUNINGS], run] for run, out in enumerate(left_out.T)])
 
 
 def parameter_order(settings: np.ndarray) -> np.ndarray:

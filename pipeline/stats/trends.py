@@ -1,4 +1,7 @@
-"""Whether scores are still rising where a parameter's values end. Higher scores are better."""
+"""Trends: scores that rise where a parameter's values end, and curves that fall without bound.
+
+Higher scores are better.
+"""
 
 import numpy as np
 
@@ -11,6 +14,22 @@ STRICT, LENIENT = 0.005, 0.1
 """Levels of one-sided t tests."""
 LEADERS, NEAR, FEWEST_SAMPLES = 5, 1 / 5, 16
 """Five samples at random lie this near to a given end, on average, once in 5! = 120 times."""
+BEYOND_DOUBT, STILL_GROWING = 1e4, 1.2
+"""A cost of the first multiple of its start needs no trend. The second is from quarter to quarter."""
+
+
+def unbounded(curves: np.ndarray, factor: float) -> np.ndarray:
+    """Which of the curves (runs, checkpoints) stay finite, yet get worse without sign of a bound.
+
+    Such a curve ends at a cost over `factor` times the size of its start, and the worst cost in each
+    quarter of it is above the last. A start at 0 has no size, so the next checkpoint stands in.
+    """
+    costs = -np.where(np.isfinite(curves).all(axis=1, keepdims=True), curves, 0)
+    start = np.abs(np.where(costs[:, 0] == 0, costs[:, 1], costs[:, 0]))
+    quarters = np.array_split(costs, min(costs.shape[1], 4), axis=1)
+    peaks = np.array([quarter.max(axis=1) for quarter in quarters])
+    rising = (peaks[1:] / STILL_GROWING > peaks[:-1]).all(axis=0) & (len(peaks) > 2)
+    return (start > 0) & (costs[:, -1] / np.where(rising, factor, BEYOND_DOUBT) > start)
 
 
 def crowded_end(shares: np.ndarray, scores: np.ndarray) -> bool | None:

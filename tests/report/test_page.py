@@ -69,8 +69,8 @@ def test_the_comparison_is_of_the_shared_reporting_runs(puddles):
     (row,) = pd.read_csv(puddles.path / "report/comparisons.csv").to_dict("records")
     first, second = (puddles[row[side]] for side in ("first", "second"))
     a, b = (one.returns("episodic")[one.chosen(), 3:, 1:].mean((1, 2)) for one in (first, second))
-    assert row["runs"] == 3 and row["difference"] == pytest.approx(np.median(a - b))
-    assert "cannot tell" in conclusion(puddles, "episodic") and row["more_runs"] >= 3
+    assert row["runs"] == 3 and min(a - b) <= row["difference"] <= max(a - b)
+    assert ("swept beats" in conclusion(puddles, "episodic")) == row["decided"]
 
 
 @pytest.mark.parametrize(

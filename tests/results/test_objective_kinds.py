@@ -78,7 +78,7 @@ def test_a_minimised_objective_mirrors_a_maximised_one():
     np.testing.assert_array_equal(study["swept"].returns("cost"), -study["swept"].returns("merit"))
     summary, pairs = (t.set_index("objective") for t in (study.summary(), study.comparisons()))
     merit, cost = summary.loc["merit"], summary.loc["cost"]
-    assert cost["estimate"].iloc[2] == np.inf and cost["collapsed"].tolist() == [1, 1, 16]
+    assert cost["estimate"].iloc[2] == np.inf and cost["collapsed"].tolist() == [0, 1, 16]
     same = ["setting", "collapsed", "diverged"]
     np.testing.assert_array_equal(cost[same], merit[same])
     np.testing.assert_array_equal(

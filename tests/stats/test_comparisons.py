@@ -6,32 +6,62 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from pipeline.stats import comparisons, intervals, paired, pooled
+from pipeline.stats import comparisons, intervals, paired, pooled, selection
 
 
 def by_run(scores, first=0):
     return {f"l{n}": dict(enumerate(row, first)) for n, row in enumerate(scores)}
 
 
-@given(st.lists(st.tuples(st.integers(-5, 5), st.integers(0, 999)), min_size=2, max_size=9))
-def test_the_sign_flip_test_counts_every_pattern_despite_rounding(runs):
-    leads, base = np.array(runs).T
-    sums = [np.dot(signs, leads) for signs in itertools.product([1, -1], repeat=len(leads))]
-    second = -200 - base / 20
-    p = paired.test(second + leads / 20, second, "mean").p
-    assert p == pytest.approx(np.mean(np.abs(sums) >= abs(sum(leads))))
+@given(st.integers(5, 40), st.integers(0, 10_000))
+def test_the_test_of_the_mean_is_scipys_paired_t(runs, seed):
+    a, b = np.random.default_rng(seed).normal(size=(2, runs))
+    (pair,) = comparisons.compare({"episodic": by_run([a, b])}, "t")
+    expected = stats.ttest_rel(*((a, b) if pair.first == "l0" else (b, a)))
+    assert (pair.difference, pair.p) == pytest.approx((abs(np.mean(a - b)), expected.pvalue))
+    assert (pair.low, pair.high) == pytest.approx(expected.confidence_interval())
 
 
-def test_the_sign_flip_test_of_many_runs_is_scipys():
-    leads = np.random.default_rng(0).normal(0.3, size=40)
-    expected = stats.permutation_test((leads,), np.mean, permutation_type="samples", rng=0).pvalue
-    assert paired.test(leads, np.zeros(40), "mean").p == pytest.approx(expected, abs=0.015)
+@given(st.integers(5, 40), st.integers(0, 10_000))
+def test_the_typical_difference_solves_hubers_equation_and_its_interval_inverts_the_test(
+    runs, seed
+):
+    leads = np.random.default_rng(seed).standard_cauchy(runs)
+    (pair,) = comparisons.compare({"episodic": by_run([leads, np.zeros(runs)])})
+
+    def tested(centre):
+        deviations = (leads if pair.first == "l0" else -leads) - centre
+        limit = 2 * np.median(np.abs(deviations))
+        t = stats.ttest_1samp(deviations.clip(-limit, limit), 0).statistic
+        return 2 * stats.t.sf(abs(t), np.sum(np.abs(deviations) < limit) - 1)
+
+    assert (tested(pair.difference), tested(0)) == pytest.approx((1, pair.p))
+    for end, outwards in ((pair.low, -1e-7), (pair.high, 1e-7)):
+        assert tested(end + outwards) <= 0.05 <= tested(end - outwards)
 
 
-@given(st.lists(st.integers(-50, 50).filter(bool), min_size=1, max_size=30))
-def test_the_sign_test_is_scipys(leads):
-    expected = stats.binomtest(sum(lead > 0 for lead in leads), len(leads)).pvalue
-    assert paired.test(np.array(leads), np.zeros(len(leads)), "median").p == pytest.approx(expected)
+@pytest.mark.parametrize("method", ["median", "t"])
+@pytest.mark.parametrize(("wins", "decided"), [(14, True), (6, True), (5, False), (2, False)])
+def test_ties_are_dropped_as_by_the_sign_test(wins, decided, method):
+    (pair,) = comparisons.compare({"episodic": by_run([np.arange(30) < wins, [0] * 30])}, method)
+    assert (pair.wins, pair.losses, pair.ties) == (wins, 0, 30 - wins)
+    assert pair.decided == decided == (stats.binomtest(wins, wins).pvalue <= 0.05)
+    assert pair.low < pair.difference == pytest.approx(wins / 30) and pair.difference < pair.high
+
+
+def test_a_setting_that_only_ties_or_loses_is_beaten():
+    scores = np.array([np.ones(30), np.arange(30) >= 14, np.ones(30)])
+    assert comparisons.not_beaten(scores, 0).tolist() == [True, False, True]
+
+
+@pytest.mark.parametrize("learners", [2, 5])
+@pytest.mark.parametrize("runs", [2, 3, 4, 5])
+def test_a_streak_of_all_or_nothing_runs_seldom_decides(runs, learners):
+    """Such a streak has no variance. The chance of it is 2 / 4^runs for each pair."""
+    scores = by_run([[1.0] * runs] + [[0.0] * runs] * (learners - 1))
+    pairs = comparisons.compare({"episodic": scores})
+    assert pairs[0].decided == (len(pairs) * 2 / 4**runs <= 0.05)
+    assert pairs[0].decided == (runs >= comparisons.fewest_runs(len(pairs), 0.95))
 
 
 @pytest.mark.parametrize("method", ["median", "t", "bootstrap"])
@@ -61,22 +91,20 @@ def test_a_pair_uses_the_runs_that_both_have():
     (pair,) = comparisons.compare({"episodic": learners})
     assert (pair.first, pair.second, pair.runs, pair.decided) == ("high", "low", 10, True)
     leads = high[10:] - low[10:]
-    expected = stats.quantile_test(leads).confidence_interval()
-    assert (pair.difference, pair.low, pair.high) == pytest.approx((np.median(leads), *expected))
+    assert leads.min() < pair.low < leads.mean() < pair.high < leads.max()
     assert pair.improvement == np.mean(leads > 0) > 0.8
 
 
 def test_14_wins_of_15_decide_among_three_learners_and_two_objectives():
     scores = by_run([[1.0] * 14 + [-900], [0.0] * 15, [0.0] * 15])
     pair = comparisons.compare({"a": scores, "b": scores})[0]
-    assert (pair.first, pair.decided, pair.wins, pair.first_collapsed) == ("l0", True, 14, 1)
+    assert (pair.first, pair.decided, pair.wins) == ("l0", True, 14)
 
 
-@pytest.mark.parametrize("method", ["median", "t"])
-def test_one_huge_lead_does_not_undo_the_others(method):
-    (pair,) = comparisons.compare({"episodic": by_run([[1.0] * 11 + [100], [0.0] * 12])}, method)
-    assert pair.decided and pair.low > 0
-    assert pair.difference == {"median": 1, "t": 111 / 12}[method]
+@pytest.mark.parametrize("huge", [100, 1e300])
+def test_one_huge_lead_does_not_undo_the_others(huge):
+    (pair,) = comparisons.compare({"episodic": by_run([[*np.linspace(1, 2, 7), huge], [0.0] * 8])})
+    assert pair.decided and 1 < pair.low < pair.difference < 2
 
 
 @pytest.mark.parametrize("method", ["median", "t"])
@@ -98,7 +126,7 @@ def test_what_cannot_be_tested_is_undecided(scores, method):
 
 def test_the_family_wise_error_is_at_most_five_percent(monkeypatch):
     """Four equal learners under two objectives, with skewed noise that a run's draws share."""
-    monkeypatch.setattr(paired, "runs_needed", lambda *_: np.nan)
+    monkeypatch.setattr(paired.Test, "runs_needed", lambda *_: np.nan)
     rng, errors = np.random.default_rng(0), []
     for _ in range(300):
         scores = rng.exponential(size=(2, 4, 12)) + 5 * rng.normal(size=12)
@@ -108,18 +136,13 @@ def test_the_family_wise_error_is_at_most_five_percent(monkeypatch):
     assert adjusted <= 0.05 and unadjusted > 0.2
 
 
-@pytest.mark.parametrize("statistic", ["median", "mean"])
+@pytest.mark.parametrize("statistic", ["Huber mean", "mean"])
 def test_the_runs_asked_for_decide_four_times_in_five(statistic):
     seen = stats.zscore(stats.norm.ppf(np.linspace(0.02, 0.98, 20)), ddof=1) + 0.5
-    runs = int(paired.runs_needed(seen, statistic, 0.01))
+    runs = int(paired.Test(seen, statistic).runs_needed(0.01))
     studies = np.random.default_rng(0).choice(seen, (500, runs))
-    found = [paired.test(leads, np.zeros(runs), statistic, 2000).p <= 0.01 for leads in studies]
+    found = [paired.Test(leads, statistic).p <= 0.01 for leads in studies]
     assert np.mean(found) == pytest.approx(0.8, abs=0.05)
-
-
-@pytest.mark.parametrize("statistic", ["median", "mean"])
-def test_even_a_certain_difference_needs_enough_sign_patterns(statistic):
-    assert paired.runs_needed(np.ones(3), statistic, 0.05) == 6
 
 
 @given(st.lists(st.floats(-1e3, 1e3), min_size=6, max_size=60), st.sampled_from([0.8, 0.9, 0.95]))
@@ -130,12 +153,18 @@ def test_the_medians_interval_is_scipys(samples, confidence):
 
 
 def test_collapses_are_counted_and_bounded():
-    usual = np.linspace(-140, -120, 12)
-    assert intervals.collapsed(np.r_[usual, -155, -400, -np.inf, 50]).nonzero()[0].tolist() == [
-        13,
-        14,
-    ]
-    assert not intervals.collapsed(np.r_[np.full(14, -13.0), -14]).any()
+    def counts(*scores, untrained=-1000.0):
+        threshold = intervals.collapse_threshold(scores, np.full(9, untrained))
+        return [int(np.sum(own < threshold)) for own in scores]
+
+    assert counts(np.r_[np.linspace(-140, -120, 12), -155, -400, -np.inf, 50]) == [2]
+    assert counts(np.r_[np.full(14, -13.0), -14]) == [0]
+    good, stuck = np.r_[np.full(12, -20.0), -27, -30, -31], np.full(15, -100.0)
+    assert counts(good, stuck) == [0, 0] and counts(good, stuck, untrained=-100.0) == [0, 15]
+    for floored in (29, 70):
+        wide = np.r_[np.full(floored, -500.0), np.linspace(-400, -150, 100 - floored)]
+        assert counts(wide, untrained=-500.0) == [floored]
+    assert counts(stuck, stuck, untrained=-100.0) == [0, 0]
     assert intervals.share_bound(0, 15) == pytest.approx(0.181, abs=1e-3)
     expected = stats.binomtest(3, 15).proportion_ci()
     assert intervals.share(3, 15) == pytest.approx((0.2, *expected))
@@ -149,7 +178,7 @@ def test_the_chance_of_being_chosen_matches_every_resample():
         for draw in map(list, itertools.product(range(3), repeat=3))
     ]
     expected = np.bincount(winners, minlength=4) / 27
-    assert comparisons.choice_probabilities(np.where(diverged, -np.inf, scores)) == pytest.approx(
+    assert selection.choice_probabilities(np.where(diverged, -np.inf, scores)) == pytest.approx(
         expected, abs=0.045
     )
 
@@ -180,19 +209,22 @@ def test_bootstrap_intervals_are_scipys_for_each_column():
 def test_pooled_statistics_match_a_plain_stratified_bootstrap():
     rng = np.random.default_rng(0)
     scores, levels = rng.random((12, 4)) + [0, 0.5, 1, 1.5], np.array([0.4, 1.2, 2.0])
-    drawn = np.array(
-        [np.concatenate([rng.choice(column, 12) for column in scores.T]) for _ in range(20_000)]
-    )
-    drawn[rng.random(drawn.shape) < 1 / 96] = scores.min()
-    middle = np.sort(drawn)[:, 12:36].mean(axis=1)
+    drawn = np.stack([rng.choice(column, (20_000, 12)) for column in scores.T], axis=2)
+    drawn = np.where(rng.random(drawn.shape) < 1 / 24, scores.min(axis=0), drawn)
+    middle = stats.trim_mean(drawn, 0.25, axis=1).mean(axis=1)
     mean, *ends = pooled.interquartile_mean(scores)
-    assert mean == pytest.approx(stats.trim_mean(scores, 0.25, axis=None))
+    assert mean == pytest.approx(stats.trim_mean(scores, 0.25).mean())
     tail = stats.norm.cdf(stats.t.ppf(0.025, 5) * (12 / 11) ** 0.5)
     # Each end's place among the plain resamples, within the noise of 2,000.
     outside = [np.mean(middle < ends[0]), np.mean(middle > ends[1])]
     assert outside == pytest.approx([tail, tail], abs=3 * (tail / 2000) ** 0.5)
     shares = pooled.profile(scores, levels).value
     assert shares == pytest.approx([np.mean(scores > level) for level in levels])
+
+
+def test_every_experiment_counts_in_a_pool():
+    gains = np.array([0.06, 0.36, 0.98, 7.3])
+    assert pooled.interquartile_mean(np.tile(gains, (10, 1))).value == pytest.approx(gains.mean())
 
 
 def test_pools_match_labels_and_take_the_last_runs():

@@ -40,6 +40,15 @@ def scores(table, objective):
     return curves(table, objective)[..., 1:].mean(axis=2)
 
 
+def huber_mean(leads):
+    """By iteration, without the product's code."""
+    centre, leads = np.median(leads), np.nan_to_num(leads, posinf=1e9, neginf=-1e9)
+    for _ in range(30):
+        limit = 2 * np.median(np.abs(leads - centre))
+        centre += np.clip(leads - centre, -limit, limit).mean()
+    return centre
+
+
 def check(name, outcomes, at_least=None, at_most=None):
     """Each key's rate, of the outcomes in each study."""
     rates = {key: np.mean(values) for key, values in outcomes.items()}
@@ -63,7 +72,7 @@ def test_every_interval_covers_its_own_quantity(real):
         studies = [Resampled(own, runs, name) for name, own in tables.items()]
         gains = defaultdict(list)
         for study in studies:
-            truths = {}
+            truths, bounds, starts = {}, {}, {}
             for row in study.summary().itertuples():
                 key, table = (
                     (study.name, row.learner, row.objective),
@@ -84,21 +93,28 @@ def test_every_interval_covers_its_own_quantity(real):
                 note(
                     "sensitivity", key, low - 1e-9, np.median(grid[..., 1:].mean(2), 1), high + 1e-9
                 )
-                rate = intervals.collapsed(own).mean()
-                note("collapse rate", key, 0, rate, row.collapse_rate_high)
+                bounds[key[1:]], starts[key[1:]] = row.collapse_rate_high, truth[:, 0]
                 _, low, high = intervals.estimate(analysis.reported_scores, "t")
                 note("t", key, low, own.mean(), high)
                 gains[key[1:]].append(1 - own / truth[:, 0])
+            for key, bound in bounds.items():
+                peers = [other for other in truths if other[1] == key[1]]
+                threshold = intervals.collapse_threshold(
+                    [truths[other] for other in peers], np.ravel([starts[other] for other in peers])
+                )
+                note(
+                    "collapse rate", (study.name, *key), 0, np.mean(truths[key] < threshold), bound
+                )
             for pair in study.pairs:
                 lead = truths[pair.first, pair.objective] - truths[pair.second, pair.objective]
                 key = (study.name, pair.objective, *sorted(pair[1:3]))
-                note("difference", key, pair.low, np.median(lead), pair.high)
+                note("difference", key, pair.low, huber_mean(lead), pair.high)
                 assert pair.decided == (pair.low > 0) == (pair.p_holm <= 0.05)
         for objective in studies[0].objectives:
             for label, own in pool(studies, objective).scores.items():
                 truth, key = np.ravel(gains[label, objective]), (label, objective)
                 _, low, high = pooled.interquartile_mean(own)
-                note("pooled mean", key, low, stats.trim_mean(truth, 0.25), high)
+                note("pooled mean", key, low, stats.trim_mean(gains[key], 0.25, 1).mean(), high)
                 levels = np.quantile(truth, [0.02, 0.1, 0.25, 0.5, 0.75, 0.98]) + 1e-9
                 _, low, high = pooled.profile(own, levels)
                 note("pooled profile", key, low, (truth[:, None] > levels).mean(axis=0), high)

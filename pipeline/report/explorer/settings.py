@@ -81,7 +81,7 @@ def _statistics(
         )
         score = analysis.estimate(scores.T) if light else analysis.intervals_of(settings, scores)
         basis = analysis.method
-    withheld = np.isnan(curves[..., 1:]).any(axis=(1, 2)) | analysis.undecided
+    withheld = np.isnan(scores).any(axis=1) | analysis.undecided
     centres = np.where(withheld, np.nan, score[0])
     diverged = (analysis.learner.diverged_at[settings, runs] >= 0).sum(axis=1).tolist()
     drawn, at = numbers(np.stack(lines, axis=1)[..., shown]), steps[shown].tolist()
@@ -103,10 +103,7 @@ def _runs(
     analysis: Analysis, settings: np.ndarray, runs: slice, evaluated: Evaluated
 ) -> Iterator[Entry]:
     shown = _thinned(len(evaluated.steps), MOST_POINTS)
-    curves = evaluated.curves[:, :MOST_RUNS]
-    scores = np.where(
-        np.isnan(curves[..., 1:]).any(axis=2), np.nan, evaluated.scores[:, :MOST_RUNS]
-    )
+    curves, scores = evaluated.curves[:, :MOST_RUNS], evaluated.scores[:, :MOST_RUNS]
     diverged_at = analysis.learner.diverged_at[settings, runs][:, :MOST_RUNS].tolist()
     shared = {"first": runs.start, "steps": evaluated.steps[shown].tolist()}
     for own in zip(numbers(curves[..., shown]), numbers(scores), diverged_at, strict=True):

@@ -12,7 +12,7 @@ from pipeline.report.figures.look import Look, Options
 from pipeline.report.figures.scores import BLOWN_UP, ScoreAxis, ceiling, reach
 from pipeline.results.analysis import standing
 from pipeline.results.study import Study
-from pipeline.stats import paired, pooled
+from pipeline.stats import comparisons, paired, pooled
 from pipeline.stats.intervals import Estimate
 
 SCALE = "gain over the untrained policy, as a share of its score's size"
@@ -50,23 +50,26 @@ def differences(
     for pair in pairs:
         other, sign = (pair.second, -1) if pair.first == leader else (pair.first, 1)
         rows[other] = Estimate(*best.sign * sign * np.array([pair.difference, pair.low, pair.high]))
-        both = (study.analysis(label, objective) for label in (other, leader))
-        runs[other] = paired.differences(*(one.reported_scores[-pair.runs :] for one in both))
+        both = (study.analysis(label, objective).compared for label in (other, leader))
+        leads = np.sort(paired.differences(*comparisons.shared_runs(*both)))
+        runs[other] = best.sign * leads[:, leads.shape[1] // 2]
     lacking = _dots(axes, look, rows, runs, [pair.decided for pair in pairs], ceiling(analyses))
     axes.axvline(0, color=style.ink(0.65), linewidth=style.width(2 / 3))
     counts = " or ".join(dict.fromkeys(str(pair.runs) for pair in pairs))
     note = (
-        f"The {best.statistic} of {counts} paired runs, with the {100 * pairs[0].confidence:.4g}% "
-        f"interval of the {paired.TESTS[best.statistic]}, which allows for the other pairs. "
+        f"The {pairs[0].statistic} of {counts} paired runs, with the {100 * pairs[0].confidence:.4g}% "
+        f"interval of a paired t test, which allows for the other pairs"
+        f"{' and the luck of tuning' * any(pair.tuned for pair in pairs)}. "
         f"Filled: decided.{lacking}"
     )
     against = f" from {look.name(leader)}" * look.bare
-    x = f"{best.statistic} difference{against} in {best.objective} score{style.direction(best)}"
+    usual = "mean" if best.statistic == "mean" else "typical"
+    x = f"{usual} difference{against} in {best.objective} {best.score_name}{style.direction(best)}"
     return look.finish(axes, f"{study.name}: against {look.name(leader)}", x, "", note)
 
 
 def interquartile_means(axes: Axes, pool: pooled.Pool, **options: Unpack[Options]) -> str:
-    """The mean of the middle half of all experiments' runs.
+    """The mean of the middle half of each experiment's runs, averaged over the experiments.
 
     Args:
         axes: Where to draw.

@@ -99,25 +99,28 @@ def metric_curves(
 def divergence(
     axes: Axes, study: Study, label: str, setting: int, run: int, **options: Unpack[Options]
 ) -> str:
-    """Every metric of a run that diverged, from well before any of them ran away.
+    """Every metric of a run that diverged or grew without bound, from well before any ran away.
 
     Args:
         axes: Where to draw.
         study: From `pipeline.load`.
         label: The learner's.
         setting: Its number, as from `study[label].setting(...)`.
-        run: One for which `study[label].diverged_at[setting, run]` is a step.
+        run: One for which `study[label].diverged_at[setting, run]` is a step, or whose curve
+            gets worse without bound.
         **options: `colours`, `labels` and `bare`, as in `Options`.
 
     Returns:
         The caption.
     """
     look, learner = Look(options, study), study[label]
-    if (last := int(learner.diverged_at[setting, run])) < 0:
+    if (last := int(learner.diverged_at[setting, run])) >= 0:
+        first, fate = _calm(learner, setting, run, last), f"diverged at step {last:,}"
+    elif any(learner.analysis(name).runs_away(setting, run) for name in study.objectives):
+        first, last, fate = 0, learner.most_steps, "grows without bound"
+    else:
         raise UserError(f"setting {setting} of {label} did not diverge in run {run}")
-    edges = np.unique(
-        np.linspace(_calm(learner, setting, run, last), last, WINDOWS + 1).astype(int)
-    )
+    edges = np.unique(np.linspace(first, last, WINDOWS + 1).astype(int))
     learner.measure(setting, run, windows := Windows(edges, magnitudes=True))
     peaks = windows.peaks
     height, scale = _size_axis(axes, np.array([peaks[name] for name in shown(study, peaks)]))
@@ -129,7 +132,7 @@ def divergence(
         legend.append((curve, look.name(name, words(name))))
     values = style.swept_values(study.analysis(label), setting)
     swept = "".join(f", {key} {value}" for key, value in values.items())
-    note = f"Setting {setting}{swept}; run {run}, which diverged at step {last:,}."
+    note = f"Setting {setting}{swept}; run {run}, which {fate}."
     if (window := np.diff(edges).max()) > 1:
         note += f" Each point is the largest size in up to {window:,} steps."
     ticks.whole_numbers(axes.xaxis)

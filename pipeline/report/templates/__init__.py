@@ -8,7 +8,6 @@ import jinja2
 from pipeline.report import conclusion
 from pipeline.report.explorer import packing
 from pipeline.report.figures import style
-from pipeline.stats import paired
 
 FILTERS = (style.amount, style.amounts, conclusion.verdict)
 
@@ -20,7 +19,7 @@ def render(template: str, **values: Any) -> str:
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined
     )
     environment.filters |= {function.__name__: function for function in FILTERS}
-    environment.globals |= {"tests": paired.TESTS, "library": packing.library, "source": _source}
+    environment.globals |= {"library": packing.library, "source": _source}
     return environment.get_template(f"{template}.html").render(values)
 
 

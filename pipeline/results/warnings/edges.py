@@ -1,6 +1,7 @@
 """Warnings that a better setting may lie beyond what was tried, in the config's own notation."""
 
 import math
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,13 +16,16 @@ from pipeline.results.notation import notation
 from pipeline.results.wording import listed
 from pipeline.stats import trends
 
+STEP_SIZE = re.compile(r"(?i)(^|[._])(alpha|α|lr|learning_?rate|step_?size)($|[._])")
+"""Finds the usual names of step sizes, since a parameter does not declare that it is one."""
+
 
 def warnings(analysis: Analysis) -> Iterator[str]:
     design, field = analysis.design, analysis.ranking
     scores = analysis.selection_scores[field]
     if analysis.learner.raced:  # It drops the winner's neighbours early, but reports them.
         field = field[np.isin(field, analysis.reportable)]
-        scores = analysis.scores(field, analysis.reporting, analysis.config["rank_by"])
+        scores = analysis.scores(field, analysis.reporting)
     settings, scores = analysis.settings[field], analysis.sign * scores
     for name in swept(analysis):
         if name in design.sampled:
@@ -66,7 +70,7 @@ def _crowded(analysis: Analysis, name: str) -> Iterator[str]:
     end = end or (high + (high - low) / 2 if upwards else low - (high - low) / 2)
     end = float(f"{end:.12g}") if isinstance(design.sweep[name][0], float) else round(end)
     if more := _allowed(design, name, [end], [low, high]):
-        wider = [low, *more] if upwards else [*more, high]
+        wider = [low, more[0]] if upwards else [more[0], high]
         if form == "uniform" or wider[0] > 0:
             yield (
                 f"the best samples crowd the {'upper' if upwards else 'lower'} end of the range "
@@ -97,7 +101,13 @@ def _constant(steps: Any) -> bool:
 
 
 def _allowed(design: Design, name: str, more: list[float], tried: list[float]) -> list[float]:
-    """The values in `more` that are new and valid. One past the parameter's bound becomes that bound."""
+    """The values in `more` that are new and valid. One past the parameter's bound becomes that bound.
+
+    A step size of 0 would learn nothing, so halves of the smallest one stand in for it.
+    """
+    if STEP_SIZE.search(name) and min(more) <= 0:
+        more = [value for value in more if value > 0]
+        more += [min(*more, *tried) / 2**k for k in range(1, 3 - len(more))]
     adapter, allowed = pydantic.TypeAdapter(annotation_of(design, name)), []
     for value in more:
         try:

@@ -1,12 +1,15 @@
-"""Warnings about a learner: failed runs, episodes cut off, and a best setting on the grid's edge."""
+"""Warnings about a learner: failed runs, no learning, episodes cut off, and the grid's edge."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from pipeline.results.analysis import Analysis
+from pipeline.results.analysis import Analysis, reporting_runs
 from pipeline.results.warnings import coverage, edges
 from pipeline.results.wording import listed
+from pipeline.store.layout import SERIES, trimmed
+
+EPISODE_REWARD = f"{SERIES}episode_reward"
 
 
 def warnings(analyses: list[Analysis]) -> list[str]:
@@ -15,7 +18,12 @@ def warnings(analyses: list[Analysis]) -> list[str]:
     objectives: dict[str, list[str]] = {}
     for analysis in analyses:
         beyond = () if analysis.withheld else edges.warnings(analysis)
-        for sentence in (*_runs(analysis), *beyond, *_cut_off(analysis)):
+        for sentence in (
+            *_runs(analysis),
+            *unchanged_weights(analysis),
+            *beyond,
+            *_cut_off(analysis),
+        ):
             objectives.setdefault(sentence, []).append(analysis.objective)
     found = [f"{label}, {listed(names)}: {text}" for text, names in objectives.items()]
     return found + [sentence for analysis in analyses for sentence in coverage.warnings(analysis)]
@@ -32,8 +40,38 @@ def _runs(analysis: Analysis) -> Iterator[str]:
             f"{infinite} of the chosen setting's {analysis.runs} reporting runs have no finite "
             "score. They rank below every sound run."
         )
+    if unbounded := int(analysis.unbounded.sum()):
+        yield (
+            f"{unbounded} of the chosen setting's {analysis.runs} reporting runs get worse without "
+            "bound. They are diverging, so their scores only tell how long they ran."
+        )
     if analysis.too_few:
         yield f"{analysis.method}. Add runs."
+
+
+def unchanged_weights(analysis: Analysis) -> Iterator[str]:
+    """Says so if the chosen setting stores the same weights at every checkpoint of every run.
+
+    A step size of 0 asks for that. Weights that are not on disk are not learned again for this.
+    """
+    parameters, returns = analysis.parameters(analysis.chosen).items(), []
+    if any(edges.STEP_SIZE.search(name) and value == 0 for name, value in parameters):
+        return
+    for run in reporting_runs(analysis):
+        row = analysis.learner.stored_policy(analysis.chosen, run)
+        if row is None or any(
+            (later != row["weights"][0]).any() for later in row["weights"][:0:-1]
+        ):
+            return
+        if EPISODE_REWARD in (row.dtype.names or ()):
+            episodes = trimmed(row[EPISODE_REWARD])
+            returns += episodes[len(episodes) * 9 // 10 :].tolist()
+    trained = f", while its last training episodes return {np.mean(returns):.4g}" if returns else ""
+    yield (
+        f"the stored weights never change in any reporting run{trained}. So what is scored is the "
+        "untrained learner. Either it had nothing to learn from, or it keeps what it learns outside "
+        "the weights that it is evaluated by."
+    )
 
 
 def _cut_off(analysis: Analysis) -> Iterator[str]:
