@@ -14,7 +14,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Self
 import numpy as np
 from annotated_types import Ge, Gt, Le, Lt
 
-from pipeline.core import contracts
+from pipeline.core import construction, contracts
 from pipeline.core.libraries import is_users
 from pipeline.errors import UserError, choices
 from pipeline.kernels.compiled import Struct
@@ -120,6 +120,8 @@ class Component(Struct):
                 )
 
     def __init__(self, **values: Any) -> None:
+        if is_users(type(self)):
+            construction.announce(self)
         for name, parameter in self.parameters().items():
             value = values.get(parameter.attribute, values.get(name, parameter.default))
             if value is REQUIRED:

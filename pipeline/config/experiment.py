@@ -1,19 +1,23 @@
 """A checked experiment: its components, its cells, and the keys that results are stored under."""
 
+import copy
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pipeline.component import Spec
+from pipeline.config import constructions
 from pipeline.config.design import Design
 from pipeline.config.settings import Grid
 from pipeline.config.variants import Variant
 from pipeline.core import fingerprint
+from pipeline.core.construction import Built, Construction, Record
 from pipeline.core.digests import digest
+from pipeline.core.libraries import is_users
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
@@ -58,14 +62,21 @@ class Experiment:
         count = len(self.checkpoints)
         self.full = Depth(list(range(count)), 2**62)
         self.light = Depth(racing.light_checkpoints(count).tolist(), racing.LIGHT_SAMPLES)
+        self.passed: MutableMapping[str, Any] = {}
+        """Records of trial builds that are known to repeat."""
+        self.original: Environment | None = None
+        """If set, new environments are copies of this one, and their `setup` does not run again."""
 
     def races(self, label: str) -> bool:
         return self.config["search"] == "race" and self.grids[label].count > 1
 
+    def new_environment(self) -> Environment:
+        return copy.deepcopy(self.original) or Environment.create(self.config["environment"])
+
     def new_source(self) -> Source:
         """A source of experience on a new environment. Threads must not share either."""
         source = Source.create(self.config["experience"])
-        source.setup(Environment.create(self.config["environment"]))
+        source.setup(self.new_environment())
         return source
 
     @functools.cached_property
@@ -86,7 +97,7 @@ class Experiment:
         experience: Callable[[int], np.ndarray],
     ) -> Training:
         return Training(
-            variant.recipe, values, runs, Environment.create(self.config["environment"]), self.seed,
+            variant.recipe, values, runs, self.new_environment(), self.seed,
             self.checkpoints, self.config["episodes"], None if self.source.online else experience,
             swept=variant.count,
         )  # fmt: skip
@@ -119,35 +130,89 @@ class Experiment:
         source: Source | None = None,
     ) -> dict[str, Objective]:
         """The objectives, each set up to evaluate one run of a variant."""
-        source = source or self.new_source()
+        trial = self._trial(variant, run, experience, source or self.new_source(), self._memos(run))
+        return {name: self._objective(name, trial) for name in self.objectives}
+
+    def _trial(
+        self,
+        variant: Variant,
+        run: int,
+        experience: Callable[[int], np.ndarray],
+        source: Source,
+        memo: dict[str, Any],
+    ) -> Trial:
         family = variant.family(source.environment).in_run(self.seed, run)
-        opened = functools.partial(experience, run)
-        trial = Trial(source, family, self.seed, run, opened, self._memos(run))
-        objectives = {name: Objective.create(spec) for name, spec in self.objectives.items()}
-        for objective in objectives.values():
-            objective.setup(trial)
-        return objectives
+        return Trial(source, family, self.seed, run, functools.partial(experience, run), memo)
+
+    def _objective(self, name: str, trial: Trial) -> Objective:
+        objective = Objective.create(self.objectives[name])
+        objective.setup(trial)
+        return objective
+
+    @property
+    def variants(self) -> list[Variant]:
+        return [variant for grid in self.grids.values() for variant in grid.variants]
+
+    @functools.cached_property
+    def _generating(self) -> list[Any]:
+        """The code that makes experience."""
+        environment = self.source.environment
+        sources = Source.classes_of(self.config["experience"])
+        return [type(environment), environment.outside_code(), *sources]
 
     @functools.cached_property
     def code(self) -> dict[str, Any]:
         """Fingerprints of the code that each stage runs."""
-        environment = self.source.environment
-        generating = [type(environment), environment.outside_code()]
-        generating += Source.classes_of(self.config["experience"])
         return {
-            "experience": list(map(fingerprint.fingerprint, generating)),
-            "learners": [v.identity for grid in self.grids.values() for v in grid.variants],
+            "experience": list(map(fingerprint.fingerprint, self._generating)),
+            "learners": [variant.identity for variant in self.variants],
             "objectives": {
                 name: list(map(fingerprint.fingerprint, Objective.classes_of(spec)))
                 for name, spec in self.objectives.items()
             },
         }
 
+    @functools.cached_property
+    def _setting_up(self) -> str:
+        """A digest of what every construction starts from."""
+        given = [self.config["environment"], self.config["experience"], self.seed]
+        return digest(given, self.code["experience"], self.code["objectives"], self.objectives)
+
+    def construction_key(self, variant: Variant | None = None, objective: str = "") -> str:
+        """Where `built` has the experience's components, a variant's, or its objective."""
+        return f"{self._setting_up} {variant.identity if variant else ''} {objective}"
+
+    def constructions(self) -> Iterator[Construction]:
+        """The ways in which users' components are built here. Built-in ones need no trial."""
+        source, key = self.source, self.construction_key
+        scoring = {name: Objective.classes_of(spec) for name, spec in self.objectives.items()}
+        scoring = {name: code for name, code in scoring.items() if any(map(is_users, code))}
+        classes = [one for one in self._generating if isinstance(one, type)]
+        if any(map(is_users, classes)) or constructions.has_own_gymnasium_code(source.environment):
+            build = functools.partial(constructions.of_experience, self.new_source)
+            yield Construction(key(), self._generating, build)
+        for variant in {variant.identity: variant for variant in self.variants}.values():
+            if any(map(is_users, variant.classes)):
+                build = functools.partial(constructions.of_learner, variant, source)
+                yield Construction(key(variant), variant.classes, build)
+            for name, code in scoring.items():
+                build = functools.partial(self._try_objective, variant, name)
+                yield Construction(key(variant, name), code, build, in_python=True)
+
+    def _try_objective(self, variant: Variant, name: str) -> Built:
+        trial = self._trial(variant, 0, _unavailable, self.source, {})
+        self._objective(name, trial)
+        return Built([trial, trial.source, trial.environment, trial.family, trial.experience])
+
+    @functools.cached_property
+    def built(self) -> dict[str, Record]:
+        """What each of the `constructions` produces."""
+        return {one.key: one.record(self.passed) for one in self.constructions()}
+
     @property
-    def provenance(self) -> dict[str, Any]:
-        """What the keys rest on, piece by piece, so that a later plan can say what has changed."""
-        environment, snapshot = self.source.environment, fingerprint.current
-        variants = [variant for grid in self.grids.values() for variant in grid.variants]
+    def components(self) -> dict[str, Any]:
+        """All the code that results depend on, under names for people."""
+        environment, variants = self.source.environment, self.variants
         classes = [type(environment), *Source.classes_of(self.config["experience"])]
         classes += [owner for variant in variants for owner in variant.classes]
         classes += [o for spec in self.objectives.values() for o in Objective.classes_of(spec)]
@@ -155,18 +220,26 @@ class Experiment:
         components[getattr(environment, "id", "its libraries")] = environment.outside_code()
         for learner in {variant.learner for variant in variants}:
             components[f"the libraries of {learner.name}"] = learner.outside_code()
+        return components
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """What the keys rest on, piece by piece, so that a later plan can say what has changed."""
+        components, snapshot = self.components, fingerprint.current
         return {
             "components": {
                 name: snapshot.fingerprint(components[name]) for name in sorted(components)
             },
             "definitions": snapshot.parts(list(components.values())),
+            "built": self.built,
             "inputs": self.inputs,
         }
 
     def experience_key(self, run: int) -> str:
         identity = self.source.identity(self.config["experience"], self.seed, run)
         sizes = [run, self.steps, self.config["episodes"]]
-        return digest(self.config["environment"], identity, sizes, self.code["experience"])
+        made = [self.code["experience"], self.built.get(self.construction_key())]
+        return digest(self.config["environment"], identity, sizes, made)
 
     @functools.cached_property
     def inputs(self) -> dict[str, Any]:
@@ -183,11 +256,13 @@ class Experiment:
     def policy_key(self, variant: Variant, run: int) -> str:
         every = min(self.config["checkpoint_every"], self.steps)
         seed = self.seed if variant.learner.draws(variant.recipe) else None
-        return digest(self.inputs["experience"][run], variant.identity, every, seed)
+        made = [variant.identity, self.built.get(self.construction_key(variant))]
+        return digest(self.inputs["experience"][run], made, every, seed)
 
     def returns_key(self, variant: Variant, run: int, objective: str, depth: Depth) -> str:
         own = [self.objectives[objective], self.inputs["objectives"][objective][run]]
         some = depth.checkpoints if len(depth.checkpoints) < len(self.checkpoints) else None
         sizes = [some, min(depth.samples, self.scorers[objective].samples)]
-        code = self.code["objectives"][objective]
-        return digest(self.policy_key(variant, run), self.seed, own, sizes, code)
+        built = self.built.get(self.construction_key(variant, objective))
+        made = [self.code["objectives"][objective], built]
+        return digest(self.policy_key(variant, run), self.seed, own, sizes, made)

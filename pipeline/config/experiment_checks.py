@@ -93,7 +93,7 @@ def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experime
     _check_sweeps(config, learners, seed, path)
     with at(*path, "learners"):
         experiment = Experiment(name, seed, config)
-        experiment.source = source
+        experiment.source, experiment.passed = source, memo
         settings = sum(grid.count for grid in experiment.grids.values())
         limits.check("settings in an experiment", settings)
         limits.check("settings x runs in an experiment", settings * experiment.runs)

@@ -12,7 +12,7 @@ from pipeline.config.experiment import Experiment
 from pipeline.config.experiment_checks import Memo, check_conditions
 from pipeline.config.sections import Top, misplaced
 from pipeline.config.yaml_file import Document
-from pipeline.core import limits, plugins
+from pipeline.core import fingerprint, limits, plugins
 from pipeline.errors import UserError
 
 
@@ -51,7 +51,15 @@ def read_config(
                 with at("experiments", name):
                     limits.check("combinations of names x runs in a config", lookups)
                     limits.check("experiments", len(config.experiments))
+                    _check_readable(experiment)
     return config
+
+
+def _check_readable(experiment: Experiment) -> None:
+    """Stored results need keys that cover every value that the user's code holds."""
+    for _, node in fingerprint.current.reach(*experiment.components.values()):
+        for message in node.unreadable:
+            raise UserError(message)
 
 
 def read_plugins(path: str) -> list[str]:

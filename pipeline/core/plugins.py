@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from types import FunctionType
 
-from pipeline.core import fingerprint, libraries, sources, tracebacks
+from pipeline.core import fingerprint, libraries, numba_helpers, sources, tracebacks
 from pipeline.errors import UserError
 
 __incidental__ = True
@@ -41,7 +41,8 @@ def load(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> No
         # Read now: what the plugins' own code later does to their values is no edit.
         fingerprint.refresh()
         defined = [value for name in names for value in vars(sys.modules[name]).values()]
-        fingerprint.current.reach(*(one for one in defined if isinstance(one, type | FunctionType)))
+        code = [one for one in defined if isinstance(one, type | FunctionType)]
+        numba_helpers.recompile_edited(*code, just_defined=True)
 
 
 def files() -> list[str]:

@@ -14,6 +14,7 @@ __incidental__ = True
 _FUNCTIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _UNREAD = {"annotation", "returns", "type_comment", "kind", "simple", "module", "level"}
 """Fields of syntax nodes that say nothing of what is computed."""
+IMPORTERS = {"import_module", "__import__"}
 _METRIC = {"pipeline.plugin.metric", "pipeline.kernels.metrics.metric"}
 
 
@@ -55,6 +56,8 @@ def parse(text: str) -> File:
         elif isinstance(node, ast.ImportFrom):
             parent = "." * node.level + (node.module or "")
             imports += [parent, *(parent + "." * bool(node.module) + a.name for a in node.names)]
+        elif isinstance(node, ast.Call) and _name(node.func) in IMPORTERS:
+            imports += [str(one.value) for one in node.args[:1] if isinstance(one, ast.Constant)]
     for code in nested(compile(tree, "", "exec", dont_inherit=True)):
         # Two lambdas on one line cannot be told apart.
         if len(found := nodes.get((code.co_firstlineno, code.co_name), [])) == 1:
@@ -63,6 +66,10 @@ def parse(text: str) -> File:
             functions[key_of(code)] = _read_function(found[0], code)
     messages: list[Any] = []
     return File(digest(_syntax(tree, messages, set())), digest(messages), imports, functions)
+
+
+def _name(node: ast.AST) -> str | None:
+    return getattr(node, "attr", None) or getattr(node, "id", None)
 
 
 def _read_function(node: ast.AST, code: CodeType) -> Outline:

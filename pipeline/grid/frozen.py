@@ -8,7 +8,7 @@ from pipeline.config.experiment import Experiment
 from pipeline.core import plugins
 from pipeline.errors import UserError
 from pipeline.grid.jobs import Job
-from pipeline.grid.reasons import code_changes
+from pipeline.grid.reasons import build_changes, code_changes
 from pipeline.grid.work import Task
 
 
@@ -42,4 +42,12 @@ class FrozenPlan:
                 f"since this run was planned, {changed or 'the code has changed'}; run snakemake "
                 "again. A plugin's constants must come out the same in every process"
             )
+        experiment.passed = dict(provenance["built"])
+        for changed in build_changes(provenance["built"], experiment.built):
+            raise UserError(
+                f"since this run was planned, {changed}; run snakemake again. A component must "
+                "come out the same in every process. List an attribute that cannot change a "
+                'number in its class, as in __incidental__ = ("started_at",)'
+            )
+        experiment.built = provenance["built"]
         return experiment

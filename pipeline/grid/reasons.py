@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from pipeline.config.experiment import Experiment
+from pipeline.core import construction
 from pipeline.store.manifest import Manifest
 
 _KEYS = ("environment", "experience", "steps", "episodes", "features", "checkpoint_every")
@@ -25,6 +26,7 @@ def reasons(experiment: Experiment, manifest: Manifest) -> list[str]:
         return [*found, "the results were computed by an earlier version of offtrace"]
     then = manifest["provenance"]
     found += code_changes(then, experiment.provenance)
+    found += build_changes(then.get("built", {}), experiment.built)
     return found or list(_file_changes(then["inputs"], experiment.inputs))
 
 
@@ -36,6 +38,13 @@ def code_changes(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
     old, new = before["definitions"], after["definitions"]
     places = _differing(old, new) or sorted(new.keys() ^ old.keys())
     return [f"the code of {_some(components)} has changed" + f" ({_some(places)})" * bool(places)]
+
+
+def build_changes(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
+    """From two values of `Experiment.built`: what the same code has built differently."""
+    pairs = ((before[key], after[key]) for key in after if key in before)
+    labels = list(dict.fromkeys(label for pair in pairs for label in construction.changes(*pair)))
+    return [f"what a component reads or sets up has changed ({_some(labels)})"] * bool(labels)
 
 
 def _file_changes(before: dict[str, Any], after: dict[str, Any]) -> Iterator[str]:

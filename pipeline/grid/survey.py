@@ -151,7 +151,7 @@ class State:
         drawing = fingerprint(type(experiment.source.environment).draw)
         code = [experiment.code, drawing, module_digest("pipeline.stages.aggregate.publish")]
         given = [experiment.name, experiment.seed, experiment.config, experiment.inputs]
-        return digest(given, order, code, self.counts)
+        return digest(given, experiment.built, order, code, self.counts)
 
 
 def report_digest(state: str) -> str:

@@ -1,8 +1,9 @@
 """One learner's cells, learned and evaluated without files."""
 
 import dataclasses
+import functools
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -18,9 +19,14 @@ from pipeline.kernels.compiled import interpreted
 from pipeline.learners.base import Learned
 from pipeline.learners.observer import Observer
 from pipeline.objectives.base import Objective
+from pipeline.policies.family import Family
+from pipeline.results.at_call import AtCall
 from pipeline.results.scoring import Scorecard, batches
 from pipeline.results.trained import Trained
 from pipeline.store.layout import records, trimmed
+
+if TYPE_CHECKING:
+    from pipeline.results.films import Gif
 
 HELD_BYTES = 2**28
 """Of the experience of runs that learn side by side."""
@@ -38,8 +44,11 @@ class Runs(Trained):
     """The finished runs of one learner, indexed as stored results are.
 
     `settings` has a row for each setting, and `steps` the step of each checkpoint. `interrupted`
-    says whether Ctrl-C stopped the training.
+    says whether Ctrl-C stopped the training. Whatever is computed later, such as `returns`, uses
+    the code and the values of the call to `pipeline.run`.
     """
+
+    _at_call: AtCall
 
     def __init__(self, experiment: Experiment, label: str, debug: bool = False) -> None:
         self._experiment, self.label, self.grid = experiment, label, experiment.grids[label]
@@ -56,6 +65,7 @@ class Runs(Trained):
         self._interprets = debug and any(map(is_users, played))
         self._finished: list[list[_Block]] = []
         self._latest: dict[int, np.ndarray] = {}
+        self._evaluated: dict[str, np.ndarray] = {}
 
     @property
     def experiment(self) -> Experiment:
@@ -101,6 +111,12 @@ class Runs(Trained):
                         self._finished.append(blocks[run])
                     yield (done := done + count)
 
+    def fix(self, at_call: AtCall) -> None:
+        """Hold all later computing to this state. A file cannot be held, so it is used at once."""
+        self._at_call = at_call
+        if at_call.needs_files and not self.interrupted:
+            self._evaluated = {name: self.returns(name) for name in self.experiment.objectives}
+
     def _generated(self, run: int) -> np.ndarray:
         if run not in self._latest:
             source, seed = self.experiment.new_source(), self.experiment.seed
@@ -109,6 +125,13 @@ class Runs(Trained):
             kept = len(self._latest) * rows.nbytes < HELD_BYTES and len(self._latest) < 16
             self._latest = (self._latest if kept else {}) | {run: rows}
         return self._latest[run]
+
+    def _generated_again(self, run: int) -> np.ndarray:
+        if run in self._latest:
+            return self._latest[run]
+        with self._at_call.restored():
+            self._at_call.check_log(run)
+            return self._generated(run)
 
     def _cell(self, setting: int, run: int) -> tuple[_Block, int]:
         for word, number, count in ("setting", setting, self.grid.count), ("run", run, len(self)):
@@ -126,8 +149,8 @@ class Runs(Trained):
         block, lane = self._cell(setting, run)
         experiment, variant = self.experiment, self.grid.variants[block.variant]
         values, runs = variant.values[[block.rows[lane]]], [block.learned.run]
-        training = experiment.training(variant, values, runs, self._generated)
-        with interpreted(self.debug):
+        with self._at_call.restored([variant]), interpreted(self.debug):
+            training = experiment.training(variant, values, runs, self._generated_again)
             learned = next(
                 experiment.train(variant, dataclasses.replace(training, observer=observer))
             )
@@ -137,6 +160,20 @@ class Runs(Trained):
                 "changed; call pipeline.run again"
             )
         return learned
+
+    def family(self, setting: int = 0, run: int = 0) -> Family:
+        variant = self.grid.variants[self.grid.locate(setting)[0]]
+        return self._at_call.family(variant, run % self.experiment.runs)
+
+    @functools.wraps(Trained.play)
+    def play(self, *arguments: Any, **options: Any) -> np.ndarray:
+        with self._at_call.restored():
+            return super().play(*arguments, **options)
+
+    @functools.wraps(Trained.film)
+    def film(self, *arguments: Any, **options: Any) -> "Gif":
+        with self._at_call.restored():
+            return super().film(*arguments, **options)
 
     @property
     def diverged_at(self) -> np.ndarray:
@@ -156,7 +193,7 @@ class Runs(Trained):
         """The transitions that the cell learned from."""
         block, _ = self._cell(setting, run)
         if not self.experiment.source.online:
-            return self._generated(block.learned.run)
+            return self._generated_again(block.learned.run)
         if block.transitions is None:
             raise UserError("online transitions are kept only with pipeline.run(..., record=True)")
         return block.transitions
@@ -169,12 +206,20 @@ class Runs(Trained):
         if name not in experiment.objectives:
             Objective.named(name)
             raise UserError(f"pass evaluation={{'objectives': [{name!r}]}} to pipeline.run first")
+        if name in self._evaluated:
+            return self._evaluated[name].copy()
+        with self._at_call.restored(self.grid.variants):
+            return self._evaluate(name)
+
+    def _evaluate(self, name: str) -> np.ndarray:
+        experiment, rows = self.experiment, self._generated_again
         samples = experiment.scorers[name].samples
         out = np.zeros((len(self.settings), len(self), len(self.steps), samples))
         for run, blocks in enumerate(self._finished):
+            self._at_call.check_log(run, name)
             for number, variant in enumerate(self.grid.variants):
                 with interpreted(self._interprets):
-                    scorer = experiment.objectives_for(variant, run, self._generated)[name]
+                    scorer = experiment.objectives_for(variant, run, rows)[name]
                 wanted = np.ones(variant.count, bool)
                 card = Scorecard(
                     experiment, variant, variant.values, wanted, scorer, experiment.full

@@ -33,7 +33,9 @@ def learn(runs: Runs, every: int | None, train: Callable[[Runs, bool], None]) ->
 def _resized(experiment: Experiment, steps: int, every: int) -> Experiment:
     limits.check("checkpoints", -(-steps // every) + 1)
     config = experiment.config | {"steps": steps, "checkpoint_every": every}
-    return Experiment(experiment.name, experiment.seed, config)
+    resized = Experiment(experiment.name, experiment.seed, config)
+    resized.source, resized.built = experiment.source, experiment.built
+    return resized
 
 
 def _lengths(runs: Runs, most: int) -> list[int]:

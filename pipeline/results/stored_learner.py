@@ -23,8 +23,10 @@ if TYPE_CHECKING:
     import xarray as xr
 
     from pipeline.config.experiment import Experiment
+    from pipeline.config.variants import Variant
     from pipeline.learners.base import Learned
     from pipeline.learners.observer import Observer
+    from pipeline.policies.family import Family
 
 
 class StoredLearner(Trained):
@@ -162,6 +164,7 @@ class StoredLearner(Trained):
                 "this has to be learned again, but the code has changed since these results were "
                 "made; run snakemake to bring them up to date"
             )
+        self._check_built(variant)
         runs = [range(experiment.runs)[run]]
         training = experiment.training(variant, variant.values[[row]], runs, store.experience)
         learned = next(experiment.train(variant, dataclasses.replace(training, observer=observer)))
@@ -171,6 +174,24 @@ class StoredLearner(Trained):
                 learned.weights[0], self.steps, learned.diverged_at[0], expected, folder
             )
         return learned
+
+    def family(self, setting: int = 0, run: int = 0) -> "Family":
+        grid = self.experiment.grids[self.label]
+        self._check_built(grid.variants[grid.locate(setting)[0]])
+        return super().family(setting, run)
+
+    def _check_built(self, variant: "Variant") -> None:
+        """Refuse a cell whose components now come out otherwise, as after an edit of their data."""
+        from pipeline.grid.reasons import build_changes
+
+        experiment = self.experiment
+        then = self.arrays.store.manifest.get("provenance", {}).get("built", {})
+        keys = then.keys() & {experiment.construction_key(), experiment.construction_key(variant)}
+        for changed in build_changes({key: then[key] for key in keys}, experiment.built):
+            raise UserError(
+                f"since these results were made, {changed}; put it back, or run snakemake to bring "
+                "them up to date"
+            )
 
     def __repr__(self) -> str:
         settings, runs = self.ran.shape

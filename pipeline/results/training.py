@@ -1,9 +1,11 @@
 """Training in memory, without Snakemake. It gives the bits that the pipeline would store."""
 
 import contextlib
+import copy
 import functools
 import os
 import sys
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +21,7 @@ from pipeline.experience.formats import in_memory
 from pipeline.kernels.compiled import interpreted
 from pipeline.learners.observer import Event, Observer
 from pipeline.results import open_ended
+from pipeline.results.at_call import AtCall
 from pipeline.results.in_memory import Runs
 from pipeline.results.varied import Varied
 
@@ -50,7 +53,9 @@ def run(
     With `record`, online runs keep their transitions. With `debug`, the same code runs as plain
     Python, one cell at a time, so that print and pdb work; that is thousands of times slower.
     The result is a `Runs`, or with `vary` a `Varied` that has one for each condition.
+    It keeps to the code and the values of this call, whatever is changed afterwards.
     """
+    began = time.time_ns()
     fingerprint.refresh()
     experience, held = _with_tables(experience)
     section = {"environment": environment, "experience": experience, "learners": {LABEL: learner}}
@@ -80,6 +85,8 @@ def run(
             train(runs, True)
         if runs.interrupted:
             break
+    for one in done.values():
+        one.fix(AtCall(one.experiment, began))
     return Varied("notebook", conditions, done.__getitem__) if values else runs
 
 
@@ -145,7 +152,8 @@ def _plain(value: Any, held: list[Any], key: Any = None) -> Any:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, dict):
-        return {k: item if k == "kwargs" else _plain(item, held, k) for k, item in value.items()}
+        kwargs = {"kwargs": copy.deepcopy(value["kwargs"])} if "kwargs" in value else {}
+        return {k: _plain(item, held, k) for k, item in value.items() if k != "kwargs"} | kwargs
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     listed = isinstance(value, list | tuple | range)

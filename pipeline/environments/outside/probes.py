@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.core.definitions import attributes_of
 from pipeline.environments.gym_spaces import decode, flat_space, leaves, text_keys
 from pipeline.environments.outside.global_random import Generators
 from pipeline.environments.outside.making import layers
@@ -33,6 +34,23 @@ def draws_from_globals(inner: Any) -> bool:
     with generators.in_use():
         collections.deque(play(inner, SHORT), 0)
     return pickle.dumps(generators.states) != before
+
+
+def description(inner: Any) -> dict[str, Any]:
+    """What a new instance does in a short seeded trial, and what its layers then hold, by label.
+
+    Numbers in the trial are rounded, since processors differ in the last bits of `exp` or `sin`.
+    """
+    with Generators(SEED).in_use():
+        steps = record(inner, SHORT)
+    numbers = [np.ravel(leaf) for step in steps for leaf in step]
+    rounded = [one.astype(np.float32) if one.dtype.kind == "f" else one for one in numbers]
+    found = {f"a trial of {type(inner.unwrapped).__name__}": rounded}
+    for layer in layers(inner):
+        for name, value in attributes_of(layer):
+            if name not in ("spec", "_cached_spec"):  # the registration counts as code
+                found.setdefault(f"{type(layer).__name__}.{name}", []).append(value)
+    return found
 
 
 def changing_text(inner: Any) -> str | None:

@@ -1,5 +1,6 @@
 """What every stage works with: the experiment, its folder, and the threads that it was granted."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from pipeline.config.variants import Variant
+from pipeline.core import construction
 from pipeline.errors import UserError
 from pipeline.grid.frozen import FrozenPlan
 from pipeline.grid.survey import Cells, Survey
@@ -114,12 +116,15 @@ class Context:
         import joblib
 
         failures: list[Exception] = []
+        users_code = bool(self.experiment.built)
+        guarded = construction.refusing_other_files if users_code else contextlib.nullcontext
 
         def counted(piece: Piece) -> float:
             try:
                 if not failures:
                     self.plan.check_current()
-                    perform(self, piece)
+                    with guarded():
+                        perform(self, piece)
             except Exception as error:
                 failures.append(error)
             return piece.seconds

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from pipeline.core import limits, tracebacks
+from pipeline.core import construction, limits, tracebacks
 from pipeline.learners.neural.nets.base import Net
 from pipeline.learners.neural.programs import fixed_numerics
 from pipeline.learners.neural.programs.heads import Head
@@ -102,9 +102,9 @@ def padded_length(rows: int) -> int:
 def network(net: Net, space: Space, head: Head) -> Network:
     """The same object for the same arguments, so that its compiled programs are found again."""
     kind: Any = type(net)
-    return _network(kind, json.dumps(vars(net)), space, head)
+    return _network(kind, json.dumps(vars(net)), space, head, construction.version(kind))
 
 
 @functools.lru_cache(maxsize=64)
-def _network(kind: Any, parameters: str, space: Space, head: Head) -> Network:
+def _network(kind: Any, parameters: str, space: Space, head: Head, version: Any) -> Network:
     return Network(kind(**json.loads(parameters)), space, head)
