@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pipeline.config.design import Design
-from pipeline.stats import comparisons, intervals, racing, selection, trends
+from pipeline.stats import comparisons, intervals, paired, racing, selection, trends
 from pipeline.store.learner_reader import LearnerStore
 
 CHUNK_BYTES = 2**26
@@ -162,10 +162,29 @@ class Analysis:
         """(runs,): the score of each of those curves."""
         return self.scores([self.chosen], self.reporting)[0]
 
+    @property
+    def retunes(self) -> bool:
+        """Whether comparisons tune again on resamples. That needs every setting in every run."""
+        return self.selecting != self.reporting and not self.learner.raced
+
     @functools.cached_property
-    def compared(self) -> dict[int, Any]:
-        """By run, sign x the scores on which this learner is compared with others."""
-        return dict(zip(reporting_runs(self), self.sign * self.reported_scores, strict=True))
+    def every_score(self) -> np.ndarray:
+        """(settings, runs), of a grid."""
+        everything = np.arange(len(self.settings))
+        if self.selecting == self.reporting:
+            return self.scores(everything, self.reporting)
+        return np.c_[self.selection_scores, self.scores(everything, self.reporting)]
+
+    @functools.cached_property
+    def compared(self) -> paired.Scores:
+        """What this learner is compared with others on. Higher is better."""
+        if not self.retunes:
+            return paired.Scores.of_one_setting(
+                self.sign * self.reported_scores, self.reporting.start
+            )
+        order = np.argsort(selection.parameter_order(self.learner.settings))
+        deciding = self.deciding(self.every_score, slice(None))
+        return selection.out_of_bag(deciding[order], self.sign * self.every_score[order])
 
     def intervals_of(self, settings: Any, scores: np.ndarray) -> intervals.Estimate:
         """Each setting's statistic and interval, from its scores (settings, reporting runs)."""

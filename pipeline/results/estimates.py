@@ -63,6 +63,11 @@ class EstimateAnalysis(Analysis):
         return bool((self.learner.diverged_at[self.chosen, self.selecting] < 0).any())
 
     @property
+    def retunes(self) -> bool:
+        """Another tuning might choose a setting whose score is withheld, which cannot be compared."""
+        return False
+
+    @property
     def passed_over(self) -> int:
         """How many settings ranked last for a withheld estimate, and not for diverging."""
         sound = self.learner.diverged_at[:, self.selecting] < 0

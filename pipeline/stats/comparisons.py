@@ -5,14 +5,14 @@ Higher scores are better, and a failed run scores -inf.
 
 import itertools
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from pipeline.stats import paired
 
-Contenders = Mapping[str, Mapping[str, Mapping[int, Any]]]
-"""`[objective][learner][run]` is a score, or the scores (tunings,) from `selection.out_of_bag`."""
+Names = tuple[str, str, str]
+"""An objective and two learners."""
 
 
 class Comparison(NamedTuple):
@@ -46,33 +46,42 @@ class Comparison(NamedTuple):
     second_collapsed: int = 0
 
 
-def shared_runs(one: Mapping[int, Any], other: Mapping[int, Any]) -> tuple[np.ndarray, np.ndarray]:
-    """Two learners' scores (runs, tunings) on the runs that both have."""
-    shared = sorted(one.keys() & other.keys())
-    a, b = (np.array([own[run] for run in shared], float) for own in (one, other))
-    return a.reshape(len(shared), -1), b.reshape(len(shared), -1)
-
-
 def compare(
-    scores: Contenders,
+    scores: Mapping[str, Mapping[str, paired.Scores]],
     method: str = "median",
     confidence: float = 0.95,
     margin: float | None = None,
 ) -> list[Comparison]:
-    """All pairs of learners under each objective, as one family of tests.
+    """All pairs of learners from `scores[objective][learner]`, as one `family` of tests."""
+    tests, outlasts = {}, {}
+    for objective, learners in scores.items():
+        for one, other in itertools.combinations(learners, 2):
+            a, b, unseen = paired.side_by_side(learners[one], learners[other])
+            test = paired.Test(paired.finite_leads(a, b), unseen, paired.STATISTICS[method])
+            tests[objective, one, other], leads = test, paired.differences(a, b)[unseen]
+            outlasts[objective, one, other] = np.mean(leads == np.inf) > 0.5
+            outlasts[objective, other, one] = np.mean(leads == -np.inf) > 0.5
+    # Where the second alone failed in most runs, its median is infinite, and so is the difference.
+    return [
+        pair._replace(difference=np.inf, high=pair.high + np.inf, equivalent=False)
+        if outlasts[pair[:3]]
+        else pair
+        for pair in family(tests, confidence, margin)
+    ]
+
+
+def family(
+    given: Mapping[Names, paired.Test], confidence: float, margin: float | None = None
+) -> list[Comparison]:
+    """Verdicts whose chance of any error is at most 1 - confidence, each with the better one first.
 
     A pair is equivalent if two one-sided tests put its difference within the `margin`.
     """
-    statistic, alpha = paired.STATISTICS[method], 1 - confidence
-    tests, unbounded = {}, set()
-    for objective, learners in scores.items():
-        for one, other in itertools.combinations(learners, 2):
-            a, b = shared_runs(learners[one], learners[other])
-            if (test := paired.Test(paired.finite_leads(a, b), statistic)).lead < 0:
-                one, other, a, b, test = other, one, b, a, paired.Test(-test.leads, statistic)
-            tests[objective, one, other] = test
-            if np.mean(paired.differences(a, b) == np.inf) > 0.5:
-                unbounded.add((objective, one, other))
+    alpha, tests = 1 - confidence, dict[Names, paired.Test]()
+    for (objective, one, other), test in given.items():
+        if test.lead < 0:
+            one, other, test = other, one, test.reversed()
+        tests[objective, one, other] = test
     adjusted = holm(np.array([test.p for test in tests.values()]))
     # Holm's method stops at this level: every decided pair passes it, and no other does.
     level = alpha / max(int(np.count_nonzero(adjusted > alpha)), 1)
@@ -81,15 +90,13 @@ def compare(
         difference, decided, runs = test.estimate(), test.p <= level, test.runs
         low, high = test.interval(level, difference)
         within = margin is not None and np.abs(test.interval(2 * alpha, difference)).max() < margin
-        if names in unbounded:  # The second failed in most runs, so its median is infinite too.
-            difference, high, within = np.inf, high + np.inf, False
         wins, losses = int(np.sum(test.by_run > 0)), int(np.sum(test.by_run < 0))
         found.append(
             Comparison(
-                *names, runs, statistic, difference, low, high, 1 - level, test.p, p_holm, decided,
-                bool(within), wins, losses, runs - wins - losses,
+                *names, runs, test.statistic, difference, low, high, 1 - level, test.p, p_holm,
+                decided, bool(within), wins, losses, runs - wins - losses,
                 (runs + wins - losses) / (2 * runs),
-                0 if decided or within else test.runs_needed(level) - runs, test.leads.shape[1] > 1,
+                0 if decided or within else test.runs_needed(level) - runs, test.tuned,
             )
         )  # fmt: skip
     return found

@@ -6,6 +6,7 @@ Higher scores are better, and a failed run scores -inf.
 import bisect
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,12 +16,35 @@ ROUNDING = 1e-13
 """A difference under this share of its scores is a tie."""
 HUBER = 2.0
 """In median absolute deviations. For normal data that is Huber's usual 1.35 standard deviations."""
-TUNING_WEIGHT = 0.5
-"""The weight of the variance between tunings, beside 1 for that between runs."""
+RUN_WEIGHT, TUNING_WEIGHT = 1.25, 1.75
+"""Of the variances between runs and between tunings, where tuning is repeated. A run both tunes and
+tests, so the plain sum is too small. They were set on real runs: see docs/statistics.md."""
 LARGEST = 1e100
 """Scores are clipped to this size, so that their squares stay finite."""
 POWER = 0.8
 MOST_RUNS = 10_000
+
+
+class Scores(NamedTuple):
+    """One learner's `values` (runs, tunings): what the setting of each tuning scores in each run."""
+
+    runs: np.ndarray
+    """Their numbers, in order."""
+    values: np.ndarray
+    unseen: np.ndarray
+    """(runs, tunings): whether the setting was chosen without that run."""
+
+    @classmethod
+    def of_one_setting(cls, scores: np.ndarray, first_run: int = 0) -> "Scores":
+        """From its scores (runs,), which had no part in choosing it."""
+        values = np.asarray(scores, float)[:, None]
+        return cls(first_run + np.arange(len(values)), values, np.ones(values.shape, bool))
+
+
+def side_by_side(one: Scores, other: Scores) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Both learners' values on the runs that they share, and where neither has seen the run."""
+    _, a, b = np.intersect1d(one.runs, other.runs, return_indices=True)
+    return one.values[a], other.values[b], one.unseen[a] & other.unseen[b]
 
 
 def differences(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -53,20 +77,31 @@ def fewest_runs(level: float) -> int:
 
 
 class Test:
-    """A t test of leads (runs, tunings), where each column comes from one way to tune the learners.
+    """A t test of leads (runs, tunings), of which those count that are `unseen`, as in `Scores`.
 
-    Learners that have one setting have one column, and the mean's test is then Student's. To test a
-    Huber mean m, the deviations from m are first clipped at `HUBER` times their median size, so that
-    no collapse decides alone. Ties do not set that size. Neither ties nor clipped runs count as
-    degrees of freedom.
+    With one tuning, the test of the mean is Student's. With several, a run's lead is its mean over
+    the tunings that did not see it, and the variance between tunings is added to the error.
+
+    To test a Huber mean m, the deviations from m are first clipped at `HUBER` times their median
+    size, so that no collapse decides alone. Ties do not set that size. Neither ties nor clipped runs
+    count as degrees of freedom.
     """
 
-    def __init__(self, leads: np.ndarray, statistic: str) -> None:
-        self.leads, self.robust = leads.reshape(len(leads), -1), statistic != "mean"
-        self.runs, self._untied = len(leads), self.leads[self.leads != 0]
-        self.by_run = self._deviations(0.0).mean(axis=1)
+    def __init__(self, leads: np.ndarray, unseen: np.ndarray, statistic: str) -> None:
+        self.leads, self.unseen, self.statistic = leads, unseen, statistic
+        self.runs, self.tuned, self.robust = len(leads), leads.shape[1] > 1, statistic != "mean"
+        self._weights = unseen / unseen.sum(axis=1, keepdims=True)
+        self._counted = unseen & (leads != 0)
+        self._untied = leads[self._counted]
+        self.by_run = self._by_run(self._deviations(0.0))
         """Each run's clipped lead. Its sign says who won the run."""
         self.lead, self.error, self.freedom = self._moments(0.0)
+
+    def reversed(self) -> "Test":
+        return Test(-self.leads, self.unseen, self.statistic)
+
+    def _by_run(self, values: np.ndarray) -> np.ndarray:
+        return (values * self._weights).sum(axis=1)
 
     def _deviations(self, centre: float) -> np.ndarray:
         """The leads less `centre`, clipped, and scaled to lie between -1 and 1."""
@@ -80,13 +115,17 @@ class Test:
     def _moments(self, centre: float) -> tuple[float, float, float]:
         """The mean of the deviations from a centre, its standard error and degrees of freedom."""
         deviations = self._deviations(centre)
-        by_run = deviations.mean(axis=1)
+        by_run = self._by_run(deviations)
         if self.runs < 2:
             return float(by_run.mean()), np.inf, 1
-        variance = by_run.var(ddof=1) + TUNING_WEIGHT * deviations.var(axis=1).mean()
-        clipped = self.robust * np.mean((np.abs(deviations) == 1) & (self.leads != 0), axis=1).sum()
-        freedom = max(self.leads.any(axis=1).sum() - clipped - 1, 1)
-        return float(by_run.mean()), math.sqrt(variance / self.runs), float(freedom)
+        variance = by_run.var(ddof=1) / self.runs
+        if self.tuned:
+            within_runs = self._by_run((deviations - by_run[:, None]) ** 2).mean() / self.runs
+            between_tunings = within_runs + deviations.mean(axis=0).var()
+            variance = RUN_WEIGHT * variance + TUNING_WEIGHT * between_tunings
+        clipped = self.robust * self._by_run((np.abs(deviations) == 1) & self._counted).sum()
+        freedom = max(self._counted.any(axis=1).sum() - clipped - 1, 1)
+        return float(by_run.mean()), math.sqrt(variance), float(freedom)
 
     @property
     def t(self) -> float:
@@ -102,8 +141,8 @@ class Test:
     def estimate(self) -> float:
         """The mean or Huber mean of the leads, which must not favour the second learner."""
         if not self.robust:
-            return max(float(self.leads.mean()), 0.0)
-        return self._root(lambda centre: self._deviations(centre).mean(), 0.0, self.leads.max())
+            return max(float(self._by_run(self.leads).mean()), 0.0)
+        return self._root(lambda at: self._by_run(self._deviations(at)).sum(), 0, self.leads.max())
 
     def interval(self, level: float, estimate: float) -> tuple[float, float]:
         """The values around the estimate that the test does not reject, or NaN if runs are too few.
@@ -133,7 +172,7 @@ class Test:
             return float(low)
         if not falling(high) < 0:
             return float(high)
-        unit = float(np.median(np.abs(self._untied)))
+        unit = float(np.median(np.abs(self.leads[self.leads != 0])))
         ends = math.asinh(low / unit), math.asinh(high / unit)
 
         def value(place: float) -> float:

@@ -3,9 +3,10 @@
 import numpy as np
 
 from pipeline.stats.intervals import BATCH_VALUES
+from pipeline.stats.paired import Scores
 
-RESAMPLES, TUNINGS = 1000, 200
-"""How often the runs are resampled, and how many of the resamples that leave a run out it is given."""
+RESAMPLES, TUNINGS = 1000, 300
+"""How often the runs are resampled, for each setting's chances and for a comparison."""
 TIE_BREAK = 1e-9
 """The weight of the mean score in a choice by another score, so that it only breaks ties."""
 
@@ -53,15 +54,15 @@ def ranking(scores: np.ndarray, tie_break: np.ndarray) -> np.ndarray:
     return np.lexsort((tie_break, -totals, failed.sum(axis=1)))
 
 
-def resampled_choices(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Resample the runs of scores (settings, runs), and choose as `ranking` does. Ties go first.
+def resamples(runs: int, count: int) -> np.ndarray:
+    """(count, runs): how often each resample draws each run. All learners get the same ones."""
+    return np.random.default_rng(0).multinomial(runs, np.full(runs, 1 / runs), count)
 
-    Returns each resample's choice (resamples,), and the runs that it left out (resamples, runs).
-    The resamples depend only on the number of runs, so all learners get the same.
-    """
+
+def resampled_choices(scores: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    """The setting that each of the `resamples` of scores (settings, runs) ranks first. Ties go first."""
     settings, runs = scores.shape
-    draws = np.random.default_rng(0).multinomial(runs, np.full(runs, 1 / runs), RESAMPLES)
-    batches = min(-(-settings * RESAMPLES // BATCH_VALUES), RESAMPLES)
+    batches = min(-(-settings * len(draws) // BATCH_VALUES), len(draws))
     chosen, failed = [], np.isinf(scores)
     sound = np.where(failed, 0, scores / runs)
     for counts in np.array_split(draws.astype(float), batches):
@@ -70,22 +71,23 @@ def resampled_choices(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             failures = counts @ failed.T
             totals[failures > failures.min(axis=1, keepdims=True)] = -np.inf
         chosen.append(totals.argmax(axis=1))
-    return np.concatenate(chosen), draws == 0
+    return np.concatenate(chosen)
 
 
 def choice_probabilities(scores: np.ndarray) -> np.ndarray:
     """How often each setting wins on resampled runs of scores (settings, runs)."""
-    return np.bincount(resampled_choices(scores)[0], minlength=len(scores)) / RESAMPLES
+    chosen = resampled_choices(scores, resamples(scores.shape[1], RESAMPLES))
+    return np.bincount(chosen, minlength=len(scores)) / RESAMPLES
 
 
-def out_of_bag(deciding: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """(runs, tunings): each run's scores for the settings that resamples without it choose.
+def out_of_bag(deciding: np.ndarray, scores: np.ndarray) -> Scores:
+    """Tune again on resamples of the runs, so that each run can test the tunings that left it out.
 
-    The choice is by `deciding`. Both arguments are (settings, runs), with at least two runs. No run
-    helps to choose a setting that it then scores, so luck in choosing flatters nothing.
+    Both arguments are (settings, runs), with at least two runs, and the choice is by `deciding`.
     """
-    chosen, left_out = resampled_choices(deciding)
-    return np.array([scores[chosen[out][:TUNINGS], run] for run, out in enumerate(left_out.T)])
+    runs = scores.shape[1]
+    draws = resamples(runs, TUNINGS)
+    return Scores(np.arange(runs), scores[resampled_choices(deciding, draws)].T, draws.T == 0)
 
 
 def parameter_order(settings: np.ndarray) -> np.ndarray:

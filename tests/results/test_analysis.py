@@ -104,6 +104,32 @@ def test_the_score_that_ranks_is_that_of_the_table_the_verdict_and_the_figures(r
     assert "q & $-12.92$" in (tmp_path / "summary.tex").read_text()
 
 
+@pytest.mark.parametrize("runs", [3, 5, 10])
+def test_a_sweep_of_few_runs_decides_a_clear_pair(runs):
+    noise = np.random.default_rng(0).normal(size=(2, 6, runs))
+    study = study_of(good=noise[0] - 16, poor=noise[1] - 100)
+    (pair,) = study.pairs
+    assert (pair.first, pair.decided, pair.runs) == ("good", True, runs)
+    assert pair.low < 84 < pair.high and "good beats poor" in conclusion(study, "episodic")
+
+
+def test_too_few_runs_are_called_so():
+    text = conclusion(study_of(a=[-16.0, -17, -18], b=[-50.0] * 3, c=[-100.0] * 3), "episodic")
+    assert "too few runs to decide anything" in text and "takes 4 compared runs" in text
+
+
+def test_a_verdict_against_the_tables_order_is_explained():
+    """The table shows the last five runs of the setting that led in the first five."""
+    fluke = np.r_[np.full(5, -9.0), np.full(25, -30.0)]
+    study = study_of(a=[fluke, np.full(30, -10.0)], b=np.linspace(-21, -19, 30))
+    study.config["selection_runs"] = 5
+    text = conclusion(study, "episodic")
+    assert (
+        text.startswith("b has the best")
+        and "a beats b goes against the order of the table" in text
+    )
+
+
 def test_the_sentence_counts_ties():
     text = conclusion(study_of(a=-100.0 + (np.arange(30) < 14), b=np.full(30, -100.0)), "episodic")
     assert "a beats b" in text and "a has 14 wins, 0 losses and 16 ties" in text

@@ -9,8 +9,8 @@ from scipy import stats
 from pipeline.stats import comparisons, intervals, paired, pooled, selection
 
 
-def by_run(scores, first=0):
-    return {f"l{n}": dict(enumerate(row, first)) for n, row in enumerate(scores)}
+def by_run(scores):
+    return {f"l{n}": paired.Scores.of_one_setting(row) for n, row in enumerate(scores)}
 
 
 @given(st.integers(5, 40), st.integers(0, 10_000))
@@ -64,13 +64,16 @@ def test_a_streak_of_all_or_nothing_runs_seldom_decides(runs, learners):
     assert pairs[0].decided == (runs >= comparisons.fewest_runs(len(pairs), 0.95))
 
 
-@pytest.mark.parametrize("method", ["median", "t", "bootstrap"])
+@pytest.mark.parametrize("method", ["median", "t"])
 @given(st.integers(1, 12), st.integers(2, 4), st.integers(0, 10_000))
 def test_a_pairs_test_interval_and_verdict_agree(method, runs, learners, seed):
     rng = np.random.default_rng(seed)
-    scores = 3.0 * np.arange(learners)[:, None] - rng.geometric(0.4, (learners, runs))
+    scores = 3.0 * np.arange(learners)[:, None] - rng.geometric(0.4, (3, learners, runs))
     scores[rng.random(scores.shape) < 0.05] = -np.inf
-    for pair in comparisons.compare({"episodic": by_run(scores)}, method):
+    compared = by_run(scores[0])
+    for n in range(seed % 3 * (runs > 1)):
+        compared[f"l{n}"] = selection.out_of_bag(scores[:, n], scores[:, n])
+    for pair in comparisons.compare({"episodic": compared}, method):
         assert pair.decided == (pair.p_holm <= 0.05) == (pair.low > 0) and pair.difference >= 0
         assert not pair.low > pair.difference and not pair.high < pair.difference
 
@@ -87,7 +90,10 @@ def test_a_pair_uses_the_runs_that_both_have():
     rng = np.random.default_rng(0)
     world = 100 * rng.normal(size=20)
     low, high = world + rng.normal(size=20), world + 2 + rng.normal(size=20)
-    learners = {"low": dict(enumerate(low)), "high": dict(enumerate(high[10:], 10))}
+    learners = {
+        "low": paired.Scores.of_one_setting(low),
+        "high": paired.Scores.of_one_setting(high[10:], 10),
+    }
     (pair,) = comparisons.compare({"episodic": learners})
     assert (pair.first, pair.second, pair.runs, pair.decided) == ("high", "low", 10, True)
     leads = high[10:] - low[10:]
@@ -113,6 +119,24 @@ def test_a_learner_that_always_diverges_loses(method):
     assert (pair.first, pair.decided, pair.difference) == ("l1", True, np.inf)
 
 
+def test_no_run_scores_a_setting_that_it_helped_to_choose():
+    """Each setting is good in one run alone, so tuning can gain nothing on a fresh run."""
+    tuned = selection.out_of_bag(np.eye(10), np.eye(10))
+    assert not tuned.values[tuned.unseen].any() and tuned.values.any()
+    (pair,) = comparisons.compare({"episodic": {"tuned": tuned} | by_run([np.zeros(10)])})
+    assert (pair.difference, pair.decided, pair.ties, pair.tuned) == (0, False, 10, True)
+
+
+@pytest.mark.parametrize(("margin", "equivalent"), [(0.5, True), (0.3, False), (None, False)])
+def test_a_pair_is_equivalent_if_its_90_percent_interval_is_within_the_margin(margin, equivalent):
+    leads = stats.zscore(np.random.default_rng(0).normal(size=30), ddof=1) + 0.15
+    assert stats.ttest_1samp(leads, 0).confidence_interval(0.9).high == pytest.approx(
+        0.46, abs=0.01
+    )
+    (pair,) = comparisons.compare({"episodic": by_run([leads, 0 * leads])}, "t", 0.95, margin)
+    assert pair.equivalent == equivalent and pair.high > 0.5 and not pair.decided
+
+
 def test_a_tie_is_half_an_improvement():
     assert comparisons.compare({"episodic": by_run([[1.0, 2], [1.0, 1]])})[0].improvement == 0.75
 
@@ -126,6 +150,7 @@ def test_what_cannot_be_tested_is_undecided(scores, method):
 
 def test_the_family_wise_error_is_at_most_five_percent(monkeypatch):
     """Four equal learners under two objectives, with skewed noise that a run's draws share."""
+    monkeypatch.setattr(paired.Test, "_root", lambda *_: np.nan)
     monkeypatch.setattr(paired.Test, "runs_needed", lambda *_: np.nan)
     rng, errors = np.random.default_rng(0), []
     for _ in range(300):
@@ -139,9 +164,13 @@ def test_the_family_wise_error_is_at_most_five_percent(monkeypatch):
 @pytest.mark.parametrize("statistic", ["Huber mean", "mean"])
 def test_the_runs_asked_for_decide_four_times_in_five(statistic):
     seen = stats.zscore(stats.norm.ppf(np.linspace(0.02, 0.98, 20)), ddof=1) + 0.5
-    runs = int(paired.Test(seen, statistic).runs_needed(0.01))
+
+    def test(leads):
+        return paired.Test(*paired.Scores.of_one_setting(leads)[1:], statistic)
+
+    runs = int(test(seen).runs_needed(0.01))
     studies = np.random.default_rng(0).choice(seen, (500, runs))
-    found = [paired.Test(leads, statistic).p <= 0.01 for leads in studies]
+    found = [test(leads).p <= 0.01 for leads in studies]
     assert np.mean(found) == pytest.approx(0.8, abs=0.05)
 
 

@@ -13,7 +13,7 @@ from scipy import stats
 
 from pipeline.results.study import pool
 from pipeline.results.warnings import edges
-from pipeline.stats import comparisons, intervals, pooled
+from pipeline.stats import comparisons, intervals, paired, pooled
 from tests.stats.tables import Resampled, default_tables, inside
 
 SMALL = dict(runs=60, labels=["ace-trace", "offpac"], narrow=True), 100
@@ -105,7 +105,14 @@ def test_every_interval_covers_its_own_quantity(real):
                 note(
                     "collapse rate", (study.name, *key), 0, np.mean(truths[key] < threshold), bound
                 )
-            for pair in study.pairs:
+            chosen = {
+                name: {
+                    a.learner.label: paired.Scores.of_one_setting(a.reported_scores)
+                    for a in study.analyses(name)
+                }
+                for name in study.objectives
+            }
+            for pair in comparisons.compare(chosen):
                 lead = truths[pair.first, pair.objective] - truths[pair.second, pair.objective]
                 key = (study.name, pair.objective, *sorted(pair[1:3]))
                 note("difference", key, pair.low, huber_mean(lead), pair.high)
@@ -135,7 +142,7 @@ def test_two_sets_of_one_settings_runs_are_seldom_declared_different(real, metho
             best = every[every.mean(axis=1).argmax()]
             for _ in draws:
                 halves = rng.permutation(best)[:30].reshape(2, 15)
-                sets = {str(n): dict(enumerate(half)) for n, half in enumerate(halves)}
+                sets = {str(n): paired.Scores.of_one_setting(half) for n, half in enumerate(halves)}
                 decided[name, label].append(comparisons.compare({"": sets}, method)[0].decided)
     check(f"declared different ({method})", decided, at_most=0.05)
 

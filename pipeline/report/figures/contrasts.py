@@ -12,7 +12,7 @@ from pipeline.report.figures.look import Look, Options
 from pipeline.report.figures.scores import BLOWN_UP, ScoreAxis, ceiling, reach
 from pipeline.results.analysis import standing
 from pipeline.results.study import Study
-from pipeline.stats import comparisons, paired, pooled
+from pipeline.stats import paired, pooled
 from pipeline.stats.intervals import Estimate
 
 SCALE = "gain over the untrained policy, as a share of its score's size"
@@ -51,7 +51,7 @@ def differences(
         other, sign = (pair.second, -1) if pair.first == leader else (pair.first, 1)
         rows[other] = Estimate(*best.sign * sign * np.array([pair.difference, pair.low, pair.high]))
         both = (study.analysis(label, objective).compared for label in (other, leader))
-        leads = np.sort(paired.differences(*comparisons.shared_runs(*both)))
+        leads = np.sort(paired.differences(*paired.side_by_side(*both)[:2]))
         runs[other] = best.sign * leads[:, leads.shape[1] // 2]
     lacking = _dots(axes, look, rows, runs, [pair.decided for pair in pairs], ceiling(analyses))
     axes.axvline(0, color=style.ink(0.65), linewidth=style.width(2 / 3))
