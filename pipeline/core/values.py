@@ -184,6 +184,8 @@ def _contents(value: Any) -> list[Any]:
         return ["dict", *(item for pair in value.items() for item in pair)]
     if kind.__module__.startswith("numba.core.types"):
         return [str(value)]
+    if kind.__module__.startswith("pipeline.") and hasattr(value, "address"):
+        return [kind, vars(value) | {"address": None}]  # of its own memory, for compiled code
     if (held := _held_by_callable(value)) is not None:
         return held
     if not (isinstance(value, MappingView) or kind.__module__.startswith(_NOT_PICKLED)):
@@ -206,7 +208,7 @@ def _held_by_callable(value: Any) -> list[Any] | None:
         case np.ufunc():  # one from `frompyfunc` refers to its function
             return [value.__name__, *filter(callable, gc.get_referents(value))]
         case ctypes.CDLL():
-            return [file_digest(value._name) if os.path.isfile(value._name) else value._name]
+            return [file_digest(value._name) if os.path.isfile(value._name or "") else value._name]
         case ctypes._CFuncPtr():  # type: ignore[misc]
             return [value.__name__, value.restype, value.argtypes, value._objects]
     if is_library(type(value).__module__) and hasattr(value, "__wrapped__"):
