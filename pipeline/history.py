@@ -11,6 +11,7 @@ import pydantic
 
 from pipeline.errors import UserError
 from pipeline.experience import continuity
+from pipeline.experience.transitions import UNSCALED_REWARD
 from pipeline.stats.series import with_mean_reward
 
 MOST_BYTES = 2**29
@@ -35,11 +36,10 @@ class History:
 
     @classmethod
     def of(cls, transitions: np.ndarray, seed: int | None = None, is_training: bool = True) -> Self:
-        """Rows after the last episode's end are left out."""
+        """Rows after the last episode's end are left out. Rewards are on no running scale."""
+        paid = UNSCALED_REWARD if UNSCALED_REWARD in (transitions.dtype.names or ()) else "reward"
         episodes = [
-            Episode(
-                rows["observation"], rows["action"], rows["reward"], rows["next_observation"][-1]
-            )
+            Episode(rows["observation"], rows["action"], rows[paid], rows["next_observation"][-1])
             for rows in continuity.episodes(transitions)
             if continuity.ends(rows)[-1]
         ]

@@ -1,24 +1,16 @@
 """A few episodes in plain Python, to look at. Evaluation has its own, compiled loop."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pipeline.core import limits
 from pipeline.core.streams import stream
-from pipeline.environments.base import Environment, State
+from pipeline.environments.base import Environment, State, frozen
 from pipeline.environments.walk import Walk
 from pipeline.errors import UserError
 from pipeline.experience.transitions import Transitions, joined, row_dtype
-from pipeline.policies.acting import Policy
-from pipeline.policies.distributions import distribution_for
-
-Probabilities = Callable[[np.ndarray], Any]
-"""From observations (n, dimensions) to each action's probability (n, actions).
-
-For continuous actions it gives the actions themselves (n, action dimensions), or a pair (mean, sd).
-"""
+from pipeline.policies.acting import Policy, Probabilities
 
 
 class Played(NamedTuple):
@@ -42,25 +34,24 @@ def play(
     walk, choices = _walk(environment, stream(seed, episode, "play")), stream(seed, episode, "act")
     rows = np.zeros(min(max_steps, environment.horizon), row_dtype(environment))
     record = Transitions(rows)
-    table: Probabilities
-    if isinstance(policy, Policy):
-        table, distribution = policy.table, policy.family.distribution()
-    else:
-        table, distribution = _checking(policy, environment), distribution_for(environment)
-    walk.look()
-    states = [walk.state[0]]
-    for t in range(len(rows)):
-        pi = table(walk.observation[None])[0]
-        action = distribution.sample(pi, distribution.noise(choices))
-        with np.errstate(all="ignore"):  # an action that is certain has no density, but NaN
-            probability = distribution.probability(pi, action)
-        record.put(t, walk, action, probability, result := walk.step(action))
-        states.append(walk.state[0])
-        if any(result[1:]):
-            break
+    if not isinstance(policy, Policy):
+        policy = Policy.of_probabilities(environment, policy)
+    distribution = policy.distribution
+    with frozen(environment, policy.statistics):
         walk.look()
-    else:
-        rows["truncated"][-1] = True
+        states = [walk.state[0]]
+        for t in range(len(rows)):
+            pi = policy.table(walk.observation[None].copy())[0]
+            action = distribution.sample(pi, distribution.noise(choices))
+            with np.errstate(all="ignore"):  # an action that is certain has no density, but NaN
+                probability = distribution.probability(pi, action)
+            record.put(t, walk, action, probability, result := walk.step(action))
+            states.append(walk.state[0])
+            if any(result[1:]):
+                break
+            walk.look()
+        else:
+            rows["truncated"][-1] = True
     return Played(rows[: len(states) - 1], states)
 
 
@@ -118,33 +109,6 @@ def _checked_actions(environment: Environment, actions: Any) -> list[Any]:
         if action not in range(count):
             raise UserError(f"action {t} is {action}; it must be one of 0..{count - 1}")
     return np.ravel(actions).astype(int).tolist()
-
-
-def _checking(policy: Probabilities, environment: Environment) -> Probabilities:
-    check = _checked_gaussian if environment.continuous_actions else _checked
-    return lambda observations: check(policy(observations), environment.actions)
-
-
-def _checked_gaussian(answer: Any, dimensions: int) -> np.ndarray:
-    mean, sd = answer if isinstance(answer, tuple) and len(answer) == 2 else (answer, 0.0)
-    fits = np.shape(mean) == (1, dimensions) and np.size(sd) in (1, dimensions)
-    if not (fits and np.isfinite(mean).all() and (np.isfinite(sd) & np.greater_equal(sd, 0)).all()):
-        raise UserError(
-            f"the policy gave {answer} for one observation; it must give finite actions of shape "
-            f"(1, {dimensions}), or a pair of such means and their deviations"
-        )
-    return np.hstack([mean, np.full((1, dimensions), sd)], dtype=float)
-
-
-def _checked(answer: Any, actions: int) -> Any:
-    """NaN passes, as in evaluation: weights on the verge of divergence can overflow."""
-    pi = np.asarray(answer, float)
-    if pi.shape != (1, actions) or (pi < 0).any() or abs(pi.sum() - 1) > 1e-4:
-        raise UserError(
-            f"the policy gave {pi.tolist()} for one observation; it must give probabilities "
-            f"of shape (1, {actions}) that add up to 1"
-        )
-    return pi
 
 
 def _walk(environment: Environment, rng: np.random.Generator) -> Walk:

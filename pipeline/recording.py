@@ -18,7 +18,7 @@ from pipeline.stats.visitation import Visits, bounded
 MOST_FRAMES = 200
 
 
-class Record(Onlooker):
+class Record(Onlooker, gymnasium.utils.RecordConstructorArgs):
     """Keeps every transition, in the form of stored experience, and changes none.
 
     bins: of `visits`, in each dimension of real-valued observations.
@@ -29,7 +29,8 @@ class Record(Onlooker):
     def __init__(self, env: gymnasium.Env[Any, Any], bins: int = 10, video: bool = False) -> None:
         if not isinstance(env, gymnasium.Env):
             raise UserError(f"Record wraps one Gymnasium environment, not {type(env).__name__}")
-        super().__init__(env)
+        gymnasium.utils.RecordConstructorArgs.__init__(self, bins=bins, video=video)
+        Onlooker.__init__(self, env)
         self.bins, self.video = bins, video
         numbers = gym_spaces.without_text(env.observation_space)
         self._space, self._flat = gym_spaces.flat_space(numbers), gym_spaces.flattener(numbers)

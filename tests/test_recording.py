@@ -157,3 +157,14 @@ def test_mistakes_are_named_before_the_step_is_taken():
         env.film()
     with pytest.raises(UserError, match="rgb_array"):
         Record(Clock(5), video=True).reset()
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_recorded_environment_passes_gymnasiums_checks_and_is_made_again_from_its_spec():
+    from gymnasium.utils.env_checker import check_env
+
+    env = Record(gymnasium.make("CartPole-v1", render_mode="rgb_array"), bins=7)
+    check_env(env, skip_render_check=True)
+    assert (env.spec.id, env.spec.max_episode_steps) == ("CartPole-v1", 500)
+    again = gymnasium.make(env.spec)
+    assert isinstance(again, Record) and again.bins == 7

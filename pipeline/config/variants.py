@@ -20,6 +20,7 @@ from pipeline.policies.family import Family
 RESERVED = {
     "run",
     "online_reward",
+    "running_statistics",
     "ran",
     "diverged_at",
     "steps",

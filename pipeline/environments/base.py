@@ -1,5 +1,6 @@
 """What an environment provides."""
 
+import contextlib
 import functools
 import re
 from collections.abc import Sequence
@@ -47,6 +48,8 @@ class Environment(Component):
     """The bounds of continuous actions. `actions` then becomes their number of dimensions."""
     action_parts = tuple[int, ...]()
     """Where each of several agents picks a part of the action: the sizes, last one fastest."""
+    running_statistics = cast(Any, None)
+    """The `RunningStatistics` of a Gymnasium environment whose wrappers keep some."""
 
     __incidental__: ClassVar[tuple[str, ...]] = ("draw", "pictured", "check", "title")
 
@@ -127,6 +130,10 @@ class Environment(Component):
         """
         raise NotImplementedError
 
+    def unscaled_reward(self, reward: Lanes) -> Lanes:
+        """What the last step, which paid `reward`, adds to a score: it is on no running scale."""
+        return reward
+
     def truncates(self, state: State) -> Mask:
         """Whether the episode is cut off here, for a reason other than `time_limit`."""
         return False
@@ -163,3 +170,16 @@ class Environment(Component):
 
     def draw(self, axes: "Axes", state: Any = None) -> None:
         """Draw the scene, and the agent if a state is given. Editing this recomputes nothing."""
+
+
+def frozen(
+    environment: Environment, statistics: np.ndarray | None = None
+) -> contextlib.AbstractContextManager[None]:
+    """Episodes played meanwhile are tests: rewards are unscaled, and a policy's `statistics` hold."""
+    running = environment.running_statistics
+    return running.frozen(statistics) if running else contextlib.nullcontext()
+
+
+def statistics_size(environment: Environment) -> int:
+    """How many running statistics of observations are stored with each checkpoint."""
+    return environment.running_statistics.size if environment.running_statistics else 0

@@ -1,19 +1,29 @@
 """An environment's drawing as pixels."""
 
 import contextlib
+import functools
 import os
 import reprlib
+import subprocess
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from pipeline.core import tracebacks
 from pipeline.environments.base import Environment, State
 from pipeline.environments.gymnasium_id import GymnasiumId
 from pipeline.errors import UserError
 
 LEAST_PIXELS = 100
+OPENGL_TRIAL = """
+import mujoco
+from gymnasium.envs.mujoco.mujoco_rendering import MujocoRenderer
+
+model = mujoco.MjModel.from_xml_string("<mujoco/>")
+MujocoRenderer(model, mujoco.MjData(model), width=8, height=8).render("rgb_array")
+"""
 
 
 def draws(environment: Environment) -> bool:
@@ -66,8 +76,15 @@ def rendered(
     inner: Any = vars(environment)["inner"]
     if mode not in inner.metadata.get("render_modes", ()):
         raise UserError(f"{environment.id} has no render mode {mode}")
-    if sys.platform == "linux" and not os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}:
+    if not _has_screen():
         os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or pygame prints an error about screens
+    if hasattr(inner.unwrapped, "mujoco_renderer"):
+        if not (backend := _opengl_backend(os.environ.get("MUJOCO_GL"))):
+            raise UserError(
+                f"MuJoCo cannot draw {environment.id} without OpenGL; install EGL or OSMesa "
+                "(on Debian, libegl1 or libosmesa6), and let MUJOCO_GL be unset, egl or osmesa"
+            )
+        os.environ["MUJOCO_GL"] = backend
     frames, done = [], 0
     with contextlib.closing(environment.make(render_mode=mode)) as shown:
         try:
@@ -84,7 +101,29 @@ def rendered(
             fix = "install pygame with: pip install 'offtrace[video]'"
             cause = fix if "pygame" in str(error) else error
             raise UserError(f"Gymnasium cannot draw {environment.id}: {cause}") from None
+        except UserError:
+            raise
+        except Exception as error:
+            fault = tracebacks.blame(error) or f"{type(error).__name__}: {error}"
+            raise UserError(f"Gymnasium cannot draw {environment.id}: {fault}") from error
     return frames
+
+
+def _has_screen() -> bool:
+    return sys.platform != "linux" or bool(os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"})
+
+
+@functools.cache
+def _opengl_backend(chosen: str | None) -> str | None:
+    """The first with which MuJoCo can draw. Each is tried in a process of its own, as some abort."""
+    for backend in [chosen] if chosen else ["glfw"] * _has_screen() + ["egl", "osmesa"]:
+        with contextlib.suppress(subprocess.SubprocessError):
+            command, variables = [sys.executable, "-P", "-c", OPENGL_TRIAL], {"MUJOCO_GL": backend}
+            subprocess.run(
+                command, env=os.environ | variables, capture_output=True, timeout=60, check=True
+            )
+            return backend
+    return None
 
 
 def pixels(picture: Any) -> np.ndarray:

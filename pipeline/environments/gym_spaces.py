@@ -1,7 +1,7 @@
 """Gymnasium's spaces as flat vectors and as single integers."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -82,6 +82,13 @@ def gymnasium_actions(environment: Any, exact: bool = False) -> Any:
     return spaces.MultiDiscrete(list(parts)) if parts else spaces.Discrete(environment.actions)
 
 
+def spaces_of(environment: Any) -> tuple[Any, Any]:
+    """The observation space and the action space of an environment's Gymnasium form."""
+    if hasattr(environment, "inner"):
+        return without_text(environment.inner.observation_space), environment.inner.action_space
+    return gymnasium_space(environment.space), gymnasium_actions(environment)
+
+
 def _keys(space: Any) -> list[Any]:
     """What indexes the parts of a Tuple or a Dict."""
     return list(space.keys() if isinstance(space, Mapping) else range(len(space)))
@@ -123,6 +130,25 @@ def flattener(space: Any) -> Callable[[Any], Any]:
     return np.ravel if len(space.shape) > 1 else lambda value: value
 
 
+def unflattener(space: Any) -> Callable[[np.ndarray], Any]:
+    """The inverse of `flattener`. Each element that it gives is a new object."""
+    if space.shape is None:
+        parts = {key: unflattener(space[key]) for key in _keys(space)}
+        ends = np.cumsum([flat_space(space[key]).dimensions for key in parts])
+
+        def whole(flat: np.ndarray) -> Any:
+            values = {
+                key: parts[key](one)
+                for key, one in zip(parts, np.split(flat, ends[:-1]), strict=True)
+            }
+            return values if isinstance(space, Mapping) else tuple(values.values())
+
+        return whole
+    if space.shape == () and space.dtype.kind in "iu":
+        return lambda flat: int(flat[0])
+    return lambda flat: flat.astype(space.dtype).reshape(space.shape)
+
+
 def _discrete(space: Any) -> Space:
     flat = flat_space(space)
     if not flat.discrete:
@@ -132,7 +158,12 @@ def _discrete(space: Any) -> Space:
 
 def encode(space: Any, value: Any) -> int:
     """An element of a discrete space as one integer, last dimension fastest."""
-    flat, digits, index = _discrete(space), np.ravel(flattener(space)(value)).tolist(), 0
+    return number(space, np.ravel(flattener(space)(value)).tolist(), value)
+
+
+def number(space: Any, digits: Sequence[float], value: Any = None) -> int:
+    """`encode`, for an element that is flat already. `value` is what a message calls it."""
+    flat, index = _discrete(space), 0
     if len(digits) != flat.dimensions or np.any(
         np.clip(np.floor(digits), flat.low, flat.high) != digits
     ):

@@ -16,9 +16,10 @@ from pipeline.environments.gym_spaces import without_text
 from pipeline.environments.stepped_object import SteppedObject
 from pipeline.errors import UserError
 
-__incidental__ = ("_PROBED", "_CHECKED")
+__incidental__ = ("_PROBED", "_RUNNING", "_CHECKED")
 
 _PROBED: dict[Any, tuple[bool, bool]] = {}
+_RUNNING: dict[Any, Any] = {}
 _CHECKED: set[Any] = set()
 _LIBRARIES = {"gymnasium", "ale_py", *sys.stdlib_module_names}
 """Their versions stand for their code."""
@@ -112,6 +113,14 @@ class GymnasiumId(Environment):
                 _PROBED[key] = table, probes.draws_from_globals(trial)
         return _PROBED[key]
 
+    def _running(self, inner: Any) -> Any:
+        """The `RunningStatistics` for its wrappers, or None if they keep none."""
+        from pipeline.environments.outside import running_statistics
+
+        if (key := self._key(inner)) not in _RUNNING:
+            _RUNNING[key] = running_statistics.find(self.make, inner)
+        return _RUNNING[key] and running_statistics.RunningStatistics(_RUNNING[key])
+
     def specialised(self) -> Environment:
         inner = self.make()
         is_table, borrows_globals = self._probe(inner)
@@ -119,6 +128,7 @@ class GymnasiumId(Environment):
         kind = GymnasiumTable if is_table else stepped
         environment = kind(**self.written())
         environment.inner, environment.borrows_globals = inner, borrows_globals
+        environment.running_statistics = self._running(inner)
         return environment
 
     def outside_code(self) -> list[Any]:

@@ -68,6 +68,10 @@ class SteppedObject(Environment):
         target: Any = seen.data if plain else seen
         everything = 0 if plain else slice(None)
         self.stale = self.borrows_globals  # made before that was known
+        running, self.unscaled = self.running_statistics, outcome[:1]
+        if running:
+            running.attach(self.inner)
+            self.unscaled = running.unscaled if running.scales_rewards else self.unscaled
         reset_inner, step_inner = self.controls()
 
         def reset(seed: int) -> int:
@@ -111,12 +115,21 @@ class SteppedObject(Environment):
 
     def controls(self) -> tuple[Callable[..., Any], Callable[..., Any]]:
         """The functions to call as Gymnasium's `reset` and `step`."""
-        return self.inner.reset, self.inner.step
+        played = self.running_statistics or self.inner
+        return played.reset, played.step
 
     def renew(self) -> None:
         if self.stale:
             self.inner.close()
             self.inner, self.stale = self.make(), False
+            if self.running_statistics:
+                self.running_statistics.attach(self.inner)
+
+    def normalizer(self, statistics: np.ndarray) -> Any:
+        """The `Normalizer` that a policy with these statistics applies to raw observations."""
+        from pipeline.environments.outside.running_statistics import Normalizer
+
+        return Normalizer(self.make, self.running_statistics.found, statistics)
 
     def start(self, rng: np.random.Generator) -> State:
         return (np.floor(rng.random() * SEEDS),)
@@ -128,6 +141,9 @@ class SteppedObject(Environment):
         ending = self.step_inner.call(self.sender.send(action))
         self.outcome[1] = ending & TRUNCATED
         return state, self.outcome[0], ending & TERMINATED != 0
+
+    def unscaled_reward(self, reward: Lanes) -> Lanes:
+        return self.unscaled[0]
 
     def truncates(self, state: State) -> bool:
         return self.outcome[1] != 0

@@ -1,15 +1,16 @@
 """What a source of experience provides."""
 
 from collections.abc import Callable, Iterator, MutableMapping
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, cast
 
 import numpy as np
 
 from pipeline.component import DISCRETE, Component, Spec
 from pipeline.core.streams import stream
-from pipeline.environments.base import Environment
+from pipeline.environments.base import Environment, statistics_size
 from pipeline.errors import UserError, choices
 from pipeline.experience.behaviours.base import Behaviour
+from pipeline.policies.acting import Policy, Table
 from pipeline.policies.distributions import Distribution, distribution_for
 
 
@@ -34,6 +35,8 @@ class Source(Component):
     keeps_notes: ClassVar[bool] = False
     recorded: ClassVar[bool] = False
     """Whether the rows exist already, so that the environment is never stepped."""
+    keeps_statistics: ClassVar[bool] = False
+    """Whether a run is one stream of play, along which a wrapper's running statistics can be kept."""
 
     has_behaviour_probability = True
     workers = 1
@@ -61,6 +64,12 @@ class Source(Component):
             raise UserError(
                 f"experience {self.name} acts in the environment, and {environment.name} only "
                 "describes logs; name another environment, or use {name: log, files: [...]}"
+            )
+        if statistics_size(environment) and not self.keeps_statistics:
+            raise UserError(
+                f"{environment.running_statistics.found.name} keeps running statistics, which "
+                f"experience {self.name} cannot store with a policy; leave the wrapper out, or give "
+                "it fixed statistics and set its update_running_mean to False"
             )
         self.environment = environment
 
@@ -92,6 +101,13 @@ class Source(Component):
     def distribution(self) -> Distribution:
         return distribution_for(self.environment)
 
+    def behaviour_policy(self) -> Policy | None:
+        """The policy that acts, if it is known."""
+        space = self.environment.space
+        if self.behaviour(np.clip(0.0, space.low, space.high)[None]) is None:
+            return None
+        return Policy(self.environment, cast(Table, self.behaviour), self.distribution())
+
     def why_no_probability(self) -> str:
         """Without `has_behaviour_probability`: the end of the refusal of a learner that needs it."""
         others = "cloning" if self.environment.continuous_actions else "q_learning and cloning"
@@ -101,6 +117,10 @@ class Source(Component):
         """Why `held_out` cannot be had, if so."""
         if self.online:
             return "online learners have none; use episodic"
+        if statistics_size(self.environment):
+            return (
+                "their observations would not be under each policy's own statistics; use episodic"
+            )
         if self.has_behaviour_probability:
             return None
         if self.why_no_states():

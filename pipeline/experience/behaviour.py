@@ -13,7 +13,7 @@ from pipeline.environments.walk import Walk
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.experience.behaviours.base import Behaviour
-from pipeline.experience.transitions import Transitions, row_dtype
+from pipeline.experience.transitions import Journal, Transitions, row_dtype
 from pipeline.kernels.compiled import kernel
 from pipeline.kernels.lanes import Rows
 from pipeline.policies.distributions import Distribution
@@ -26,6 +26,7 @@ class Behaving(Source):
 
     name = "behaviour"
     action_kinds = ANY_ACTIONS
+    keeps_statistics = True
 
     policy: Behaviour = cast(Any, "uniform")
 
@@ -60,12 +61,14 @@ class Behaving(Source):
         """Chunks of transitions, and the state before each."""
         environment, distribution = self.environment, self.distribution()
         walk, dtype = Walk(environment, rng), row_dtype(environment)
+        journal = Journal(environment)
         chunk = max(CHUNK_BYTES // dtype.itemsize, 2)
         for done in range(0, steps, chunk):
             rows = np.zeros(min(chunk, steps - done), dtype)
             states = Rows(len(rows), 1, environment.state_size)
             pi = Rows(distribution.size, 1)
-            sound = _behave(walk, self.policy, distribution, pi, Transitions(rows), states)
+            with journal.kept():
+                sound = _behave(walk, self.policy, distribution, pi, Transitions(rows), states)
             if not sound or (
                 environment.continuous_actions and not _fit(rows["behaviour_probability"])
             ):
@@ -74,7 +77,7 @@ class Behaving(Source):
                     f"behaviour {self.policy.name} gave {given} at "
                     f"{walk.observation.tolist()}; {distribution.rule}"
                 )
-            yield rows, states.array[..., 0].T
+            yield journal.added_to(rows), states.array[..., 0].T
 
 
 def _fit(densities: np.ndarray) -> bool:

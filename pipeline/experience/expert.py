@@ -10,6 +10,7 @@ from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.experience.behaviour import Behaving
 from pipeline.experience.behaviours.base import Behaviour
+from pipeline.experience.transitions import with_fields
 from pipeline.kernels.lanes import Rows
 
 PROBABILITIES = "action_probabilities"
@@ -44,12 +45,8 @@ class Expert(Source):
 
     def rows(self, seed: int, run: int, steps: int) -> Iterator[np.ndarray]:
         for plain in self.acting.rows(seed, run, steps):
-            fields = [(name, plain.dtype[name]) for name in plain.dtype.names or ()]
-            extra = (PROBABILITIES, "<f8", (self.environment.actions,))
-            rows = np.zeros(len(plain), np.dtype([*fields, extra], align=True))
-            rows[[name for name, _ in fields]] = plain
+            rows = with_fields(plain, {PROBABILITIES: self.behaviour(plain["observation"])})
             rows["behaviour_probability"] = np.nan
-            rows[PROBABILITIES] = self.behaviour(plain["observation"])
             yield rows
 
     def behaviour(self, observations: np.ndarray) -> np.ndarray:

@@ -8,5 +8,5 @@ class Online(Source):
     """Each learner acts for itself."""
 
     name = "online"
-    online = True
+    online = keeps_statistics = True
     action_kinds = ANY_ACTIONS

@@ -1,6 +1,7 @@
 """The rows that experience consists of."""
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,9 @@ import numpy as np
 from pipeline.environments.base import Environment
 from pipeline.environments.walk import Result, Walk
 from pipeline.kernels.compiled import Struct, compiled
+
+UNSCALED_REWARD, STATISTICS = "unscaled_reward", "running_statistics"
+"""Fields that rows have only where wrappers keep running statistics."""
 
 
 def row_dtype(environment: Environment) -> np.dtype:
@@ -33,6 +37,45 @@ def joined(chunks: Iterable[np.ndarray]) -> np.ndarray:
     rows = np.concatenate([chunk.view(f"V{chunk.itemsize}") for chunk in held]).view(held[0].dtype)
     rows.flags.writeable = False
     return rows
+
+
+def with_fields(rows: np.ndarray, columns: dict[str, np.ndarray]) -> np.ndarray:
+    """A copy of the rows with these columns after their own."""
+    own = [(name, rows.dtype[name]) for name in rows.dtype.names or ()]
+    more = [(name, column.dtype, column.shape[1:]) for name, column in columns.items()]
+    wider = np.zeros(len(rows), np.dtype([*own, *more], align=True))
+    wider[[name for name, _ in own]] = rows
+    for name, column in columns.items():
+        wider[name] = column
+    return wider
+
+
+class Journal:
+    """What an environment's running statistics add to its rows. For most, that is nothing."""
+
+    def __init__(self, environment: Environment) -> None:
+        self.running, self.steps = environment.running_statistics, list[Any]()
+
+    @contextlib.contextmanager
+    def kept(self) -> Iterator[None]:
+        """Note each step that the environment takes meanwhile."""
+        if not self.running:
+            yield
+            return
+        self.running.journal = self.steps
+        try:
+            yield
+        finally:
+            self.running.journal = None
+
+    def added_to(self, rows: np.ndarray) -> np.ndarray:
+        """The rows of the noted steps, with each one's unscaled reward and the statistics after it."""
+        if not self.steps:
+            return rows
+        rewards, statistics = map(np.array, zip(*self.steps, strict=True))
+        self.steps.clear()
+        columns = {UNSCALED_REWARD: rewards} if self.running.scales_rewards else {}
+        return with_fields(rows, columns | ({STATISTICS: statistics} if self.running.size else {}))
 
 
 class Transitions(Struct):

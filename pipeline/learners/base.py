@@ -69,6 +69,8 @@ class Learned(NamedTuple):
     """Curves of the training itself, each (settings, length), and NaN where it is shorter."""
     online_reward: np.ndarray | None = None
     """(settings, checkpoints): the reward per step since the last one, where the learner acted."""
+    statistics: np.ndarray | None = None
+    """(settings, checkpoints, numbers): the running statistics of observations, where there are any."""
 
 
 class Profile(NamedTuple):

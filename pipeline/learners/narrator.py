@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.environments.walk import Result, Walk
-from pipeline.experience.transitions import Transitions, joined, row_dtype
+from pipeline.experience.transitions import Journal, Transitions, joined, row_dtype
 from pipeline.kernels.compiled import Constant, Struct
 from pipeline.kernels.lanes import Lanes
 from pipeline.kernels.metrics import MetricLog
@@ -25,10 +25,9 @@ STEP, EPISODE, FULL, METRICS = -1, -2, -3, -4
 class Narrator(Recorder):
     """Passes on steps, episodes, checkpoints and metrics, and records online transitions."""
 
-    def __init__(
-        self, training: Training, runs: list[int], block: Block, shape: tuple[int, ...]
-    ) -> None:
-        super().__init__(training, runs, block, shape)
+    def __init__(self, training: Training, runs: list[int], block: Block, *others: Any) -> None:
+        super().__init__(training, runs, block, *others)
+        self.journal = Journal(training.environment)
         observer, dtype = self.observer, row_dtype(training.environment)
         self.tells_steps, self.tells_episodes = bool(observer.on_step), bool(observer.on_episode)
         self.done = np.zeros(1, np.int64)
@@ -43,11 +42,15 @@ class Narrator(Recorder):
             self.observer.on_start(learner)
         if self.observer.inspects:  # a few cells only, so one kernel for all sizes is the quickest
             _without_constants((learner, experience))
-        with self.log.opened() if self.measures else contextlib.nullcontext():
+        with self.log.opened() if self.measures else contextlib.nullcontext(), self.listening():
             loop(learner, experience, self)
         self.tell(METRICS)
 
+    def listening(self) -> contextlib.AbstractContextManager[None]:
+        return self.journal.kept() if self.observer.record else super().listening()
+
     def keep(self, t: int, walk: Walk, action: Any, probability: Lanes, result: Result) -> None:
+        self.unscaled[0] = walk.environment.unscaled_reward(result[0])
         row = t % len(self.latest.action)
         if t and not row:
             self.callback.call(FULL)
@@ -88,7 +91,7 @@ class Narrator(Recorder):
     def finish(self) -> Iterator[Learned]:
         if self.online and self.observer.record:
             rest = self.rows[: self.done[0] - len(self.chunks) * len(self.rows)]
-            self.observer.record(self.runs[0], joined([*self.chunks, rest]))
+            self.observer.record(self.runs[0], self.journal.added_to(joined([*self.chunks, rest])))
         return super().finish()
 
 
@@ -102,3 +105,9 @@ def _without_constants(part: Any) -> None:
             if isinstance(value, Constant):
                 setattr(part, name, int(value))
             _without_constants(value)
+
+
+def recorder_for(training: Training, *arguments: Any) -> Recorder:
+    """A `Recorder` with these arguments, of the kind that the training's observer needs."""
+    follows = training.observer and training.observer.follows_cells
+    return (Narrator if follows else Recorder)(training, *arguments)

@@ -1,63 +1,137 @@
-"""What the loops record of a block's cells: checkpoints, divergence and episodes."""
+"""What is recorded of cells while they learn: checkpoints, divergence and episodes.
 
+Every learner's loop reports to a `Recorder`, whether its weights are linear or a net's.
+"""
+
+import contextlib
 import itertools
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from pipeline.environments.base import statistics_size
 from pipeline.environments.walk import Result, Walk
+from pipeline.experience.transitions import STATISTICS
 from pipeline.kernels.callback import Callback
 from pipeline.kernels.compiled import Constant, Struct
 from pipeline.kernels.lanes import Lanes, Mask, Rows
 from pipeline.kernels.maths import any_lane, where
 from pipeline.learners.base import Learned, Training
 from pipeline.learners.block import Block
-from pipeline.learners.episodes import EPISODES, LENGTH, REWARD, Tally
 from pipeline.learners.observer import Observer
 
 MOST_EPISODES = 2_000_000
 """Later episodes of a run are learned from, but not recorded."""
+SERIES = ("episode_reward", "episode_length")
+EPISODES, REWARD, LENGTH, METRICS = range(4)
+"""Rows of `Tally.sums`. A learner's own metrics follow from the last."""
+
+
+class Tally(Struct):
+    """`sums[row, lane]` holds the number of finished episodes, and the present episode's totals.
+
+    The caller adds to them. The totals of the first `room` episodes of each of `cells` lanes can
+    be recorded; later episodes are learned from all the same. The caller also adds each reward to
+    `earned[0, lane]`, from which `rates` (cells, checkpoints) get the reward per step.
+    """
+
+    def __init__(
+        self, training: Training, width: int, cells: int, room: int, metrics: Sequence[str] = ()
+    ) -> None:
+        self.names, self.limit = [*SERIES, *metrics], training.episodes or 2**62
+        self.sums = Rows(METRICS + len(metrics), width)
+        self.recorded = np.empty((cells, min(self.limit, room), len(self.names)))
+        self.counts = np.zeros(cells, np.int64)
+        self.earned, self.since = Rows(1, width), np.zeros(cells, np.int64)
+        self.rates = np.full((cells, len(training.checkpoints)), np.nan)
+
+    def record(self, lane: int) -> None:
+        """Keep the totals of the episode that has just ended in this lane."""
+        episode = self.counts[lane]
+        if episode < self.recorded.shape[1]:
+            for field in range(self.recorded.shape[2]):
+                self.recorded[lane, episode, field] = self.sums[REWARD + field, lane]
+            self.counts[lane] += 1
+
+    def checkpoint(self, lane: int, checkpoint: int, done: int) -> None:
+        """Keep the reward per step since the last one. One without steps repeats its neighbour's."""
+        if done > self.since[lane]:
+            self.rates[lane, checkpoint] = self.earned[0, lane] / (done - self.since[lane])
+        elif checkpoint:
+            self.rates[lane, checkpoint] = self.rates[lane, checkpoint - 1]
+        if checkpoint == 1:
+            self.rates[lane, 0] = self.rates[lane, 1]
+        self.earned[0, lane], self.since[lane] = 0.0, done
+
+    def so_far(self, lane: int) -> tuple[int, float, int]:
+        """The finished episodes, and the present one's reward and length, as an `Event` has them."""
+        episodes, reward, length = self.sums.array[:METRICS, lane].tolist()
+        return int(episodes), reward, int(length)
+
+    def series(self, lanes: slice) -> dict[str, np.ndarray]:
+        """Each (lanes, episodes), padded with NaN. Metrics are averaged over an episode's steps."""
+        counts = self.counts[lanes]
+        happened = np.arange(counts.max())[:, None] < counts[:, None, None]
+        totals = np.where(happened, self.recorded[lanes, : counts.max()], np.nan)
+        totals[..., len(SERIES) :] /= totals[..., 1, None]
+        return dict(zip(self.names, np.moveaxis(totals, -1, 0), strict=True))
 
 
 class Recorder(Struct):
     """Lane k holds a cell of run `runs[k]`. It is `running` until it diverges or has its episodes."""
 
     def __init__(
-        self, training: Training, runs: list[int], block: Block, shape: tuple[int, ...]
-    ) -> None:
-        """`shape` is that of one checkpoint's weights."""
+        self, training: Training, runs: list[int], block: Block, shape: tuple[int, ...],
+        dtype: Any = np.float64, metrics: Sequence[str] = (), most_episodes: int = MOST_EPISODES,
+    ) -> None:  # fmt: skip
+        """`shape` and `dtype` are those of one checkpoint's weights.
+
+        `metrics` name further totals of an episode, which the loop adds to `tally.sums`.
+        """
+        self.training = training
         self.runs, self.steps, self.alarm = runs, training.checkpoints, block.alarm
-        self.weights = np.empty((len(runs), len(self.steps), *shape))
+        self.weights = np.empty((len(runs), len(self.steps), *shape), dtype)
         self.diverged_at = np.full(len(runs), -1)
         self.running = Rows(1, block.width)
         self.running.array[0, : len(runs)] = 1.0
 
         self.online, self.ended = Constant(block.online), Rows(1, block.trajectories)
-        room = min(block.steps, MOST_EPISODES) * block.online
-        self.tally = Tally(training, block.trajectories, len(runs), room)
+        room = min(block.steps, most_episodes) * block.online
+        self.tally = Tally(training, block.trajectories, len(runs), room, metrics)
+        self.unscaled = Rows(1, block.trajectories)
+        # Such an environment plays one episode at a time, so online it has a single cell.
+        self.reads_statistics = bool(block.online and statistics_size(training.environment))
+        self.statistics: dict[int, np.ndarray] = {}
 
         self.observer = training.observer or Observer()
         # Through a weak reference, so that the weights are freed without a garbage collection.
         this = weakref.proxy(self)
         self.callback = Callback(lambda event: this.tell(event))
-        self.tells_checkpoints = bool(self.observer.on_checkpoint or self.observer.on_progress)
+        listens = self.observer.on_checkpoint or self.observer.on_progress
+        self.tells_checkpoints = bool(listens) or self.reads_statistics
 
     def run(self, loop: Callable[..., None], learner: Any, experience: Any) -> None:
         """Learn, with one of the two `loops`."""
         loop(learner, experience, self)
 
+    def listening(self) -> contextlib.AbstractContextManager[None]:
+        """A loop that is not called through `run` runs within this."""
+        return contextlib.nullcontext()
+
     def keep(self, t: int, walk: Walk, action: Any, probability: Lanes, result: Result) -> None:
         """Call with each online transition."""
+        self.unscaled[0] = walk.environment.unscaled_reward(result[0])
 
     def step(self, done: int, reward: Lanes, last: Mask, checkpoint: int, learner: Any) -> bool:
         """Call after each update, with the checkpoint that comes next. Returns whether to go on."""
         stops = self.alarm[0] != 0.0
         if self.counts_episodes():
-            self.tally.sums[REWARD] += reward
+            score = self.unscaled[0] if self.online else reward
+            self.tally.sums[REWARD] += score
             self.tally.sums[LENGTH] += 1.0
-            self.tally.earned[0] += reward
+            self.tally.earned[0] += score
             self.stepped(done, reward)
             if any_lane(last):
                 self.end_episodes(last)
@@ -86,8 +160,8 @@ class Recorder(Struct):
                 self.tally.record(lane)
         self.tally.sums[EPISODES] += self.ended[0]
         self.episode_ended()
-        self.tally.sums[REWARD] = where(last, 0.0, self.tally.sums[REWARD])
-        self.tally.sums[LENGTH] = where(last, 0.0, self.tally.sums[LENGTH])
+        for row in range(REWARD, REWARD + self.tally.recorded.shape[2]):
+            self.tally.sums[row] = where(last, 0.0, self.tally.sums[row])
 
     def stop(self, lane: int, done: int, checkpoint: int, learner: Any) -> None:
         """Its remaining checkpoints hold its last weights, or NaN after a divergence."""
@@ -111,7 +185,15 @@ class Recorder(Struct):
         if self.online:
             self.tally.checkpoint(lane, checkpoint, done)
 
+    def store(self, checkpoint: int, weights: np.ndarray, diverged_at: int) -> None:
+        """`checkpoint`, for a single cell that learns from stored experience in plain Python."""
+        self.weights[0, checkpoint] = weights if diverged_at < 0 else np.nan
+        self.diverged_at[0] = diverged_at
+        self.tell(checkpoint)
+
     def tell(self, checkpoint: int) -> int:
+        if self.reads_statistics:
+            self.statistics[checkpoint] = self.training.environment.running_statistics.read()
         if self.observer.on_progress:
             self.observer.on_progress(len(self.runs))
         return 0
@@ -122,4 +204,17 @@ class Recorder(Struct):
             cells = slice(lanes[0], lanes[-1] + 1)
             series = self.tally.series(cells) if self.online else {}
             rates = self.tally.rates[cells] if self.online else None
-            yield Learned(run, self.weights[cells], self.diverged_at[cells], series, rates)
+            statistics = self._statistics(run, len(lanes))
+            yield Learned(
+                run, self.weights[cells], self.diverged_at[cells], series, rates, statistics
+            )
+
+    def _statistics(self, run: int, cells: int) -> np.ndarray | None:
+        """(cells, checkpoints, numbers). Stored experience has those that held after each row."""
+        environment, experience = self.training.environment, self.training.experience
+        if self.reads_statistics:
+            return np.array([list(self.statistics.values())])
+        if not (statistics_size(environment) and experience):
+            return None
+        later = experience(run)[STATISTICS][self.steps[1:] - 1]
+        return np.tile(np.vstack([environment.running_statistics.read(), later]), (cells, 1, 1))

@@ -7,8 +7,11 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from pipeline.component import DISCRETE, Component
-from pipeline.environments.base import Environment
+from pipeline.core import contracts
+from pipeline.core.libraries import is_users
+from pipeline.environments.base import Environment, frozen
 from pipeline.experience.base import Source
+from pipeline.policies.acting import Policy
 from pipeline.policies.family import Family
 
 
@@ -91,3 +94,24 @@ class Objective(Component):
         nor on the other policies.
         """
         raise NotImplementedError
+
+
+def score_weights(
+    objective: Objective, weights: np.ndarray, step: int, samples: int,
+    statistics: np.ndarray | None = None,
+) -> Scores:  # fmt: skip
+    """`evaluate`, with the environment frozen at the running `statistics` that these policies share."""
+    weights.flags.writeable = False
+    with frozen(objective.trial.environment, statistics):
+        scores = objective.evaluate(weights, step, samples)
+    if is_users(type(objective)):
+        contracts.check_scores(objective, scores, len(weights), samples)
+    return scores
+
+
+def score_policy(objective: Objective, policy: Policy, step: int, samples: int) -> Scores:
+    """One policy's scores, on the draws that every learner's checkpoint at `step` meets.
+
+    The family of the objective's trial must be `Unweighted`. The scores have one row.
+    """
+    return score_weights(objective, np.array([policy], object), step, samples, policy.statistics)

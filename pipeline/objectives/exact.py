@@ -12,6 +12,7 @@ from pipeline.experience.base import Source
 from pipeline.kernels.compiled import kernel
 from pipeline.objectives.base import Objective, Scores, Trial
 from pipeline.objectives.rollouts import ReturnObjective
+from pipeline.policies.acting import Policy
 
 
 class Exact(ReturnObjective):
@@ -38,6 +39,11 @@ class Exact(ReturnObjective):
         returns, values = np.zeros((len(weights), 1)), np.zeros((2, len(self.states)))
         for policy, row in zip(weights, returns, strict=True):
             pi = self.trial.family.probabilities(policy, self.states, self.greedy)
+            if isinstance(policy, Policy) and (pi != policy.table(self.states)).any():
+                raise UserError(
+                    "exact needs each action's probability, and this policy only draws actions at "
+                    "random; make it deterministic, or use excursions"
+                )
             values[:] = 0
             _induct(self.mdp, pi, self.horizon, self.discount, values)
             row[0] = (self.distribution * values[0]).sum()

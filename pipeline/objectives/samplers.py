@@ -149,13 +149,13 @@ class AskingSampler(Sampler):
         self.observations = np.zeros((episodes, dimensions))
         self.pi = Rows(self.distribution.size, 1)
         self.answers = np.zeros((episodes, len(self.pi)))
-        self.selected = np.zeros(1, np.int64)
+        self.selected, self.running = np.zeros(1, np.int64), np.zeros(episodes, np.int64)
         self.ask = Callback(self._answer)
 
-    def _answer(self, _: int) -> int:
-        # Finished episodes are asked about too, so that a compiled net sees one shape only.
+    def _answer(self, live: int) -> int:
+        asked = slice(None) if self.family.fixed_batch else self.running[:live]
         weights = self.weights[self.selected[0]]
-        self.answers[:] = self.family.table(weights, self.observations, self.greedy)
+        self.answers[asked] = self.family.table(weights, self.observations[asked], self.greedy)
         return 0
 
     def select(self, first: int, count: int) -> None:
@@ -164,9 +164,10 @@ class AskingSampler(Sampler):
     def consult(self, slots: Episodes, live: int) -> None:
         for slot in range(live):
             seen = slots.environment.observe(slots.state[0, slot])
+            self.running[slot] = slots.episode[slot]
             for d in range(self.observations.shape[1]):
                 self.observations[slots.episode[slot], d] = seen[d]
-        self.ask.call(0)
+        self.ask.call(live)
 
     def choose(self, slots: Episodes, slot: int, uniform: float) -> float:
         for entry in range(len(self.pi)):

@@ -1,17 +1,19 @@
-"""What stored weights mean."""
+"""What stored weights mean: a family turns each array of them into a policy."""
 
-from collections.abc import Callable
-from typing import Self
+import functools
+from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
 
+from pipeline.environments.base import Environment
 from pipeline.errors import UserError
+from pipeline.policies.acting import Policy
 from pipeline.policies.distributions import (
     Categorical,
     Distribution,
     LocationScale,
     Normal,
-    log_density,
 )
 
 
@@ -26,6 +28,8 @@ class Family:
     """False if the weights are no policy, such as value estimates. Nothing then plays them."""
     itemsize = 8
     """Bytes for one weight."""
+    fixed_batch = False
+    """Whether each number of observations compiles anew, so that it should always get the same."""
 
     def in_run(self, seed: int, run: int) -> Self:
         """Draw, in place, whatever differs from run to run, such as random features."""
@@ -59,12 +63,6 @@ class GaussianFamily(Family):
         """One policy's means and standard deviations, each (observations, dimensions)."""
         raise NotImplementedError
 
-    def log_density(
-        self, weights: np.ndarray, observations: np.ndarray, actions: np.ndarray
-    ) -> np.ndarray:
-        """(observations,), for actions (observations, dimensions)."""
-        return log_density(*self.gaussian(weights, observations), actions)
-
     def probabilities(
         self, weights: np.ndarray, observations: np.ndarray, greedy: bool = False
     ) -> np.ndarray:
@@ -80,22 +78,48 @@ class GaussianFamily(Family):
         return np.hstack([mean, np.zeros_like(sd) if greedy else sd], dtype=np.float64)
 
 
-class Given(Family):
-    """One policy, which has no weights and is never greedy. `policy` gives its `table`."""
+class Unweighted(Family):
+    """Policies that have no weights. Where others have an array of weights, each has its `Policy`.
 
-    shape = (1,)
+    Objectives therefore score them as they do checkpoints. `greedy` makes no difference to them.
+    """
 
-    def __init__(
-        self, policy: Callable[[np.ndarray], np.ndarray], distribution: Distribution
-    ) -> None:
-        self.policy, self._distribution = policy, distribution
-        self.continuous = isinstance(distribution, LocationScale)
+    shape = ()
+
+    def __init__(self, distribution: Distribution) -> None:
+        self._distribution, self.continuous = distribution, isinstance(distribution, LocationScale)
         self.actions = distribution.fields or distribution.size
 
     def probabilities(
-        self, weights: np.ndarray, observations: np.ndarray, greedy: bool = False
+        self, weights: Any, observations: np.ndarray, greedy: bool = False
     ) -> np.ndarray:
-        return self.policy(observations)
+        return weights.table(observations)
 
     def distribution(self, width: int = 1) -> Distribution:
         return self._distribution
+
+
+class Checkpoint(Policy):
+    """The policy of one array of `weights`. With `greedy` it takes the best action.
+
+    Ties are broken at random, and the best continuous action is the mean.
+    """
+
+    def __init__(
+        self,
+        family: Family,
+        weights: np.ndarray,
+        environment: Environment,
+        greedy: bool = False,
+        seed: int | None = None,
+        statistics: np.ndarray | None = None,
+    ) -> None:
+        if not np.isfinite(weights).all():
+            raise UserError("this run had diverged by this checkpoint; choose an earlier one")
+        self.family: Any = family
+        self.weights, self.greedy = np.array(weights), greedy
+        table = functools.partial(family.table, self.weights, greedy=greedy)
+        super().__init__(environment, table, family.distribution(), statistics, seed)
+
+    def _gaussian(self, seen: np.ndarray) -> Sequence[np.ndarray]:
+        return self.family.gaussian(self.weights, seen)

@@ -11,6 +11,7 @@ class _Neural(Family):
     """Weights are all of a net's parameters in one vector. `net` takes them and observations."""
 
     itemsize = 4
+    fixed_batch = True
 
     def __init__(
         self, net: Callable[[np.ndarray, np.ndarray], np.ndarray], size: int, actions: int

@@ -4,15 +4,12 @@ import contextlib
 import functools
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from pipeline.errors import UserError
 from pipeline.store.reader import Store
 
 if TYPE_CHECKING:
     from pipeline.config.experiment import Experiment
     from pipeline.environments.base import Environment
-    from pipeline.playing import Probabilities
     from pipeline.policies.acting import Policy
     from pipeline.results.references import Reference
 
@@ -57,15 +54,8 @@ class Components:
             self._references[objective] = found
         return self._references[objective]
 
-    def behaviour(self) -> "Probabilities | Policy":
-        from pipeline.policies.acting import Policy
-        from pipeline.policies.family import Given
-        from pipeline.results.references import has_behaviour
-
+    def behaviour(self) -> "Policy":
         source = self.experiment.source
-        if not has_behaviour(source):
+        if not (policy := source.behaviour_policy()):
             raise UserError(f"experience {source.name} has no behaviour that could act")
-        if source.environment.continuous_actions:
-            family = Given(source.behaviour, source.distribution())  # type: ignore[arg-type]
-            return Policy(family, np.zeros(1), source.environment)
-        return source.behaviour
+        return policy

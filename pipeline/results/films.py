@@ -16,8 +16,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from pipeline.environments.frames import episode_frames
 from pipeline.errors import UserError
-from pipeline.playing import Probabilities, play
-from pipeline.policies.acting import Policy
+from pipeline.playing import play
+from pipeline.policies.acting import Policy, Probabilities
 from pipeline.results.given_environment import environment_of
 
 MOST_FRAMES = 2000

@@ -10,10 +10,9 @@ from pipeline.config.experiment import Experiment
 from pipeline.experience.base import Source
 from pipeline.experience.behaviours.fixed import Uniform
 from pipeline.history import History
-from pipeline.objectives.base import Objective, Trial
-from pipeline.playing import Probabilities
-from pipeline.policies.distributions import Distribution
-from pipeline.policies.family import Given
+from pipeline.objectives.base import Objective, Trial, score_policy
+from pipeline.policies.acting import Policy
+from pipeline.policies.family import Unweighted
 
 MOST_RUNS, MOST_SAMPLES, MOST_ROWS = 10, 200, 100_000
 SECONDS = 0.5
@@ -26,11 +25,6 @@ class Reference(NamedTuple):
     name: str
     mean: float
     runs: int
-
-
-def has_behaviour(source: Source) -> bool:
-    space = source.environment.space
-    return source.behaviour(np.clip(0.0, space.low, space.high)[None]) is not None
 
 
 def references(
@@ -48,16 +42,18 @@ def references(
     if acts and Uniform.fits(environment):
         uniform = Uniform()
         uniform.setup(environment)
+        distribution = uniform.distribution_for(environment)
         random = evaluated(
-            lambda seen: np.tile(uniform.pi, (len(seen), 1)), uniform.distribution_for(environment)
+            Policy(environment, lambda seen: np.tile(uniform.pi, (len(seen), 1)), distribution)
         )
         if source.name == "behaviour" and written["policy"]["name"] == "uniform":
             return [Reference("behaviour (random)", *random)]
         found.append(Reference("random policy", *random))
     whole_episodes = not source.online and written.get("mode") not in ("branches", "random_nodes")
-    if acts and not source.recorded and has_behaviour(source):
+    whole_episodes &= source.recorded or not environment.running_statistics  # no scaled rewards
+    if acts and not source.recorded and (behaviour := source.behaviour_policy()):
         name = "expert" if source.name == "expert" else "behaviour"
-        found.append(Reference(name, *evaluated(source.behaviour, source.distribution())))
+        found.append(Reference(name, *evaluated(behaviour)))
     elif whole_episodes and objective in ("episodic", *FROM_LOGS):
         spec = experiment.objectives[objective]
         runs = range(min(experiment.runs, MOST_RUNS))
@@ -72,11 +68,10 @@ def _evaluated(
     experience: Callable[[int], np.ndarray],
     source: Source,
     name: str,
-    policy: Probabilities,
-    distribution: Distribution,
+    policy: Policy,
 ) -> tuple[float, int]:
     """A fixed policy's mean score and its number of runs, on the draws of the learners' last checkpoint."""
-    family, spec = Given(policy, distribution), experiment.objectives[name]
+    family, spec = Unweighted(policy.distribution), experiment.objectives[name]
     means: list[float] = []
     for run in range(min(experiment.runs, MOST_RUNS)):
         objective = Objective.create(spec)
@@ -84,7 +79,7 @@ def _evaluated(
             Trial(source, family, experiment.seed, run, functools.partial(experience, run))
         )
         samples = min(objective.samples, MOST_SAMPLES)
-        means.append(objective.evaluate(np.zeros((1, 1)), experiment.steps, samples).returns.mean())
+        means.append(score_policy(objective, policy, experiment.steps, samples).returns.mean())
         if len(means) * objective.seconds() * samples / objective.samples >= SECONDS:
             break
     return float(np.mean(means)), len(means)

@@ -1,19 +1,17 @@
 """Rows of an evaluation shard, filled from weights."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
 
 from pipeline.config.experiment import Depth, Experiment
 from pipeline.config.variants import Variant
-from pipeline.core import contracts
-from pipeline.core.libraries import is_users
 from pipeline.errors import UserError
 from pipeline.grid.costs import BUFFER_BYTES
 from pipeline.learners.base import Learned
-from pipeline.objectives.base import Objective
+from pipeline.objectives.base import Objective, score_weights
 from pipeline.store import checksums
 from pipeline.store.layout import cell_records
 
@@ -30,6 +28,8 @@ class Policies(NamedTuple):
     rows: np.ndarray
     online_reward: np.ndarray | None = None
     """With the same rows, where the learner acted."""
+    statistics: np.ndarray | None = None
+    """With the same rows, where wrappers keep running statistics of observations."""
 
 
 def batches(blocks: Iterable[Learned], settings: np.ndarray) -> Iterator[Policies]:
@@ -40,11 +40,17 @@ def batches(blocks: Iterable[Learned], settings: np.ndarray) -> Iterator[Policie
         count = sum(len(one.weights) for one in held)
         if count == len(settings) or count * block.weights[0].nbytes >= BUFFER_BYTES // 2:
             weights = np.concatenate([one.weights for one in held]) if held[1:] else block.weights
-            earned = [one.online_reward for one in held if one.online_reward is not None]
-            rates = np.concatenate(earned) if earned else None
+            rates = _joined([one.online_reward for one in held])
+            statistics = _joined([one.statistics for one in held])
             diverged_at, held = np.concatenate([one.diverged_at for one in held]), []
-            yield Policies(settings[:count], weights, diverged_at, np.arange(count), rates)
+            yield Policies(
+                settings[:count], weights, diverged_at, np.arange(count), rates, statistics
+            )
             settings = settings[count:]
+
+
+def _joined(parts: list[Any]) -> np.ndarray | None:
+    return None if parts[0] is None else np.concatenate(parts)
 
 
 class Scorecard:
@@ -95,6 +101,13 @@ class Scorecard:
             rates = policies.online_reward[sources][:, self.checkpoints]
             self.rows["returns"][targets, :, 0] = np.where(sound, rates, np.nan)
             return
+        if policies.statistics is not None:  # each policy has the environment to itself
+            for place, column in np.argwhere(sound).tolist():
+                cell = sources[place], self.checkpoints[column]
+                weights, step = np.asarray(policies.weights[cell])[None], int(self.steps[column])
+                for name, values in self._scores(weights, step, policies.statistics[cell]).items():
+                    self.rows[name][targets[place], column] = values[0]
+            return
         if self.objective.timeless:
             rows, columns = np.nonzero(sound)
             most = max(BUFFER_BYTES // 8 // policies.weights[0, 0].nbytes, 1)
@@ -110,11 +123,10 @@ class Scorecard:
             for name, values in self._scores(distinct, int(self.steps[column])).items():
                 self.rows[name][targets[own], column] = values[twin]
 
-    def _scores(self, weights: np.ndarray, step: int) -> dict[str, np.ndarray]:
-        weights.flags.writeable = False
-        scores = self.objective.evaluate(weights, step, self.samples)
-        if is_users(type(self.objective)):
-            contracts.check_scores(self.objective, scores, len(weights), self.samples)
+    def _scores(
+        self, weights: np.ndarray, step: int, statistics: np.ndarray | None = None
+    ) -> dict[str, np.ndarray]:
+        scores = score_weights(self.objective, weights, step, self.samples, statistics)
         return scores.diagnostics | {"returns": scores.returns}
 
 

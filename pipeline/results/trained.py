@@ -1,5 +1,6 @@
 """What can be done with a learner's checkpoints, whether they are stored or in memory."""
 
+import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -32,6 +33,11 @@ class Trained:
 
     def _checkpoints(self, setting: int, run: int) -> np.ndarray:
         raise NotImplementedError
+
+    def _statistics(self, setting: int, run: int) -> np.ndarray | None:
+        """The cell's running statistics (checkpoints, numbers), if any were stored."""
+        statistics = self._learn(setting, run).statistics
+        return None if statistics is None else statistics[0]
 
     def _learn(self, setting: int, run: int, observer: "Observer | None" = None) -> "Learned":
         """Learn one cell again, and check that it gives the weights that it gave then."""
@@ -119,14 +125,29 @@ class Trained:
         greedy: bool = False,
         seed: int | None = None,
     ) -> "Policy":
-        """A checkpoint as a function from a Gymnasium observation to an action."""
-        from pipeline.policies.acting import Policy
+        """A checkpoint as a function from a Gymnasium observation to an action.
+
+        Where a wrapper keeps running statistics of observations, the policy takes raw observations,
+        and applies the statistics that were stored with the checkpoint.
+        """
+        from pipeline.environments.base import statistics_size
+        from pipeline.policies.family import Checkpoint
 
         family = self.family(setting, run)
         if not family.acts:
             raise UserError(f"the checkpoints of {self.label} are not policies, so they cannot act")
         weights = self.weights(setting, run)[checkpoint]
-        return Policy(family, weights, self.experiment.source.environment, greedy, seed)
+        environment, statistics = self.experiment.source.environment, None
+        if statistics_size(environment):
+            if (stored := self._statistics(setting, run)) is not None:
+                statistics = np.array(stored[checkpoint])
+            else:
+                warnings.warn(
+                    f"{self.label} was stored without its running statistics, so this policy is "
+                    "not the one that was learned; run snakemake to bring the results up to date",
+                    stacklevel=2,
+                )
+        return Checkpoint(family, weights, environment, greedy, seed, statistics)
 
     def play(
         self,

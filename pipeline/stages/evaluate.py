@@ -11,7 +11,7 @@ from pipeline.grid.jobs import Job
 from pipeline.grid.survey import Cells
 from pipeline.results.scoring import Policies, Scorecard, batches
 from pipeline.stages.runtime.context import Batch, Context
-from pipeline.store.layout import ONLINE_REWARD
+from pipeline.store.layout import ONLINE_REWARD, STATISTICS, optional
 
 
 def run(context: Context, job: Job) -> None:
@@ -61,12 +61,12 @@ def _policies(context: Context, batch: Batch, run: int, cells: Cells) -> Iterato
         settings, rows = settings[wanted[settings]], rows[wanted[settings]]
         if len(settings):
             shard = context.open(path)
-            rates = shard[ONLINE_REWARD] if ONLINE_REWARD in (shard.dtype.names or ()) else None
+            recorded = optional(shard, ONLINE_REWARD), optional(shard, STATISTICS)
             most = max(BUFFER_BYTES // (8 * math.prod(shard["weights"].shape[2:])), 1)
             for first in range(0, len(settings), most):
                 part = slice(first, first + most)
                 yield Policies(
-                    settings[part], shard["weights"], shard["diverged_at"], rows[part], rates
+                    settings[part], shard["weights"], shard["diverged_at"], rows[part], *recorded
                 )
 
     unlearned = wanted & cells.policies.missing

@@ -13,6 +13,8 @@ FORMAT = 1
 SERIES, STANDING = "series.", "race."
 ONLINE_REWARD = "online_reward"
 """A field of an online learner's policy shards."""
+STATISTICS = "running_statistics"
+"""A field of policy shards, where wrappers keep running statistics of observations."""
 
 
 class Layout:
@@ -94,3 +96,8 @@ def cell_records(
 def trimmed(series: np.ndarray) -> np.ndarray:
     """A series without the NaN that pads it to the length of others."""
     return series[: np.flatnonzero(~np.isnan(series)).max(initial=-1) + 1]
+
+
+def optional(rows: Any, field: str) -> np.ndarray | None:
+    """A field that only some shards have."""
+    return rows[field] if field in (rows.dtype.names or ()) else None

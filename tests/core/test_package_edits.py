@@ -35,7 +35,7 @@ NO_PART_IN_RESULTS = {
     "expand", "outside_code", "uses_workers", "why_no_probability", "why_no_held_out",
     "why_no_states", "package", "__incidental__", "__all__", "__repr__", "JAX_BYTES", "MOST_HELD",
     "check_held", "PLACES", "FLOOR", "gymnasium_space", "fit_seconds", "draw_states", "metric",
-    "Given", "swept",
+    "Unweighted", "Checkpoint", "swept",
 }  # fmt: skip
 
 

@@ -11,10 +11,12 @@ from gymnasium import spaces
 from gymnasium.envs.toy_text import FrozenLakeEnv
 
 import pipeline
+from pipeline import playing
 from pipeline.environments.finite import FiniteMdp
 from pipeline.environments.frames import episode_frames
 from pipeline.errors import UserError
 from pipeline.experience import continuity
+from pipeline.results.given_environment import environment_of
 from tests import studies
 from tests.environments.test_dynamics import generate, make
 
@@ -311,3 +313,40 @@ def test_a_picture_in_floats_becomes_bytes_of_a_size_to_see():
 
     [frame] = episode_frames(make(written(Painted)), [(0.0,)], np.zeros(0), [0])
     assert frame.shape == (100, 50, 3) and frame.dtype == np.uint8 and (frame == [0, 51, 255]).all()
+
+
+class Lamp(gymnasium.Env):
+    """It draws how many steps it has taken."""
+
+    metadata = {"render_modes": ["rgb_array"]}
+    observation_space, action_space = spaces.Discrete(1), spaces.Discrete(2)
+    render_mode, steps = "rgb_array", 0
+
+    def reset(self, *, seed=None, options=None):
+        self.steps = 0
+        return 0, {}
+
+    def step(self, action):
+        self.steps += 1
+        return 0, 0.0, False, False, {}
+
+    def render(self):
+        return np.full((1, 1, 3), self.steps, np.uint8) if self.render_mode else None
+
+
+def test_an_object_may_observe_what_it_renders():
+    world = environment_of(gymnasium.wrappers.AddRenderObservation(Lamp()))
+    rows = playing.play_many(world, lambda seen: [[1, 0]], episodes=2, max_steps=3)
+    assert rows["observation"].tolist() == [[t] * 3 for t in (0, 1, 2)] * 2
+
+
+def test_wrappers_take_lists_for_bounds_and_words_for_types():
+    listed = [
+        {"name": "RescaleAction", "min_action": [0], "max_action": [10]},
+        {"name": "RescaleObservation", "min_obs": [0, 0, -1], "max_obs": [1, 1, 1]},
+        {"name": "DtypeObservation", "dtype": "float64"},
+        {"name": "DiscretizeObservation", "bins": [2, 3, 4], "multidiscrete": True},
+    ]
+    world = environment_of({"name": "gymnasium", "id": "Pendulum-v1", "wrappers": listed})
+    assert (world.action_box.low, world.action_box.high) == ((0,), (10,))
+    assert world.space.sizes == (2, 3, 4)

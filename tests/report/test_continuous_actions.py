@@ -7,8 +7,7 @@ import pytest
 import pipeline.gym
 from pipeline import playing, plots
 from pipeline.errors import UserError
-from pipeline.policies.acting import Policy
-from pipeline.policies.family import GaussianFamily
+from pipeline.policies.family import Checkpoint, GaussianFamily
 from pipeline.report.figures import conduct, policy_map
 from pipeline.results.given_environment import environment_of
 from tests.report.cases import drawn, legend
@@ -50,7 +49,7 @@ def mapped(monkeypatch):
     def draw(environment, **options):
         study = Online(one=None)
         study.environment = world = environment_of(environment)
-        shown = conduct.Typical(Policy(Known(world.actions), np.zeros(1), world), "", "", 100)
+        shown = conduct.Typical(Checkpoint(Known(world.actions), np.zeros(1), world), "", "", 100)
         monkeypatch.setattr(policy_map, "typical", lambda *_: shown)
         return drawn(plots.policy_map, study, **options)
 

@@ -11,6 +11,7 @@ import sys
 from typing import Any
 
 import gymnasium
+import numpy as np
 from gymnasium import wrappers
 
 from pipeline.core import fingerprint, tracebacks
@@ -141,10 +142,19 @@ def _wrapped(inner: Any, written: Any) -> Any:
         raise UserError(f"wrappers: {name} needs a function; register a wrapped id in a plugin")
     for key in sorted(given.keys() - takes, key=str):
         raise UserError(f"wrappers: {name} has no argument {key!r}. {choices(key, takes)}")
-    if isinstance(given.get("shape"), list):
-        given["shape"] = tuple(given["shape"])
     try:
-        return wrapper(inner, **given)
+        return wrapper(inner, **{key: _argument(key, value) for key, value in given.items()})
     except Exception as error:
         cause = str(error) or f"it cannot wrap observations in {inner.observation_space}"
         raise UserError(f"wrappers: {name}: {cause}") from error
+
+
+def _argument(key: str, value: Any) -> Any:
+    """A config has only lists and words, where Gymnasium wants tuples, arrays and types."""
+    if key == "dtype":
+        return np.dtype(value).type
+    if not isinstance(value, list) or key == "filter_keys":
+        return value
+    if key.startswith(("min_", "max_")):
+        return np.array(value, np.float32)
+    return np.array(value) if key == "padding_type" else tuple(value)

@@ -49,7 +49,9 @@ class Prototype:
             raise UserError("`kwargs` are for an id, and this is an object; remove them")
         memo: Memo = {}
         inner = deep_copy(self._original, memo)
-        inner.unwrapped.render_mode = render_mode
+        # No run opens a window. Any other mode stays, as observations may be what it renders.
+        if render_mode or inner.unwrapped.render_mode == "human":
+            inner.unwrapped.render_mode = render_mode
         if generators := [value for value in memo.values() if isinstance(value, Generator)]:
             inner = _Reseeded(inner, generators)
         return wrappers.TimeLimit(inner, time_limit) if time_limit else inner

@@ -29,7 +29,16 @@ def size(inner: Any, name: str) -> int:
     memo = _shared(inner)
     shared = set(memo)
     _copied(inner, name, memo)
-    return sum(sys.getsizeof(memo[key]) for key in memo.keys() - shared)
+    return sum(_bytes(memo[key]) for key in memo.keys() - shared)
+
+
+def _bytes(value: Any) -> int:
+    """Python cannot see into an object of an engine such as MuJoCo, but its pickle shows what it holds."""
+    opaque = not (
+        hasattr(value, "__dict__") or type(value).__module__ in ("builtins", "collections", "numpy")
+    )
+    pickles = probes.pickled({"value": value}) if opaque else {}
+    return max([sys.getsizeof(value), *map(len, pickles.values())])
 
 
 def _shared(inner: Any) -> Memo:

@@ -1,20 +1,24 @@
 """What the neural learners share."""
 
+import collections
+import contextlib
 import functools
 import importlib.metadata
 import importlib.util
 import itertools
+import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
 
 from pipeline.component import ANY_ACTIONS
+from pipeline.core.streams import stream
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.learners.base import Learned, Learner, Profile, Recipe, Training
-from pipeline.learners.neural.cell_group import CellGroup
+from pipeline.learners.block import Block
 from pipeline.learners.neural.nets.base import Net
 from pipeline.policies.family import Family
 from pipeline.policies.neural import NeuralFamily, NeuralGaussianFamily
@@ -42,6 +46,40 @@ def check_held(key: str, rows: int, environment: Environment) -> None:
     most = MOST_HELD // (environment.space.dimensions + environment.actions)
     if rows > most:
         raise UserError(f"{key} is {rows:,}; with observations this large the limit is {most:,}")
+
+
+class Cells:
+    """The cells that one JAX program trains, padded to `width` lanes so that it has one shape."""
+
+    def __init__(
+        self, training: Training, cells: list[tuple[int, np.ndarray]], width: int, actor: "Network"
+    ) -> None:
+        """Each of `cells` is a run's number and a setting's real-valued parameters."""
+        self.training, self.width, self.actor, self.count = training, width, actor, len(cells)
+        self.fixed, self.runs = training.recipe.fixed, [run for run, _ in cells]
+        values = np.zeros((len(training.recipe.names), width), np.float32)
+        with np.errstate(over="ignore"):
+            values[:, : self.count] = np.transpose([setting for _, setting in cells])
+        self.real = dict(zip(training.recipe.names, values, strict=True))
+        self.seconds: dict[str, float] = collections.defaultdict(float)
+
+    def block(self) -> Block:
+        """A new one for each cell's recorder."""
+        environment, steps = self.training.environment, int(self.training.checkpoints[-1])
+        online = not self.training.experience
+        return Block(1, environment.actions, environment.space.dimensions, steps, online)
+
+    def initial(self, network: "Network", role: str) -> list[np.ndarray]:
+        """Weights for every lane. A run's settings start alike, and spare lanes like the last."""
+        own = [network.initial(stream(self.training.seed, run, role)) for run in self.runs]
+        return own + own[-1:] * (self.width - self.count)
+
+    @contextlib.contextmanager
+    def timing(self, activity: str) -> Iterator[None]:
+        """Each cell gets an equal share of these CPU seconds, as the series `seconds_<activity>`."""
+        began = time.process_time()
+        yield
+        self.seconds[f"seconds_{activity}"] += (time.process_time() - began) / self.count
 
 
 class NeuralLearner(Learner):
@@ -100,10 +138,11 @@ class NeuralLearner(Learner):
 
         cells = itertools.product(training.runs, training.values)
         while chosen := list(itertools.islice(cells, width)):
-            group = CellGroup(training, chosen, width, network)
+            group = Cells(training, chosen, width, network)
             with fixed_numerics():
-                cls.learn(group)
-            yield from group.results()
+                results = cls.learn(group)
+            shares = {name: np.array([[seconds]]) for name, seconds in group.seconds.items()}
+            yield from (one._replace(series=one.series | shares) for one in results)
 
     @classmethod
     def _lanes(cls, recipe: Recipe, environment: Environment, checkpoints: np.ndarray) -> int:
@@ -111,8 +150,8 @@ class NeuralLearner(Learner):
         return min(max(fitting, 1), MOST_LANES)
 
     @classmethod
-    def learn(cls, group: CellGroup) -> None:
-        """Fill in the group's checkpoints, divergence and series."""
+    def learn(cls, group: Cells) -> list[Learned]:
+        """A result for each of the cells, from its `Recorder`."""
         raise NotImplementedError
 
     @classmethod

@@ -10,10 +10,10 @@ from pipeline.core.streams import stream
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
-from pipeline.learners.base import Recipe
-from pipeline.learners.neural.base import NeuralLearner, check_held
-from pipeline.learners.neural.cell_group import CellGroup
+from pipeline.learners.base import Learned, Recipe
+from pipeline.learners.neural.base import Cells, NeuralLearner, check_held
 from pipeline.learners.neural.demonstrations import SPLITS, Demonstrations
+from pipeline.learners.recorder import Recorder
 
 BLOCK_VALUES = 2**16
 """About how many numbers of a run's examples go into one call."""
@@ -75,7 +75,7 @@ class Cloning(NeuralLearner):
         return float(20e-6 * updates + 2e-10 * work * rows)
 
     @classmethod
-    def learn(cls, group: CellGroup) -> None:
+    def learn(cls, group: Cells) -> list[Learned]:
         from pipeline.learners.neural.programs import imitation, lanes
 
         training, fixed = group.training, group.fixed
@@ -110,7 +110,11 @@ class Cloning(NeuralLearner):
                 [imitation.train_state(w) for w in group.initial(group.actor, "actor")]
             )
             states = fit(0)
-        done = 0
+        shape, done = (group.actor.size,), 0
+        recorders = [
+            Recorder(training, [run], group.block(), shape, np.float32) for run in group.runs
+        ]
+        measured: list[list[dict[str, float]]] = [[] for _ in recorders]
         for checkpoint, step in enumerate(training.checkpoints.tolist()):
             while count := min(step * updates // steps - done, block):
                 with group.timing("batching"):
@@ -120,18 +124,31 @@ class Cloning(NeuralLearner):
                 with group.timing("updating"):
                     states, done = fit(count), done + count
             sound = np.array(states.sound_updates, np.int64)[: group.count]
-            group.diverged_at[:] = np.where(sound < done, step_of(sound), -1)
-            group.keep(checkpoint, np.array(states.weights))
-            with group.timing("testing"):
-                for lane in range(group.count):
-                    _measure(group, lane, checkpoint, examples[places[lane]])
+            diverged_at, weights = (
+                np.where(sound < done, step_of(sound), -1),
+                np.array(states.weights),
+            )
+            for lane, recorder in enumerate(recorders):
+                recorder.store(checkpoint, weights[lane], diverged_at[lane])
+                stored, own = recorder.weights[0, checkpoint], examples[places[lane]]
+                with group.timing("testing"):
+                    measured[lane].append(_measure(group, stored, own, diverged_at[lane] < 0))
+                if listener := recorder.observer.on_checkpoint:
+                    listener(own.event(group.runs[lane], step, stored))
+        return [
+            next(recorder.finish())._replace(
+                series={name: np.array([[row[name] for row in rows]]) for name in rows[0]}
+            )
+            for recorder, rows in zip(recorders, measured, strict=True)
+        ]
 
 
-def _measure(group: CellGroup, lane: int, checkpoint: int, examples: Demonstrations) -> None:
-    """Add a checkpoint's losses, accuracy and entropy to the lane's series; tell the observer."""
+def _measure(
+    group: Cells, weights: np.ndarray, examples: Demonstrations, sound: bool
+) -> dict[str, float]:
+    """A checkpoint's losses, accuracy and entropy. They are NaN unless its run is `sound`."""
     from pipeline.learners.neural.programs import imitation
 
-    weights, series = group.weights[lane, checkpoint], group.series[lane]
     metrics = {}
     for split in SPLITS:
         rows = examples.splits[split].spread(MEASURED_ROWS)
@@ -142,13 +159,7 @@ def _measure(group: CellGroup, lane: int, checkpoint: int, examples: Demonstrati
             outputs = group.actor(weights, observations)
             closeness = examples.closeness(part, outputs).sum()
             sums += [*imitation.metrics(group.actor.head, outputs, targets), closeness]
-        known = len(rows) and group.diverged_at[lane] < 0
-        metrics[split] = sums / len(rows) if known else np.full(3, np.nan)
+        metrics[split] = sums / len(rows) if len(rows) and sound else np.full(3, np.nan)
     latest = {f"{split}_loss": loss for split, (loss, _, _) in metrics.items()}
     measure = "test_squared_error" if examples.continuous else "test_accuracy"
-    latest |= {measure: metrics["test"][2], "entropy": metrics["training"][1]}
-    for name, value in latest.items():
-        series[name] = np.append(series.get(name, []), value)
-    if group.observer.on_checkpoint:
-        step = int(group.training.checkpoints[checkpoint])
-        group.observer.on_checkpoint(examples.event(group.runs[lane], step, weights))
+    return latest | {measure: metrics["test"][2], "entropy": metrics["training"][1]}

@@ -47,7 +47,11 @@ def policy_map(
     """
     shown = typical(study, label, objective, look := Look(options, study))
     rows = sampled_experience(study, 0) if not study.online else shown.transitions(FEWEST_ROWS)
-    view, note, policy = plane(world := study.environment, rows), shown.note, shown.policy
+    view, note, policy = (
+        plane(world := study.environment, rows),
+        shown.note,
+        shown.policy.normalized(),
+    )
     if isinstance(sandbox := world, Sandbox):
         row, column = map(int, sandbox.restore(rows["observation"][0])[2:])
         goal = row * sandbox.columns + column

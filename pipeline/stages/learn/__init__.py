@@ -9,7 +9,7 @@ from pipeline.config.variants import Variant
 from pipeline.grid.jobs import Job
 from pipeline.learners.base import Learned
 from pipeline.stages.runtime.context import Batch, Context
-from pipeline.store.layout import ONLINE_REWARD, SERIES, cell_records
+from pipeline.store.layout import ONLINE_REWARD, SERIES, STATISTICS, cell_records
 
 
 def run(context: Context, job: Job) -> None:
@@ -38,16 +38,17 @@ def policy_rows(
         held += blocks
     lengths = {name: max(block.series[name].shape[1] for block in held) for name in held[0].series}
     fields = {SERIES + name: ("<f8", (length,)) for name, length in lengths.items()}
-    if held[0].online_reward is not None:
-        fields[ONLINE_REWARD] = ("<f8", steps.shape)
     first = 0
     for block in itertools.chain(held, blocks):
         columns = variant.columns(values[first : first + len(block.weights)])
         weights = (block.weights.dtype, block.weights.shape[1:])
-        rows = cell_records(columns, block.run, steps, weights=weights, **fields)
+        recorded = {ONLINE_REWARD: block.online_reward, STATISTICS: block.statistics}
+        present = {name: array for name, array in recorded.items() if array is not None}
+        forms = {name: ("<f8", array.shape[1:]) for name, array in present.items()}
+        rows = cell_records(columns, block.run, steps, weights=weights, **fields, **forms)
         rows["weights"], rows["diverged_at"] = block.weights, block.diverged_at
-        if block.online_reward is not None:
-            rows[ONLINE_REWARD] = block.online_reward
+        for name, array in present.items():
+            rows[name] = array
         for name, series in block.series.items():
             rows[SERIES + name] = np.nan
             rows[SERIES + name][:, : series.shape[1]] = series

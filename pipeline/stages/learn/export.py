@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.environments.base import statistics_size
 from pipeline.grid.costs import BUFFER_BYTES
 from pipeline.grid.jobs import Job
 from pipeline.grid.work import Task
 from pipeline.stages.runtime.context import Batch, Context
 from pipeline.store import dense, files
-from pipeline.store.layout import record_dtype
+from pipeline.store.layout import STATISTICS, optional, record_dtype
 from pipeline.store.learner_reader import LearnerStore
 from pipeline.store.reader import Store
 
@@ -22,9 +23,11 @@ def run(context: Context, job: Job) -> None:
     families = [variant.family(experiment.source.environment) for variant in grid.variants]
     shape = np.max([family.shape for family in families], axis=0).tolist()
     columns = grid.columns() | {"setting": np.arange(grid.count)}
+    size = statistics_size(experiment.source.environment)
     dtype = record_dtype(
         columns, run=("<i8", ()), ran=("?", ()), diverged_at=("<i8", ()), steps=("<i8", steps.shape),
         weights=(f"<f{max(family.itemsize for family in families)}", (len(steps), *shape)),
+        **{STATISTICS: ("<f8", (len(steps), size))} if size else {},
     )  # fmt: skip
     ran, most = LearnerStore(Store(layout.root), label).ran, max(BUFFER_BYTES // dtype.itemsize, 1)
     verify = functools.cache(files.verify)
@@ -35,8 +38,11 @@ def run(context: Context, job: Job) -> None:
         for first in range(0, variant.count, most)
     ]
 
-    def cells(batch: Batch, wanted: np.ndarray) -> Iterator[tuple[Any, np.ndarray, int]]:
-        """Each cell's number in the batch, weights and divergence. Dropped ones are learned again."""
+    def cells(batch: Batch, wanted: np.ndarray) -> Iterator[tuple[Any, np.ndarray, int, Any]]:
+        """Each cell's number in the batch, weights, divergence and statistics.
+
+        Dropped ones are learned again.
+        """
         found = context.cells(batch)
         (stored,) = (one.policies for one in found.values())
         for shard, numbers, rows in stored.groups():
@@ -44,12 +50,18 @@ def run(context: Context, job: Job) -> None:
             held = np.load(shard, "r")  # not kept open, so that what has been read leaves memory
             for number, row in zip(numbers, rows, strict=True):
                 if wanted[number]:
-                    yield number, held["weights"][row], held["diverged_at"][row]
+                    yield (
+                        number,
+                        held["weights"][row],
+                        held["diverged_at"][row],
+                        optional(held[row], STATISTICS),
+                    )
         if (dropped := wanted & stored.missing).any():
             left = iter(np.flatnonzero(dropped))
             for block in context.train(batch, found, dropped):
-                for weights, diverged_at in zip(block.weights, block.diverged_at, strict=True):
-                    yield next(left), weights, diverged_at
+                for lane, weights in enumerate(block.weights):
+                    statistics = None if block.statistics is None else block.statistics[lane]
+                    yield next(left), weights, block.diverged_at[lane], statistics
 
     inputs = context.survey.inputs(path)
     with dense.writing(layout, path, dtype, ran.shape, inputs) as write:
@@ -61,9 +73,13 @@ def run(context: Context, job: Job) -> None:
                 rows[name] = column[settings]
             rows["run"], rows["ran"], rows["steps"] = run, ran[settings, run], steps
             rows["diverged_at"], rows["weights"] = -1, np.nan
-            for number, weights, diverged_at in cells(context.batch(task), rows["ran"]):
+            if size:
+                rows[STATISTICS] = np.nan
+            for number, weights, diverged_at, statistics in cells(context.batch(task), rows["ran"]):
                 rows["weights"][number][tuple(map(slice, weights.shape))] = weights
                 rows["diverged_at"][number] = diverged_at
+                if size:
+                    rows[STATISTICS][number] = statistics
             write(rows[:, None], settings.tolist(), run)
 
         context.each(f"policies/{path.name}", copy, tasks)

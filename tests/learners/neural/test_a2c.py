@@ -122,7 +122,7 @@ def test_episodes_stop_a_run_and_observers_hear_of_everything():
 def test_each_episode_is_charged_its_own_share_of_the_time(monkeypatch):
     """By a clock that ticks once in each stretch of stepping, acting or updating."""
     clock = types.SimpleNamespace(process_time=itertools.count().__next__)
-    monkeypatch.setattr("pipeline.learners.neural.agents.time", clock)
+    monkeypatch.setattr("pipeline.learners.neural.a2c.time", clock)
     series = train({}).series(0, 0)
     lengths = series["episode_length"]
     np.testing.assert_allclose(series["seconds_acting"], lengths)
