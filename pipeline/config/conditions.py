@@ -84,6 +84,15 @@ def conditions(written: Any, path: Path) -> list[Condition]:
     return found
 
 
+def share_grids(listed: list[Condition]) -> bool:
+    """Whether no varied value is a list, a section or a name that could bring other settings."""
+    return all(
+        isinstance(value, int | float) or not key.startswith(("learners", "features"))
+        for condition in listed
+        for key, value in condition.values.items()
+    )
+
+
 def _steps(key: str, section: Spec, path: Path) -> tuple[str, ...]:
     """The keys that lead from the experiment to a varied value."""
     first, _, rest = key.partition(".")
@@ -120,7 +129,8 @@ def _values(written: Any, path: Path) -> list[tuple[Any, Path]]:
         )
     found: dict[str, tuple[Any, Path]] = {}
     for entry, place in ranges.listed(written, path):
-        values = ranges.check_values(NUMBER, entry, place) if ranges.is_range(entry) else [entry]
+        is_range, limit = ranges.is_range(entry), "conditions in an experiment"
+        values = ranges.check_values(NUMBER, entry, place, limit) if is_range else [entry]
         if isinstance(values, ranges.Interval):
             raise ConfigError(place, "conditions are not sampled; give a list or a linspace")
         for value in distinct(values):

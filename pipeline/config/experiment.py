@@ -67,6 +67,10 @@ class Experiment:
         self.original: Environment | None = None
         """If set, new environments are copies of this one, and their `setup` does not run again."""
 
+    @property
+    def settings(self) -> int:
+        return sum(grid.count for grid in self.grids.values())
+
     def races(self, label: str) -> bool:
         return self.config["search"] == "race" and self.grids[label].count > 1
 

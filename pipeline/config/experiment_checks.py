@@ -7,7 +7,7 @@ from typing import Any
 from pipeline.component import Spec, parameters_of
 from pipeline.config import checking, folders
 from pipeline.config.checking import ConfigError, at
-from pipeline.config.conditions import conditions
+from pipeline.config.conditions import conditions, share_grids
 from pipeline.config.experiment import Experiment
 from pipeline.config.inner_sweeps import INHERITED, InnerSweep
 from pipeline.config.sections import ExperimentSection, Predict, evaluation_options
@@ -29,10 +29,15 @@ def check_conditions(
 ) -> Iterator[tuple[Experiment, Spec]]:
     """An experiment for each condition, with the varied values. Without `vary`, one with none."""
     path, seen = ("experiments", name), dict[str, Spec]()
-    listed = conditions(written, path)
+    listed, settings = conditions(written, path), 0
+    alike = share_grids(listed)
     for condition in listed:
         with condition.blamed():
             experiment = check_experiment(name, seed, condition.section, memo)
+        settings += experiment.settings
+        with at(*path, "vary"):
+            expected = experiment.settings * len(listed) if alike else settings
+            limits.check("settings in a config", expected)
         experiment.name = f"{name}/{condition.label}"
         effective = experiment.config | {"features": None, "shorthand": None}
         twin = seen.setdefault(digest(effective), condition.values)
@@ -94,9 +99,8 @@ def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experime
     with at(*path, "learners"):
         experiment = Experiment(name, seed, config)
         experiment.source, experiment.passed = source, memo
-        settings = sum(grid.count for grid in experiment.grids.values())
-        limits.check("settings in an experiment", settings)
-        limits.check("settings x runs in an experiment", settings * experiment.runs)
+        limits.check("settings in an experiment", experiment.settings)
+        limits.check("settings x runs in an experiment", experiment.settings * experiment.runs)
     for label, grid in experiment.grids.items():
         check_tied_values(grid, (*path, "learners", label))
         _check_pairings(experiment, label, path)

@@ -40,7 +40,7 @@ class InnerSweep:
         assert parameter.kind
         for name, own in checking.named(parameter.kind, section["name"], path).parameters().items():
             if name in section and _sweeps(own, section[name]):
-                swept[name] = ranges.check_values(own, section[name], (*path, name))
+                swept[name] = ranges.check_values(own, section[name], (*path, name), ranges.NAMES)
                 if isinstance(section[name], dict):
                     self.shorthand[name] = checking.mapping(section[name], path)
         first = {name: values[0] for name, values in swept.items()}

@@ -22,6 +22,7 @@ _FORMS: dict[str, Any] = {
     "log_uniform": tuple[Positive, Positive],
 }
 RANGES = {name: Parameter(name, hint, REQUIRED) for name, hint in _FORMS.items()}
+NAMES = "combinations of names in a learner"
 RANDOM = ("uniform", "log_uniform")
 _USAGE = {"powers_of_two": "[low, high] or [low, high, stride]", "linspace": "[low, high, count]"}
 
@@ -72,9 +73,15 @@ def is_range(written: Any) -> bool:
     return isinstance(written, dict) and any(plain_key(key) in RANGES for key in written)
 
 
-def check_values(parameter: Parameter, written: Any, path: Path) -> Values:
-    """The values in the order written, repeats included."""
+def check_values(parameter: Parameter, written: Any, path: Path, limit: str = "") -> Values:
+    """The values in the order written, repeats included.
+
+    A range with more values than the named `limit` allows is refused before it is written out. By
+    default that is the limit on names, unless the parameter is real and so can vary within a variant.
+    """
+    limit = limit or ("settings in an experiment" if parameter.is_real else NAMES)
     values: list[Any] = []
+    ranged: set[float] = set()
     if parameter.annotation == InitialWeights and isinstance(written, list):
         written = written if any(isinstance(one, list | dict) for one in written) else [written]
     for entry, place in listed(written, path):
@@ -86,7 +93,10 @@ def check_values(parameter: Parameter, written: Any, path: Path) -> Values:
             if form in RANDOM:
                 return _interval(parameter, form, numbers, place)
             with checking.at(*place):
-                items = expand(form, numbers)
+                if form == "linspace" and numbers[0] != numbers[1]:
+                    limits.check(limit, numbers[2])
+                ranged.update(items := expand(form, numbers))
+                limits.check(limit, len(ranged))
         with checking.at(*path):
             limits.check("settings in an experiment", len(values) + len(items))
         values += [checking.value(parameter, item, place) for item in items]

@@ -41,14 +41,16 @@ def read_config(
         folders.check_results(top["results"])
         sections = folders.labelled(top["experiments"], ("experiments",), "experiments")
         config, lookups = Config(top["results"], top["plugins"] or [], {}, {}, dict(sections)), 0
-        memo = {} if memo is None else memo
+        memo, settings = {} if memo is None else memo, 0
         for name, section in sections.items():
             for experiment, values in check_conditions(name, top["seed"], section, memo):
                 config.experiments[experiment.name] = experiment
                 if values:
                     config.varied.setdefault(name, {})[experiment.name] = values
                 lookups += experiment.runs * sum(len(g.variants) for g in experiment.grids.values())
+                settings += experiment.settings
                 with at("experiments", name):
+                    limits.check("settings in a config", settings)
                     limits.check("combinations of names x runs in a config", lookups)
                     limits.check("experiments", len(config.experiments))
                     _check_readable(experiment)

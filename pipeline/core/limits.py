@@ -13,6 +13,7 @@ LIMITS = {
     "conditions in an experiment": 200,
     "learners in an experiment": 200,
     "settings in an experiment": 1_000_000,
+    "settings in a config": 20_000_000,
     "samples in a learner": 100_000,
     "combinations of names in a learner": 1_000,
     "combinations of names x runs in a config": 300_000,

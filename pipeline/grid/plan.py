@@ -8,6 +8,7 @@ from typing import Any
 from pipeline.config.reading import Config, read_config
 from pipeline.core.digests import digest
 from pipeline.errors import UserError
+from pipeline.grid import upgrade
 from pipeline.grid.jobs import Job
 from pipeline.grid.schedule import Schedule
 from pipeline.grid.survey import Survey
@@ -146,6 +147,7 @@ class Plan:
         shutil.rmtree(self.scratch, ignore_errors=True)  # stops the jobs of a killed run
         with lock.without_jobs(self.results):
             self.tidy()
+        upgrade.set_aside(self.results, self.works)
         for work in self.works:
             self.claims(work.layout).add(work.survey.keys())
         self.freeze(folder, latency_seconds)

@@ -22,11 +22,11 @@ def reasons(experiment: Experiment, manifest: Manifest) -> list[str]:
     for spec in before["evaluation"]["objectives"]:
         if experiment.objectives.get(spec["name"], spec) != spec:
             found.append(f"the options of {spec['name']} have changed")
-    if "provenance" not in manifest:
+    if "built" not in manifest.get("provenance", {}):
         return [*found, "the results were computed by an earlier version of offtrace"]
     then = manifest["provenance"]
     found += code_changes(then, experiment.provenance)
-    found += build_changes(then.get("built", {}), experiment.built)
+    found += build_changes(then["built"], experiment.built)
     return found or list(_file_changes(then["inputs"], experiment.inputs))
 
 

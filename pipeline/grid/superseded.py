@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pipeline.grid.plan import Plan
 from pipeline.grid.work import Work
-from pipeline.store import conditions, files
+from pipeline.store import archive, conditions, files
 from pipeline.store import manifest as manifests
 from pipeline.store.claims import Claims
 from pipeline.store.layout import Layout
@@ -28,6 +28,10 @@ def superseded(plan: Plan) -> dict[Layout, Groups]:
         complete = all(work.published and _complete(plan, work) for work in works)
         for layout, left in _left_behind(plan, root):
             found[layout] = _grouped(left, plan.claims(layout), complete, layout.root != root)
+        for folder, paths in archive.contents(Layout(root)):
+            layout = next((one for one in found if one.root == root), Layout(root))
+            doubt = f'are results of an earlier offtrace, which pipeline.load("{folder}") opens'
+            found.setdefault(layout, {})[doubt] = paths
     return found
 
 

@@ -79,21 +79,30 @@ def write_array(folder: Path, stem: str, count: int, chunks: Iterable[np.ndarray
     Plain writes, not a memmap: a full disk is then an OSError rather than SIGBUS. There is no
     fsync, since the checksum exposes a file that a power cut left incomplete.
     """
-    chunks, header, state = iter(chunks), io.BytesIO(), xxhash.xxh3_64()
-    first = next(chunks)
-    description = np.lib.format.header_data_from_array_1_0(first) | {"shape": (count,)}
-    np.lib.format.write_array_header_1_0(header, description)
+    chunks, state = iter(chunks), xxhash.xxh3_64()
+    header = _header(first := next(chunks), count)
     with temporary(folder) as partial:
         with open(partial, "wb") as file:
             pieces = (np.frombuffer(chunk, np.uint8) for chunk in itertools.chain([first], chunks))
-            for piece in itertools.chain([header.getbuffer()], (piece.data for piece in pieces)):
+            for piece in itertools.chain([memoryview(header)], (piece.data for piece in pieces)):
                 state.update(piece)
                 file.write(piece)
-            if file.tell() != header.tell() + count * first.dtype.itemsize:
+            if file.tell() != len(header) + count * first.dtype.itemsize:
                 raise UserError(f"{folder / stem} did not get the {count} rows that were planned")
         path = folder / f"{stem}-{state.hexdigest()}.npy"
         # Keeping an equal file keeps its other names as links to the same data.
         return path if checksum(path) == state.hexdigest() else partial.replace(path)
+
+
+def _header(first: np.ndarray, count: int) -> bytes:
+    """Names beyond Latin-1 need version 3.0 of the format, whose header NumPy does not write alone."""
+    description = np.lib.format.header_data_from_array_1_0(first) | {"shape": (count,)}
+    with contextlib.suppress(UnicodeEncodeError):
+        np.lib.format.write_array_header_1_0(header := io.BytesIO(), description)
+        return header.getvalue()
+    magic, text = np.lib.format.magic(3, 0), repr(description).encode()
+    text += b" " * (-(len(magic) + 4 + len(text) + 1) % 64) + b"\n"
+    return magic + len(text).to_bytes(4, "little") + text
 
 
 @contextlib.contextmanager

@@ -16,7 +16,7 @@ from pipeline.store.layout import Layout
 
 Checksum = Callable[[Path], str | None]
 
-DAMAGED = ".damaged"
+DAMAGED, LEDGER = ".damaged", ".offtrace.json"
 
 
 class Collision(UserError):
@@ -42,7 +42,7 @@ class Ledger:
 
     def __init__(self, root: Path, superseded: Path, checksum: Checksum = files.checksum) -> None:
         self.root, self.superseded, self.checksum = root, superseded, checksum
-        self.path = root / ".offtrace.json"
+        self.path = root / LEDGER
         self.entries: dict[str, dict[str, str]] = files.read_json(self.path)
         """For each name: the checksums that it may have, each with a digest of its inputs."""
 
@@ -136,8 +136,12 @@ class IndexLedger(Ledger):
         super().__init__(layout.results, layout.superseded)
 
     def damaged(self, path: Path) -> bool:
-        if self._entry(path):
-            return super().damaged(path)
+        return super().damaged(path) or self.is_unrecorded(path)
+
+    def is_unrecorded(self, path: Path) -> bool:
+        """Whether it is an index from before there were ledgers."""
+        if self._entry(path) or not files.is_plain(path):
+            return False
         signs = (
             b'<link rel="icon" href="data:,">\n<title>Experiments</title>',
             b"/report/index.html",

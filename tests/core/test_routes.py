@@ -330,3 +330,14 @@ def test_a_notebooks_compiled_helper_follows_an_edited_constant():
         sys.modules["offtrace_plugin_mine"].N = number
         runs = studies.train("mine", Q, experience="uniform", steps=1, debug=True)
         assert runs.experience()["reward"] == number
+
+
+def test_a_parameter_may_have_a_greek_name():
+    learner = PLACES["critic"][1]["learners"]["q"] | {"α": [0.25, 0.5]}  # noqa: RUF001
+    path = study("constant", "critic", 1.0, learners={"q": learner})
+    Path("mine.py").write_text(Path("mine.py").read_text() + "    α: Unit\n")  # noqa: RUF001
+    returns(path)
+    assert returns(path)[1] == []
+    for name in ("performance/q.npy", next(Path("results/study").glob("policies/q/*")).resolve()):
+        stored = np.load(Path("results/study", name), mmap_mode="r")
+        assert set(stored["α"]) == {0.25, 0.5}  # noqa: RUF001
