@@ -1,11 +1,13 @@
 """Tries users' components in plain Python, so that most mistakes show before any work."""
 
+import contextlib
 import dis
 import inspect
 import itertools
 import numbers
 import random
 import reprlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -27,6 +29,11 @@ RESERVED_NAMES = {
     "alternative_life", "episodic", "exact", "excursions", "fqe", "weighted_is",
 }  # fmt: skip
 """Any other built-in name gives way to a user's component, so that adding one breaks no plugin."""
+UNSEEDED = (
+    "draws from a global generator, so runs would not repeat. In a rule, make "
+    "`self.random = block.random()` in `setup`, and call its `uniform()`, `normal()` or "
+    "`integer(n)`. In an environment, draw from the `rng` of `start` and `noise`"
+)
 FAR = 1000.0
 """Stands for a bound where there is none."""
 
@@ -92,6 +99,15 @@ def check_scores(objective: Any, scores: Any, policies: int, samples: int) -> No
     _Trial(objective).require(holds, "evaluate", scores, right)
 
 
+@contextlib.contextmanager
+def seeded_only(owner: type, method: str) -> Iterator[None]:
+    """Refuse a method that, run as plain Python meanwhile, draws from a global generator."""
+    before = _global_generators()
+    yield
+    if _global_generators() != before:
+        raise tracebacks.mistake_in(owner, f"`{method}` {UNSEEDED}", method)
+
+
 def _play(trial: "_Trial", dimensions: int, action: Any) -> None:
     rng, floats = np.random.default_rng(0), "a tuple of floats, as in (x,)"
     state = trial.call("start", rng)
@@ -113,19 +129,12 @@ class _Trial:
         self.component, self.owner = component, type(component)
 
     def call(self, method: str, *arguments: Any) -> Any:
-        before = _global_generators()
-        try:
-            result = getattr(self.component, method)(*arguments)
-        except Exception as error:
-            own = tracebacks.mistake_in(self.owner, f"{type(error).__name__}: {error}", method)
-            raise tracebacks.blame(error) or own from None
-        if _global_generators() != before:
-            message = (
-                f"`{method}` draws from a global generator, so runs would not repeat; draw from "
-                "the `rng` of `start` and `noise` only"
-            )
-            raise tracebacks.mistake_in(self.owner, message, method)
-        return result
+        with seeded_only(self.owner, method):
+            try:
+                return getattr(self.component, method)(*arguments)
+            except Exception as error:
+                own = tracebacks.mistake_in(self.owner, f"{type(error).__name__}: {error}", method)
+                raise tracebacks.blame(error) or own from None
 
     def require(self, holds: bool, name: str, found: Any, right: str) -> None:
         if not holds:

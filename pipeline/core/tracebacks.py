@@ -77,7 +77,7 @@ def _methods(owner: type) -> dict[str, CodeType]:
     members = (
         item for base in owner.__mro__[::-1] if is_users(base) for item in vars(base).items()
     )
-    return {name: member.__code__ for name, member in members if inspect.isfunction(member)}
+    return {name: inspect.unwrap(own).__code__ for name, own in members if inspect.isfunction(own)}
 
 
 def _classes(bases: list[type] = ROOTS) -> list[type]:
@@ -115,6 +115,8 @@ def _assignment(owner: str, attribute: str) -> UserError | None:
 def _cause(report: str) -> str:
     if "NRT required" in report or ">>> empty(" in report:
         return f"compiled methods cannot allocate; make arrays in `setup`. {_DEBUG}"
+    if unseeded := re.search(r"Cannot use (`\w+`), which (draws from .*)", report):
+        return " ".join(unseeded.groups())
     lines = [line.strip().removeprefix("TypingError: ") for line in report.splitlines()]
     causes = [line for line in lines if re.search(_CAUSES, line)] or lines[:2]
     if "<built-in function" in report:  # a form of `max` that Numba tried says nothing of the call

@@ -1,6 +1,7 @@
 """What a feature map provides."""
 
-from collections.abc import Sequence
+import inspect
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from pipeline.core import contracts
 from pipeline.core.libraries import is_users
 from pipeline.core.streams import stream
 from pipeline.errors import UserError
-from pipeline.kernels.compiled import kernel
+from pipeline.kernels.compiled import compiled, kernel
 from pipeline.kernels.lanes import Lanes
 from pipeline.kernels.sparse import Binary, Real
 from pipeline.spaces import Space, is_bound
@@ -40,6 +41,12 @@ class Features(Component):
     dense_traces = False
     """Set this if a large share of the features is active: a trace then visits them all, always."""
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        for name in ("encode", "encode_cell") if is_users(cls) else ():
+            if inspect.isfunction(own := vars(cls).get(name)):
+                setattr(cls, name, _checked(compiled(own)))
+
     @classmethod
     def over(cls, space: Space, spec: Spec) -> Self:
         features = cls.create(spec)
@@ -47,6 +54,10 @@ class Features(Component):
         features.setup(space)
         if is_users(type(features)):
             contracts.check_features(features, space)
+            # Cells that are inherited with another `encode` would be scored as the base's features.
+            mro = type(features).__mro__
+            latest = next(base for base in mro if {"encode", "encode_cell"} & set(vars(base)))
+            features.cells *= "encode_cell" in vars(latest)
         return features
 
     def setup(self, space: Space) -> None:
@@ -100,6 +111,18 @@ class Features(Component):
         vectors = np.zeros((len(indices), self.size))
         np.put_along_axis(vectors, indices, values, axis=1)
         return vectors.reshape(*np.shape(observations)[:-1], self.size)
+
+
+def _checked(encode: Callable[..., None]) -> Callable[..., None]:
+    """A user's `encode` or `encode_cell`, which is then held to writing a whole, valid vector."""
+
+    def checked(self: Features, observation: Any, x: Binary) -> None:
+        x.begin_encoding()
+        encode(self, observation, x)
+        x.end_encoding()
+
+    vars(checked)["__wrapped__"] = encode  # so that errors name its lines
+    return checked
 
 
 def bounds(

@@ -1,6 +1,8 @@
-"""Index checks. Users' compiled code gets them on every subscript, and built-in code on none."""
+"""Checks in compiled code. Users' code gets one on every subscript, and built-in code on none."""
 
 __incidental__ = True
+
+OUT_OF_RANGE = "index {} is out of range for size {}"
 
 
 def checking() -> bool:
@@ -10,8 +12,12 @@ def checking() -> bool:
 
 def check_index(index: int, size: int) -> None:
     if not 0 <= index < size:
-        raise out_of_range(index, size)
+        raise IndexError(OUT_OF_RANGE.format(index, size))
 
 
-def out_of_range(index: int, size: int) -> IndexError:
-    return IndexError(f"index {index} is out of range for size {size}")
+def refuse(message: str, number: int) -> None:
+    """Raise a ValueError. `message` is a constant, in which `{}` stands for the number.
+
+    A compiled `raise` could not say the number, since it would have to allocate.
+    """
+    raise ValueError(message.format(number))

@@ -19,6 +19,8 @@ __incidental__ = True
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 UNREGISTERED: list[Callable[..., Any]] = []
+WATCHERS: list[Callable[[str], contextlib.AbstractContextManager[Any]]] = []
+"""Each is entered with a kernel's name while it compiles, here or in a process that we wait for."""
 _INTERPRETED = contextvars.ContextVar("interpreted", default=False)
 
 

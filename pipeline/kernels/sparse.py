@@ -4,11 +4,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from pipeline.kernels.bounds import check_index, checking
+from pipeline.kernels.bounds import check_index, checking, refuse
 from pipeline.kernels.compiled import Constant, Struct
 
 WORDS = 8
 """Indices that one SIMD instruction handles."""
+
+NO_INDEX, NO_VALUE = 0x9E3779B9, float(np.finfo(float).min)
+"""What an entry holds until a user's `encode` writes it."""
+
+SKIPPED = "`encode` did not write entry {}; it must write all `active` entries, every time"
+NO_VALUE_GIVEN = "`encode` gave entry {} no value; use `x.put(entry, index, value)`"
+REPEATED = "`encode` wrote index {} twice; the indices must be distinct"
+NOT_BINARY = "entry {} was given a value other than 1; set `binary = False` in the class"
 
 
 def in_words(count: int) -> int:
@@ -49,6 +57,8 @@ class Binary(Struct):
         self.words = np.zeros(in_words(active), np.uint32)
         self.indices = self.words[:active].view(_Indices)
         self.indices.limit = size
+        self.scratch = np.zeros(1 + 4 * active, np.uint32)
+        """How many calls of `encode` are under way, and then a hash table of the indices."""
 
     def index(self, entry: int) -> int:
         """The feature of one of the `active` entries. Unlike `indices`, this works on lanes."""
@@ -63,6 +73,8 @@ class Binary(Struct):
         """Make `index` an active entry. Unlike an assignment to `indices`, this works on lanes."""
         if checking():
             check_index(index, self.size)
+            if value != 1.0:
+                refuse(NOT_BINARY, entry)
         self.indices[entry] = index
 
     def add_indices(self, table: np.ndarray, row: int, keep: bool) -> None:
@@ -94,6 +106,45 @@ class Binary(Struct):
             for entry in range(self.active):
                 check_index(self.indices[entry], size)
 
+    def begin_encoding(self) -> None:
+        """Mark all entries as unwritten, unless this `encode` was called by another."""
+        if self.scratch[0] == 0:
+            for entry in range(self.active):
+                self.erase(entry)
+        self.scratch[0] += 1
+
+    def erase(self, entry: int) -> None:
+        self.words[entry] = NO_INDEX
+
+    def end_encoding(self) -> None:
+        """Refuse a vector with an entry that is unwritten, out of range or repeated."""
+        self.scratch[0] -= 1
+        if self.scratch[0] > 0:
+            return
+        in_order = True
+        for entry in range(self.active):
+            if self.words[entry] == NO_INDEX:
+                refuse(SKIPPED, entry)
+            if self.value(entry) == NO_VALUE:
+                refuse(NO_VALUE_GIVEN, entry)
+            check_index(np.int32(self.words[entry]), self.size)
+            in_order &= entry == 0 or self.words[entry - 1] < self.words[entry]
+        if not in_order:
+            self.check_distinct()
+
+    def check_distinct(self) -> None:
+        slots = 4 * self.active
+        for slot in range(1, slots + 1):
+            self.scratch[slot] = NO_INDEX
+        for entry in range(self.active):
+            index = self.words[entry]
+            slot = 1 + (np.int64(index) * 40503 >> 4) % slots
+            while self.scratch[slot] != NO_INDEX:
+                if self.scratch[slot] == index:
+                    refuse(REPEATED, index)
+                slot = slot % slots + 1
+            self.scratch[slot] = index
+
 
 class Real(Binary):
     """A vector that holds `values` at `indices`."""
@@ -109,6 +160,9 @@ class Real(Binary):
         if checking():
             check_index(index, self.size)
         self.indices[entry], self.values[entry] = index, value
+
+    def erase(self, entry: int) -> None:
+        self.words[entry], self.values[entry] = NO_INDEX, NO_VALUE
 
     def assign(self, other: Self) -> None:
         for entry in range(self.active):

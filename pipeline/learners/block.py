@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 
 from pipeline.core.libraries import is_users
+from pipeline.core.streams import stream
 from pipeline.errors import UserError
 from pipeline.experience.target import Target
 from pipeline.features.base import Features, Observation
@@ -14,6 +15,7 @@ from pipeline.features.pair import Pair
 from pipeline.kernels import per_lane
 from pipeline.kernels.compiled import Constant, Struct, is_interpreted
 from pipeline.kernels.dense_trace import DenseTrace
+from pipeline.kernels.draws import Draws
 from pipeline.kernels.lanes import OneLane, Rows
 from pipeline.kernels.moments import Moments
 from pipeline.kernels.postponed import PostponingWeights
@@ -56,6 +58,10 @@ class Block:
         self.alarm = Rows(1, width)
         self.target: Target | None = None
         """What to predict."""
+        self.seed, self.runs = 0, [0]
+        """The experiment's seed, and the run of each trajectory."""
+        self._rows: list[Rows] = []
+        self._draws: list[Draws] = []
 
     def share(self, actions: int, dimensions: int) -> Self:
         """For one of several agents, which diverge together."""
@@ -105,7 +111,18 @@ class Block:
 
     def rows(self, count: int = 1) -> Rows:
         """Zeros: `count` numbers for each cell."""
-        return Rows(count, self.width)
+        self._rows.append(Rows(count, self.width))
+        return self._rows[-1]
+
+    def made(self, value: Any) -> bool:
+        """Whether this came from `rows`."""
+        return any(value is rows for rows in self._rows)
+
+    def random(self) -> Draws:
+        """Random numbers that depend only on the seed and the run. Each call gives another stream."""
+        streams = [stream(self.seed, run, "rule", len(self._draws)) for run in self.runs]
+        self._draws.append(Draws(streams, self.trajectories))
+        return self._draws[-1]
 
     def pair(self, features: Features, x: Binary, next_x: Binary) -> Pair:
         return Pair(features, x, next_x, self.dimensions, self.trajectories)

@@ -1,5 +1,6 @@
 """Learners with linear weights that update after each step, from replay or online."""
 
+import contextlib
 import itertools
 import math
 from collections.abc import Iterator
@@ -16,7 +17,7 @@ from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.experience.target import Target
 from pipeline.features.base import Features, Observation
-from pipeline.kernels.compiled import compiles
+from pipeline.kernels.compiled import compiles, is_interpreted
 from pipeline.kernels.lanes import Rows, lanes
 from pipeline.kernels.weights import Weights
 from pipeline.learners import loops, widths
@@ -27,6 +28,7 @@ from pipeline.learners.members import members
 from pipeline.learners.narrator import Narrator
 from pipeline.learners.recorder import Recorder
 from pipeline.learners.replayed import Replayed, ReplayedApart
+from pipeline.learners.watched import Watched, users_parts
 from pipeline.policies.gaussian import LinearGaussianFamily
 from pipeline.policies.joint import joint_family
 from pipeline.policies.linear import Linear, LinearFamily, LinearPolicy, Softmax
@@ -104,6 +106,11 @@ class StepLearner(Learner):
 
     @classmethod
     def draws(cls, recipe: Recipe) -> bool:
+        """A user's rule may ask for `block.random`."""
+        return cls._draws_features(recipe) or any(map(is_users, _classes(recipe)))
+
+    @classmethod
+    def _draws_features(cls, recipe: Recipe) -> bool:
         specs = (recipe.fixed[key] for key, p in cls.parameters().items() if p.kind is Features)
         return any(Features.named(spec["name"]).random for spec in specs if spec)
 
@@ -112,10 +119,7 @@ class StepLearner(Learner):
         cls, recipe: Recipe, settings: int, source: Source, checkpoints: np.ndarray
     ) -> Profile:
         family = cls.family(recipe, source.environment)
-        owners = list(recipe.classes.values())
-        specs = [(kind, recipe.fixed.get(key)) for one in owners for key, kind in _nested(one)]
-        owners += [kind.named(spec["name"]) for kind, spec in specs if isinstance(spec, dict)]
-        slowness = math.prod(owner.slowness for owner in owners)
+        slowness = math.prod(owner.slowness for owner in _classes(recipe))
         return widths.profile(
             family, source.environment, checkpoints, source.online, settings, slowness
         )
@@ -131,7 +135,10 @@ class StepLearner(Learner):
             quicker, usual = [], widths.Arrangement(1)
         blocks = cls._blocks_apart(training, family, quicker[0].width) if quicker else None
         for *arguments, recorder in blocks or cls._blocks(training, family, *usual):
-            recorder.run(*arguments)
+            # Compiled code cannot reach the global generators, and an observer may use them.
+            guarded = is_interpreted() and not recorder.observer.follows_cells
+            with contracts.seeded_only(cls, "update") if guarded else contextlib.nullcontext():
+                recorder.run(*arguments)
             yield from recorder.finish()
 
     @classmethod
@@ -154,7 +161,9 @@ class StepLearner(Learner):
         drawn for each run cannot be shared by lanes of different runs.
         """
         recipe, blocks = training.recipe, cls._blocks(training, family, width, True)
-        if recipe.fixed["agents"] or (cls.looks_ahead and is_users(cls)) or cls.draws(recipe):
+        if recipe.fixed["agents"] or (cls.looks_ahead and is_users(cls)):
+            return None
+        if cls._draws_features(recipe):
             return None
         try:
             first = next(blocks)
@@ -181,7 +190,11 @@ class StepLearner(Learner):
             len(cells) * apart,
         )
         values = training.values[settings]
-        learner = cls.build(training.recipe, values, environment, block, training.seed, runs[0])
+        block.seed, block.runs = training.seed, runs if apart else runs[:1]
+        learner = cls.build(training.recipe, values, environment, block)
+        if any(users_parts(learner)):
+            size = family.distribution().size if online else 0
+            learner = Watched(learner, block, size, not environment.continuous_actions)
         narrated = training.observer and training.observer.follows_cells
         recorder = (Narrator if narrated else Recorder)(training, runs, block, family.shape)
         if not training.experience:
@@ -196,22 +209,21 @@ class StepLearner(Learner):
 
     @classmethod
     def build(
-        cls, recipe: Recipe, values: np.ndarray, environment: Environment, block: Block,
-        seed: int = 0, run: int = 0,
-    ) -> Any:  # fmt: skip
+        cls, recipe: Recipe, values: np.ndarray, environment: Environment, block: Block
+    ) -> Any:
         """A learner with a lane for each row of `values`. Spare lanes repeat the last row."""
         block.target = Target.of(recipe.target, environment) if recipe.target else None
         if not recipe.fixed["agents"]:
-            return cls._agent(recipe, values, environment.space, block, seed, run)
+            return cls._agent(recipe, values, environment.space, block)
         team, learners = members(recipe, environment), []
         for learner, own, columns, space, _, actions in team:
             share = block.share(actions, space.dimensions)
-            learners.append(learner._agent(own, values[:, columns], space, share, seed, run))
+            learners.append(learner._agent(own, values[:, columns], space, share))
         return Agents(team, learners, block)
 
     @classmethod
     def _agent(
-        cls, recipe: Recipe, values: np.ndarray, space: Space, block: Block, seed: int, run: int
+        cls, recipe: Recipe, values: np.ndarray, space: Space, block: Block
     ) -> "StepLearner":
         padded = values[np.minimum(np.arange(block.width), len(values) - 1)]
         given: dict[str, Any] = recipe.fixed | dict(
@@ -225,7 +237,7 @@ class StepLearner(Learner):
             }
 
         own: dict[str, Any] = {
-            key: block.adopt(Features.over(space, given[key]).in_run(seed, run))
+            key: block.adopt(Features.over(space, given[key]).in_run(block.seed, block.runs[0]))
             for key, parameter in cls.parameters().items()
             if parameter.kind is Features and given[key]
         }
@@ -237,6 +249,13 @@ class StepLearner(Learner):
             outputs = block.actions * (2 if given.get("sd") == "learned" else 1)
             contracts.check_learner(learner, 1 if cls.predicts else outputs)
         return learner
+
+
+def _classes(recipe: Recipe) -> list[type[Component]]:
+    """The learner and its parts, with their schedules and optimizers."""
+    owners = list(recipe.classes.values())
+    specs = [(kind, recipe.fixed.get(key)) for one in owners for key, kind in _nested(one)]
+    return owners + [kind.named(spec["name"]) for kind, spec in specs if isinstance(spec, dict)]
 
 
 def _nested(owner: type[Component]) -> list[tuple[str, type[Component]]]:

@@ -10,6 +10,7 @@ from pipeline.kernels.compiled import Struct
 from pipeline.kernels.weights import ShrinkingWeights, Weights
 from pipeline.learners.agents import Agents
 from pipeline.learners.observer import Event, Observer
+from pipeline.learners.watched import Watched
 
 
 class PartReader:
@@ -20,6 +21,7 @@ class PartReader:
         self.observer = Observer(on_start=self._find, on_checkpoint=self._copy)
 
     def _find(self, learner: Any) -> None:
+        learner = learner.learner if isinstance(learner, Watched) else learner
         agents = learner.learners if isinstance(learner, Agents) else [learner]
         found = [_by_name(agent) for agent in agents]
         self._weights = [own[self.part] for own in found if self.part in own]

@@ -35,13 +35,12 @@ class Hump(Features):
     how: int
     def setup(self, space):
         self.size, self.active = 10, 1
-    def encode(self, observation, x):
+    def encode(self, observation, x):  # helper
         index = self.at if -0.6 < observation[0] < -0.4 else 0
         if self.how == 0:
             x.indices[0] = index  # features
         else:
             put(x.indices, index)
-        return  # helper
 
 class Stray(Critic):
     name = "stray"

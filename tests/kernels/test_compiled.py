@@ -28,14 +28,38 @@ enter(Part())
 """
 
 
-def test_a_part_can_print_and_call_numba_when_compiled_and_when_loaded():
-    Path("program.py").write_text(PROGRAM)
-    for _ in range(2):
-        output = subprocess.check_output(
-            [sys.executable, "program.py"],
-            env=ENVIRONMENT | {"OFFTRACE_CACHE": "cache"},
-            text=True,
-            timeout=120,
-        )
-        assert output == "got 1.5\n"
-    assert len(list(Path("cache").rglob("*.kernel"))) == 1
+def run(program=PROGRAM, cache="cache"):
+    Path("program.py").write_text(program)
+    return subprocess.check_output(
+        [sys.executable, "program.py"],
+        env=ENVIRONMENT | {"OFFTRACE_CACHE": cache},
+        text=True,
+        timeout=100,
+    )
+
+
+def stamps():
+    files = [*Path("cache").rglob("*.kernel"), *Path("cache").rglob("*.function")]
+    return {(path.name, path.stat().st_ino) for path in files}
+
+
+def test_code_is_compiled_once_and_an_edit_or_damage_redoes_only_what_it_touches():
+    def compiled_by(program, output):
+        before = stamps()
+        assert run(program) == output
+        return sorted(name.rpartition("_")[0] for name, _ in stamps() - before)
+
+    assert compiled_by(PROGRAM, "got 1.5\n") == ["announce", "enter", "enter", "work"]
+    assert compiled_by(PROGRAM, "got 1.5\n") == []
+    edited = PROGRAM.replace("/ 2", "/ 4")
+    assert compiled_by(edited, "got 0.75\n") == ["enter", "enter", "work"]
+    for path in [*Path("cache").rglob("*.kernel"), *Path("cache").rglob("announce*")]:
+        content = bytearray(path.read_bytes())
+        content[len(content) // 3] ^= 0xFF
+        path.write_bytes(content)
+    assert compiled_by(edited, "got 0.75\n") == ["announce", "enter", "enter", "work"]
+
+
+def test_a_cache_that_cannot_be_written_is_done_without():
+    Path("file").touch()  # unlike permissions, this stops root too
+    assert run(cache="file/cache") == "got 1.5\n"

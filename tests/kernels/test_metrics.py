@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from pipeline.core import fingerprint
 from pipeline.errors import UserError
-from pipeline.kernels.backend import cache
+from pipeline.kernels.backend import cache, functions
 from pipeline.kernels.backend.struct_types import describe
 from pipeline.kernels.compiled import compiled, interpreted, kernel
 from pipeline.kernels.metrics import MetricLog, metric
@@ -39,10 +40,9 @@ def test_calls_reach_the_open_log_in_order(plain):
 
 def test_a_kernel_without_a_log_holds_no_trace_of_them():
     def code(holder):
-        built = cache._build(
-            _count.__wrapped__, (describe(holder), describe(1)), cache.fingerprint.current
-        )
-        return built.library.get_llvm_str()
+        _count(holder, 0)
+        key = cache._key((_count.__wrapped__, (describe(holder), describe(1))), fingerprint.current)
+        return functions.path_of(key, "kernel").read_bytes()
 
-    assert "pthread_getspecific" in code(MetricLog(1))
-    assert "pthread_getspecific" not in code(0)
+    assert b"pthread_getspecific" in code(MetricLog(1))
+    assert b"pthread_getspecific" not in code(0)

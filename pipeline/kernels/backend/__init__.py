@@ -12,7 +12,7 @@ from pipeline.core.sources import syntax_digest
 
 # The compiler calls on `maths` where no rule names it, as for `**`.
 _FILES = [*sorted(Path(__file__).parent.glob("*.py")), Path(__file__).parents[1] / "maths.py"]
-_NOT_NUMERIC = ("__init__", "cache", "checks", "failures", "metric_calls")
+_NOT_NUMERIC = ("__init__", "cache", "functions", "checks", "failures", "metric_calls")
 
 WHOLE = digest(list(map(syntax_digest, _FILES)))
 NUMERIC = digest([syntax_digest(path) for path in _FILES if path.stem not in _NOT_NUMERIC])

@@ -6,30 +6,26 @@ that they freeze. So each kernel is kept under the fingerprints of all the code 
 
 import contextlib
 import gc
-import pickle
 import threading
-import uuid
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import filelock
-import numba
-from numba.core import compiler, serialize
+from numba.core import codegen
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.environment import Environment
 from numba.core.errors import NumbaError
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
-from pipeline.core import fingerprint, sources
-from pipeline.core.cache_folder import cache_folder
+from pipeline.core import fingerprint
 from pipeline.core.digests import digest
-from pipeline.kernels.backend import WHOLE, calls, failures
+from pipeline.core.libraries import is_users
+from pipeline.kernels.backend import calls, failures, functions, passes
 from pipeline.kernels.backend import instructions as instructions  # registers on import
 from pipeline.kernels.backend import metric_calls as metric_calls
-from pipeline.kernels.backend.options import ENTRY
 from pipeline.kernels.backend.struct_types import describe, numba_type
-from pipeline.kernels.compiled import CallbackFailed
+from pipeline.kernels.compiled import WATCHERS, CallbackFailed
 from pipeline.kernels.metrics import MetricLog
 
 _BY_ARGUMENTS: dict[Any, tuple[fingerprint.Snapshot, Any]] = {}
@@ -52,14 +48,13 @@ def call(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
 
 def compiles(function: Callable[..., Any], arguments: tuple[Any, ...]) -> bool:
     signature = function, tuple(map(describe, arguments))
-    if signature not in _BY_ARGUMENTS:
-        failed = _path(_key(signature, fingerprint.current)).with_suffix(".failed")
-        if failed.exists():
-            return False
+    key = _key(signature, fingerprint.current)
+    if key not in _BY_KEY and functions.stored(key, "refusal"):
+        return False
     try:
         _entry_point(signature)
     except (NumbaError, NotImplementedError) as error:
-        _path(_key(signature, fingerprint.current)).with_suffix(".failed").write_text(str(error))
+        functions.store(key, "refusal", str(error))
         return False
     return True
 
@@ -67,9 +62,9 @@ def compiles(function: Callable[..., Any], arguments: tuple[Any, ...]) -> bool:
 def _entry_point(signature: Any) -> Any:
     if _BY_ARGUMENTS.get(signature, [None])[0] is not fingerprint.current:
         with _LOCK:
-            result = _find(signature, fingerprint.current) or _compile(signature)
-            _BY_ARGUMENTS[signature] = fingerprint.current, result
-    return _BY_ARGUMENTS[signature][1].entry_point
+            found = _find(_key(signature, fingerprint.current)) or _compile(signature)
+            _BY_ARGUMENTS[signature] = fingerprint.current, found
+    return _BY_ARGUMENTS[signature][1]
 
 
 def _classes(description: Any) -> Iterator[type]:
@@ -85,59 +80,82 @@ def _key(signature: Any, snapshot: fingerprint.Snapshot) -> str:
             return list(map(plain, part))
         return snapshot.fingerprint(part, messages=True) if callable(part) else str(part)
 
-    processor = cpu_target.target_context.codegen().magic_tuple()
-    key = digest(plain(signature), WHOLE, numba.__version__, processor)
-    return f"{signature[0].__name__}-{key}"
+    return f"{signature[0].__name__}_{digest(plain(signature), functions.machine())}"
 
 
 @global_compiler_lock
-def _find(signature: Any, snapshot: fingerprint.Snapshot) -> Any:
+def _find(key: str) -> Any:
     """Numba's public way first imports all that it can compile, SciPy included: a third of a second."""
-    key, context = _key(signature, snapshot), cpu_target.target_context
-    if key not in _BY_KEY:
-        with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
-            stored = pickle.loads(_path(key).read_bytes())
-            rtsys.initialize(context)
-            _BY_KEY[key] = compiler.CompileResult._rebuild(context, *stored)
+    if key not in _BY_KEY and (stored := functions.stored(key, "kernel")):
+        code, descriptor, environments = stored
+        rtsys.initialize(cpu_target.target_context)
+        library = cpu_target.target_context.codegen().unserialize_library(code)
+        _BY_KEY[key] = _executable(library, descriptor, environments)
     return _BY_KEY.get(key)
 
 
 def _compile(signature: Any) -> Any:
     """Compiling freezes the values of this moment, so it is filed under a snapshot of its own."""
-    snapshot = fingerprint.Snapshot()
-    path = _path(key := _key(signature, snapshot))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(path.with_suffix(".lock")):
-        if not _find(signature, snapshot):
-            _BY_KEY[key] = result = _build(*signature, snapshot)
-            if not result.library.has_dynamic_globals:  # the address of a large array
-                partial = path.with_suffix(f".{uuid.uuid4().hex}")
-                partial.write_bytes(serialize.dumps(result._reduce()))
-                partial.replace(path)
+    snapshot = fingerprint.Snapshot(fingerprint.current)
+    key = _key(signature, snapshot)
+    with contextlib.ExitStack() as stack:
+        for watcher in WATCHERS:
+            stack.enter_context(watcher(signature[0].__name__))
+        with contextlib.suppress(OSError):  # a read-only cache has no locks
+            stack.enter_context(filelock.FileLock(functions.path_of(key, "lock")))
+        if not _find(key):
+            stack.callback(gc.set_threshold, *gc.get_threshold())
+            gc.set_threshold(200_000)  # at the usual 700, collecting takes a tenth of the time
+            _BY_KEY[key] = _build(key, *signature, snapshot)
     return _BY_KEY[key]
 
 
-def _path(key: str) -> Path:
-    return cache_folder(f"kernels-{sources.PYTHON}") / f"{key}.kernel"
-
-
 @global_compiler_lock
-def _build(function: Any, descriptions: tuple[Any, ...], snapshot: fingerprint.Snapshot) -> Any:
+def _build(key: str, function: Any, descriptions: Any, snapshot: fingerprint.Snapshot) -> Any:
+    """Link a function with all that it calls, and give it an entry from Python."""
     calls.prepare(function, snapshot, MetricLog in _classes(descriptions))
-    types = tuple(map(numba_type, descriptions))
-    dispatcher: Any = numba.njit(nogil=True, **ENTRY)(function)
+    (_, target), arguments = passes.contexts(), tuple(map(numba_type, descriptions))
+    compiled = calls.compile_function(function, arguments, is_users(function))
+    descriptor = compiled.descriptor(arguments)
+    library = _Kernel(target.codegen(), key)
     # Lanes are vectors already. LLVM's own vectoriser would only make these kernels longer.
-    settings: Any = numba.config
-    usual = settings.LOOP_VECTORIZE
-    settings.LOOP_VECTORIZE = usual and not hasattr(function, "any_width")
-    thresholds = gc.get_threshold()
-    gc.set_threshold(200_000)  # at the usual 700, collecting takes a tenth of the time
-    try:
-        dispatcher.compile(types)
-    finally:
-        gc.set_threshold(*thresholds)
-        settings.LOOP_VECTORIZE = usual
-    result = dispatcher.overloads[types]
-    for constants in result._find_referenced_environments():
-        result.codegen.set_env(constants.env_name, constants)
-    return result
+    library.vectorizes = not hasattr(function, "any_width")
+    library.enable_object_caching()
+    with target.push_code_library(library):
+        environment = Environment.from_fndesc(descriptor)
+        target.create_cpython_wrapper(library, descriptor, environment, None, release_gil=True)
+    library.add_linking_library(compiled)
+    library.add_linking_library(rtsys.library)
+    library.finalize()
+    environments = [environment, *(one for part in compiled.reach() for one in part.environments)]
+    if not library.has_dynamic_globals:  # the address of a large array
+        # Only its names are needed, and struct types are slow to pickle.
+        stored = library.serialize_using_object_code(), compiled.descriptor(()), environments
+        functions.store(key, "kernel", stored)
+    return _executable(library, descriptor, environments)
+
+
+def _executable(library: Any, descriptor: Any, environments: list[Any]) -> Any:
+    for environment in environments:
+        library.codegen.set_env(environment.env_name, environment)
+    return cpu_target.target_context.get_executable(library, descriptor, environments[0])
+
+
+class _Kernel(codegen.JITCodeLibrary):
+    """Optimised once, as a whole."""
+
+    vectorizes = True
+
+    def add_ir_module(self, entry: Any) -> None:
+        """With the kernel inlined into its entry, the fields that it never reads cost nothing."""
+        for block in (block for function in entry.functions for block in function.blocks):
+            for instruction in block.instructions:
+                getattr(instruction, "attributes", set()).discard("noinline")
+        super().add_ir_module(entry)
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        manager, builder = self._codegen._module_pass_manager(loop_vectorize=self.vectorizes)
+        manager.run(self._final_module, builder)

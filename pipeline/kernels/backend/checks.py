@@ -4,11 +4,12 @@ from typing import Any
 
 from llvmlite import ir as llvm
 from numba import types
-from numba.core import cgutils, ir, ir_utils, lowering
+from numba.core import ir, ir_utils, lowering
 
 from pipeline.core.libraries import is_users
 from pipeline.kernels.backend import failures
 from pipeline.kernels.backend.lane_types import INDEX, LanesType, RowsType
+from pipeline.kernels.bounds import OUT_OF_RANGE
 
 CHECK_THEMSELVES = ("pipeline.kernels.weights", "pipeline.kernels.trace")
 """These check their arguments once, which spares their loops a check on every row."""
@@ -17,15 +18,26 @@ CHECK_THEMSELVES = ("pipeline.kernels.weights", "pipeline.kernels.trace")
 def emit_check(context: Any, builder: Any, index: Any, size: Any, wraps: bool = False) -> None:
     """With `wraps`, an index may count from the end."""
     place, room = (builder.add(index, size), builder.add(size, size)) if wraps else (index, size)
-    with builder.if_then(builder.icmp_unsigned(">=", place, room), likely=False):
-        failures.note(builder, failures.INDEX, index, size)
-        context.call_conv.return_user_exc(builder, IndexError, ("out of range",))
+    emit_failure(
+        context,
+        builder,
+        builder.icmp_unsigned(">=", place, room),
+        IndexError(OUT_OF_RANGE),
+        index,
+        size,
+    )
+
+
+def emit_failure(
+    context: Any, builder: Any, condition: Any, error: Exception, *numbers: Any
+) -> None:
+    """Raise the error if the condition holds. Its message is later formatted with two numbers."""
+    with builder.if_then(condition, likely=False):
+        failures.note(builder, failures.NUMBERS, *numbers)
+        context.call_conv.return_user_exc(builder, type(error), error.args)
 
 
 class CheckedLower(lowering.Lower):
-    def delvar(self, name: str) -> None:
-        """Nothing is reference counted, and a check may need a variable past its last use."""
-
     def lower_inst(self, inst: Any) -> None:
         function, known = self.func_ir.func_id.func, len(self.function.blocks)
         first = self.builder.block
@@ -49,8 +61,6 @@ class CheckedLower(lowering.Lower):
             self._check_subscript(
                 item.value, item.index if item.op == "getitem" else item.index_var
             )
-        elif isinstance(inst, ir.Return) and self.func_ir.func_id.func_name.startswith("encode"):
-            self._check_encoded()
 
     def _check_subscript(self, target: Any, index: Any) -> None:
         if not isinstance(index, ir.Var):
@@ -94,19 +104,6 @@ class CheckedLower(lowering.Lower):
                 whole = self.context.cast(self.builder, self.loadvar(value.name), kind, types.int64)
                 size = self._field(vector, self.loadvar(source.value.name), "size")
                 emit_check(self.context, self.builder, whole, size)
-
-    def _check_encoded(self) -> None:
-        """Catches what a helper, or an assignment to a slice, has put into `x.indices`."""
-        builder = self.builder
-        for kind, vector in zip(self.fndesc.argtypes, self.fnargs, strict=True):
-            if getattr(kind, "is_vector", False) and is_users(self.func_ir.func_id.func):
-                indices = self._field(kind, vector, "indices")
-                array = self.context.make_array(kind.fields["indices"])(
-                    self.context, builder, indices
-                )
-                with cgutils.for_range(builder, self._field(kind, vector, "active")) as loop:
-                    index = builder.sext(builder.load(builder.gep(array.data, [loop.index])), INDEX)
-                    emit_check(self.context, builder, index, self._field(kind, vector, "size"))
 
     def _field(self, kind: Any, struct: Any, name: str) -> Any:
         return self.context.get_getattr(kind, name)(self.context, self.builder, kind, struct, name)

@@ -1,6 +1,7 @@
 """Carries a failure's index, size and line out of compiled code, whose exceptions hold none."""
 
 import ctypes
+import inspect
 import threading
 from types import FunctionType
 from typing import Any
@@ -12,12 +13,11 @@ from pipeline.core import fingerprint, sources, tracebacks
 from pipeline.core.digests import digest
 from pipeline.core.libraries import is_users
 from pipeline.errors import UserError
-from pipeline.kernels.bounds import out_of_range
 
 _WHOLE = ir.IntType(64)
 _NOTES: dict[tuple[int, int], tuple[int, int]] = {}
-INDEX, PLACE = range(2)
-"""What can be noted: an index with its size, and a function with one of its statements."""
+NUMBERS, PLACE = range(2)
+"""What can be noted: the two numbers in a message, and a function with one of its statements."""
 
 
 @ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 3)
@@ -49,16 +49,19 @@ def _number(function: Any) -> int:
 
 def explain(error: Exception, classes: list[type]) -> UserError | None:
     """The error that this thread's kernel has just raised, as a mistake at the user's line."""
-    index, place = (_NOTES.pop((threading.get_ident(), kind), None) for kind in (INDEX, PLACE))
-    message = f"{type(error).__name__}: {out_of_range(*index) if index else error}"
+    numbers, place = (_NOTES.pop((threading.get_ident(), kind), None) for kind in (NUMBERS, PLACE))
+    message = f"{type(error).__name__}: {str(error).format(*numbers) if numbers else error}"
     for function, _ in fingerprint.Snapshot().reach(*classes) if place else ():
         if place and isinstance(function, FunctionType) and _number(function) == place[0]:
             line = sources.outline(function.__code__).statements[place[1]]
             return tracebacks.at_line(function.__code__.co_filename, line, message)
     # Otherwise built-in code was given something by one of these methods.
-    users = list(filter(is_users, classes)) if index else []
-    for method in ("observe", "step", "behave", "cell", "encode"):
+    users = list(filter(is_users, classes)) if numbers else []
+    methods = ("observe", "step", "behave", "cell", "encode", "encode_cell")
+    suspects = [name for name in methods if f"`{name}`" in message]
+    for method in suspects or methods:
         for owner in users:
-            if is_users(getattr(owner, method, explain)):
-                return tracebacks.mistake_in(owner, f"after `{method}`: {message}", method)
+            if is_users(inspect.unwrap(getattr(owner, method, explain))):
+                cause = message if suspects else f"after `{method}`: {message}"
+                return tracebacks.mistake_in(owner, cause, method)
     return tracebacks.mistake_in(users[0], message, "setup") if users else None

@@ -9,10 +9,11 @@ from numba import types
 from numba.core import cgutils
 from numba.core.typing import signature
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import lower_builtin, overload, type_callable
+from numba.extending import lower_builtin, type_callable
 
 from pipeline.kernels import bounds, callback, generators, maths, sparse
-from pipeline.kernels.backend.checks import emit_check
+from pipeline.kernels.backend.calls import checking
+from pipeline.kernels.backend.checks import emit_check, emit_failure
 from pipeline.kernels.backend.lane_types import (
     INDEX,
     LanesType,
@@ -21,7 +22,6 @@ from pipeline.kernels.backend.lane_types import (
     bits_of,
     mask_of,
 )
-from pipeline.kernels.backend.options import INLINED, checking
 
 _KINDS: dict[str, Any] = {"L": LanesType.of, "M": MaskType.of, "B": lambda width: types.boolean}
 
@@ -120,7 +120,7 @@ for _name, _method in dict(add="fadd", sub="fsub", mul="fmul", truediv="fdiv").i
         _define(getattr(operator, _prefix + _name), "LL>L", getattr(ir.IRBuilder, _method))
 for _name, _symbol in dict(lt="<", le="<=", gt=">", ge=">=", eq="==", ne="!=").items():
     _define(getattr(operator, _name), "LL>M", _comparison(_symbol))
-_define(operator.pow, "LL>L", None)  # `options` turns these into calls of `maths.power`
+_define(operator.pow, "LL>L", None)  # `passes` turns these into calls of `maths.power`
 _define(operator.ipow, "LL>L", None)
 _define(operator.and_, "MM>M", ir.IRBuilder.and_)
 _define(operator.or_, "MM>M", ir.IRBuilder.or_)
@@ -214,9 +214,19 @@ def _invoke(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     return builder.call(function, [args[1]])
 
 
-@overload(maths.whole, jit_options=INLINED, strict=False)
-def _whole(x: Any) -> Any:
-    return (lambda x: x) if isinstance(x, LanesType) else lambda x: int(x)
+@type_callable(maths.whole)
+def _type_whole(context: Any) -> Any:
+    def typer(x: Any) -> Any:
+        if isinstance(x, types.Number | types.Boolean):
+            return signature(types.int64, types.unliteral(x))
+        return x if isinstance(x, LanesType) else None
+
+    return typer
+
+
+@lower_builtin(maths.whole, types.Any)
+def _whole(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    return context.cast(builder, args[0], sig.args[0], sig.return_type)
 
 
 @type_callable(bounds.checking)
@@ -237,4 +247,20 @@ def _type_check_index(context: Any) -> Any:
 @lower_builtin(bounds.check_index, types.int64, types.int64)
 def _check_index(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     emit_check(context, builder, *args)
+    return context.get_dummy_value()
+
+
+@infer_global(bounds.refuse)
+class Refuse(AbstractTemplate):
+    prefer_literal = True
+
+    def generic(self, args: Any, keywords: Any) -> Any:
+        is_constant = isinstance(args[0], types.StringLiteral)
+        return signature(types.none, args[0], types.int64) if is_constant else None
+
+
+@lower_builtin(bounds.refuse, types.Any, types.int64)
+def _refuse(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    error = ValueError(sig.args[0].literal_value)
+    emit_failure(context, builder, cgutils.true_bit, error, args[1], INDEX(0))
     return context.get_dummy_value()

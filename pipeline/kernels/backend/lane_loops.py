@@ -29,7 +29,7 @@ def is_per_lane(kind: Any) -> bool:
 
 def own_types(function: Any, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
     """The types that one lane's call gets."""
-    parameters = inspect.signature(function).parameters.values()
+    parameters = inspect.signature(function, follow_wrapped=False).parameters.values()
     return tuple(
         types.int64 if isinstance(kind, LanesType) and p.annotation is int else _own_type(kind)
         for kind, p in zip(arguments, parameters, strict=True)
@@ -57,14 +57,16 @@ def gathered_type(kind: Any, width: int) -> Any:
 
 
 def takes_a_lane(function: Any) -> bool:
-    return list(inspect.signature(function).parameters)[1:2] == ["lane"]
+    return list(inspect.signature(function, follow_wrapped=False).parameters)[1:2] == ["lane"]
 
 
 def lower(context: Any, builder: Any, function: Any, callee: Any, sig: Any, args: Any) -> Any:
-    """`callee` is the dispatcher of the width-1 method."""
-    own = callee.get_call_type(context.typing_context, own_types(function, sig.args), {})
-    implementation = context.get_function(callee, signature(own.return_type, *own.args))
-    context.add_linking_libs(getattr(implementation, "libs", ()))
+    """`callee` is the compiled method for one lane."""
+    own = signature(callee.result, *own_types(function, sig.args))
+
+    def implementation(builder: Any, values: list[Any]) -> Any:
+        return callee.call(context, builder, own, values)
+
     readers = [
         _reader(context, builder, *each) for each in zip(sig.args, own.args, args, strict=True)
     ]

@@ -13,7 +13,7 @@ from numba.extending import lower_builtin
 
 from pipeline.kernels import metrics
 from pipeline.kernels.backend.lane_types import INDEX, VectorType
-from pipeline.kernels.backend.options import kernel_is
+from pipeline.kernels.backend.passes import kernel_is
 
 binding.add_symbol("offtrace_metric_key", ctypes.addressof(metrics.KEY))
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.typing import signature
@@ -24,7 +25,7 @@ from numba.extending import (
 from pipeline.core.digests import digest
 from pipeline.core.libraries import is_users
 from pipeline.kernels import step_sizes
-from pipeline.kernels.backend import calls
+from pipeline.kernels.backend import calls, functions
 from pipeline.kernels.backend.lane_types import LanesType, RowsType, unbox_attribute
 from pipeline.kernels.compiled import Constant, Struct
 from pipeline.kernels.lanes import LaneValues, OneLane, Rows
@@ -101,7 +102,7 @@ class StructType(types.Type):
             is_users(owner),
             Binary in owner.__mro__,
         )
-        code = calls.snapshot.fingerprint(owner, messages=True)
+        code = functions.snapshot.fingerprint(owner, messages=True)
         layout = [(name, kind.name) for name, kind in fields.items()]
         super().__init__(f"{owner.__name__}_{digest(code, owner.__qualname__, layout)}")
         _CLASSES[self.name] = owner
@@ -117,17 +118,53 @@ class StructType(types.Type):
 
 
 @register_model(StructType)
-class StructModel(models.StructModel):
+class StructModel(models.PrimitiveModel):
+    """One LLVM value. Numba's own model would pass each of its hundreds of words as an argument."""
+
     def __init__(self, manager: Any, struct: StructType) -> None:
-        super().__init__(manager, struct, list(struct.fields.items()))
+        members = [manager.lookup(kind).get_value_type() for kind in struct.fields.values()]
+        super().__init__(manager, struct, ir.LiteralStructType(members))
 
 
 @unbox(StructType)
 def _unbox_struct(struct: StructType, value: Any, c: Any) -> Any:
-    native = cgutils.get_null_value(c.context.get_value_type(struct))
+    return NativeValue(_unbox_fields(c, struct, value), is_error=c.pyapi.c_api_error())
+
+
+def _unbox_fields(c: Any, struct: StructType, owner: Any) -> Any:
+    native = ir.Constant(c.context.get_value_type(struct), None)
     for position, (name, kind) in enumerate(struct.fields.items()):
-        native = c.builder.insert_value(native, unbox_attribute(c, value, name, kind), position)
-    return NativeValue(native, is_error=c.pyapi.c_api_error())
+        if isinstance(kind, types.IntegerLiteral):
+            continue
+        if isinstance(kind, StructType):
+            inner = c.pyapi.object_getattr_string(owner, name)
+            field = _unbox_fields(c, kind, inner)
+            c.pyapi.decref(inner)
+        else:
+            place = cgutils.alloca_once(c.builder, c.context.get_value_type(kind))
+            text = c.context.insert_const_string(c.builder.module, name)
+            c.builder.call(_unboxer(c, kind, place.type), [owner, text, place])
+            field = c.builder.load(place)
+        native = c.builder.insert_value(native, field, position)
+    return native
+
+
+def _unboxer(c: Any, kind: Any, pointer: Any) -> Any:
+    """A function that reads one attribute of this type. Sharing it keeps a kernel's entry short."""
+    prototype = ir.FunctionType(ir.VoidType(), [c.pyapi.pyobj, c.pyapi.cstring, pointer])
+    function = cgutils.get_or_insert_function(c.builder.module, prototype, f"unbox {kind}")
+    if function.is_declaration:
+        function.linkage = "internal"
+        function.attributes.add("noinline")
+        builder, (owner, name, place) = ir.IRBuilder(function.append_basic_block()), function.args
+        api = c.context.get_python_api(builder)
+        prototype = ir.FunctionType(api.pyobj, [api.pyobj, api.cstring])
+        getter = cgutils.get_or_insert_function(builder.module, prototype, "PyObject_GetAttrString")
+        attribute = builder.call(getter, [owner, name])
+        builder.store(api.to_native_value(kind, attribute).value, place)
+        api.decref(attribute)
+        builder.ret_void()
+    return function
 
 
 @infer_getattr
