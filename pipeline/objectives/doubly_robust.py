@@ -28,7 +28,8 @@ class DoublyRobust(Fqe):
 
     j is `corrected_steps`: how long the importance weights rest on 30 effective episodes or more.
     Up to there, the estimate is right if either the probabilities or the model are; after it, the
-    model alone counts. The other diagnostics are those of `fqe`.
+    model alone counts. The other diagnostics are those of `fqe`, but `dimensions` is 0 if every
+    step is corrected.
     """
 
     name = "doubly_robust"
@@ -44,13 +45,14 @@ class DoublyRobust(Fqe):
 
     def estimate(self, prepared: Fitted, weights: np.ndarray) -> Columns:
         found = super().estimate(prepared.models[:1], weights)
-        values, counts = [], []
+        values, counts, complete = [], [], []
         for policy in weights:
             ratios = importance.ratios(
                 prepared.steps, self.table(policy), self.trial.family.distribution()
             )
-            sizes = importance.weigh(prepared.steps, ratios, prepared.steps.reward, 1.0).sizes
+            _, sizes, cut_off = importance.weigh(prepared.steps, ratios, prepared.steps.reward, 1.0)
             counts.append(count := int(np.argmin(np.r_[sizes, 0] >= FEWEST_EPISODES)))
+            complete.append(count == self.horizon or (count == len(sizes) and not cut_off))
             values.append(
                 [self.corrected(prepared, m, policy, ratios, count) for m in prepared.models]
             )
@@ -59,6 +61,7 @@ class DoublyRobust(Fqe):
             "return": fine,
             "coarsening": abs(fine - coarse),
             "corrected_steps": np.array(counts),
+            "dimensions": np.where(complete, 0, found["dimensions"]),
         }
         return found | own
 
@@ -67,7 +70,7 @@ class DoublyRobust(Fqe):
     ) -> float:
         """From the last corrected step backwards, as each Q[t] follows from the next."""
         steps, table = fitted.steps, self.table(policy)
-        pi, _ = model.policy(table(model.probes))
+        pi, *_ = model.policy(table(model.probes))
         q = model.action_values(pi, self.horizon - count, self.discount)
         firsts, delta = np.r_[0, steps.running.cumsum()], np.zeros(len(ratios))
 

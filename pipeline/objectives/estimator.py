@@ -39,12 +39,13 @@ class Estimator(ReturnObjective):
     median of how far estimates from random halves lie from the whole's. `choosing` and `reporting`
     come from two halves that share no episode.
     `unmarked_breaks` counts rows that neither lead to the next nor end an episode. `test_run` is
-    the first run that has the same held-out transitions.
+    the first run that has the same held-out transitions. `beyond_support` is how many actions that
+    the behaviour never takes there the policy takes in an episode, on average and at most 1.
     """
 
     diagnostics: ClassVar[tuple[str, ...]] = (
         "withheld", "standard_error", "median_error", "resamples", "choosing", "reporting",
-        "unmarked_breaks", "test_run",
+        "unmarked_breaks", "test_run", "beyond_support",
     )  # fmt: skip
     needs_held_out = True
     action_kinds: ClassVar[tuple[str, ...]] = DISCRETE

@@ -5,12 +5,16 @@ from typing import Any
 import numpy as np
 
 from pipeline.component import Count
+from pipeline.experience.behaviours.base import of_taken
+from pipeline.objectives import overlap
 from pipeline.objectives.estimator import Columns, Estimator, HeldOut, columns
-from pipeline.objectives.region_model import PROBES, WIDTH, RegionModel, default_regions
+from pipeline.objectives.region_model import WIDTH, RegionModel, default_regions
+from pipeline.objectives.regions import PROBES
 
 COARSER = 8
 MOST_UNCOVERED = 0.5
 STRETCHES = 40
+CHECKED_ROWS = 4096
 
 
 class Fqe(Estimator):
@@ -29,13 +33,13 @@ class Fqe(Estimator):
     an action that has no row, the logged actions stand in; `uncovered` is the share of such steps,
     and over a half withholds the estimate. `thin` is the share spent in boxes that are unusually
     wide for want of rows, and `unfinished` the share of episodes that reach a state without rows.
-    `effective_sample_size` is in transitions.
+    `effective_sample_size` is in transitions, and `dimensions` counts those that boxes divide.
     """
 
     name = "fqe"
     diagnostics = (
         "effective_sample_size", "uncovered", "unfinished", "thin", "coarsening", "cut_off",
-        "terminations", "boxes", *Estimator.diagnostics
+        "terminations", "boxes", "dimensions", *Estimator.diagnostics
     )  # fmt: skip
 
     regions: Count | None = None
@@ -75,7 +79,20 @@ class Fqe(Estimator):
             columns([row for block in blocks for row in self.follow(model, block)])
             for model in prepared
         ]
-        return found[0] | {"coarsening": abs(found[0]["return"] - found[-1]["return"])}
+        own = {"coarsening": abs(found[0]["return"] - found[-1]["return"])}
+        if prepared[0].dimensions and len(prepared[0].labels[0]) == len(self.held.rows):
+            own["beyond_support"] = np.maximum(found[0]["beyond_support"], self.shortfalls(weights))
+        return found[0] | own
+
+    def shortfalls(self, weights: np.ndarray) -> list[float]:
+        """A box may hold every action although no observation in it does. Ratios show that."""
+        rows, family = self.held.rows, self.trial.family
+        rows = rows[:: -(-len(rows) // CHECKED_ROWS)]
+        logged = rows["behaviour_probability"]
+        if not (logged > 1 / family.actions + 1e-9).any():  # unknown, or uniform
+            return [0.0] * len(weights)
+        taken = rows["observation"], rows["action"], family.distribution()
+        return [overlap.shortfall(of_taken(self.table(one), *taken) / logged) for one in weights]
 
     def supported(self, found: Columns) -> np.ndarray:
         return found["uncovered"] <= MOST_UNCOVERED
@@ -83,8 +100,8 @@ class Fqe(Estimator):
     def follow(self, model: RegionModel, weights: np.ndarray) -> list[dict[str, float]]:
         found = []
         policies = [model.policy(self.table(one)(model.probes)) for one in weights]
-        visits, left = model.visits([pi for pi, _ in policies], self.horizon, self.discount)
-        for (pi, moved), time, alive in zip(policies, visits, left, strict=True):
+        visits, left = model.visits([pi for pi, *_ in policies], self.horizon, self.discount)
+        for (pi, moved, missing), time, alive in zip(policies, visits, left, strict=True):
             taken = time[:, None] * pi
             squares = (taken**2 / np.maximum(model.counts, 1)).sum()
             found.append(
@@ -93,6 +110,8 @@ class Fqe(Estimator):
                     "effective_sample_size": taken.sum() ** 2 / squares,
                     "uncovered": (time * moved).sum() / time.sum(),
                     "unfinished": time[~model.counts.any(axis=1)].sum(),
+                    "beyond_support": min((time * missing).sum(), 1),
+                    "dimensions": model.dimensions,
                     "thin": (time * model.thin).sum() / time.sum(),
                     "cut_off": alive.sum(),
                     "terminations": model.terminations,

@@ -63,6 +63,13 @@ def ratios(
     return pi[steps.choice] / steps.behaviour
 
 
+def before_acting(steps: Steps, ratios: np.ndarray) -> np.ndarray:
+    """The ratios one step later, so that a row is weighted by the chance of reaching its state."""
+    running = steps.running
+    previous = np.arange(running[0], len(ratios)) - np.repeat(running[:-2], running[1:-1])
+    return np.r_[np.ones(running[0]), ratios[previous]]
+
+
 def weigh(steps: Steps, ratios: np.ndarray, rewards: np.ndarray, discount: float) -> Weighed:
     """The discounted sum of each step's weighted mean reward, as `WeightedIs` defines it."""
     w, sizes = np.zeros(len(steps.terminated)), np.zeros(len(steps.running) - 1)

@@ -8,13 +8,11 @@ from pipeline.errors import UserError
 from pipeline.kernels.compiled import kernel
 from pipeline.kernels.lanes import Rows
 from pipeline.kernels.maths import any_lane, flush, fma
-from pipeline.objectives import regions
+from pipeline.objectives import overlap, regions
 from pipeline.objectives.estimator import HeldOut
+from pipeline.objectives.regions import MOST_PAIRS, ROWS_PER_PAIR
 
-ROWS_PER_PAIR = 25
-PROBES = 16
 WIDTH = 8
-MOST_PAIRS = 2**22
 
 
 def default_regions(rows: int, actions: int) -> int:
@@ -41,6 +39,7 @@ class RegionModel:
         unknown = np.isnan(rows["next_observation"][:, 0])
         reached = np.where(unknown[:, None], seen, rows["next_observation"])
         labels, self.exact = regions.label(seen, reached, most, discrete)
+        labels = labels.reshape(2, -1)
         (here, there), size = labels, labels.max() + 2
         if size * actions > MOST_PAIRS:
             raise UserError(
@@ -69,19 +68,20 @@ class RegionModel:
         self.backwards = _edges(edges % size, edges // size, moved, size)
         self.onward = sparse.csr_array((shares[0], (pair, there)), shape=(len(counts), size))
 
-        # Evenly spaced rows of each region stand for it.
-        order, totals = np.argsort(labels[0], kind="stable"), self.counts.sum(axis=1)
-        marks = (2 * np.arange(PROBES) + 1) * totals[:, None] // (2 * PROBES)
-        picked = order[(marks + (totals.cumsum() - totals)[:, None])[totals > 0].ravel()]
-        self.probes, probe = regions.distinct(seen[picked])
-        shares = (np.full(len(picked), 1 / PROBES), (labels[0][picked], probe))
-        self.average = sparse.csr_array(shares, shape=(size, len(self.probes)))
+        self.probes, self.average = regions.probes(seen, labels[0], size)
+        self.unsupported = overlap.unsupported(rows, labels[0], size, actions)
+        self.dimensions = 0 if self.exact else np.count_nonzero(np.ptp(seen, axis=0))
 
-    def policy(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """From those at the probes: (regions, actions) over logged actions, and what was moved."""
-        pi = np.where(self.counts > 0, self.average @ probabilities, 0)
+    def policy(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """From a policy's probabilities at the probes, those (regions, actions) of logged actions.
+
+        Also, for each region, how much was moved to those from other actions, and how much of that
+        lay beyond the behaviour's support.
+        """
+        mean = self.average @ probabilities
+        pi = np.where(self.counts > 0, mean, 0)
         moved = np.maximum(1 - pi.sum(axis=1), 0) * self.counts.any(axis=1)
-        return pi + moved[:, None] * self.logged, moved
+        return pi + moved[:, None] * self.logged, moved, (mean * self.unsupported).sum(axis=1)
 
     def visits(self, policies: list[np.ndarray], horizon: int, discount: float) -> np.ndarray:
         """(2, policies, regions): the discounted visits, and the shares left at the horizon."""

@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 
+ROWS_PER_PAIR = 25
+MOST_PAIRS = 2**22
+PROBES = 16
 WIDE = 4
 REPEATS = 10
 
@@ -13,13 +16,13 @@ REPEATS = 10
 def label(
     before: np.ndarray, after: np.ndarray, most: int, discrete: bool
 ) -> tuple[np.ndarray, bool]:
-    """The regions (2, rows) of each row's two observations, numbered from 0 without gaps.
+    """The regions of the observations `before` and then `after`, numbered from 0 without gaps.
 
     Also whether each distinct observation is a region, as it is where they repeat or are few.
     """
     points, labels = distinct(np.concatenate([before, after]))
     exact = len(points) <= max(most, len(before) // (2 if discrete else REPEATS))
-    return (labels if exact else _boxes(before, after, most)).reshape(2, -1), exact
+    return (labels if exact else _boxes(before, after, most)), exact
 
 
 def distinct(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -29,6 +32,21 @@ def distinct(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         packed if points.shape[1] > 1 else points[:, 0], return_index=True, return_inverse=True
     )
     return points[first], inverse
+
+
+def probes(points: np.ndarray, labels: np.ndarray, count: int) -> tuple[np.ndarray, Any]:
+    """Evenly spaced points of each region, which stand for it.
+
+    Also a sparse matrix (regions, probes) that averages over each region's.
+    """
+    from scipy import sparse
+
+    order, totals = np.argsort(labels, kind="stable"), np.bincount(labels, minlength=count)
+    marks = (2 * np.arange(PROBES) + 1) * totals[:, None] // (2 * PROBES)
+    picked = order[(marks + (totals.cumsum() - totals)[:, None])[totals > 0].ravel()]
+    found, probe = distinct(points[picked])
+    shares = (np.full(len(picked), 1 / PROBES), (labels[picked], probe))
+    return found, sparse.csr_array(shares, shape=(count, len(found)))
 
 
 def thin(points: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:

@@ -1,10 +1,12 @@
 """Weighted per-decision importance sampling."""
 
+import functools
+
 import numpy as np
 
 from pipeline.component import ANY_ACTIONS
 from pipeline.errors import UserError
-from pipeline.objectives import importance
+from pipeline.objectives import importance, overlap
 from pipeline.objectives.base import Trial
 from pipeline.objectives.estimator import Columns, Estimator, HeldOut, columns
 
@@ -59,7 +61,22 @@ class WeightedIs(Estimator):
             "effective_sample_size": sizes.min(),
             "unfinished": cut_off * (len(sizes) < self.horizon),
             "mean_ratio": ratios.mean(),
+            "beyond_support": self.beyond(steps, policy, ratios) if steps is self.whole else np.nan,
         }
+
+    @functools.cached_property
+    def support(self) -> overlap.Overlap:
+        rows, trial = self.held.rows[self.whole.order], self.trial
+        return overlap.Overlap(rows, trial.environment.space.discrete, trial.family.distribution())
+
+    def beyond(self, steps: importance.Steps, policy: np.ndarray, ratios: np.ndarray) -> float:
+        with np.errstate(all="ignore"):  # as for the ratios
+            missing = self.support.missing(self.table(policy), ratios)
+            found = overlap.shortfall(ratios)
+        if missing.any():
+            reached = importance.before_acting(steps, ratios)
+            found = max(importance.weigh(steps, reached, missing, self.discount).value, found)
+        return min(found, 1)
 
     def supported(self, found: Columns) -> np.ndarray:
         return found["effective_sample_size"] >= FEWEST_EPISODES

@@ -99,6 +99,10 @@ class LocationScale(Distribution):
         """One dimension's noise."""
         raise NotImplementedError
 
+    def below(self, table: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        """For each row of `table` and each dimension, the chance of a draw below `actions`."""
+        raise NotImplementedError
+
     def noise(self, rng: np.random.Generator) -> tuple[float, ...]:
         for d in range(self.dimensions):
             self.draws[d] = self.standard(rng)
@@ -138,6 +142,12 @@ class Normal(LocationScale):
         mean, sd = np.hsplit(table, 2)
         return np.exp(log_density(mean, sd, actions))
 
+    def below(self, table: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        from scipy.special import ndtr
+
+        mean, sd = np.hsplit(table, 2)
+        return ndtr((actions - mean) / sd)
+
 
 class BoxUniform(LocationScale):
     """`pi` holds the lower bounds, then the distances to the upper ones."""
@@ -157,6 +167,10 @@ class BoxUniform(LocationScale):
     def of(self, table: np.ndarray, actions: np.ndarray) -> np.ndarray:
         low, width = np.hsplit(table, 2)
         return (((actions >= low) & (actions <= low + width)) / width).prod(axis=1)
+
+    def below(self, table: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        low, width = np.hsplit(table, 2)
+        return np.clip((actions - low) / width, 0, 1)
 
 
 def log_density(mean: np.ndarray, sd: np.ndarray, actions: np.ndarray) -> np.ndarray:

@@ -17,11 +17,13 @@ FEWEST_TERMINATIONS = 10
 TOLERATED_SHARE = 0.05
 TOLERATED_THIN = 0.25
 TOLERATED_RATIO = 0.1
+TOLERATED_BEYOND = 0.005
+MOST_DIMENSIONS = 4
 
 IN_MARGIN = ("standard_error", "resamples", "coarsening")
 
 Diagnostics = Mapping[str, np.ndarray]
-"""By name, all of one shape. Results of 0.1.0 have only some."""
+"""By name, all of one shape. Results of earlier releases have only some."""
 
 
 def margin(values: Diagnostics, confidence: float, halved: bool = False) -> np.ndarray:
@@ -56,6 +58,8 @@ def doubts(values: Diagnostics, estimates: np.ndarray) -> dict[str, np.ndarray]:
         # Resampling tells better: a path through a model without chance is exact on few rows.
         "few": size < FEWEST_EPISODES if by_episodes else (size < FEWEST_TRANSITIONS) & ~resampled,
         "ratio": abs(known("mean_ratio") - 1) > TOLERATED_RATIO,
+        "beyond": known("beyond_support") > TOLERATED_BEYOND,
+        "dimensions": known("dimensions") > MOST_DIMENSIONS,
         "unfinished": known("unfinished") > TOLERATED_SHARE,
         "uncovered": known("uncovered") > TOLERATED_SHARE,
         "thin": known("thin") > TOLERATED_THIN,

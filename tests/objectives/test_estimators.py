@@ -179,7 +179,9 @@ def test_doubly_robust_is_right_if_either_the_model_or_the_probabilities_are():
         return found
 
     with pytest.MonkeyPatch.context() as patch:  # one region for all states
-        patch.setattr(regions, "label", lambda seen, *_: (np.zeros((2, len(seen)), int), True))
+        patch.setattr(
+            regions, "label", lambda seen, after, *_: (np.zeros(len(seen) + len(after), int), True)
+        )
         found = errors(lambda name: estimator(name, rows))
     assert found["fqe"] > 0.5 and found["doubly_robust"] < 0.05
     rows["behaviour_probability"] = 0.5
@@ -253,13 +255,13 @@ def test_an_action_that_was_never_logged_earns_no_free_return():
 @given(st.integers(0, 1000), st.integers(1, 40), st.integers(1, 3))
 def test_regions_are_boxes_that_do_not_overlap(seed, most, digits):
     before, after = np.random.default_rng(seed).normal(size=(2, 200, 2)).round(digits)
-    labels, _ = regions.label(before, after, most, False)
+    labels = regions.label(before, after, most, False)[0].reshape(2, -1)
     assert set(labels[0]) == set(labels.ravel()) == set(range(labels.max() + 1))
     assert most // 2 <= labels.max() + 1 <= most
     for region in range(labels.max() + 1):
         own = before[labels[0] == region]
         assert ((before >= own.min(0)) & (before <= own.max(0))).all(axis=1).sum() == len(own)
-    again, _ = regions.label(before, before[::-1], most, False)
+    again = regions.label(before, before[::-1], most, False)[0].reshape(2, -1)
     assert (again[1] == again[0][::-1]).all()
 
 

@@ -26,6 +26,16 @@ REASONS = {
         "at {often}: the policy takes actions that the behaviour hardly ever took, or the "
         "behaviour's probabilities are wrong."
     ),
+    "beyond": (
+        f"{POOR} At {{often}}, the policy reaches beyond the behaviour's support: in over "
+        f"{support.TOLERATED_BEYOND:.1%} of its episodes it takes an action that the behaviour never "
+        "takes there, so the log cannot tell what it earns. More of the same episodes will not "
+        "help; use a behaviour that covers the policy's actions."
+    ),
+    "dimensions": (
+        f"{POOR} The model's boxes divide more than {support.MOST_DIMENSIONS} dimensions, and are "
+        "then so wide that the other checks miss large errors. weighted_is needs no boxes."
+    ),
     "unfinished": (
         "the held-out episodes are cut off before max_steps, so later rewards are missing at "
         "{often}. Set max_steps to the logs' time limit, or hold out longer episodes."
