@@ -24,7 +24,7 @@ from pipeline.config.experiment_checks import check_experiment
 from pipeline.environments.base import Environment
 from pipeline.experience.formats.minari_export import to_minari
 from pipeline.experience.log import Log
-from pipeline.experience.log.imported import _imported
+from pipeline.experience.log.logged_run import _logged_run
 from pipeline.objectives import regions
 
 STEPS = 100_000
@@ -123,7 +123,7 @@ def _importers(rows: np.ndarray, environment: Environment, folder: str) -> list[
         cases["Minari"] = ("minari:log-v0", "iterate_episodes", lambda: list(dataset))
 
     def read(path: str) -> np.ndarray:
-        _imported.cache_clear()
+        _logged_run.cache_clear()
         log = Log(files=[path])
         log.setup(environment)
         return np.concatenate(list(log.rows(0, 0, STEPS)))

@@ -1,6 +1,10 @@
 """The environment behind logs, when there is no simulator of it."""
 
+import functools
 import math
+import operator
+import reprlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +21,7 @@ class Unknown(Environment):
 
     `action_labels` are the log's own names for the actions. For each dimension of an observation,
     `names` has its name, and `state_labels` the words that its numbers stand for, or null.
+    Where an observation is a dict, `key_paths` has the keys that lead to each part, in order.
     Continuous actions have `action_low` and `action_high` in the place of `actions`, and may have
     `action_names` for their dimensions.
     """
@@ -31,6 +36,7 @@ class Unknown(Environment):
     discrete: bool = False
     shape: list[Count] | None = None
     names: list[str] | None = None
+    key_paths: list[list[str | int]] | None = None
     action_labels: list[int | float | str] | None = None
     state_labels: list[list[str] | None] | None = None
     action_low: list[float] | None = None
@@ -66,8 +72,12 @@ class Unknown(Environment):
 
     def numbered(self, observation: Any) -> Any:
         """An observation as the log writes it, with numbers in the place of its words."""
-        if hasattr(observation, "keys") and self.names:
+        keyed = hasattr(observation, "keys")
+        paths: Sequence[Sequence[Any]] = self.key_paths or [[name] for name in self.names or ()]
+        if keyed and self.names and all(name in observation for name in self.names):
             observation = [observation[name] for name in self.names]
+        elif paths and (keyed or (isinstance(observation, tuple) and isinstance(paths[0][0], int))):
+            observation = _flattened(observation, paths)
         if not self.state_labels:
             return observation
         parts = np.array(observation, object).ravel().tolist()
@@ -86,6 +96,15 @@ class Unknown(Environment):
     def start(self, rng: np.random.Generator) -> State:
         """There is no state."""
         return ()
+
+
+def _flattened(observation: Any, paths: Sequence[Sequence[Any]]) -> list[Any]:
+    try:
+        parts = [functools.reduce(operator.getitem, path, observation) for path in paths]
+    except (LookupError, TypeError):
+        wanted = ", ".join(".".join(map(str, path)) for path in paths)
+        raise UserError(f"{reprlib.repr(observation)} lacks one of the log's {wanted}") from None
+    return [value for part in parts for value in np.ravel(part).tolist()]
 
 
 def _check_bounds(prefix: str, low: list[float], high: list[float], what: str) -> None:

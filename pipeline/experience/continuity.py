@@ -23,16 +23,16 @@ def episodes(rows: np.ndarray) -> list[np.ndarray]:
     return np.split(np.asarray(rows), firsts(rows)[1:]) if len(rows) else []
 
 
-def apart(reached: np.ndarray, following: np.ndarray, tolerance: float = 1e-4) -> np.ndarray:
+def differ(reached: np.ndarray, following: np.ndarray, tolerance: float = 1e-4) -> np.ndarray:
     """Which pairs of observations differ by over `tolerance`, a share of each dimension's range."""
-    if not (differ := reached != following).any():
+    if not (unequal := reached != following).any():
         return np.zeros(len(reached), bool)
     if tolerance:
-        differ = np.abs(reached - following) > tolerance * np.ptp(following, axis=0)
-    return differ.any(axis=1)
+        unequal = np.abs(reached - following) > tolerance * np.ptp(following, axis=0)
+    return unequal.any(axis=1)
 
 
 def unmarked_breaks(rows: np.ndarray, tolerance: float = 1e-4) -> np.ndarray:
     """The rows that neither lead to the next nor end an episode."""
-    broken = apart(rows["next_observation"][:-1], rows["observation"][1:], tolerance)
+    broken = differ(rows["next_observation"][:-1], rows["observation"][1:], tolerance)
     return np.flatnonzero(broken & ~ends(rows)[:-1])

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import importlib.util
 import math
+import re
 import shutil
 import tempfile
 import zipfile
@@ -15,9 +16,13 @@ import numpy as np
 
 from pipeline.core import limits
 from pipeline.errors import UserError
+from pipeline.experience.formats.columns import FLAGS, listed, plain
 from pipeline.experience.formats.table import BATCH_CELLS, Batch, Fields, Table
 
 UNWRITTEN_ROWS = 1000
+HEADER_BYTES = 2**20
+"""Of a structured .npy, which names every column there: enough for about 30,000."""
+SPLITS = r"^(indices|lengths)$|(episode|ep|traj|trajectory)_(ends|lens|lengths?|offsets)$"
 PADDING = np.iinfo(np.int64).min
 """The action of the rows that fill up a shorter run in an array (runs, steps)."""
 
@@ -26,7 +31,11 @@ Opener = Callable[[], contextlib.AbstractContextManager[Callable[[str], Any]]]
 
 
 class ArrayTable(Table):
-    """Without next observations, each episode may have one observation more than it has actions."""
+    """Without next observations, each episode may have one observation more than it has actions.
+
+    An array with an entry for each episode may give the episodes' lengths or where they are split,
+    as `indices` does in the rollouts of imitation. Flags may then be given for each episode too.
+    """
 
     def __init__(self, place: str, names: list[str], opener: Opener) -> None:
         self.place, self.names, self.opener = place, names, opener
@@ -35,10 +44,50 @@ class ArrayTable(Table):
     def of(cls, place: str, arrays: Mapping[str, np.ndarray]) -> "ArrayTable":
         return cls(place, list(arrays), lambda: contextlib.nullcontext(arrays.__getitem__))
 
+    def completed(self, fields: Fields) -> Fields:
+        splits = [name for name in self.names if re.search(SPLITS, plain(name))]
+        if splits and not fields.keys() & {"episode", "is_first"}:
+            with self.opener() as array:
+                if len(array(splits[0])) < len(array(fields["action"][0])):
+                    return fields | {"episode": splits[:1]}
+        return fields
+
+    def _by_row(self, parts: dict[str, list[Any]], fields: Fields, count: int) -> None:
+        """Replaces, in `parts`, the arrays that have an entry for each episode."""
+        field = "episode" if "episode" in parts else "is_first"
+        if field not in parts or len(parts[field][0]) >= count:
+            return
+        given, name = np.ravel(parts[field][0][:]), fields[field][0]
+        if given.dtype.kind == "b":
+            return
+        if "len" in name.lower():
+            bounds = np.r_[0, given.cumsum()]
+        else:
+            # Where the last end is the last row, ends are rows of the episode, not of the next.
+            given = given + ("end" in name.lower() and given[-1] == count - 1)
+            bounds = np.r_[
+                [0] * int(0 not in given[:1]), given, [count] * int(count not in given[-1:])
+            ]
+        lengths = np.diff(bounds)
+        if bounds[-1] != count or (lengths < 1).any() or (lengths % 1).any():
+            raise UserError(
+                f"{self.place}: {name} has {len(given)} entries ({listed(given.tolist(), 5)}), and "
+                f"action has {count} rows. It must have an entry for each row, or else hold the "
+                "episodes' lengths or the rising numbers of the rows that split them"
+            )
+        del parts[field]
+        parts["episode"] = [np.repeat(np.arange(len(lengths)), lengths.astype(np.int64))]
+        for flag in parts.keys() & FLAGS:
+            if len(parts[flag][0]) == len(lengths):
+                by_row = np.zeros(count)
+                by_row[bounds[1:].astype(np.int64) - 1] = np.ravel(parts[flag][0][:])
+                parts[flag] = [by_row]
+
     def batches(self, fields: Fields) -> Iterator[Batch]:
         with self.opener() as array:
             parts = {field: list(map(array, names)) for field, names in fields.items()}
             count = len(parts["action"][0])
+            self._by_row(parts, fields, count)
             width = sum(math.prod(one.shape[1:]) for group in parts.values() for one in group)
             longer = "next_observation" not in parts and any(
                 len(part) != count for part in parts["observation"]
@@ -65,6 +114,10 @@ class ArrayTable(Table):
         last = np.arange(count) == count - 1
         for flag in parts.keys() & {"terminated", "truncated", "done"}:
             last |= parts[flag][0][:].reshape(count) == 1
+        for going in parts.get("not_done", []):
+            last |= going[:].reshape(count) == 0
+        for first in parts.get("is_first", []):
+            last[:-1] |= first[1:].reshape(count - 1) == 1
         for ids in parts.get("episode", []):
             last[:-1] |= (ids[1:] != ids[:-1]).reshape(count - 1)
         if wrong := [len(part) for part in seen if len(part) != count + last.sum()]:
@@ -77,7 +130,7 @@ class ArrayTable(Table):
 
 def open_npy(path: str) -> np.ndarray:
     """(runs, steps), mapped. Mapping refuses pickled objects."""
-    runs = np.lib.format.open_memmap(path, mode="r")
+    runs = np.lib.format.open_memmap(path, mode="r", max_header_size=HEADER_BYTES)
     if not runs.dtype.names or runs.ndim not in (1, 2):
         raise UserError(
             f"{path} holds {runs.dtype} in the shape {runs.shape}; a log in an .npy file is a "

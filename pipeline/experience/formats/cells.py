@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 import xxhash
 
 from pipeline.core import limits
+from pipeline.experience.formats.table import ONE_STEP_A_ROW
 
 MARKS = {"": "point", ".": "point like the others", ",": "comma like the others"}
 TRUTHS = {"true": "1", "false": "0"}
@@ -17,6 +18,7 @@ YES_OR_NO = TRUTHS | {"yes": "1", "t": "1", "y": "1", "no": "0", "f": "0", "n": 
 EMPTY = r"^(|nan|NaN|NAN|NA|#?[Nn]/[Aa]|<NA>|null|NULL)$"
 NUMBER = r"(?i)^([-+−]?(\d+(e[-+]?\d+)?|inf|infinity)|true|false|[^a-z]*\d[.,]\d.*|[-+]?[.,]\d+|.*\d ?%)$"
 """What is meant as a number, even if it cannot be read as one."""
+DATE = r"^\d{4}-\d\d-\d\d"
 VECTOR = r"^(array|tensor)?[\[(][\[(\s]*([-+.\d]|np\.|array|nan|True|False).*[\])]$"
 
 
@@ -45,7 +47,8 @@ class Cells:
         if isinstance(column, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
             return self._vectors(column)
         if not _is_text(column):
-            column = pc.cast(column, pa.int64()) if pa.types.is_timestamp(column.type) else column
+            if pa.types.is_temporal(column.type):
+                column = column.view(pa.int32() if column.type.bit_width == 32 else pa.int64())
             try:
                 return np.asarray(pc.cast(column, pa.float64(), safe=False))[:, None]
             except pa.ArrowException:
@@ -92,9 +95,8 @@ class Cells:
             return np.full((len(lists), 1), np.nan)
         usual = np.bincount(lengths[filled]).argmax()
         if len(odd := filled[lengths[filled] != usual]):
-            raise BadCell(
-                odd[0], f"has {lengths[odd[0]]} values; it must have {usual}, like others"
-            )
+            right = f"it must have {usual}, like others. {ONE_STEP_A_ROW}"
+            raise BadCell(odd[0], f"has {lengths[odd[0]]} values; {right}")
         try:
             inner = self.numbers(lists.flatten()).reshape(len(filled), -1)
         except BadCell as bad:
@@ -112,7 +114,20 @@ def arrow(column: Any) -> Any:
             column = pa.array(values, from_pandas=True)
         except (pa.ArrowException, OverflowError):  # cells of several types
             column = pa.array(["" if value is None else str(value) for value in values])
-    return column.dictionary_decode() if isinstance(column, pa.DictionaryArray) else column
+    if isinstance(column, pa.DictionaryArray):
+        column = arrow(column.dictionary).take(column.indices)
+    if column.type in (pa.string_view(), pa.binary_view()):
+        return pc.cast(column, pa.binary())
+    return column
+
+
+def as_dates(column: Any) -> Any:
+    """The column as times if it holds dates as ISO 8601 text, and otherwise as it is."""
+    if _is_text(column) and pc.all(pc.match_substring_regex(column, DATE)).as_py():
+        for zone in (None, "UTC"):
+            with contextlib.suppress(pa.ArrowInvalid):
+                return pc.cast(pc.cast(column, pa.string()), pa.timestamp("ns", zone))
+    return column
 
 
 def holds_labels(column: Any) -> bool:
@@ -143,6 +158,10 @@ def labelled(column: Any, labels: dict[str, int]) -> np.ndarray:
 
 def identities(column: Any) -> np.ndarray:
     """Numbers that are equal where the cells are, however long the ids."""
+    if isinstance(column, pa.ExtensionArray):
+        column = column.storage
+    if pa.types.is_fixed_size_binary(column.type):  # such as UUIDs
+        column = pa.array([cell and cell.hex() for cell in column.to_pylist()], pa.string())
     distinct, codes = _distinct(column if _is_text(column) else pc.cast(column, pa.string()))
     if (empty := np.asarray(pc.match_substring_regex(distinct, EMPTY))).any():
         raise BadCell(int(empty[codes].argmax()), "is empty; every row needs one")

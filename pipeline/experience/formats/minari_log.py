@@ -3,12 +3,12 @@
 import bisect
 import importlib.util
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from pipeline.environments.gym_spaces import action_box, flat_space, leaves
+from pipeline.environments.gym_spaces import action_box, flat_space, leaves, without_text
 from pipeline.errors import UserError
 from pipeline.experience.formats import columns
 from pipeline.experience.formats.columns import PROBABILITY
@@ -58,7 +58,7 @@ def spaces(folder: str) -> tuple[Space, Space]:
     storage = _open(folder)
     try:
         actions = action_box(storage.action_space) or flat_space(storage.action_space)
-        return flat_space(storage.observation_space), actions
+        return flat_space(without_text(storage.observation_space)), actions
     except UserError as error:
         raise UserError(f"{folder}: {error}") from None
 
@@ -70,7 +70,11 @@ class MinariTable(Table):
 
     def __init__(self, folder: str) -> None:
         self.place, self.storage, self.firsts = folder, _open(folder), [0]
+        self.seen = without_text(self.storage.observation_space)
         self.names = [*columns.VECTORS, "action", "reward", "terminated", "truncated", PROBABILITY]
+
+    def key_paths(self, names: list[str]) -> list[list[str | int]]:
+        return key_paths(self.seen)
 
     def where(self, number: int) -> str:
         episode = bisect.bisect_right(self.firsts, number) - 1
@@ -83,7 +87,7 @@ class MinariTable(Table):
             self.firsts.append(self.firsts[-1] + steps)
             if not steps:
                 continue
-            seen = _flat(episode["observations"], storage.observation_space)
+            seen = _flat(episode["observations"], self.seen)
             digits = _flat(episode["actions"], storage.action_space)
             if len(seen) != len(digits) + 1:
                 raise UserError(
@@ -108,8 +112,16 @@ class MinariTable(Table):
                         f"{place} has {len(values)} of {field} and {len(digits)} actions"
                     )
             found["truncated"][-1] |= not found["terminated"][-1]
-            own = {field: [np.asarray(found[names[0]])] for field, names in fields.items()}
+            own = {field: [np.asarray(found[name]) for name in fields[field]] for field in fields}
             yield Batch(own, range(*self.firsts[-2:]))
+
+
+def key_paths(space: Any) -> list[list[str | int]]:
+    """The keys that lead to each part of a Dict or Tuple space, in the order of flattening."""
+    if space.shape is not None:
+        return [[]]
+    parts = space.items() if isinstance(space, Mapping) else enumerate(space)
+    return [[key, *rest] for key, part in parts for rest in key_paths(part)]
 
 
 def _flat(values: Any, space: Any) -> np.ndarray:

@@ -1,14 +1,21 @@
 """What the reader of a format provides."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 BATCH_CELLS = 200_000
+ONE_STEP_A_ROW = "If a row holds a whole episode or batch, give each step a row of its own"
 
 Fields = dict[str, list[str]]
 """The names of the columns that hold each field of a transition."""
+
+
+def nesting(name: str) -> list[str]:
+    """The keys that lead to a field of a Parquet struct, a JSON object or an HDF5 group."""
+    return re.split("[./]", name)
 
 
 class Batch(NamedTuple):
@@ -29,6 +36,16 @@ class Table:
     """Between the cells of a text file."""
     autoreset: str | None = None
     """Where the format itself settles it."""
+
+    def completed(self, fields: Fields) -> Fields:
+        """These fields, and any more that the file's layout gives, such as episodes' ids."""
+        return fields
+
+    def key_paths(self, names: list[str]) -> list[list[str | int]]:
+        """For these columns of an observation, the keys that lead to each within a dict."""
+        paths: list[list[Any]] = [nesting(name) for name in names]
+        nested = len({path[0] for path in paths}) == 1 and all(path[1:] for path in paths)
+        return [path[1:] for path in paths] if nested else [[name] for name in names]
 
     def batches(self, fields: Fields) -> Iterator[Batch]:
         raise NotImplementedError

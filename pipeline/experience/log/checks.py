@@ -9,16 +9,17 @@ from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.experience.behaviours.base import Behaviour
 from pipeline.experience.formats.columns import PROBABILITY, VECTORS, listed
-from pipeline.experience.log import actions
-from pipeline.experience.log.extent import ordered
-from pipeline.experience.log.imported import Imported
-from pipeline.experience.log.parsing import Parsed
+from pipeline.experience.log import extent
+from pipeline.experience.log.logged_run import LoggedRun
+from pipeline.experience.log.parsing import ROUNDING, Parsed
 from pipeline.experience.transitions import row_dtype
+from pipeline.policies.distributions import LocationScale
 
-ROUNDING = 0.0051
-"""How far a probability that was logged with two decimals can lie from the stated one."""
 DENSITY_ROUNDING = 0.05
 """A further share of a density, as it moves with a rounded action."""
+FEWEST_COMPARED = 200
+FURTHEST_SHARE, FURTHEST_ERRORS = 0.03, 6
+"""An action's share of the rows refutes a stated policy if it is off by more than both of these."""
 WIDEN = "; to allow more, write `environment: {name: unknown, ...}` with the ranges"
 
 
@@ -32,7 +33,7 @@ class Fit(NamedTuple):
     """Whether discrete states may lie outside the environment's."""
 
 
-def transitions(log: Imported, index: np.ndarray, fit: Fit) -> Iterator[np.ndarray]:
+def transitions(log: LoggedRun, index: np.ndarray, fit: Fit) -> Iterator[np.ndarray]:
     environment, parsed, space = fit.environment, log.parsed, fit.environment.space
     if (dimensions := sum(parsed.widths)) != space.dimensions:
         raise UserError(
@@ -59,7 +60,7 @@ def transitions(log: Imported, index: np.ndarray, fit: Fit) -> Iterator[np.ndarr
 def _check_kind(parsed: Parsed, fit: Fit) -> None:
     environment, faults = fit.environment, parsed.not_discrete
     if environment.continuous_actions:
-        actions.require_numbers(parsed)
+        extent.require_numbers(parsed)
         if parsed.action_width != environment.actions:
             raise UserError(
                 f"{parsed.where(0)}: action has {parsed.action_width} dimensions, but those of "
@@ -67,15 +68,15 @@ def _check_kind(parsed: Parsed, fit: Fit) -> None:
             )
         return
     advice = f"; those of {environment.title} are discrete"
-    advice = advice if environment.simulated else f". {actions.SAY_CONTINUOUS}"
-    actions.require_one(parsed, advice)
+    advice = advice if environment.simulated else f". {extent.SAY_CONTINUOUS}"
+    extent.require_one(parsed, advice)
     for field, fault in faults.items():
         if field != "action" or not fit.actions:
             raise UserError(fault + advice)
 
 
 class _Chunk(NamedTuple):
-    log: Imported
+    log: LoggedRun
     rows: np.ndarray
     at: np.ndarray
 
@@ -102,8 +103,10 @@ def _action_numbers(chunk: _Chunk, logged: np.ndarray, fit: Fit) -> np.ndarray:
         chunk.require("action", logged, (logged >= 0) & (logged < count), right)
         return logged.astype(np.int64)
     distinct, codes = np.unique(logged, return_inverse=True)
-    labels = np.array(actions.labels(chunk.log.parsed, distinct), object)
-    known = {str(actions.plain(label)): number for number, label in enumerate(fit.actions or ())}
+    labels = np.array(extent.action_labels(chunk.log.parsed, distinct), object)
+    known = {
+        str(extent.plain_label(label)): number for number, label in enumerate(fit.actions or ())
+    }
     numbers = np.array([known.get(str(label), -1) for label in labels])[codes]
     if numbers.min() < 0:
         right = (
@@ -116,7 +119,7 @@ def _action_numbers(chunk: _Chunk, logged: np.ndarray, fit: Fit) -> np.ndarray:
 _RENAME = "; `actions: [...]` beside `files` lists the log's own names for all actions, in order"
 
 
-def _state_numbers(log: Imported, fit: Fit) -> dict[int, np.ndarray]:
+def _state_numbers(log: LoggedRun, fit: Fit) -> dict[int, np.ndarray]:
     """For each dimension that holds words, their numbers in the environment, and a last NaN."""
     labels = getattr(fit.environment, "state_labels", None) or [None] * sum(log.parsed.widths)
     found = {}
@@ -124,7 +127,7 @@ def _state_numbers(log: Imported, fit: Fit) -> dict[int, np.ndarray]:
         known = labels[dimension] or []
         new = sorted(set(words or ()) - set(known))
         if new:
-            ordered({*known, *new})
+            extent.ordered({*known, *new})
         if bool(words) != bool(known) or (new and not fit.any_state):
             raise UserError(
                 f"{log.parsed.table.place}: dimension {dimension} of the observation holds "
@@ -158,3 +161,53 @@ def _apply(policy: Behaviour, environment: Environment, chunk: _Chunk) -> None:
         chunk.require(PROBABILITY, rows[PROBABILITY], agree, right)
     else:
         rows[PROBABILITY] = stated
+
+
+def check_frequencies(
+    policy: Behaviour, environment: Environment, rows: np.ndarray, place: str
+) -> None:
+    """Refuses a stated policy that would hardly have taken these actions as often as they were.
+
+    Continuous actions are counted in the lowest, middle and highest third of the policy's draws.
+    """
+    rows = rows[: max(2**22 // environment.actions, FEWEST_COMPARED)]
+    table = policy.table(rows["observation"], environment)
+    distribution = policy.distribution_for(environment)
+    if isinstance(distribution, LocationScale):
+        thirds = np.minimum(3 * distribution.below(table, rows["action"]), 2).astype(int)
+        shares = (thirds[..., None] == np.arange(3)).mean(axis=0).ravel()
+        expected = np.full(len(shares), 1 / 3)
+    else:
+        shares = np.bincount(rows["action"], minlength=environment.actions) / len(rows)
+        expected = table.mean(axis=0)
+    errors = np.sqrt(expected * (1 - expected) / len(rows))
+    excess = abs(shares - expected) - np.maximum(FURTHEST_SHARE, FURTHEST_ERRORS * errors)
+    if len(rows) < FEWEST_COMPARED or excess[worst := int(excess.argmax())] <= 0:
+        return
+    if isinstance(distribution, LocationScale):
+        third = ("lowest", "middle", "highest")[worst % 3]
+        what = f"action_{worst // 3} lies in the {third} third of the policy's draws"
+        otherwise = "log the density of each action"
+    else:
+        what = f"action number {worst} is taken"
+        otherwise = "log each action's probability, or write `estimate_policy: true` instead"
+    raise UserError(
+        f"{place}: {what} in {shares[worst]:.0%} of {len(rows):,} rows, and by `policy` that would be "
+        f"{expected[worst]:.0%}. State the behaviour that made the log, or {otherwise}"
+    )
+
+
+def not_as_drawn(log: LoggedRun) -> list[str]:
+    """A warning if continuous actions cannot be the draws that their densities belong to."""
+    actions = log.timeline.sample()["action"]
+    for column in actions.T:
+        values, counts = np.unique(column, return_counts=True)
+        for end, neighbour in ((0, 1), (-1, -2)):
+            beside = counts[neighbour] if len(values) > extent.FEW_LEVELS else 0
+            if counts[end] > max(3 * beside + 10, len(column) / 100):
+                return [
+                    f"{counts[end] / len(column):.0%} of the actions are exactly {values[end]:g}, "
+                    f"as if they were clipped or rounded. {PROBABILITY} is then not their density, "
+                    "and ace and weighted_is are biased; log each action as it was drawn"
+                ]
+    return []

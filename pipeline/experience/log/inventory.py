@@ -7,8 +7,8 @@ import numpy as np
 
 from pipeline.experience.base import Inventory
 from pipeline.experience.formats.columns import listed
-from pipeline.experience.log import actions, checks
-from pipeline.experience.log.imported import Imported
+from pipeline.experience.log import checks
+from pipeline.experience.log.logged_run import LoggedRun
 
 MOST_DESCRIBED = 6
 
@@ -23,24 +23,28 @@ class Summary(NamedTuple):
     unread: list[str]
     notes: list[str]
     warnings: list[str]
+    idle: dict[str, str]
+    """The keys that have no effect on it, each with the reason."""
 
     @classmethod
     def of(
-        cls, read: Callable[[], Imported], fit: checks.Fit, share: float, test: bool
+        cls, read: Callable[[], LoggedRun], fit: checks.Fit, share: float, test: bool
     ) -> "Summary":
         """Checks every row on the way."""
         log = read()
+        place = log.parsed.table.place
         parts = (np.arange(0), np.arange(len(log.ended))) if test else log.split(share)
         for index in parts[test : 1 + bool(share or test)]:
-            for _ in checks.transitions(log, index, fit):
-                pass
+            for number, rows in enumerate(checks.transitions(log, index, fit)):
+                if fit.policy and not (number or log.parsed.has_probability):
+                    checks.check_frequencies(fit.policy, fit.environment, rows, place)
         learned, held = ([log.episodes(index), len(index)] for index in parts)
         notes, warnings = log.notes(), log.timeline.warnings
         if fit.environment.continuous_actions:
             notes.insert(1, "actions are continuous, so any probabilities are densities")
             if log.parsed.has_probability or fit.policy:
-                warnings = warnings + actions.not_as_drawn(log)
-        return cls(learned, held, log.parsed.has_probability, log.unread, notes, warnings)
+                warnings = warnings + checks.not_as_drawn(log)
+        return cls(learned, held, log.parsed.has_probability, log.unread, notes, warnings, log.idle)
 
 
 def of(training: list[tuple[str, Summary]], testing: list[tuple[str, Summary]]) -> Inventory:

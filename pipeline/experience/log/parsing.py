@@ -1,6 +1,7 @@
 """A table's rows as numbers, in the order of the file, with every cell checked."""
 
 import bisect
+import re
 from collections import defaultdict
 from typing import Any, NoReturn
 
@@ -8,12 +9,16 @@ import numpy as np
 
 from pipeline.core import limits
 from pipeline.errors import UserError
-from pipeline.experience.formats.columns import FLAGS, PROBABILITY, VECTORS
-from pipeline.experience.formats.table import Batch, Fields, Table
+from pipeline.experience.formats.columns import FLAGS, PROBABILITIES, PROBABILITY, VECTORS
+from pipeline.experience.formats.table import ONE_STEP_A_ROW, Batch, Fields, Table
 from pipeline.experience.log.spool import Spool
 from pipeline.experience.transitions import transition_dtype
 
+ROUNDING = 0.0051
+"""How far a probability that was logged with two decimals can lie from the true one."""
 IDS = ("episode", "env")
+SWITCHES = (*FLAGS, "not_done", "is_first")
+"""The fields that hold 0 or 1."""
 BLANKS = {"action": "no_action", "next_observation": "no_next"}
 """The vectors that may be empty, and the mark for each."""
 
@@ -75,6 +80,8 @@ class Parsed:
             field: parts.pop(field) or [np.zeros((count, 1))] for field in VECTORS if field in parts
         }
         seen["action"] = parts.pop("action")
+        for field in parts.keys() & PROBABILITIES:
+            parts[field] = [self._of_whole_action(field, np.hstack(parts[field]), seen["action"])]
         found = {field: self._single(field, group) for field, group in parts.items()}
         if not self.count:
             self.widths = [part.shape[1] for part in seen["observation"]]
@@ -102,10 +109,12 @@ class Parsed:
         rows["reward"] = reward
         marks["unpaid"] = ~(abs(reward) > 0)
         rows[PROBABILITY] = self._probabilities(found, idle)
-        for flag in FLAGS:
+        for flag in SWITCHES:
             if (values := found.get(flag)) is not None:
                 marks[flag] = values == 1
                 self._require(flag, values, marks[flag] | (values == 0) | (np.isnan(values) & idle))
+        if "not_done" in marks:
+            marks["done"] = ~marks.pop("not_done")
         if "step" in found:
             self._require("step", found["step"], np.isfinite(found["step"]))
         return marks
@@ -129,7 +138,8 @@ class Parsed:
                 self.labels[key] = {} if cells.holds_labels(column) else None
             if (labels := self.labels.get(key)) is not None:
                 return cells.labelled(column, labels).reshape(rows, -1)
-            return self.cells.numbers(column, field in FLAGS).reshape(rows, -1)
+            column = cells.as_dates(column) if field == "step" else column
+            return self.cells.numbers(column, field in SWITCHES).reshape(rows, -1)
         except cells.BadCell as bad:
             self._refuse(
                 bad.args[0] * rows // len(column), f"{self._name(field, at)} {bad.args[1]}"
@@ -137,8 +147,40 @@ class Parsed:
 
     def _single(self, field: str, group: list[np.ndarray]) -> np.ndarray:
         if (width := sum(part.shape[1] for part in group)) != 1:
-            self._refuse(0, f"{field} has {width} values in each row; it must have one")
+            hint = f". {ONE_STEP_A_ROW}" * (len(group) == 1)
+            self._refuse(0, f"{field} has {width} values in each row; it must have one{hint}")
         return group[0][:, 0]
+
+    def _of_whole_action(
+        self, field: str, values: np.ndarray, actions: list[np.ndarray]
+    ) -> np.ndarray:
+        """(rows, 1), from a value for each dimension of the action or for each discrete action."""
+        if (width := values.shape[1]) == 1:
+            return values
+        action, logarithm = np.hstack(actions), field == "log_probability"
+        if action.shape[1] == width:
+            self._require(field, values, ~(values <= 0) | logarithm)
+            return (np.sum if logarithm else np.prod)(values, axis=1, keepdims=True)
+        if action.shape[1] > 1 or self.labels.get(("action", 0)) is not None:
+            self._refuse(
+                0,
+                f"{field} has {width} values in each row. It must have one, or one for each "
+                "dimension of the action, or one for each action if these are numbered",
+            )
+        idle, first = np.isnan(action), int(bool(re.search(r"\D1\W?$", self.fields[field][0])))
+        first *= len(self.fields[field]) > 1
+        with np.errstate(over="ignore"):
+            total = (np.exp(values) if logarithm else values).sum(axis=1, keepdims=True)
+        if (wrong := ~(abs(total - 1) <= ROUNDING * min(width, 10)) & ~idle).any():
+            self._refuse(
+                int(wrong.argmax()),
+                f"the {width} probabilities add up to {total[wrong][0]:.4g}; if there is one for "
+                "each action they must add up to 1, and otherwise name that of the action taken",
+            )
+        numbered = np.isin(action - first, np.arange(width)) | idle
+        right = f"from {first} to {first + width - 1}, as its probabilities are numbered"
+        self._require("action", action, numbered, right)
+        return np.take_along_axis(values, np.where(idle, 0, action - first).astype(int), axis=1)
 
     def _fill(self, out: np.ndarray, field: str, group: list[np.ndarray]) -> np.ndarray:
         """Returns which rows are empty, as only an action or a next observation may be."""
@@ -193,6 +235,8 @@ class Parsed:
     def _name(self, field: str, at: int = 0, width: int | None = None) -> str:
         names = self.fields.get(field, [])
         whole = field in VECTORS and names == [field] and width
+        if names[1:] and field in PROBABILITIES and width == 1:
+            return field
         return names[at] if names and width in (None, len(names)) and not whole else f"{field}_{at}"
 
     def _refuse(self, row: int, message: str) -> NoReturn:
@@ -204,7 +248,7 @@ def _packed(values: np.ndarray) -> np.ndarray:
     return values.view(f"V{values[0].nbytes}")
 
 
-_RIGHT = dict.fromkeys(FLAGS, "0 or 1 (or false or true)") | {
-    PROBABILITY: "above 0 and finite",
+_RIGHT = dict.fromkeys(SWITCHES, "0 or 1 (or false or true)") | {
+    PROBABILITY: "above 0 and finite; a logarithm goes under `columns: {log_probability: NAME}`",
     "log_probability": "between -700 and 700",
 }

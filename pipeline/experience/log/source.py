@@ -1,6 +1,7 @@
 """The source of experience that reads files."""
 
 import functools
+import re
 from collections.abc import Callable, Iterator, MutableMapping
 from typing import Annotated, Any, Literal
 
@@ -11,20 +12,27 @@ from pipeline.component import ANY_ACTIONS, Component, Count, Spec
 from pipeline.core.digests import digest
 from pipeline.core.fingerprint import fingerprint
 from pipeline.environments.base import Environment
+from pipeline.environments.gym_spaces import without_text
 from pipeline.errors import UserError
 from pipeline.experience.base import Inventory, Source
 from pipeline.experience.behaviours.base import Behaviour
+from pipeline.experience.formats import columns, minari_log
 from pipeline.experience.formats.recordings import Recording, recordings
-from pipeline.experience.log import checks, extent, inventory, refusals
-from pipeline.experience.log.episodes import Stated
+from pipeline.experience.log import checks, extent, inventory
+from pipeline.experience.log.ends import Stated
 from pipeline.experience.log.estimation import with_estimates
 from pipeline.experience.log.extent import Extent
-from pipeline.experience.log.imported import Imported, imported
 from pipeline.experience.log.inventory import Summary
+from pipeline.experience.log.logged_run import LoggedRun, logged_run
 from pipeline.policies.distributions import Distribution
 
 Memo = MutableMapping[str, Any]
 HELD_OUT_SHARE = 0.3
+DENSITY = (
+    "log the density of each action, or state the behaviour that made the log, with its own "
+    "numbers, as in `policy: {name: gaussian, mean: M, sd: S}`"
+)
+MAY_BE_PROBABILITY = r"prob(?!e|lem)|propens|dens|pdf|likel|(^|_)(p|pi|mu|logp|logpi|lp)(_|\d|$)"
 
 
 class Log(Source):
@@ -33,7 +41,7 @@ class Log(Source):
     A file is one run, except an .npy, which can hold several. `columns` names columns that have
     none of the usual names, and `actions` the log's labels in the environment's order.
     `continuous` says which kind the actions are, where their values leave a doubt. `one_step`
-    makes each row an episode. `ends` says what a single `done`, or an id's end without a flag,
+    makes each row an episode. `ends` says what a single `done`, or an end without a flag,
     means; at the step `time_limit`, it is a truncation. `autoreset` says how a vector environment's
     resets were logged. Where files give no behaviour probability, `policy` states the behaviour or
     `estimate_policy` has it estimated. Estimators use `test_files`, or else the share `hold_out` of
@@ -104,7 +112,15 @@ class Log(Source):
             )
         if self.test_files and self.hold_out:
             raise UserError("`test_files` are held out already; remove them or `hold_out`")
-        refusals.check_kind(environment, self.continuous, bool(self.actions), self.estimate_policy)
+        if len(self.testing) > len(self.training):
+            raise UserError(
+                f"`test_files` hold {len(self.testing)} runs and `files` only {len(self.training)}. "
+                "Each run uses one test log, so the others would go unread; join them into one file"
+            )
+        if self.one_step:
+            self._refuse_beside_one_step()
+        self._check_kind_of_actions()
+        self._check_order_of_keys()
         if self.actions and not len(set(self.actions)) == len(self.actions) == environment.actions:
             raise UserError(
                 f"`actions` is {self.actions}; it must name each of the {environment.actions} "
@@ -115,18 +131,60 @@ class Log(Source):
         self.lacking: dict[bool, str] = {}
         """After `inventory`: what to say of a file without probabilities, by whether it is a test."""
 
-    def open(self, run: Recording) -> Imported:
-        return imported(run, *self.reading)
+    def _refuse_beside_one_step(self) -> None:
+        harmless = {"ends": "terminated", "time_limit": None, "autoreset": "none"}
+        for key, value in harmless.items():
+            if getattr(self, key) not in (None, value):
+                raise UserError(
+                    f"`{key}: {getattr(self, key)}` has no effect beside `one_step: true`, which "
+                    "makes each row a whole episode that terminates; remove one of the two"
+                )
 
-    def fit(self, testing: bool) -> checks.Fit:
+    def _check_kind_of_actions(self) -> None:
+        """Refuses `continuous`, `actions` or `estimate_policy` where they do not suit the actions."""
+        continuous = self.environment.continuous_actions
+        if self.continuous not in (None, continuous):
+            raise UserError(
+                f"`continuous` is {str(self.continuous).lower()}, but the environment's actions are "
+                f"{'continuous' if continuous else 'discrete'}; remove it"
+            )
+        if continuous and self.actions:
+            raise UserError("`actions` lists discrete actions, and these are continuous; remove it")
+        if continuous and self.estimate_policy:
+            raise UserError(
+                f"`estimate_policy` counts discrete actions. For continuous ones, {DENSITY}"
+            )
+
+    def _check_order_of_keys(self) -> None:
+        """A Minari dataset's Dict is flattened in its own order, which must be the environment's."""
+        own = getattr(self.environment, "key_paths", None)
+        if (space := getattr(self.environment, "observation_space", None)) is not None:
+            own = minari_log.key_paths(without_text(space))
+        for file, run in self.training + self.testing:
+            if own and file.format == "Minari":
+                with file.reading():
+                    theirs = file.table(run, set()).key_paths([])
+                if theirs != own and sorted(map(str, theirs)) == sorted(map(str, own)):
+                    raise UserError(
+                        f"{file.path} has the observation's parts in the order {theirs}, but the "
+                        f"environment has {own}; save the dataset with the environment's space"
+                    )
+
+    def open(self, run: Recording) -> LoggedRun:
+        return logged_run(run, *self.reading)
+
+    def fit(self, run: Recording, testing: bool) -> checks.Fit:
         """Without a simulator, nothing says that a state which only a test file shows is wrong."""
         environment = self.environment
         labels = self.actions or getattr(environment, "action_labels", None)
+        if labels and (declared := run.file.spaces()) and declared[1].dimensions == 1:
+            # Minari's reader counts actions from 0, whatever their space starts at.
+            labels = [one if isinstance(one, str) else one - declared[1].low[0] for one in labels]
         return checks.Fit(environment, labels, self.policy, testing and not environment.simulated)
 
     def summary(self, memo: Memo, run: Recording, testing: bool) -> Summary:
         """Checks every row."""
-        fit, share = self.fit(testing), self.hold_out or 0.0
+        fit, share = self.fit(run, testing), self.hold_out or 0.0
         against = [
             repr(fit.environment.space),
             fit.environment.actions,
@@ -139,9 +197,7 @@ class Log(Source):
         find = functools.partial(Summary.of, functools.partial(self.open, run), fit, share, testing)
         found = Summary(*self.remembered(memo, run, find, against))
         if not (found.has_probability or self.policy or self.estimate_policy):
-            self.lacking.setdefault(
-                testing, refusals.lack(run.file.path, found.unread, fit.environment)
-            )
+            self.lacking.setdefault(testing, _lack(run.file.path, found.unread, fit.environment))
         return found
 
     def inventory(self, memo: Memo) -> Inventory:
@@ -154,6 +210,13 @@ class Log(Source):
                 )
         training = [(run.file.path, self.summary(memo, run, False)) for run in self.training]
         testing = [(run.file.path, self.summary(memo, run, True)) for run in self.testing]
+        path, first = training[0]
+        for key, reason in first.idle.items():
+            if all(key in summary.idle for _, summary in training + testing):
+                raise UserError(
+                    f"`{key}: {str(getattr(self, key)).lower()}` has no effect on {path}, so remove "
+                    f"it: {reason}"
+                )
         self.has_behaviour_probability = False not in self.lacking
         return inventory.of(training, testing)
 
@@ -168,14 +231,14 @@ class Log(Source):
         ]
 
     def rows(self, seed: int, run: int, steps: int) -> Iterator[np.ndarray]:
-        log = self.open(self.training[run])
-        return self.read(log, log.split(self.hold_out or 0)[0], False, steps)
+        log, fit = self.open(self.training[run]), self.fit(self.training[run], False)
+        return self.read(log, log.split(self.hold_out or 0)[0], fit, steps)
 
     def read(
-        self, log: Imported, index: np.ndarray, test: bool, steps: int
+        self, log: LoggedRun, index: np.ndarray, fit: checks.Fit, steps: int
     ) -> Iterator[np.ndarray]:
         """The first `steps` of these rows, or all if there are fewer."""
-        checked = functools.partial(checks.transitions, log, index, self.fit(test))
+        checked = functools.partial(checks.transitions, log, index, fit)
         estimated = self.estimate_policy and not log.parsed.has_probability
         for rows in with_estimates(checked, self.environment.actions) if estimated else checked():
             yield rows[:steps]
@@ -216,9 +279,9 @@ class Log(Source):
         return [number, (self.testing or self.training)[number].identity()]
 
     def held_out(self, seed: int, run: int, steps: int) -> Iterator[np.ndarray]:
-        log = self.open((self.testing or self.training)[self.held_out_run(run)])
+        log = self.open(recording := (self.testing or self.training)[self.held_out_run(run)])
         index = log.split(self.hold_out)[1] if self.hold_out else np.arange(len(log.ended))
-        return self.read(log, index, bool(self.testing), steps)
+        return self.read(log, index, self.fit(recording, bool(self.testing)), steps)
 
     def why_no_states(self) -> str | None:
         if self.environment.restorable:
@@ -231,6 +294,35 @@ class Log(Source):
         observations = logged()["observation"]
         picked = observations[rng.integers(len(observations), size=count)]
         return np.array([self.environment.restore(observation) for observation in picked])
+
+
+def _lack(path: str, unread: list[str], environment: Environment) -> str:
+    """The end of a refusal, for a file without probabilities whose `unread` columns may hold them."""
+    likely = [name for name in unread if re.search(MAY_BE_PROBABILITY, columns.plain(name))]
+    numbered = len({re.sub(r"\d+", "#", name) for name in likely}) == 1
+    continuous, count = environment.continuous_actions, environment.actions
+    if likely[1:] and len(likely) == count and (numbered or continuous):
+        likely.sort(key=lambda name: (len(name), name))
+        each = "density in each dimension" if continuous else "probability of each action"
+        column = f"If these hold its {each}, write {columns.probability_entry(likely)}"
+    elif len(likely) == 1:
+        column = (
+            f"If {likely[0]} is its probability of the whole action taken, write "
+            f"{columns.probability_entry(likely)}"
+        )
+    else:
+        column = (
+            "Name the column that has its probability of the whole action taken under `columns`, "
+            "as `behaviour_probability` or `log_probability`"
+        ) + f" (it may be one of {columns.listed(likely)})" * bool(likely)
+    discrete = (
+        "state the behaviour if you know it (`policy: uniform`, a list of probabilities or a "
+        "behaviour's name), or write `estimate_policy: true` if it never changed"
+    )
+    return (
+        f"{path} does not give. They are the logging policy's, and are set beside `files`. "
+        f"{column}. Otherwise {DENSITY if continuous else discrete}"
+    )
 
 
 def _description(value: Any) -> Any:

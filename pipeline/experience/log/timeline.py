@@ -6,7 +6,7 @@ from typing import NoReturn
 import numpy as np
 
 from pipeline.errors import UserError
-from pipeline.experience.continuity import apart
+from pipeline.experience.continuity import differ
 from pipeline.experience.formats.columns import FLAGS
 from pipeline.experience.log.parsing import Parsed
 
@@ -26,6 +26,10 @@ class Timeline:
         self.parsed, self.marks = parsed, parsed.marks
         self.notes: list[str] = []
         self.warnings: list[str] = []
+        self.unbroken = False
+        """Whether each of the first rows that has no flag leads on to the next."""
+        self.ends_by_step_alone = False
+        """Whether the step restarts, although the rows lead on and nothing else ends episodes."""
         marks, self.source = self.marks, np.arange(parsed.count, dtype=np.int32)
         marks["ended"] = np.zeros(parsed.count, bool)
         for flag in marks.keys() & FLAGS:
@@ -34,8 +38,10 @@ class Timeline:
         marks["stream_ends"] = _last(marks.pop("env", marks["ended"][:1]), len(self))
         if "episode" in marks:
             marks["last"] = _last(marks.pop("episode"), len(self)) | marks["stream_ends"]
+        if (first := marks.pop("is_first", None)) is not None:
+            marks["last"] = marks.get("last", False) | np.r_[first[1:], True] | marks["stream_ends"]
         if (step := marks.pop("step", None)) is not None and (step[1:] <= step[:-1]).any():
-            marks["last"] = marks.get("last", False) | np.r_[step[1:] <= step[:-1], True]
+            self._restart_by(step)
         if not parsed.has_next:
             marks["follows"] = np.r_[self.source[1:], self.source[-1]]
 
@@ -73,16 +79,36 @@ class Timeline:
         found = [np.zeros(0, bool)]
         for some in self.pieces(index):
             reached, below = self.rows(some), self.rows(some + stride)
-            found.append(~apart(reached["next_observation"], below["observation"]))
+            found.append(~differ(reached["next_observation"], below["observation"]))
         return np.concatenate(found)
+
+    def _restart_by(self, step: np.ndarray) -> None:
+        """An episode begins where the step does not grow."""
+        marks, falls = self.marks, np.r_[step[1:] <= step[:-1], True]
+        if "last" not in marks:
+            starts = step[1:][falls[:-1]]
+            alike = np.unique(starts, return_counts=True)[1].max() > len(starts) / 2
+            if not alike and self.unbroken:
+                return
+            if not alike and len(starts) > len(step) / 4:
+                raise UserError(
+                    f"{self.where(falls.argmax() + 1)}: {self.parsed.fields['step'][0]} falls here "
+                    f"and in {len(starts) - 1:,} more rows, so it does not count steps in order. "
+                    "Sort the rows by time, or name the episodes' ids (`columns: {episode: NAME}`); "
+                    "if it is no step, write `columns: {step: null}`"
+                )
+            self.ends_by_step_alone = self.unbroken
+        marks["last"] = marks.get("last", False) | falls
 
     def _untangle(self) -> None:
         marks = self.marks
         if self.parsed.has_next and "env" not in marks:
             going = np.flatnonzero(~marks["ended"][: min(len(self) - 1, 4 * MOST_ENVIRONMENTS)])
             if self.leads_on(going).all():
-                marks.pop("step", None)
+                if "episode" in marks:
+                    marks.pop("step", None)
                 if len(going):
+                    self.unbroken = True
                     return
             elif stride := self._stride(going):
                 marks["env"] = self.source % stride
@@ -111,7 +137,7 @@ class Timeline:
             above, below = self.rows(order[joins]), self.rows(order[joins + 1])
             if (
                 not len(joins)
-                or apart(above["next_observation"], below["observation"]).mean() > 0.1
+                or differ(above["next_observation"], below["observation"]).mean() > 0.1
             ):
                 return
         self.keep(order)
@@ -130,7 +156,7 @@ class Timeline:
         for stride in range(2, min(MOST_ENVIRONMENTS, len(rows) // 4) + 1):
             tried = going[going + stride < len(rows)]
             if len(tried) >= 20 and not any(
-                apart(rows["next_observation"][some], rows["observation"][some + stride]).any()
+                differ(rows["next_observation"][some], rows["observation"][some + stride]).any()
                 for some in (tried[:20], tried)
             ):
                 return stride

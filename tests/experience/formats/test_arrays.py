@@ -1,6 +1,7 @@
 """NPZ, NPY and Parquet."""
 
 import itertools
+import uuid
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 from pipeline.errors import UserError
+from pipeline.experience import continuity
 from pipeline.experience.formats import array_log, parquet_log
 from tests import logs
 
@@ -192,3 +194,75 @@ def test_a_tensor_arrives_in_its_logical_order(order):
             logs.read(path)
     else:
         assert (logs.read(path)["observation"] == stored.transpose(0, *order).reshape(50, -1)).all()
+
+
+def test_a_structured_array_of_700_columns():
+    rows = logs.random_rows(dimensions=350)
+    np.save("log.npy", logs.frame(rows).to_records(index=False))
+    logs.assert_same(logs.read("log.npy"), rows)
+
+
+EPISODE = continuity.episode_numbers(ROWS)
+FIRSTS = continuity.firsts(ROWS)
+LASTS = np.r_[FIRSTS[1:], len(ROWS)] - 1
+
+
+@pytest.mark.parametrize(
+    "split",
+    [
+        {"indices": FIRSTS[1:]}, {"episode_ends": LASTS + 1}, {"episode_ends": LASTS},
+        {"episode_lengths": LASTS + 1 - FIRSTS}, {"episode_starts": FIRSTS},
+    ],
+)  # fmt: skip
+def test_arrays_with_an_entry_for_each_episode(split):
+    arrays = {"obs": sequences(ROWS), "acts": ROWS["action"], "rews": ROWS["reward"]}
+    np.savez("log.npz", **arrays, **split, terminal=ROWS["terminated"][LASTS])
+    logs.assert_same(logs.read("log.npz"), ROWS, without=["behaviour_probability"])
+    np.savez("log.npz", **arrays, **{name: values[::-1] + 1 for name, values in split.items()})
+    with pytest.raises(UserError, match="or else hold the episodes' lengths"):
+        logs.read("log.npz")
+
+
+def test_indices_with_an_entry_for_each_row_split_nothing():
+    np.savez("log.npz", **COLUMNS, indices=np.arange(50))
+    logs.assert_same(logs.read("log.npz"), ROWS)
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        lambda n: pa.array([uuid.UUID(int=2**127 + int(one)).bytes for one in n], pa.uuid()),
+        lambda n: pa.array(map(str, n), pa.string_view()),
+    ],
+)
+@pytest.mark.parametrize(
+    "steps",
+    [
+        lambda t: pa.array(t.astype("M8[D]")),
+        lambda t: pa.array(t.astype("m8[s]")),
+        lambda t: pa.array(t.astype("M8[D]").astype(str)),
+    ],
+)
+def test_parquet_ids_and_dates_put_rows_in_order(ids, steps):
+    table = pa.table({name: values.tolist() for name, values in COLUMNS.items()})
+    table = table.append_column("step", steps(np.arange(50)))
+    order = np.r_[FIRSTS, np.setdiff1d(np.arange(50), FIRSTS)[::-1]]
+    parquet.write_table(table.take(order).append_column("episode", ids(EPISODE[order])), "log.pq")
+    logs.assert_same(logs.read("log.pq"), ROWS)
+
+
+def test_parquet_words_as_string_views():
+    words = pa.array(np.array(["a", "b", "c"])[ROWS["action"]].tolist(), pa.string_view())
+    logs.assert_same(logs.read(write_parquet(action=words)), ROWS)
+
+
+def test_parquet_structs_keep_their_order_in_rows_and_in_policies():
+    path = write_parquet(
+        observation=[{"y": y, "x": x} for y, x in ROWS["observation"]],
+        next_observation=[{"x": x, "y": y} for y, x in ROWS["next_observation"]],
+        behaviour_probability=[0.5] * 50,
+        info=[{"extra": {"a": 1}, "propensity": p} for p in ROWS["behaviour_probability"]],
+    )
+    columns = {"behaviour_probability": "info.propensity"}
+    logs.assert_same(logs.read(path, columns=columns), ROWS)
+    assert logs.source([path]).environment.numbered({"x": 1, "y": 2}) == [2, 1]

@@ -1,5 +1,6 @@
 """Names of columns, cells that hold words or vectors, and files of other kinds."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 
 from pipeline.errors import UserError
+from pipeline.experience import continuity
 from pipeline.experience.formats.columns import locate
 from tests import logs
 
@@ -136,3 +138,50 @@ def test_other_kinds_are_told_what_they_are(path, message):
     Path(path).touch()
     with pytest.raises(UserError, match=message):
         logs.read(path)
+
+
+def test_columns_s0_to_s33_are_an_observation():
+    own, following = ([f"{stem}{d}" for d in range(34)] for stem in ("s", "ns"))
+    found = locate([*sorted(own), "a0", "a1", "a2", "r", *following], {}, "log")
+    assert (found["observation"], found["next_observation"]) == (own, following)
+    assert found["action"] == ["a0", "a1", "a2"]
+    with pytest.raises(UserError, match="no column for observation"):
+        locate(["s0", "a", "r", "s1"], {}, "log")
+
+
+def test_a_dict_of_the_users_columns_keeps_their_order():
+    Path("log.csv").write_text('speed,place,a,r\n"[1, 2]",3,0,1\n"[2, 3]",4,1,1\n')
+    source = logs.source(["log.csv"], columns={"observation": ["speed", "place"]}, one_step=True)
+    assert source.environment.numbered({"place": 3, "speed": [1, 2]}) == [1, 2, 3]
+    with pytest.raises(UserError, match="lacks one of the log's speed, place"):
+        source.environment.numbered({"place": 3})
+
+
+@pytest.mark.parametrize("layout", ["batches", "episodes", "columns"])
+def test_json_objects_that_hold_many_steps(layout):
+    rows = logs.random_rows()
+    parts = {"batches": np.split(rows, [7, 8, 30]), "columns": [rows]}
+    with open("log.json", "w") as file:
+        for part in parts.get(layout, continuity.episodes(rows)):
+            line = {name: part[name].tolist() for name in logs.FIELDS}
+            if layout == "episodes":
+                line["observation"].append(line.pop("next_observation")[-1])
+                line |= {flag: line[flag][-1] for flag in ("terminated", "truncated")}
+            print(json.dumps(line), file=file)
+    logs.assert_same(logs.read("log.json"), rows)
+
+
+def test_json_lines_without_flags_are_an_episode_each():
+    lines = [{"obs": [0] * n, "action": [1] * n, "reward": [1] * n} for n in (3, 1, 2)]
+    Path("log.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    assert logs.read("log.jsonl")["terminated"].tolist() == [0, 0, 1, 1, 0, 1]
+    Path("log.jsonl").write_text("\n".join(map(json.dumps, [*lines, lines[0] | {"obs": "BCJN"}])))
+    with pytest.raises(UserError, match="line 4: obs is 'BCJN'; in a batch of 3"):
+        logs.read("log.jsonl")
+
+
+def test_a_vector_of_rewards_is_no_batch():
+    line = {"obs": [0, 1], "action": [0.5, 1], "reward": [1, 2], "terminated": True}
+    Path("log.jsonl").write_text(f"{json.dumps(line)}\n" * 3)
+    with pytest.raises(UserError, match="reward has 2 values in each row"):
+        logs.read("log.jsonl")

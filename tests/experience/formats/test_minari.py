@@ -1,3 +1,4 @@
+import itertools
 import json
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
+import pipeline
 from pipeline.errors import UserError
 from pipeline.experience.formats.minari_export import to_minari
 from tests import logs
@@ -173,3 +175,31 @@ def test_dict_observations_are_flattened_in_the_order_of_their_space():
     assert (rows["observation"] == [7, 1, 2]).all() and (
         rows["next_observation"] == [8, 3, 0]
     ).all()
+
+
+@pytest.mark.parametrize("data_format", ["hdf5", "arrow"])
+def test_a_policy_reads_a_dict_in_the_datasets_order_and_without_its_text(data_format):
+    parts = [
+        ("position", spaces.Discrete(3)),
+        ("mission", spaces.Text(5)),
+        ("angle", spaces.Discrete(3)),
+    ]
+    position, angle = np.random.default_rng(0).integers(3, size=(2, 301))
+    actions = np.random.default_rng(1).integers(3, size=300)
+    episode = minari.data_collector.EpisodeBuffer(
+        observations={"position": position, "mission": ["go"] * 301, "angle": angle},
+        actions=actions - 1, rewards=1.0 * (actions == position[:-1]),
+        terminations=[False] * 300, truncations=[False] * 300, infos={},
+    )  # fmt: skip
+    minari.create_dataset_from_buffers(
+        "made-v0", [episode], observation_space=spaces.Dict(parts),
+        action_space=spaces.Discrete(3, start=-1), data_format=data_format,
+    )  # fmt: skip
+    learner = {"name": "q_learning", "alpha": 1, "gamma": 0}
+    runs = pipeline.run(None, learner, experience={"files": ["minari:made-v0"]}, debug=True)
+    policy = runs.policy(greedy=True)
+    for p, a in itertools.product(range(3), repeat=2):
+        assert policy({"angle": a, "mission": "go", "position": p}) == p - 1
+    swapped = logs.source(["minari:made-v0"]).implied_environment()
+    with pytest.raises(UserError, match="parts in the order"):
+        logs.source(["minari:made-v0"], swapped | {"key_paths": [["angle"], ["position"]]})

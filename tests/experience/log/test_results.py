@@ -1,9 +1,13 @@
 """Logs as people have them, from the file to the summary, against answers known by construction."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from scipy import stats
 
 import pipeline
 from pipeline import plots
@@ -282,3 +286,64 @@ def test_the_plan_says_how_columns_were_read():
         "60 episodes (180 rows) held out",
     ):
         assert line in plan
+
+
+def three_steps(layout):
+    """200 episodes that pay 1 on each of 3 steps, and the keys to read them with."""
+    table = chain(0).assign(reward=1.0)
+    seen, actions, rewards = table[["observation"]].to_numpy(), table.action, table.reward
+    if layout == "no flags or ids":
+        table = table.drop(columns=["terminated", "truncated"])
+        table.assign(next_observation=table.next_observation.clip(0, 2)).to_csv("log.csv")
+        return {"files": ["log.csv"], "ends": "terminated"}
+    if layout == "Stable-Baselines":
+        np.savez(
+            "log.npz", obs=seen, actions=actions.to_frame(), rewards=rewards,
+            episode_starts=table.observation == 0, episode_returns=np.full(200, 3.0),
+        )  # fmt: skip
+        return {"files": ["log.npz"], "one_step": False}
+    if layout == "imitation":
+        np.savez(
+            "log.npz", obs=np.tile(np.arange(4), 200)[:, None], acts=actions, rews=rewards,
+            terminal=np.ones(200, bool), indices=np.arange(3, 600, 3),
+        )  # fmt: skip
+        return {"files": ["log.npz"]}
+    table = table.assign(eps_id=table.index // 3, dones=table.terminated == 1)
+    table = table.drop(columns=["terminated", "truncated"])
+    batches = [json.dumps(part.to_dict("list")) for _, part in table.groupby(table.index // 7)]
+    Path("log.json").write_text("\n".join(batches))
+    return {"files": ["log.json"], "ends": "terminated"}
+
+
+@pytest.mark.parametrize("layout", ["no flags or ids", "Stable-Baselines", "imitation", "RLlib"])
+def test_other_tools_layouts(layout):
+    evaluation = {"objectives": "fqe", "max_steps": 50}
+    runs = pipeline.run(
+        None, Q, experience=three_steps(layout), evaluation=evaluation, progress=False
+    )
+    assert runs.returns()[0, 0, -1, 0] == pytest.approx(3)
+
+
+def test_densities_by_dimension_and_bounded_actions():
+    """The policy stays a standard normal, and 4.6% of it lies beyond 2 tanh(u)."""
+    ace = {"name": "ace", "actor": "gaussian", "gamma": 0.9, "alpha_actor": 0, "alpha_critic": 0.01}
+
+    def row(squashed):
+        def make(seed):
+            u = np.random.default_rng(seed).normal(size=(4000, 2))
+            actions, logged = 1.3 * u + [0, 0.5], stats.norm.pdf(u) / 1.3
+            if squashed:
+                actions[:, 0] = 2 * np.tanh(u[:, 0])
+                logged[:, 0] = stats.norm.pdf(u[:, 0]) * np.cosh(u[:, 0]) ** 2 / 2
+            table = pd.DataFrame(np.hstack([actions, logged]), columns=["a_0", "a_1", "p_0", "p_1"])
+            return table.assign(obs=0, reward=actions[:, 1] + 2)
+
+        section = {"learners": {"ace": ace}, "checkpoint_every": 4000}
+        columns = {"behaviour_probability": ["p_0", "p_1"]}
+        found = study(make, ["weighted_is"], section=section, one_step=True, columns=columns)
+        return found.summary().iloc[0], " ".join(found.warnings())
+
+    covered, said = row(False)
+    assert covered.low < 2 < covered.high < 2.1 and covered.support == "ok" and not said
+    bounded, said = row(True)
+    assert bounded.support == "flagged" and "beyond the behaviour's support" in said

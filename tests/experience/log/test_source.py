@@ -106,7 +106,8 @@ def test_keys_follow_the_files_that_a_run_uses(environment):
     first = keys()
     Path("moved.csv").write_bytes(Path("a.csv").read_bytes())
     assert keys(files=["moved.csv"]) == keys(files=["a.csv", "b.npz"]) == first
-    assert keys(test_files=["c.parquet", "b.npz"], objectives=["weighted_is", "fqe"]) == first
+    more = {"files": ["a.csv", "moved.csv"], "test_files": ["c.parquet", "b.npz"]}
+    assert keys(**more, objectives=["weighted_is", "fqe"]) == first
     logs.write("c.parquet", logs.random_rows(seed=5))
     assert keys()[0] == first[0] and keys()[1] != first[1]
     rows = logs.random_rows()
