@@ -23,12 +23,16 @@ class Snapshot:
         """What `earlier` has read is reused, where it is this package's and was not replaced."""
         self._earlier = earlier._nodes if earlier else {}
         self._nodes: dict[int, tuple[Any, Node]] = {}
+        self._for_compiling: dict[int, Node] = {}
         self._digests: dict[tuple[int, bool], str] = {}
 
     def fingerprint(self, definition: Any, messages: bool = False) -> str:
-        """With `messages`, the texts of errors count too, as they do in compiled code."""
+        """`messages` is for compiled code, in which the texts of errors count too.
+
+        The user's values are then read once more, since a `setup` may have changed them by now.
+        """
         if (key := (id(definition), messages)) not in self._digests:
-            reached = self.reach(definition)
+            reached = self.reach(definition, compiling=messages)
             numbers = {id(one): number for number, (one, _) in enumerate(reached)}
             graph = [
                 [*node.parts.values(), [numbers[id(link)] for link in node.links]]
@@ -48,16 +52,21 @@ class Snapshot:
             label: digest(sorted(values))[:8] for label, values in sorted(found.items()) if label
         }
 
-    def reach(self, *definitions: Any) -> list[tuple[Any, Node]]:
+    def reach(self, *definitions: Any, compiling: bool = False) -> list[tuple[Any, Node]]:
         """These definitions and all that they use, in an order that does not depend on their location."""
         found: dict[int, tuple[Any, Node]] = {}
         waiting = list(definitions)
         while waiting:
             if (key := id(definition := waiting.pop())) not in found:
-                if key not in self._nodes:
+                if is_new := key not in self._nodes:
                     self._nodes[key] = definition, self._node(definition)
-                found[key] = self._nodes[key]
-                waiting += found[key][1].links
+                node = self._nodes[key][1]
+                if compiling and node.is_users:
+                    if key not in self._for_compiling:
+                        self._for_compiling[key] = node if is_new else read(definition)
+                    node = self._for_compiling[key]
+                found[key] = definition, node
+                waiting += node.links
         return list(found.values())
 
     def _node(self, definition: Any) -> Node:

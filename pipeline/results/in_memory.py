@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import xxhash
 
 from pipeline.config.experiment import Experiment
 from pipeline.core import tracebacks
@@ -23,6 +24,7 @@ from pipeline.policies.family import Family
 from pipeline.results.at_call import AtCall
 from pipeline.results.scoring import Scorecard, batches
 from pipeline.results.trained import Trained
+from pipeline.results.warnings import logs
 from pipeline.store.layout import records, trimmed
 
 if TYPE_CHECKING:
@@ -66,6 +68,9 @@ class Runs(Trained):
         self._finished: list[list[_Block]] = []
         self._latest: dict[int, np.ndarray] = {}
         self._evaluated: dict[str, np.ndarray] = {}
+        self._warnings: list[str] = []
+        self._logged: dict[int, tuple[np.ndarray | None, str]] = {}
+        """While training from a log: the start of each of the first runs, and every run's checksum."""
 
     @property
     def experiment(self) -> Experiment:
@@ -111,9 +116,19 @@ class Runs(Trained):
                         self._finished.append(blocks[run])
                     yield (done := done + count)
 
-    def fix(self, at_call: AtCall) -> None:
+    def warnings(self) -> list[str]:
+        """What is doubtful in the log that was learned from, as a stored study's report says it."""
+        return list(self._warnings)
+
+    def finish(self, at_call: AtCall) -> None:
         """Hold all later computing to this state. A file cannot be held, so it is used at once."""
-        self._at_call = at_call
+        self._at_call, experiment = at_call, self.experiment
+        if self._logged:
+            starts = [start for start, _ in self._logged.values() if start is not None]
+            checksums = [checksum for _, checksum in self._logged.values()]
+            space = experiment.source.environment.space
+            self._warnings = list(logs.of_rows(experiment.config, space, starts, checksums))
+            self._logged.clear()
         if at_call.needs_files and not self.interrupted:
             self._evaluated = {name: self.returns(name) for name in self.experiment.objectives}
 
@@ -122,6 +137,9 @@ class Runs(Trained):
             source, seed = self.experiment.new_source(), self.experiment.seed
             with interpreted(self._interprets):
                 rows = joined(source.rows(seed, run, self.experiment.steps))
+            if source.recorded and self.interrupted:  # which it is until the training has ended
+                start = logs.start_of(rows).copy() if run < logs.MOST_RUNS else None
+                self._logged[run] = start, xxhash.xxh3_64_hexdigest(rows.view(np.uint8).data)
             kept = len(self._latest) * rows.nbytes < HELD_BYTES and len(self._latest) < 16
             self._latest = (self._latest if kept else {}) | {run: rows}
         return self._latest[run]

@@ -6,6 +6,7 @@ import functools
 import os
 import sys
 import time
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -77,6 +78,9 @@ def run(
         done[label], conditions[label] = Runs(experiment, LABEL, debug), values
         done[label].held = held
     train = functools.partial(_train, (on_step, on_episode, on_checkpoint), record, progress)
+    for notes in {tuple(experiment.notes): None for experiment, _ in checked if progress}:
+        if notes:
+            print("How the logs are read:", *notes, sep="\n  ", file=sys.stderr)
     for runs in done.values():
         if by_episodes:
             every = runs.experiment.config["checkpoint_every"]
@@ -86,7 +90,9 @@ def run(
         if runs.interrupted:
             break
     for one in done.values():
-        one.fix(AtCall(one.experiment, began))
+        one.finish(AtCall(one.experiment, began))
+    for message in dict.fromkeys(message for one in done.values() for message in one.warnings()):
+        warnings.warn(message, stacklevel=3)  # past the decorator
     return Varied("notebook", conditions, done.__getitem__) if values else runs
 
 

@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 
 import pipeline
+from pipeline.config.reading import read_config
+from pipeline.core import fingerprint
 from pipeline.errors import UserError
 from tests import studies
 
@@ -16,6 +18,7 @@ pytestmark = pytest.mark.usefixtures("forget_plugins")
 
 Q = {"name": "q_learning", "alpha": 0.5, "gamma": 0.9}
 SMALL = {"steps": 4, "evaluation": {"episodes": 1, "max_steps": 2}, "debug": True}
+STALL = {"environment": "stall", "runs": 1, "steps": 1, "learners": {"q": Q}}
 PLUGIN = """
 import os, numpy as np
 from pipeline.plugin import *
@@ -134,3 +137,29 @@ def test_a_log_that_was_edited_is_not_passed_off_as_the_one_that_was_learned_fro
     assert runs.experience()["reward"].max() < 7
     with pytest.raises(UserError, match="the log of run 0 has changed since"):
         runs.returns()
+
+
+def test_compiled_code_follows_a_global_that_setup_sets(monkeypatch):
+    load(prepared="TABLE.fill(float(os.environ['PAY'])) or 1", paid="TABLE[0]")
+    for amount in (1, 5):
+        monkeypatch.setenv("PAY", str(amount))
+        source = read_config(studies.write_config(STALL)).experiments["study"].new_source()
+        assert next(source.rows(0, 0, 1))["reward"] == amount
+        fingerprint.refresh()
+
+
+def test_a_logs_warnings_are_those_of_the_stored_study(capsys):
+    rows = studies.train("mountain_car", Q, experience="uniform", features="identity", **SMALL)
+    rows = np.tile(rows.experience(), 2)
+    rows["observation"] *= 100
+    rows["next_observation"] *= 100
+    log = studies.write_log(rows, "a.csv") | {"files": ["a.csv", "b.csv"]}
+    studies.write_log(rows, "b.csv")
+    keys = {"experience": log, "features": "identity", "evaluation": {"objectives": []}}
+    section = {"environment": "mountain_car", "learners": {"q": Q}} | keys
+    stored = studies.run(section, "generate").warnings()
+    with pytest.warns(UserWarning) as shown:
+        runs = pipeline.run("mountain_car", Q, debug=True, **keys)
+    assert [str(one.message) for one in shown] == runs.warnings() == stored
+    assert len(stored) >= 2 and {one.filename for one in shown} == {__file__}
+    assert "How the logs are read:\n  a.csv" in capsys.readouterr().err

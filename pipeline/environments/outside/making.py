@@ -14,7 +14,7 @@ import gymnasium
 import numpy as np
 from gymnasium import wrappers
 
-from pipeline.core import fingerprint, tracebacks
+from pipeline.core import construction, tracebacks
 from pipeline.environments import atari
 from pipeline.environments.outside.global_random import Generators
 from pipeline.errors import UserError, choices
@@ -35,8 +35,7 @@ def make(id: str, kwargs: dict[str, Any], time_limit: int | None) -> gymnasium.E
     try:
         register(id)
         with contextlib.suppress(gymnasium.error.Error):  # `make` has the better message
-            # Read now: what instances later do to their class's values is no edit.
-            fingerprint.current.reach(creator(registration(id)))
+            construction.prepare(creator(registration(id)))
         with Generators(0).in_use():
             return gymnasium.make(
                 id, **{"disable_env_checker": True} | copy.deepcopy(kwargs) | limit

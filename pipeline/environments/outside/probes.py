@@ -47,7 +47,8 @@ def description(inner: Any) -> dict[str, Any]:
     rounded = [one.astype(np.float32) if one.dtype.kind == "f" else one for one in numbers]
     found = {f"a trial of {type(inner.unwrapped).__name__}": rounded}
     for layer in layers(inner):
-        for name, value in attributes_of(layer):
+        only_times = type(layer).__name__ == "RecordEpisodeStatistics"
+        for name, value in () if only_times else attributes_of(layer):
             if name not in ("spec", "_cached_spec"):  # the registration counts as code
                 found.setdefault(f"{type(layer).__name__}.{name}", []).append(value)
     return found

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,18 +18,29 @@ MOST_RUNS, MOST_BYTES = 10, 2**24
 
 
 def warnings(store: Store, space: Space) -> Iterator[str]:
-    starts = [store.experience(run) for run in range(min(store.runs, MOST_RUNS))]
-    starts = [rows[: MOST_BYTES // rows.itemsize + 1] for rows in starts]
-    yield from store.config.get("inventory", {}).get("warnings", [])
-    yield from _repeated(store)
+    starts = [start_of(store.experience(run)) for run in range(min(store.runs, MOST_RUNS))]
+    checksums = [files.promised_checksum(Path(shard)) for shard in store.manifest["experience"]]
+    return of_rows(store.config, space, starts, checksums)
+
+
+def start_of(rows: np.ndarray) -> np.ndarray:
+    return rows[: MOST_BYTES // rows.itemsize + 1]
+
+
+def of_rows(
+    config: dict[str, Any], space: Space, starts: list[np.ndarray], checksums: list[str]
+) -> Iterator[str]:
+    """From the `start_of` each of the first runs, and a checksum of every run's rows."""
+    yield from config.get("inventory", {}).get("warnings", [])
+    yield from _repeated(checksums)
     yield from _broken(starts)
     yield from _outside(space, starts)
 
 
-def _repeated(store: Store) -> Iterator[str]:
+def _repeated(checksums: list[str]) -> Iterator[str]:
     runs: dict[str, list[str]] = {}
-    for run, shard in enumerate(store.manifest["experience"]):
-        runs.setdefault(files.promised_checksum(Path(shard)), []).append(str(run))
+    for run, checksum in enumerate(checksums):
+        runs.setdefault(checksum, []).append(str(run))
     if twins := [group for group in runs.values() if len(group) > 1]:
         yield (
             f"Runs {listed(twins[0])} learn from the same rows, so they are not independent and "
