@@ -9,7 +9,7 @@ from pipeline.environments.base import Environment
 from pipeline.environments.finite import FiniteMdp
 from pipeline.errors import UserError
 from pipeline.experience.behaviours.base import Behaviour
-from pipeline.experience.swarm.distances.base import Distance
+from pipeline.experience.distances.base import Distance
 from pipeline.features.base import Features
 from pipeline.kernels.compiled import compiled
 from pipeline.kernels.maths import (

@@ -1,7 +1,8 @@
 """What a source of experience provides."""
 
+import importlib
 from collections.abc import Callable, Iterator, MutableMapping
-from typing import Any, ClassVar, NamedTuple, cast
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -42,6 +43,16 @@ class Source(Component):
     workers = 1
 
     __incidental__ = ("uses_workers", "why_no_probability", "why_no_held_out", "why_no_states")
+
+    @classmethod
+    def registered(cls) -> dict[str, type[Self]]:
+        """The swarm has a package of its own, which is loaded by name as a plugin would be."""
+        importlib.import_module("pipeline.swarm")
+        return super().registered()
+
+    @classmethod
+    def exists(cls, name: str) -> bool:
+        return super().exists(name) or name in cls.registered()
 
     @classmethod
     def expand(cls, written: Any) -> Any:

@@ -7,9 +7,8 @@ from pipeline.errors import UserError
 from pipeline.kernels.compiled import kernel
 from pipeline.kernels.lanes import Rows
 from pipeline.objectives.base import Trial
-from pipeline.objectives.episodes import Draws, Episodes
 from pipeline.objectives.rollouts import Rollouts
-from pipeline.objectives.samplers import Sampler
+from pipeline.objectives.samplers import Draws, Episodes, Sampler
 
 
 class AlternativeLife(Rollouts):

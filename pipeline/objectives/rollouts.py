@@ -13,8 +13,7 @@ from pipeline.kernels.compiled import kernel
 from pipeline.kernels.lanes import Rows
 from pipeline.objectives import samplers
 from pipeline.objectives.base import Objective, Scores, Trial
-from pipeline.objectives.episodes import Draws, Episodes
-from pipeline.objectives.samplers import Sampler
+from pipeline.objectives.samplers import Draws, Episodes, Sampler
 from pipeline.policies.linear import LinearFamily
 
 TYPICAL_STEPS = 250

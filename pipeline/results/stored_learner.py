@@ -15,7 +15,7 @@ from pipeline.results.estimates import analysis_of
 from pipeline.results.parameters import matching
 from pipeline.results.trained import Trained
 from pipeline.store import checksums
-from pipeline.store.layout import SERIES, Layout, trimmed
+from pipeline.store.layout import SERIES, STATISTICS, Layout, optional, trimmed
 from pipeline.store.learner_reader import LearnerStore
 
 if TYPE_CHECKING:
@@ -125,6 +125,12 @@ class StoredLearner(Trained):
     def _checkpoints(self, setting: int, run: int) -> np.ndarray:
         row = self.arrays.stored_policy(setting, run)
         return self._learn(setting, run).weights[0] if row is None else row["weights"]
+
+    def _statistics(self, setting: int, run: int) -> np.ndarray | None:
+        if (row := self.arrays.stored_policy(setting, run)) is not None:
+            return optional(row, STATISTICS)
+        statistics = self._learn(setting, run).statistics
+        return None if statistics is None else statistics[0]
 
     def series(self, setting: int, run: int) -> dict[str, np.ndarray]:
         """Curves of the training itself, such as `episode_reward` and `episode_length` online."""

@@ -20,6 +20,7 @@ NUMERIC = (
     "learners",
     "objectives",
     "policies",
+    "swarm",
 )
 NOT_NUMERIC = {
     "kernels/bounds.py", "kernels/compiled.py", "kernels/processor.py", "environments/frames.py",
@@ -28,6 +29,7 @@ NOT_NUMERIC = {
     "learners/neural/programs/__init__.py", "kernels/backend/__init__.py",
     "kernels/backend/cache.py", "kernels/backend/checks.py", "kernels/backend/failures.py",
     "kernels/backend/metric_calls.py", "environments/outside/prototypes.py",
+    "swarm/__init__.py",
 }  # fmt: skip
 """They check, compile, draw or export."""
 NO_PART_IN_RESULTS = {

@@ -28,7 +28,7 @@ def test_without_ale_py_the_error_says_what_to_install(monkeypatch):
 )
 def test_a_restored_game_goes_on_as_an_undisturbed_one(name, frameskip, stickiness, mode):
     pytest.importorskip("ale_py")
-    from pipeline.environments.outside.sticky_actions import Game
+    from pipeline.swarm.sticky_actions import Game
 
     kwargs = dict(obs_type="ram", frameskip=frameskip, repeat_action_probability=stickiness)
     maker = GymnasiumId(id=f"ALE/{name}-v5", kwargs=kwargs | {"mode": mode})

@@ -8,9 +8,8 @@ import pytest
 
 from pipeline import plots
 from pipeline.core import limits
-from pipeline.environments.outside import snapshots
 from pipeline.errors import UserError
-from pipeline.swarm import Swarm
+from pipeline.swarm import Swarm, snapshots
 from tests import studies
 
 pytestmark = pytest.mark.slow

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.experience.swarm.planner import Planner
-from pipeline.experience.swarm.search import (
+from pipeline.swarm.planner import Planner
+from pipeline.swarm.search import (
     BACK_UPS,
     CURVES,
     ENDING,
@@ -14,7 +14,7 @@ from pipeline.experience.swarm.search import (
     SCORES,
     STEPS,
 )
-from pipeline.experience.swarm.tree import WON
+from pipeline.swarm.tree import WON
 
 SEARCH = np.dtype(
     [(name, "<i8") for name in ("seed", "rows", "epochs", "walker_steps", "back_ups", "best_steps")]

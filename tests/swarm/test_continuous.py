@@ -6,12 +6,12 @@ import pytest
 from scipy import stats
 
 from pipeline.experience import continuity
-from pipeline.experience.swarm.proposals import BoxProposal
 from pipeline.kernels.compiled import interpreted
 from pipeline.spaces import Space
 from pipeline.swarm import Swarm
+from pipeline.swarm.proposals import BoxProposal
 from tests import studies
-from tests.experience.swarm.test_copies import Drift, registered
+from tests.swarm.test_copies import Drift, registered
 
 
 class Glide(Drift):

@@ -9,7 +9,7 @@ from pipeline.environments.base import Environment
 class Distance(Component):
     """How far apart two of the swarm's walkers are. Write `between`."""
 
-    package = "pipeline.experience.swarm.distances"
+    package = "pipeline.experience.distances"
 
     def setup(self, environment: Environment) -> None:
         """Check the parameters against the environment (raise UserError)."""

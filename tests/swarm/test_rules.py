@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from pipeline.experience.swarm.distances.euclidean import Euclidean
-from pipeline.experience.swarm.repeats import Repeats
-from pipeline.experience.swarm.tree import DEAD, ROOT, WON, Tree
-from pipeline.experience.swarm.walkers import Walkers, relativize
+from pipeline.experience.distances.euclidean import Euclidean
+from pipeline.swarm.proposals import Repeats
+from pipeline.swarm.tree import DEAD, ROOT, WON, Tree
+from pipeline.swarm.walkers import Walkers, relativize
 
 
 def rel(x):

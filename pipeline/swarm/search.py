@@ -12,12 +12,12 @@ import dataclasses
 
 import numpy as np
 
-from pipeline.experience.swarm.repeats import Repeats
-from pipeline.experience.swarm.simulator import Simulator
-from pipeline.experience.swarm.tree import CUT_OFF, DEAD, MOVING, ROOT, WON, Tree
-from pipeline.experience.swarm.walkers import Walkers, copy
 from pipeline.experience.transitions import put_action
 from pipeline.kernels.compiled import Struct, kernel
+from pipeline.swarm.proposals import Repeats
+from pipeline.swarm.simulator import Simulator
+from pipeline.swarm.tree import CUT_OFF, DEAD, MOVING, ROOT, WON, Tree
+from pipeline.swarm.walkers import Walkers, copy
 
 EPOCHS, STEPS, BEST, LOSSES, BACK_UPS, FRONTIER, RETREAT, UNDONE, DEEPEST, ENDING = range(10)
 """The entries of `Search.count`."""

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from pipeline.component import ANY_ACTIONS
-from pipeline.environments.saveable import is_copied
-from pipeline.experience.swarm import notes
-from pipeline.experience.swarm.planner import Planner, end_stretch
-from pipeline.experience.swarm.settings import SwarmSettings
+from pipeline.swarm import notes
+from pipeline.swarm.planner import Planner, SwarmSettings, end_stretch
+from pipeline.swarm.saveable import is_copied
 
 
 class SwarmSource(SwarmSettings):

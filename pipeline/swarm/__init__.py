@@ -1,4 +1,7 @@
-"""The swarm planner for notebooks."""
+"""The swarm planner, Fractal Monte Carlo: `Swarm` for notebooks, and the experience `swarm`.
+
+Nothing else in the package imports this. A config reaches it by name, as it does a plugin.
+"""
 
 import contextlib
 import copy
@@ -13,10 +16,11 @@ from pipeline.config.sections import SEED
 from pipeline.core import fingerprint, tracebacks
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
-from pipeline.experience.swarm import SwarmSource, notes
-from pipeline.experience.swarm.planner import NO_END, Planner
 from pipeline.experience.transitions import joined, row_dtype
 from pipeline.results.given_environment import environment_of
+from pipeline.swarm import notes
+from pipeline.swarm.planner import NO_END, Planner
+from pipeline.swarm.source import SwarmSource
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

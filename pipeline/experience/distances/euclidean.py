@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from pipeline.experience.swarm.distances.base import Distance
+from pipeline.experience.distances.base import Distance
 
 
 class Euclidean(Distance):

@@ -5,10 +5,10 @@ import math
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pipeline.experience.swarm.distances.base import Distance
-from pipeline.experience.swarm.simulator import Moves, move_dtype
-from pipeline.experience.swarm.tree import ROOT, WON, Tree
+from pipeline.experience.distances.base import Distance
 from pipeline.kernels.compiled import Struct, compiled
+from pipeline.swarm.simulator import Moves, move_dtype
+from pipeline.swarm.tree import ROOT, WON, Tree
 
 
 @compiled

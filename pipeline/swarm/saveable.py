@@ -24,7 +24,7 @@ def check_saveable(environment: Environment) -> None:
     if not isinstance(environment, GymnasiumObject):
         raise UserError(f"the swarm must save states, and {environment.name} has no explicit one")
     if is_copied(environment):
-        from pipeline.environments.outside import snapshots
+        from pipeline.swarm import snapshots
 
         snapshots.check(environment.make, environment.id)
 
@@ -38,7 +38,7 @@ def is_shareable(environment: Environment) -> bool:
     """Whether other processes can step it from the states that this one saved."""
     if not isinstance(environment, GymnasiumObject):
         return False
-    from pipeline.environments.outside import snapshots
+    from pipeline.swarm import snapshots
 
     pickled = environment.prototype or is_copied(environment)
     return not pickled or snapshots.survives_pickling(environment.make)
@@ -90,7 +90,7 @@ class Saveable(GymnasiumObject):
 
         inner = super().make(**more)
         if atari.is_game(inner):
-            from pipeline.environments.outside.sticky_actions import Game
+            from pipeline.swarm.sticky_actions import Game
 
             *wrappers, core = layers(inner)
             self.keeper: Any = Game(core)
@@ -111,7 +111,7 @@ class Saveable(GymnasiumObject):
         return self._reset, self._step
 
     def _reset(self, seed: int) -> Any:
-        from pipeline.environments.outside import snapshots
+        from pipeline.swarm import snapshots
 
         result = self.inner.reset(seed=seed)
         self.wrapped = _stateful(self.inner, self.keeper) if self.keeper else []
@@ -155,7 +155,7 @@ class Saveable(GymnasiumObject):
         held, rewards, mask = saved
         self.rewards, self.mask[:] = Rewards(*rewards), np.frombuffer(mask, bool)
         if not self.keeper:
-            from pipeline.environments.outside import snapshots
+            from pipeline.swarm import snapshots
 
             self.inner = snapshots.copied(held, self.id)
             return

@@ -14,10 +14,10 @@ import numpy as np
 
 from pipeline.core import plugins, tracebacks
 from pipeline.environments.gymnasium_id import GymnasiumId
-from pipeline.environments.saveable import Saveable
-from pipeline.experience.swarm.simulator import Endings, Moves, ObjectSimulator, Simulator
 from pipeline.kernels.callback import Callback
 from pipeline.kernels.compiled import Struct, kernel
+from pipeline.swarm.saveable import Saveable
+from pipeline.swarm.simulator import Endings, Moves, ObjectSimulator, Simulator
 
 
 class Workers(Struct):

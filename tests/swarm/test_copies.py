@@ -11,12 +11,11 @@ import pytest
 
 import pipeline
 from pipeline.core import limits
-from pipeline.environments.outside import snapshots
-from pipeline.environments.saveable import Rewards
 from pipeline.errors import UserError
-from pipeline.swarm import Swarm
-from tests.experience.swarm.test_restoring import assert_branches_replay
-from tests.experience.swarm.test_workers import assert_replays
+from pipeline.swarm import Swarm, snapshots
+from pipeline.swarm.saveable import Rewards
+from tests.swarm.test_restoring import assert_branches_replay
+from tests.swarm.test_workers import assert_replays
 
 
 class Drift(gymnasium.Env):

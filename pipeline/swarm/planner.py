@@ -1,33 +1,73 @@
-"""Runs searches, and reads their trees as experience."""
+"""The swarm's parameters, and the planner that runs searches and reads their trees as experience."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Annotated, Any, Literal, cast
 
 import numpy as np
+from annotated_types import Ge, Le
 
+from pipeline.component import Count, NonNegative
 from pipeline.core.streams import stream
+from pipeline.environments.base import Environment
 from pipeline.environments.gymnasium_id import GymnasiumObject
-from pipeline.environments.saveable import Saveable, is_shareable
 from pipeline.environments.walk import Walk
 from pipeline.errors import UserError
-from pipeline.experience.swarm import search as searches
-from pipeline.experience.swarm.search import BEST, CURVES, DEEPEST, ENDING, EPOCHS, Search
-from pipeline.experience.swarm.settings import Mode, SwarmSettings
-from pipeline.experience.swarm.simulator import (
+from pipeline.experience.base import Source
+from pipeline.experience.distances.base import Distance
+from pipeline.experience.transitions import Transitions, row_dtype
+from pipeline.swarm import search as searches
+from pipeline.swarm.proposals import Repeats
+from pipeline.swarm.saveable import Saveable, check_saveable, is_shareable
+from pipeline.swarm.search import BEST, CURVES, DEEPEST, ENDING, EPOCHS, Search
+from pipeline.swarm.simulator import (
+    Endings,
     ObjectSimulator,
     Simulator,
     first_departure,
     resimulate,
 )
-from pipeline.experience.swarm.tree import ROOT
-from pipeline.experience.swarm.walkers import Walkers
-from pipeline.experience.swarm.workers import Workers
-from pipeline.experience.transitions import Transitions, row_dtype
+from pipeline.swarm.tree import ROOT
+from pipeline.swarm.walkers import Walkers
+from pipeline.swarm.workers import Workers
 
 NO_END = 2**62
 CONFIRMED_BRANCHES = 4
 MOVES_PER_CALL = 2**20
 """Compiled code cannot be interrupted, so it returns this often."""
+Mode = Literal["best_state", "best_leaf", "branches", "random_nodes"]
+"""Which parts of a search's tree become experience."""
+MOST_OBSERVED = 10_000_000
+"""Walkers x dimensions of an observation."""
+
+
+class SwarmSettings(Source):
+    """All that a `Planner` needs to know of the source that it plans for."""
+
+    walkers: Annotated[int, Ge(2), Le(100_000)] = 50
+    max_epochs: Annotated[Count, Le(1_000_000)] = 10_000
+    reward_limit: float | None = None
+    reward_scale: Annotated[NonNegative, Le(100)] = 1.0
+    distance_scale: Annotated[NonNegative, Le(100)] = 1.0
+    dt: Any = 1
+    mode: Mode = "best_state"
+    distance: Distance = cast(Any, "euclidean")
+    endings: Endings = "auto"
+
+    def setup(self, environment: Environment) -> None:
+        super().setup(environment)
+        check_saveable(environment)
+        if environment.continuous_actions and type(environment).allows is not Environment.allows:
+            raise UserError(
+                f"{environment.title} has `allows`, and the swarm can mask only discrete actions"
+            )
+        if self.walkers * environment.space.dimensions > MOST_OBSERVED:
+            raise UserError(
+                f"{self.walkers:,} walkers x observations of {environment.space.dimensions:,} "
+                f"numbers is past the limit of {MOST_OBSERVED:,}; use fewer walkers, or smaller "
+                "observations (on Atari, obs_type: ram)"
+            )
+        self.repeats = Repeats(self.dt)
+        self.distance.setup(environment)
 
 
 class Planner:

@@ -6,16 +6,16 @@ import numpy as np
 
 from pipeline.core import limits
 from pipeline.environments.base import Environment
-from pipeline.environments.saveable import Saveable
 from pipeline.environments.stepped_object import SEEDS
 from pipeline.environments.walk import Result, Walk
 from pipeline.errors import UserError
-from pipeline.experience.swarm.proposals import proposal_for
-from pipeline.experience.swarm.tree import CUT_OFF, DEAD, MOVING, ROOT, WON, Tree
 from pipeline.experience.transitions import Transitions, put_action
 from pipeline.kernels.callback import Callback
 from pipeline.kernels.compiled import Struct, kernel
 from pipeline.kernels.lanes import Rows
+from pipeline.swarm.proposals import proposal_for
+from pipeline.swarm.saveable import Saveable
+from pipeline.swarm.tree import CUT_OFF, DEAD, MOVING, ROOT, WON, Tree
 
 Endings = Literal["auto", "win", "lose"]
 """What a step that terminates does. With `auto`, the environment's `wins` tells."""

@@ -1,0 +1,1 @@
+"""Distances between observations, by which the swarm tells its walkers apart."""
