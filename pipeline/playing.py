@@ -7,7 +7,7 @@ import numpy as np
 from pipeline.core import limits
 from pipeline.core.streams import stream
 from pipeline.environments.base import Environment, State, frozen
-from pipeline.environments.walk import Walk
+from pipeline.environments.stepping import Stepper
 from pipeline.errors import UserError
 from pipeline.experience.transitions import Transitions, joined, row_dtype
 from pipeline.policies.acting import Policy, Probabilities
@@ -31,25 +31,28 @@ def play(
     if max_steps < 1:
         raise UserError(f"max_steps is {max_steps}; it must be at least 1")
     limits.check("steps in an evaluation episode", max_steps)
-    walk, choices = _walk(environment, stream(seed, episode, "play")), stream(seed, episode, "act")
+    stepper, choices = (
+        _stepper(environment, stream(seed, episode, "play")),
+        stream(seed, episode, "act"),
+    )
     rows = np.zeros(min(max_steps, environment.horizon), row_dtype(environment))
     record = Transitions(rows)
     if not isinstance(policy, Policy):
         policy = Policy.of_probabilities(environment, policy)
     distribution = policy.distribution
     with frozen(environment, policy.statistics):
-        walk.look()
-        states = [walk.state[0]]
+        stepper.look()
+        states = [stepper.state[0]]
         for t in range(len(rows)):
-            pi = policy.table(walk.observation[None].copy())[0]
+            pi = policy.table(stepper.observation[None].copy())[0]
             action = distribution.sample(pi, distribution.noise(choices))
             with np.errstate(all="ignore"):  # an action that is certain has no density, but NaN
                 probability = distribution.probability(pi, action)
-            record.put(t, walk, action, probability, result := walk.step(action))
-            states.append(walk.state[0])
+            record.put(t, stepper, action, probability, result := stepper.step(action))
+            states.append(stepper.state[0])
             if any(result[1:]):
                 break
-            walk.look()
+            stepper.look()
         else:
             rows["truncated"][-1] = True
     return Played(rows[: len(states) - 1], states)
@@ -83,7 +86,7 @@ def sample(environment: Environment, observations: Any, actions: Any, seed: int 
             f"{len(actions)} actions need observations of shape "
             f"({len(actions)}, {space.dimensions}), not {observations.shape}"
         )
-    walk = _walk(environment, stream(seed, 0, "sample"))
+    stepper = _stepper(environment, stream(seed, 0, "sample"))
     rows = np.zeros(len(actions), row_dtype(environment))
     record = Transitions(rows)
     for t, seen in enumerate(observations.reshape(len(actions), space.dimensions)):
@@ -93,8 +96,12 @@ def sample(environment: Environment, observations: Any, actions: Any, seed: int 
                 f"observation {t} is {seen.tolist()}; it must {'be whole and ' * space.discrete}"
                 f"lie in {space.low} to {space.high}"
             )
-        walk.state[0], walk.observation[:], walk.elapsed[0] = environment.restore(seen), seen, 0
-        record.put(t, walk, actions[t], np.nan, walk.step(actions[t]))
+        stepper.state[0], stepper.observation[:], stepper.elapsed[0] = (
+            environment.restore(seen),
+            seen,
+            0,
+        )
+        record.put(t, stepper, actions[t], np.nan, stepper.step(actions[t]))
     return rows
 
 
@@ -111,7 +118,7 @@ def _checked_actions(environment: Environment, actions: Any) -> list[Any]:
     return np.ravel(actions).astype(int).tolist()
 
 
-def _walk(environment: Environment, rng: np.random.Generator) -> Walk:
+def _stepper(environment: Environment, rng: np.random.Generator) -> Stepper:
     if not environment.simulated:
         raise UserError("these results come from logs alone, so there is no environment to act in")
-    return Walk(environment, rng)
+    return Stepper(environment, rng)

@@ -52,7 +52,7 @@ class Source(Component):
 
     @classmethod
     def exists(cls, name: str) -> bool:
-        return super().exists(name) or name in cls.registered()
+        return name in cls.registered() if name == "swarm" else super().exists(name)
 
     @classmethod
     def expand(cls, written: Any) -> Any:

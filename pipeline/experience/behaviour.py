@@ -9,7 +9,7 @@ import numpy as np
 from pipeline.component import ANY_ACTIONS
 from pipeline.core.streams import spaced_steps, stream
 from pipeline.environments.base import Environment
-from pipeline.environments.walk import Walk
+from pipeline.environments.stepping import Stepper
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.experience.behaviours.base import Behaviour
@@ -60,7 +60,7 @@ class Behaving(Source):
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Chunks of transitions, and the state before each."""
         environment, distribution = self.environment, self.distribution()
-        walk, dtype = Walk(environment, rng), row_dtype(environment)
+        stepper, dtype = Stepper(environment, rng), row_dtype(environment)
         journal = Journal(environment)
         chunk = max(CHUNK_BYTES // dtype.itemsize, 2)
         for done in range(0, steps, chunk):
@@ -68,14 +68,14 @@ class Behaving(Source):
             states = Rows(len(rows), 1, environment.state_size)
             pi = Rows(distribution.size, 1)
             with journal.kept():
-                sound = _behave(walk, self.policy, distribution, pi, Transitions(rows), states)
+                sound = _behave(stepper, self.policy, distribution, pi, Transitions(rows), states)
             if not sound or (
                 environment.continuous_actions and not _fit(rows["behaviour_probability"])
             ):
                 given = textwrap.shorten(str(pi.array[:, 0].tolist()), 300, placeholder=" ...]")
                 raise UserError(
                     f"behaviour {self.policy.name} gave {given} at "
-                    f"{walk.observation.tolist()}; {distribution.rule}"
+                    f"{stepper.observation.tolist()}; {distribution.rule}"
                 )
             yield journal.added_to(rows), states.array[..., 0].T
 
@@ -87,16 +87,16 @@ def _fit(densities: np.ndarray) -> bool:
 
 @kernel
 def _behave(
-    walk: Walk, policy: Behaviour, distribution: Distribution, pi: Rows, rows: Transitions,
+    stepper: Stepper, policy: Behaviour, distribution: Distribution, pi: Rows, rows: Transitions,
     states: Rows,
 ) -> bool:  # fmt: skip
     """Fill the rows, unless the policy gives something that is not a distribution."""
     for t in range(len(rows.action)):
-        walk.look()
-        states[t] = walk.state[0]
-        policy.fill(walk.observation, pi)
+        stepper.look()
+        states[t] = stepper.state[0]
+        policy.fill(stepper.observation, pi)
         if not distribution.is_valid(pi):
             return False
-        action = distribution.sample(pi, distribution.noise(walk.rng))
-        rows.put(t, walk, action, distribution.probability(pi, action), walk.step(action))
+        action = distribution.sample(pi, distribution.noise(stepper.rng))
+        rows.put(t, stepper, action, distribution.probability(pi, action), stepper.step(action))
     return True

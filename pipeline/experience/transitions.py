@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.environments.base import Environment
-from pipeline.environments.walk import Result, Walk
+from pipeline.environments.stepping import Result, Stepper
 from pipeline.kernels.compiled import Struct, compiled
 
 UNSCALED_REWARD, STATISTICS = "unscaled_reward", "running_statistics"
@@ -88,10 +88,12 @@ class Transitions(Struct):
         self.behaviour_probability = rows["behaviour_probability"]
         self.terminated, self.truncated = rows["terminated"], rows["truncated"]
 
-    def put(self, t: int, walk: Walk, action: Any, probability: float, outcome: Result) -> None:
-        for d in range(len(walk.observation)):
-            self.observation[t, d] = walk.observation[d]
-            self.next_observation[t, d] = walk.next_observation[d]
+    def put(
+        self, t: int, stepper: Stepper, action: Any, probability: float, outcome: Result
+    ) -> None:
+        for d in range(len(stepper.observation)):
+            self.observation[t, d] = stepper.observation[d]
+            self.next_observation[t, d] = stepper.next_observation[d]
         put_action(self.action, t, action)
         self.behaviour_probability[t] = probability
         self.reward[t], self.terminated[t], self.truncated[t] = outcome

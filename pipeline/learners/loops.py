@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pipeline.environments.vector import VectorWalk
+from pipeline.environments.stepping import VectorStepper
 from pipeline.features.base import Observation
 from pipeline.kernels.compiled import any_width, compiled, kernel
 from pipeline.kernels.maths import any_lane, where, whole
@@ -26,31 +26,36 @@ def replay(learner: Any, rows: Replayed, recorder: Recorder) -> None:
 
 @kernel
 @any_width
-def online(learner: Any, walk: VectorWalk, recorder: Recorder) -> None:
-    done, going, uniform = 0, True, walk.uniform(0)
-    next_action, next_probability = walk.elapsed[0] - 1.0, walk.elapsed[0]  # -1 and 0, as lanes
+def online(learner: Any, stepper: VectorStepper, recorder: Recorder) -> None:
+    done, going, uniform = 0, True, stepper.uniform(0)
+    next_action, next_probability = (
+        stepper.elapsed[0] - 1.0,
+        stepper.elapsed[0],
+    )  # -1 and 0, as lanes
     for checkpoint in range(len(recorder.steps)):
         while going and done < recorder.steps[checkpoint]:
-            first = walk.look()
+            first = stepper.look()
             action, probability = next_action, next_probability
             if not learner.looks_ahead or any_lane(first):
-                fresh, due = _act(learner, walk, walk.before[0], uniform), next_action < 0.0
+                fresh, due = _act(learner, stepper, stepper.before[0], uniform), next_action < 0.0
                 action, probability = (
                     where(due, fresh[0], action),
                     where(due, fresh[1], probability),
                 )
-            taken = walk.action(action)
-            result = reward, terminated, truncated = walk.take(done, taken)
-            recorder.keep(done, walk, taken, probability, result)
+            taken = stepper.action(action)
+            result = reward, terminated, truncated = stepper.take(done, taken)
+            recorder.keep(done, stepper, taken, probability, result)
             done, last = done + 1, terminated | truncated
-            uniform = walk.uniform(done)
+            uniform = stepper.uniform(done)
             if learner.looks_ahead:
                 ends = last | (done == recorder.steps[-1])
                 if any_lane(where(ends, 0.0, 1.0) > 0.0):
-                    next_action, next_probability = _act(learner, walk, walk.after[0], uniform)
+                    next_action, next_probability = _act(
+                        learner, stepper, stepper.after[0], uniform
+                    )
                 next_action = where(ends, -1.0, next_action)
             transition = Transition(
-                walk.before[0], taken, probability, reward, walk.after[0], terminated,
+                stepper.before[0], taken, probability, reward, stepper.after[0], terminated,
                 first, whole(next_action),
             )  # fmt: skip
             learner.update(transition)
@@ -59,6 +64,8 @@ def online(learner: Any, walk: VectorWalk, recorder: Recorder) -> None:
 
 
 @compiled
-def _act(learner: Any, walk: VectorWalk, observation: Observation, draw: Any) -> tuple[Any, Any]:
+def _act(
+    learner: Any, stepper: VectorStepper, observation: Observation, draw: Any
+) -> tuple[Any, Any]:
     """An action, and its probability. With a user's learner first, all indices here are checked."""
-    return walk.choose(learner.behave(observation), draw)
+    return stepper.choose(learner.behave(observation), draw)

@@ -1,4 +1,4 @@
-"""What is recorded of cells while they learn: checkpoints, divergence and episodes.
+"""What is recorded of cells while they learn: checkpoints, divergence, episodes and events.
 
 Every learner's loop reports to a `Recorder`, whether its weights are linear or a net's.
 """
@@ -12,21 +12,26 @@ from typing import Any
 import numpy as np
 
 from pipeline.environments.base import statistics_size
-from pipeline.environments.walk import Result, Walk
-from pipeline.experience.transitions import STATISTICS
+from pipeline.environments.stepping import Result, Stepper
+from pipeline.experience.transitions import STATISTICS, Journal, Transitions, joined, row_dtype
 from pipeline.kernels.callback import Callback
 from pipeline.kernels.compiled import Constant, Struct
 from pipeline.kernels.lanes import Lanes, Mask, Rows
 from pipeline.kernels.maths import any_lane, where
+from pipeline.kernels.metrics import MetricLog
 from pipeline.learners.base import Learned, Training
 from pipeline.learners.block import Block
-from pipeline.learners.observer import Observer
+from pipeline.learners.observer import Event, Observer
 
 MOST_EPISODES = 2_000_000
 """Later episodes of a run are learned from, but not recorded."""
 SERIES = ("episode_reward", "episode_length")
 EPISODES, REWARD, LENGTH, METRICS = range(4)
 """Rows of `Tally.sums`. A learner's own metrics follow from the last."""
+CHUNK_BYTES = 2**22
+METRIC_CALLS = 2**17
+STEP, EPISODE, ROWS_FULL, LOG_FULL = -1, -2, -3, -4
+"""Events that compiled code tells Python of. A checkpoint goes by its number."""
 
 
 class Tally(Struct):
@@ -120,9 +125,11 @@ class Recorder(Struct):
         """A loop that is not called through `run` runs within this."""
         return contextlib.nullcontext()
 
-    def keep(self, t: int, walk: Walk, action: Any, probability: Lanes, result: Result) -> None:
+    def keep(
+        self, t: int, stepper: Stepper, action: Any, probability: Lanes, result: Result
+    ) -> None:
         """Call with each online transition."""
-        self.unscaled[0] = walk.environment.unscaled_reward(result[0])
+        self.unscaled[0] = stepper.environment.unscaled_reward(result[0])
 
     def step(self, done: int, reward: Lanes, last: Mask, checkpoint: int, learner: Any) -> bool:
         """Call after each update, with the checkpoint that comes next. Returns whether to go on."""
@@ -218,3 +225,96 @@ class Recorder(Struct):
             return None
         later = experience(run)[STATISTICS][self.steps[1:] - 1]
         return np.tile(np.vstack([environment.running_statistics.read(), later]), (cells, 1, 1))
+
+
+class ObservedRecorder(Recorder):
+    """Follows one cell, and tells an observer of its steps, episodes, checkpoints and metrics."""
+
+    def __init__(self, training: Training, runs: list[int], block: Block, *others: Any) -> None:
+        super().__init__(training, runs, block, *others)
+        self.journal = Journal(training.environment)
+        observer, dtype = self.observer, row_dtype(training.environment)
+        self.tells_steps, self.tells_episodes = bool(observer.on_step), bool(observer.on_episode)
+        self.done = np.zeros(1, np.int64)
+        latest = np.zeros(max(min(block.steps, CHUNK_BYTES // dtype.itemsize), 2), dtype)
+        self.rows = training.experience(runs[0]) if training.experience else latest
+        self.latest, self.chunks = Transitions(latest), list[np.ndarray]()
+        self.measures = bool(observer.on_metrics)
+        self.log = MetricLog(METRIC_CALLS * self.measures)
+
+    def run(self, loop: Callable[..., None], learner: Any, experience: Any) -> None:
+        if self.observer.on_start:
+            self.observer.on_start(learner)
+        if self.observer.inspects:  # a few cells only, so one kernel for all sizes is the quickest
+            _without_constants((learner, experience))
+        with self.log.opened() if self.measures else contextlib.nullcontext(), self.listening():
+            loop(learner, experience, self)
+        self.tell(LOG_FULL)
+
+    def listening(self) -> contextlib.AbstractContextManager[None]:
+        return self.journal.kept() if self.observer.record else super().listening()
+
+    def keep(
+        self, t: int, stepper: Stepper, action: Any, probability: Lanes, result: Result
+    ) -> None:
+        self.unscaled[0] = stepper.environment.unscaled_reward(result[0])
+        row = t % len(self.latest.action)
+        if t and not row:
+            self.callback.call(ROWS_FULL)
+        self.latest.put(row, stepper, action, probability, result)
+
+    def counts_episodes(self) -> bool:
+        return True
+
+    def stepped(self, done: int, reward: Lanes) -> None:
+        self.done[0] = done
+        if self.measures:
+            self.log.end_step(reward)
+            if self.log.is_half_full():
+                self.callback.call(LOG_FULL)
+        if self.tells_steps:
+            self.callback.call(STEP)
+
+    def episode_ended(self) -> None:
+        if self.tells_episodes:
+            self.callback.call(EPISODE)
+
+    def tell(self, event: int) -> int:
+        observer, step = self.observer, int(self.done[0])
+        if event == ROWS_FULL:
+            self.chunks += [self.rows.copy()] if observer.record else []
+            return 0
+        if event == LOG_FULL:
+            if observer.on_metrics:
+                observer.on_metrics(*self.log.take())
+            return 0
+        listeners = {STEP: observer.on_step, EPISODE: observer.on_episode}
+        if listener := listeners.get(event, observer.on_checkpoint):
+            transition = self.rows[(step - 1) % len(self.rows)].copy() if step else None
+            weights = self.weights[0, event] if event >= 0 else None
+            listener(Event(self.runs[0], step, *self.tally.so_far(0), transition, weights))
+        return super().tell(event) if event >= 0 else 0
+
+    def finish(self) -> Iterator[Learned]:
+        if self.online and self.observer.record:
+            rest = self.rows[: self.done[0] - len(self.chunks) * len(self.rows)]
+            self.observer.record(self.runs[0], self.journal.added_to(joined([*self.chunks, rest])))
+        return super().finish()
+
+
+def _without_constants(part: Any) -> None:
+    """Make its constants plain numbers, so that its type is the same whatever their values."""
+    if isinstance(part, tuple):
+        for member in part:
+            _without_constants(member)
+    elif isinstance(part, Struct):
+        for name, value in vars(part).items():
+            if isinstance(value, Constant):
+                setattr(part, name, int(value))
+            _without_constants(value)
+
+
+def recorder_for(training: Training, *arguments: Any) -> Recorder:
+    """A `Recorder` with these arguments, of the kind that the training's observer needs."""
+    follows = training.observer and training.observer.follows_cells
+    return (ObservedRecorder if follows else Recorder)(training, *arguments)

@@ -12,7 +12,7 @@ from pipeline.component import Component
 from pipeline.core import contracts
 from pipeline.core.libraries import is_users
 from pipeline.environments.base import Environment
-from pipeline.environments.vector import BoxWalk, VectorWalk
+from pipeline.environments.stepping import BoxStepper, VectorStepper
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.experience.target import Target
@@ -25,8 +25,7 @@ from pipeline.learners.agents import Agents
 from pipeline.learners.base import Learned, Learner, Profile, Recipe, Training, most_steps
 from pipeline.learners.block import Block, Transition
 from pipeline.learners.members import members
-from pipeline.learners.narrator import Narrator
-from pipeline.learners.recorder import Recorder
+from pipeline.learners.recorder import Recorder, recorder_for
 from pipeline.learners.replayed import Replayed, ReplayedApart
 from pipeline.learners.watched import Watched, users_parts
 from pipeline.policies.gaussian import LinearGaussianFamily
@@ -195,12 +194,11 @@ class StepLearner(Learner):
         if any(users_parts(learner)):
             size = family.distribution().size if online else 0
             learner = Watched(learner, block, size, not environment.continuous_actions)
-        narrated = training.observer and training.observer.follows_cells
-        recorder = (Narrator if narrated else Recorder)(training, runs, block, family.shape)
+        recorder = recorder_for(training, runs, block, family.shape)
         if not training.experience:
-            kind = BoxWalk if environment.continuous_actions else VectorWalk
-            walk = kind(environment, training.seed, runs, width, family.distribution(width))
-            return loops.online, learner, walk, recorder
+            kind = BoxStepper if environment.continuous_actions else VectorStepper
+            stepper = kind(environment, training.seed, runs, width, family.distribution(width))
+            return loops.online, learner, stepper, recorder
         if not apart:
             return loops.replay, learner, Replayed(training.experience(runs[0]), steps), recorder
         opened = {run: training.experience(run) for run in dict.fromkeys(runs)}

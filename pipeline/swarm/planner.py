@@ -10,7 +10,7 @@ from pipeline.component import Count, NonNegative
 from pipeline.core.streams import stream
 from pipeline.environments.base import Environment
 from pipeline.environments.gymnasium_id import GymnasiumObject
-from pipeline.environments.walk import Walk
+from pipeline.environments.stepping import Stepper
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.experience.distances.base import Distance
@@ -170,8 +170,8 @@ class Planner:
         environment = self.settings.environment
         if not isinstance(environment, GymnasiumObject):
             return
-        walk = Walk(environment, np.random.default_rng(0))
-        t = first_departure(walk, float(self.simulator.seed), Transitions(rows))
+        stepper = Stepper(environment, np.random.default_rng(0))
+        t = first_departure(stepper, float(self.simulator.seed), Transitions(rows))
         if t >= 0:
             raise UserError(
                 f"swarm: {environment.id} gave another step {t} when the same actions were played "

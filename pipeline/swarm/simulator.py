@@ -7,7 +7,7 @@ import numpy as np
 from pipeline.core import limits
 from pipeline.environments.base import Environment
 from pipeline.environments.stepped_object import SEEDS
-from pipeline.environments.walk import Result, Walk
+from pipeline.environments.stepping import Result, Stepper
 from pipeline.errors import UserError
 from pipeline.experience.transitions import Transitions, put_action
 from pipeline.kernels.callback import Callback
@@ -51,7 +51,7 @@ class Simulator(Struct):
 
     def __init__(self, environment: Environment, endings: Endings) -> None:
         self.environment, self.asks, self.wins = environment, endings == "auto", endings == "win"
-        self.walk = Walk(environment, np.random.default_rng(0))
+        self.stepper = Stepper(environment, np.random.default_rng(0))
         self.proposal = proposal_for(environment)
         self.states = Rows(1, 1, environment.state_size)
         self.noise = Rows(0, 1, environment.noise_size)
@@ -60,7 +60,7 @@ class Simulator(Struct):
 
     def begin(self, seed: int) -> bool:
         """Start an episode at the root. Returns whether any action is allowed there."""
-        self.seed, self.walk.rng, self.drawn[0] = seed, np.random.default_rng(seed), 0
+        self.seed, self.stepper.rng, self.drawn[0] = seed, np.random.default_rng(seed), 0
         return _begin(self)
 
     def reserve(self, nodes: int, steps: int) -> None:
@@ -68,20 +68,20 @@ class Simulator(Struct):
         self.states, self.noise = _at_least(self.states, nodes), _at_least(self.noise, steps)
 
     def start(self) -> None:
-        self.walk.state[0] = self.environment.start(self.walk.rng)
+        self.stepper.state[0] = self.environment.start(self.stepper.rng)
 
     def save(self, node: int) -> None:
-        self.states[node] = self.walk.state[0]
+        self.states[node] = self.stepper.state[0]
 
     def load(self, node: int) -> None:
-        self.walk.state[0] = self.states[node]
+        self.stepper.state[0] = self.states[node]
 
     def step(self, action: Any, depth: int) -> Result:
         while self.drawn[0] <= depth:
-            self.noise[self.drawn[0]] = self.environment.noise(self.walk.rng)
+            self.noise[self.drawn[0]] = self.environment.noise(self.stepper.rng)
             self.drawn[0] += 1
-        self.walk.elapsed[0] = depth
-        return self.walk.step_with(action, self.noise[depth])
+        self.stepper.elapsed[0] = depth
+        return self.stepper.step_with(action, self.noise[depth])
 
     def move(self, moves: Moves) -> None:
         for walker in range(len(moves.origin)):
@@ -89,24 +89,26 @@ class Simulator(Struct):
                 self.move_one(moves, walker)
 
     def move_one(self, moves: Moves, walker: int) -> None:
-        environment, walk, proposal = self.environment, self.walk, self.proposal
+        environment, stepper, proposal = self.environment, self.stepper, self.proposal
         self.load(moves.origin[walker])
-        action, fate = proposal.pick(walk.state[0], moves.draw[walker]), MOVING
+        action, fate = proposal.pick(stepper.state[0], moves.draw[walker]), MOVING
         for _ in range(moves.repeats[walker]):
             reward, terminated, truncated = self.step(action, moves.depth[walker])
             moves.total[walker] += reward
             moves.depth[walker] += 1
             if terminated:
-                won = environment.wins(walk.state[0], reward) if self.asks else self.wins
+                won = environment.wins(stepper.state[0], reward) if self.asks else self.wins
                 fate = WON if won else DEAD
             elif truncated:
                 fate = CUT_OFF
-            if fate != MOVING or not proposal.allows(walk.state[0], action):
+            if fate != MOVING or not proposal.allows(stepper.state[0], action):
                 break
         put_action(moves.action, walker, action)
-        moves.fate[walker] = DEAD if fate == MOVING and not proposal.count(walk.state[0]) else fate
-        for d in range(len(walk.next_observation)):
-            moves.observation[walker, d] = walk.next_observation[d]
+        moves.fate[walker] = (
+            DEAD if fate == MOVING and not proposal.count(stepper.state[0]) else fate
+        )
+        for d in range(len(stepper.next_observation)):
+            moves.observation[walker, d] = stepper.next_observation[d]
         self.save(moves.target[walker])
 
 
@@ -150,8 +152,8 @@ class ObjectSimulator(Simulator):
         self.loader.call(node)
 
     def step(self, action: Any, depth: int) -> Result:
-        self.walk.elapsed[0] = depth
-        return self.walk.step(action)
+        self.stepper.elapsed[0] = depth
+        return self.stepper.step(action)
 
 
 def _at_least(rows: Rows, count: int) -> Rows:
@@ -166,10 +168,10 @@ def _at_least(rows: Rows, count: int) -> Rows:
 def _begin(simulator: Simulator) -> bool:
     simulator.start()
     simulator.save(ROOT)
-    simulator.walk.observe(False)
+    simulator.stepper.observe(False)
     for d in range(len(simulator.first_observation)):
-        simulator.first_observation[d] = simulator.walk.next_observation[d]
-    return simulator.proposal.count(simulator.walk.state[0]) > 0
+        simulator.first_observation[d] = simulator.stepper.next_observation[d]
+    return simulator.proposal.count(simulator.stepper.state[0]) > 0
 
 
 @kernel
@@ -180,7 +182,7 @@ def resimulate(
 
     Returns whether each came to the reward that the search had found.
     """
-    walk, last = simulator.walk, -1
+    stepper, last = simulator.stepper, -1
     for index in range(len(nodes)):
         node: int = nodes[index]
         parent: int = tree.parent[node]
@@ -191,10 +193,10 @@ def resimulate(
         before = ends[parent] - 1
         for depth in range(tree.depth[parent], tree.depth[node]):
             t = ends[node] - (tree.depth[node] - depth)
-            for d in range(len(walk.observation)):
+            for d in range(len(stepper.observation)):
                 seen = rows.next_observation[before, d] if depth else simulator.first_observation[d]
-                walk.observation[d] = seen
-            rows.put(t, walk, action, np.nan, simulator.step(action, depth))
+                stepper.observation[d] = seen
+            rows.put(t, stepper, action, np.nan, simulator.step(action, depth))
             total, before = total + rows.reward[t], t
         if total != tree.total[node]:
             return False
@@ -202,14 +204,14 @@ def resimulate(
 
 
 @kernel
-def first_departure(walk: Walk, seed: float, rows: Transitions) -> int:
+def first_departure(stepper: Stepper, seed: float, rows: Transitions) -> int:
     """The first row that a Python environment does not give again from this seed, or -1."""
-    walk.environment.enter((seed,), True)
+    stepper.environment.enter((seed,), True)
     for t in range(len(rows.action)):
-        reward, terminated, _ = walk.step(rows.action[t])
+        reward, terminated, _ = stepper.step(rows.action[t])
         same = reward == rows.reward[t] and terminated == rows.terminated[t]
-        for d in range(len(walk.next_observation)):
-            same &= walk.next_observation[d] == rows.next_observation[t, d]
+        for d in range(len(stepper.next_observation)):
+            same &= stepper.next_observation[d] == rows.next_observation[t, d]
         if not same:
             return t
     return -1

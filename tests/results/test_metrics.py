@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import pipeline
 from pipeline.errors import UserError
 from pipeline.kernels.metrics import metric
-from pipeline.learners import narrator
+from pipeline.learners import recorder
 from pipeline.learners.ace.parts import Critic
 from pipeline.results.metrics import Table, Windows, even_edges
 from tests import dense, studies
@@ -23,7 +23,7 @@ from tests.studies import small, train
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(narrator, "METRIC_CALLS", 256)
+    monkeypatch.setattr(recorder, "METRIC_CALLS", 256)
 
 
 @pytest.mark.parametrize("debug", [False, True])
@@ -132,7 +132,7 @@ def test_windows_are_means_of_rows_however_the_log_is_cut(steps, chunk, every, s
 
 @pytest.mark.slow
 def test_memory_follows_the_rows_that_are_asked_for(monkeypatch):
-    monkeypatch.setattr(narrator, "METRIC_CALLS", 2**14)
+    monkeypatch.setattr(recorder, "METRIC_CALLS", 2**14)
     runs = train(WORLD, {"name": "sarsa", "alpha": 0.25, "gamma": 0.9}, steps=2_000_000)
     runs.metrics(every=10**6)
     tracemalloc.start()

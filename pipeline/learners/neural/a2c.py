@@ -11,7 +11,7 @@ from annotated_types import Le
 from pipeline.component import Count, NonNegative, Unit
 from pipeline.core.streams import stream
 from pipeline.environments.base import Environment
-from pipeline.environments.walk import Walk
+from pipeline.environments.stepping import Stepper
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.experience.transitions import put_action
@@ -19,9 +19,8 @@ from pipeline.kernels.callback import Callback
 from pipeline.kernels.compiled import Struct, kernel
 from pipeline.kernels.lanes import Rows
 from pipeline.learners.base import Learned, Recipe
-from pipeline.learners.narrator import recorder_for
 from pipeline.learners.neural.base import Cells, NeuralLearner, check_held
-from pipeline.learners.recorder import METRICS, Recorder
+from pipeline.learners.recorder import METRICS, Recorder, recorder_for
 from pipeline.policies.distributions import distribution_for
 
 if TYPE_CHECKING:
@@ -79,16 +78,20 @@ class A2c(NeuralLearner):
 
     @classmethod
     def learn(cls, group: Cells) -> list[Learned]:
-        training, walks, recorders = group.training, [], []
+        training, steppers, recorders = group.training, [], []
         form = (group.actor.size,), np.float32, LOSSES + SECONDS, MOST_EPISODES
         with group.timing("compiling"):
             for run in group.runs:
                 own = dataclasses.replace(training, environment=_own_instance(training.environment))
-                walks.append(Walk(own.environment, stream(training.seed, run, "online")))
+                steppers.append(Stepper(own.environment, stream(training.seed, run, "online")))
                 recorders.append(recorder_for(own, [run], group.block(), *form))
             agents = Agents(group, cls.network(training.recipe, training.environment, outputs=1))
             spare = group.width - group.count  # padding keeps the tuples' type, and so the kernel
-            arguments = agents, (*walks, *walks[-1:] * spare), (*recorders, *recorders[-1:] * spare)
+            arguments = (
+                agents,
+                (*steppers, *steppers[-1:] * spare),
+                (*recorders, *recorders[-1:] * spare),
+            )
             _play(*arguments, training.checkpoints[:0])
         with contextlib.ExitStack() as stack:
             for recorder in recorders:
@@ -192,14 +195,16 @@ class Agents(Struct):
         for index in range(len(out)):
             out[index] = self.actor[index]
 
-    def look(self, lane: int, walk: Walk) -> None:
+    def look(self, lane: int, stepper: Stepper) -> None:
         """Observe, starting a new episode if the last one has ended."""
-        walk.look()
-        for d in range(len(walk.observation)):
-            self.seen[lane, d] = walk.observation[d]
-            self.observations[lane, self.written[lane], d] = walk.observation[d]
+        stepper.look()
+        for d in range(len(stepper.observation)):
+            self.seen[lane, d] = stepper.observation[d]
+            self.observations[lane, self.written[lane], d] = stepper.observation[d]
 
-    def step(self, lane: int, walk: Walk, recorder: Recorder, done: int, checkpoint: int) -> None:
+    def step(
+        self, lane: int, stepper: Stepper, recorder: Recorder, done: int, checkpoint: int
+    ) -> None:
         """Sample an action from the lane's policy, and take it."""
         for entry in range(self.policies.shape[1]):
             self.pi[entry] = self.policies[lane, entry]
@@ -207,17 +212,17 @@ class Agents(Struct):
                 self.live[lane], recorder.alarm[0] = False, 1.0
                 recorder.stop(0, done + 1, checkpoint, self)
                 return
-        action = self.distribution.sample(self.pi, self.distribution.noise(walk.rng))
+        action = self.distribution.sample(self.pi, self.distribution.noise(stepper.rng))
         t = self.written[lane]
-        result = reward, terminated, truncated = walk.step(action)
-        recorder.keep(done, walk, action, self.distribution.probability(self.pi, action), result)
+        result = reward, terminated, truncated = stepper.step(action)
+        recorder.keep(done, stepper, action, self.distribution.probability(self.pi, action), result)
         put_action(self.actions[lane], t, action)
         self.rewards[lane, t] = reward
         self.terminated[lane], self.ended[lane] = terminated, terminated or truncated
         self.written[lane] += 1
         if self.ended[lane] or t + 1 == self.actions.shape[1]:
-            for d in range(len(walk.observation)):
-                self.observations[lane, t + 1, d] = walk.next_observation[d]
+            for d in range(len(stepper.observation)):
+                self.observations[lane, t + 1, d] = stepper.next_observation[d]
             self.ready[lane], self.written[lane] = t + 1, 0
 
     def charge(self, activity: int, parts: np.ndarray) -> None:
@@ -244,21 +249,21 @@ class Agents(Struct):
 
 
 @kernel
-def _play(agents: Agents, walks: Any, recorders: Any, checkpoints: np.ndarray) -> None:
+def _play(agents: Agents, steppers: Any, recorders: Any, checkpoints: np.ndarray) -> None:
     """All live cells take each step together, so that JAX is called once for them all."""
     done, going = 0, True
     for checkpoint in range(len(checkpoints)):
         while going and done < checkpoints[checkpoint]:
             for lane in range(agents.count):
                 if agents.live[lane]:
-                    agents.look(lane, walks[lane])
+                    agents.look(lane, steppers[lane])
             agents.act.call(0)
             agents.charge(STEPPING, agents.live)
             agents.charge(ACTING, agents.live)
             ready = going = False
             for lane in range(agents.count):
                 if agents.live[lane]:
-                    agents.step(lane, walks[lane], recorders[lane], done, checkpoint)
+                    agents.step(lane, steppers[lane], recorders[lane], done, checkpoint)
                     ready |= agents.ready[lane] > 0
             if ready:
                 agents.update.call(0)
