@@ -6,9 +6,9 @@ import gymnasium
 import numpy as np
 
 from pipeline.environments import gym_spaces
+from pipeline.environments.adapter.copies import Onlooker
+from pipeline.environments.adapter.making import layers
 from pipeline.environments.frames import pixels
-from pipeline.environments.outside.copies import Onlooker
-from pipeline.environments.outside.making import layers
 from pipeline.errors import UserError
 from pipeline.experience.transitions import transition_dtype
 from pipeline.history import History

@@ -20,7 +20,7 @@ def has_own_gymnasium_code(environment: Environment) -> bool:
     """Whether it is an id whose numbers the version of Gymnasium does not vouch for."""
     if not isinstance(environment, GymnasiumId) or environment.prototype:
         return False
-    from pipeline.environments.outside import probes
+    from pipeline.environments.adapter import probes
 
     return not probes.is_library(environment.inner) or bool(_named_files(environment))
 
@@ -37,7 +37,7 @@ def of_experience(new_source: Callable[[], Source]) -> Built:
     environment: Any = source.environment
     if not has_own_gymnasium_code(environment):
         return Built([source, environment])
-    from pipeline.environments.outside import making, probes
+    from pipeline.environments.adapter import making, probes
 
     shown = {FILE + os.path.basename(p): file_digest(p) for p in _named_files(environment)}
     with contextlib.closing(environment.inner) as inner:

@@ -44,14 +44,14 @@ class GymnasiumId(Environment):
     """Whether it draws from `random` or `numpy.random` as it plays."""
 
     def __init__(self, **values: Any) -> None:
-        from pipeline.environments.outside import prototypes
+        from pipeline.environments.adapter import prototypes
 
         super().__init__(**values)
         self.prototype = prototypes.HELD.get(self.id)
         """The object that the id stands for, where a notebook passed one."""
 
     def make(self, **more: Any) -> Any:
-        from pipeline.environments.outside import global_random, making
+        from pipeline.environments.adapter import global_random, making
 
         kwargs = (self.kwargs or {}) | more
         with warnings.catch_warnings():
@@ -70,14 +70,14 @@ class GymnasiumId(Environment):
 
     def _key(self, inner: Any) -> tuple[Any, ...]:
         """Equal for instances that are made by the same code from the same arguments."""
-        from pipeline.environments.outside import making
+        from pipeline.environments.adapter import making
 
         spec = inner.unwrapped.spec
         made = (spec.entry_point, repr(spec.kwargs)) if spec else ()
         return *map(type, making.layers(inner)), *made, repr(self.written())
 
     def check(self) -> None:
-        from pipeline.environments.outside import probes
+        from pipeline.environments.adapter import probes
 
         self.inner: Any
         if (known := self._key(self.inner)) in _CHECKED:
@@ -101,7 +101,7 @@ class GymnasiumId(Environment):
 
     def _probe(self, inner: Any) -> tuple[bool, bool]:
         """Whether its table can replace `step`, and whether it draws from the global generators."""
-        from pipeline.environments.outside import global_random, making, probes, tables
+        from pipeline.environments.adapter import global_random, making, probes, tables
 
         # In an object, even Gymnasium's own wrappers may hold functions of the user's.
         if probes.is_library(inner) and (tables.has_table(inner) or not self.prototype):
@@ -115,7 +115,7 @@ class GymnasiumId(Environment):
 
     def _running(self, inner: Any) -> Any:
         """The `RunningStatistics` for its wrappers, or None if they keep none."""
-        from pipeline.environments.outside import running_statistics
+        from pipeline.environments.adapter import running_statistics
 
         if (key := self._key(inner)) not in _RUNNING:
             _RUNNING[key] = running_statistics.find(self.make, inner)
@@ -135,7 +135,7 @@ class GymnasiumId(Environment):
         """The id's registration, the classes of its layers, and the installed packages of those."""
         import gymnasium
 
-        from pipeline.environments.outside import making
+        from pipeline.environments.adapter import making
 
         if self.prototype:  # its id is new each time, and nothing of it is stored
             return []
@@ -168,7 +168,7 @@ class GymnasiumTable(FiniteMdp, GymnasiumId):
     """An id whose transition table `P` is stepped in compiled code."""
 
     def setup(self) -> None:
-        from pipeline.environments.outside import making, tables
+        from pipeline.environments.adapter import making, tables
 
         core, self.time_limit = self.inner.unwrapped, making.step_limit(self.inner)
         self.tabulate(core.P, core.initial_state_distrib)

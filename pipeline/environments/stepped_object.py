@@ -53,7 +53,7 @@ class SteppedObject(Environment):
         def make(self, **more: Any) -> Any: ...
 
     def prepared(self) -> Self:
-        from pipeline.environments.outside import making
+        from pipeline.environments.adapter import making
 
         super().prepared()
         self.horizon = making.step_limit(self.inner) or self.horizon
@@ -127,7 +127,7 @@ class SteppedObject(Environment):
 
     def normalizer(self, statistics: np.ndarray) -> Any:
         """The `Normalizer` that a policy with these statistics applies to raw observations."""
-        from pipeline.environments.outside.running_statistics import Normalizer
+        from pipeline.environments.adapter.running_statistics import Normalizer
 
         return Normalizer(self.make, self.running_statistics.found, statistics)
 

@@ -30,7 +30,7 @@ class AtCall:
         classes = [one for one in code if isinstance(one, type) and issubclass(one, Component)]
         places: list[Place] = [(owner._registry, owner.name) for owner in classes]
         if hasattr(environment, "inner"):
-            from pipeline.environments.outside import making
+            from pipeline.environments.adapter import making
 
             registry = sys.modules["gymnasium"].registry
             for name, spec in registry.items():

@@ -13,7 +13,7 @@ def environment_of(given: Any) -> Environment:
     if isinstance(given, Environment):
         return given
     if hasattr(given, "unwrapped"):
-        from pipeline.environments.outside.prototypes import Prototype
+        from pipeline.environments.adapter.prototypes import Prototype
 
         prototype = Prototype(given)
         return environment_of({"name": "gymnasium", "id": prototype.id})

@@ -163,6 +163,10 @@ class Runs(Trained):
         block, lane = self._cell(setting, run)
         return block.learned.weights[lane]
 
+    def _statistics(self, setting: int, run: int) -> np.ndarray | None:
+        block, lane = self._cell(setting, run)
+        return None if block.learned.statistics is None else block.learned.statistics[lane]
+
     def _learn(self, setting: int, run: int, observer: Observer | None = None) -> Learned:
         block, lane = self._cell(setting, run)
         experiment, variant = self.experiment, self.grid.variants[block.variant]

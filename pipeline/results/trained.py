@@ -36,8 +36,7 @@ class Trained:
 
     def _statistics(self, setting: int, run: int) -> np.ndarray | None:
         """The cell's running statistics (checkpoints, numbers), if any were stored."""
-        statistics = self._learn(setting, run).statistics
-        return None if statistics is None else statistics[0]
+        raise NotImplementedError
 
     def _learn(self, setting: int, run: int, observer: "Observer | None" = None) -> "Learned":
         """Learn one cell again, and check that it gives the weights that it gave then."""

@@ -151,7 +151,7 @@ def _plain(value: Any, held: list[Any], key: Any = None) -> Any:
     """
     gymnasium = sys.modules.get("gymnasium")
     if gymnasium and isinstance(value, gymnasium.Env | gymnasium.vector.VectorEnv):
-        from pipeline.environments.outside.prototypes import Prototype
+        from pipeline.environments.adapter.prototypes import Prototype
 
         held.append(Prototype(value))
         return held[-1].id if key == "id" else {"name": "gymnasium", "id": held[-1].id}

@@ -86,7 +86,7 @@ class Saveable(GymnasiumObject):
         return own.prepared()
 
     def make(self, **more: Any) -> Any:
-        from pipeline.environments.outside.making import layers
+        from pipeline.environments.adapter.making import layers
 
         inner = super().make(**more)
         if atari.is_game(inner):
@@ -170,8 +170,8 @@ def _stateful(inner: Any, keeper: Any) -> list[tuple[dict[str, Any], set[str]]]:
     """Each wrapper's attributes, and the names of those that are no part of its state."""
     import gymnasium
 
-    from pipeline.environments.outside.making import layers
-    from pipeline.environments.outside.probes import pickled
+    from pipeline.environments.adapter.making import layers
+    from pipeline.environments.adapter.probes import pickled
 
     found = []
     for own in (vars(layer) for layer in layers(inner)[:-1] if layer is not keeper):

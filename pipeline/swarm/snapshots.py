@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.environments.outside import probes
-from pipeline.environments.outside.copies import Memo, deep_copy
-from pipeline.environments.outside.making import layers
+from pipeline.environments.adapter import probes
+from pipeline.environments.adapter.copies import Memo, deep_copy
+from pipeline.environments.adapter.making import layers
 from pipeline.errors import UserError
 
 SPECS = ("spec", "_cached_spec", "_saved_kwargs")

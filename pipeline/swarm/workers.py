@@ -83,7 +83,7 @@ def _start(files: list[str], parent: int) -> None:
 def _simulator(recipe: bytes) -> ObjectSimulator:
     import gymnasium
 
-    from pipeline.environments.outside import making, prototypes
+    from pipeline.environments.adapter import making, prototypes
 
     origin, written, endings = pickle.loads(recipe)
     if isinstance(origin, prototypes.Prototype):

@@ -28,7 +28,7 @@ NOT_NUMERIC = {
     "learners/widths.py", "experience/formats/in_memory.py",
     "learners/neural/programs/__init__.py", "kernels/backend/__init__.py",
     "kernels/backend/cache.py", "kernels/backend/checks.py", "kernels/backend/failures.py",
-    "kernels/backend/metric_calls.py", "environments/outside/prototypes.py",
+    "kernels/backend/metric_calls.py", "environments/adapter/prototypes.py",
     "swarm/__init__.py",
 }  # fmt: skip
 """They check, compile, draw or export."""

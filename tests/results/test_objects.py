@@ -11,7 +11,7 @@ import pytest
 from gymnasium import spaces, wrappers
 from gymnasium.utils import EzPickle
 
-from pipeline.environments.outside import probes
+from pipeline.environments.adapter import probes
 from pipeline.errors import UserError
 from pipeline.results import open_ended
 from tests.studies import train

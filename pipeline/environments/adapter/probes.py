@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from pipeline.core.definitions import attributes_of
+from pipeline.environments.adapter.global_random import Generators
+from pipeline.environments.adapter.making import layers
 from pipeline.environments.gym_spaces import decode, flat_space, leaves, text_keys
-from pipeline.environments.outside.global_random import Generators
-from pipeline.environments.outside.making import layers
 
 SEED = 1
 SHORT, LONG = 100, 2000

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from gymnasium import Env, spaces
 
-from pipeline.environments.outside.making import PASSIVE, layers
-from pipeline.environments.outside.probes import play
+from pipeline.environments.adapter.making import PASSIVE, layers
+from pipeline.environments.adapter.probes import play
 
 TABLE_STEPS = 10_000
 SURPRISE = 25.0

@@ -21,10 +21,10 @@ import numpy as np
 from gymnasium import wrappers
 from gymnasium.envs.registration import EnvSpec
 
+from pipeline.environments.adapter.global_random import Generators
+from pipeline.environments.adapter.making import layers
+from pipeline.environments.adapter.probes import play
 from pipeline.environments.gym_spaces import flat_space, flattener, leaves, unflattener
-from pipeline.environments.outside.global_random import Generators
-from pipeline.environments.outside.making import layers
-from pipeline.environments.outside.probes import play
 from pipeline.errors import UserError
 
 Make = Callable[[], Any]

@@ -16,7 +16,7 @@ from gymnasium import wrappers
 
 from pipeline.core import construction, tracebacks
 from pipeline.environments import atari
-from pipeline.environments.outside.global_random import Generators
+from pipeline.environments.adapter.global_random import Generators
 from pipeline.errors import UserError, choices
 
 PASSIVE = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker)

@@ -9,8 +9,8 @@ import gymnasium
 import numpy as np
 from gymnasium import wrappers
 
-from pipeline.environments.outside.copies import Memo, deep_copy
-from pipeline.environments.outside.making import layers
+from pipeline.environments.adapter.copies import Memo, deep_copy
+from pipeline.environments.adapter.making import layers
 from pipeline.errors import UserError
 
 __incidental__ = ("HELD", "_NUMBERS")

@@ -8,7 +8,7 @@ import gymnasium
 from gymnasium import wrappers
 from gymnasium.utils import EzPickle
 
-from pipeline.environments.outside.making import layers
+from pipeline.environments.adapter.making import layers
 
 Memo = dict[int, Any]
 """As in `copy.deepcopy`: the copy of each object, by its id."""
