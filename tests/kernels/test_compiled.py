@@ -18,7 +18,7 @@ def announce(x):
 
 class Part(Struct):
     def work(self, n):
-        announce(allocating(n) / 2)
+        announce(allocating((0, n)[1:][0]) / 2)
 
 @kernel
 def enter(part):

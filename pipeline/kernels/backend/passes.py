@@ -105,13 +105,16 @@ def typing_context(value_type: Callable[[Any], Any]) -> Any:
     usual = type(cpu_target.typing_context)
     context = copy.copy(cpu_target.typing_context)
 
-    @functools.cache
-    def call_type(function: Any, arguments: Any, keywords: Any) -> Any:
-        return usual.resolve_function_type(context, function, arguments, dict(keywords))
+    call_type = functools.partial(usual.resolve_function_type, context)
+    remembered = functools.cache(lambda function, arguments: call_type(function, arguments, {}))
 
-    context.resolve_function_type = lambda function, arguments, keywords: call_type(
-        function, tuple(arguments), tuple(dict(keywords).items())
-    )
+    def resolve_function_type(function: Any, arguments: Any, keywords: Any) -> Any:
+        """A constant subscript comes as a value, which may be a slice and cannot be a key."""
+        if keywords or not all(isinstance(argument, types.Type) for argument in arguments):
+            return call_type(function, arguments, keywords)
+        return remembered(function, tuple(arguments))
+
+    context.resolve_function_type = resolve_function_type
     context.resolve_getattr = functools.cache(functools.partial(usual.resolve_getattr, context))
     context.resolve_value_type = lambda value: (
         value_type(value) or usual.resolve_value_type(context, value)
