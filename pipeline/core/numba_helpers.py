@@ -1,7 +1,7 @@
-"""Keeps users' own `numba.njit` functions up to date where Python calls them, as `setup` does.
+"""Keeps users' own `numba.njit` functions current and checked where Python calls them.
 
 Numba freezes the constants that a function reads. It notices no later edit of one, neither in
-memory nor in the files of `cache=True`.
+memory nor in the files of `cache=True`. By default it also reads past the end of an array.
 """
 
 import importlib.abc
@@ -11,13 +11,13 @@ import weakref
 from types import ModuleType
 from typing import Any
 
-from pipeline.core import fingerprint
+from pipeline.core import fingerprint, tracebacks
 from pipeline.core.libraries import is_library
 from pipeline.core.values import home
 
 __incidental__ = True
 
-_CACHING = "numba.core.caching"
+_DISPATCHING = "numba.core.dispatcher"
 _COMPILED_AS: "weakref.WeakKeyDictionary[Any, str]" = weakref.WeakKeyDictionary()
 """The fingerprint that each helper had when it was last known to be up to date."""
 
@@ -34,13 +34,23 @@ def recompile_edited(*definitions: Any, just_defined: bool = False) -> None:
     # A caller holds the code of its callees, and reaches more than they do.
     for helper in sorted(helpers, key=lambda one: len(snapshot.reach(one.py_func))):
         now = snapshot.fingerprint(helper.py_func)
-        if helper.overloads and _COMPILED_AS.get(helper, just_defined and now) != now:
+        edited = _COMPILED_AS.get(helper, just_defined and now) != now
+        unchecked = not helper.targetoptions.get("boundscheck")
+        helper.targetoptions["boundscheck"] = True
+        if helper.overloads and (edited or unchecked):
             helper.recompile()
         _COMPILED_AS[helper] = now
 
 
-def _key_by_fingerprint(caching: Any) -> None:
-    usual = caching.Cache._index_key
+def _extend(dispatching: Any) -> None:
+    """Add the fingerprint to the key of Numba's cache, and check a plugin's helpers from the start."""
+    usual, make = dispatching.FunctionCache._index_key, dispatching.Dispatcher.__init__
+
+    def checked(helper: Any, *arguments: Any, **keywords: Any) -> None:
+        make(helper, *arguments, **keywords)
+        options = helper.targetoptions
+        if helper.py_func.__code__.co_filename in tracebacks.FILES and "boundscheck" in options:
+            options["boundscheck"] = True
 
     def key(cache: Any, *arguments: Any) -> Any:
         own = usual(cache, *arguments)
@@ -48,26 +58,26 @@ def _key_by_fingerprint(caching: Any) -> None:
             return own
         return own, fingerprint.Snapshot().fingerprint(cache._py_func, messages=True)
 
-    caching.Cache._index_key = key
+    dispatching.FunctionCache._index_key, dispatching.Dispatcher.__init__ = key, checked
 
 
 class _Loader(importlib.machinery.SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
-        _key_by_fingerprint(module)
+        _extend(module)
 
 
 class _Finder(importlib.abc.MetaPathFinder):
     """Waits for Numba's import, which would take an idle run a third of a second."""
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
-        spec = name == _CACHING and importlib.machinery.PathFinder.find_spec(name, path)
+        spec = name == _DISPATCHING and importlib.machinery.PathFinder.find_spec(name, path)
         if spec and spec.origin:
             spec.loader = _Loader(name, spec.origin)
         return spec or None
 
 
-if _CACHING in sys.modules:
-    _key_by_fingerprint(sys.modules[_CACHING])
+if _DISPATCHING in sys.modules:
+    _extend(sys.modules[_DISPATCHING])
 else:
     sys.meta_path.insert(0, _Finder())

@@ -11,13 +11,12 @@ import json
 import linecache
 import os
 import sys
-import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from types import CodeType
 
 from pipeline.core import syntax
-from pipeline.core.cache_folder import cache_folder
+from pipeline.core.cache_folder import cache_folder, read_cached, write_cached
 from pipeline.core.digests import digest, file_digest
 from pipeline.core.syntax import File, Outline
 
@@ -97,15 +96,11 @@ def _file(path: str) -> File:
 
 @functools.cache
 def _parsed(text: bytes) -> File:
-    kept = _folder() / f"{digest(text.hex())}.json"
-    with contextlib.suppress(OSError, ValueError):
-        return File(*json.loads(kept.read_bytes()))
+    kept = _folder() / f"{digest(text.hex())}.outline"
+    if stored := read_cached(kept):
+        return File(*json.loads(stored))
     file = syntax.parse(importlib.util.decode_source(text))
-    with contextlib.suppress(OSError):
-        kept.parent.mkdir(parents=True, exist_ok=True)
-        partial = kept.with_suffix(f".{uuid.uuid4().hex}")
-        partial.write_text(json.dumps(file))
-        partial.replace(kept)
+    write_cached(kept, json.dumps(file).encode())
     return file
 
 

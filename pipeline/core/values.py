@@ -39,7 +39,7 @@ _WITHOUT_CONTENT = (
 )
 _NOT_PICKLED = ("numba.typed.", "h5py.")
 """What these modules' objects give to `pickle` is a handle, and not their content."""
-_OPTIONS = ("registry", "otypes", "targetoptions", "locals")
+_OPTIONS = ("registry", "otypes", "locals")
 """What `singledispatch`, `numpy.vectorize` and Numba keep beside the function that they wrap."""
 
 
@@ -47,7 +47,9 @@ def home(definition: Any) -> str | None:
     """The name of the module that a function or class was written in, or a module's own."""
     if isinstance(definition, FunctionType):
         return definition.__globals__.get("__name__", "__main__")
-    return definition.__name__ if isinstance(definition, ModuleType) else definition.__module__
+    return getattr(
+        definition, "__name__" if isinstance(definition, ModuleType) else "__module__", ""
+    )
 
 
 def is_incidental(definition: Any) -> bool:
@@ -121,7 +123,7 @@ class Reader:
         if issubclass(kind, Generator):
             self.stateful.append(value)
             return [kind, generator_state(value) if self._states else seed_of(value)]
-        if kind.__module__ == "numba.core.registry":
+        if home(kind) == "numba.core.registry":
             self.stateful.append(value)
         if self._depth <= DEEPEST:
             with contextlib.suppress(Exception):
@@ -162,6 +164,8 @@ def _closed_over(function: Any) -> Iterator[Any]:
 def _options(wrapper: Any) -> list[Any]:
     """What decides a wrapped function's result beside its code, such as a declared signature."""
     options = [getattr(wrapper, name) for name in _OPTIONS if hasattr(wrapper, name)]
+    if hasattr(wrapper, "targetoptions"):  # checking indices changes no number
+        options.append(wrapper.targetoptions | {"boundscheck": None})
     if not getattr(wrapper, "_can_compile", True):
         options += map(str, wrapper.nopython_signatures)
     return options + (wrapper.types if getattr(wrapper, "_frozen", False) else [])

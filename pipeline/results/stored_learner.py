@@ -193,7 +193,8 @@ class StoredLearner(Trained):
         experiment = self.experiment
         then = self.arrays.store.manifest.get("provenance", {}).get("built", {})
         keys = then.keys() & {experiment.construction_key(), experiment.construction_key(variant)}
-        for changed in build_changes({key: then[key] for key in keys}, experiment.built):
+        now = experiment.built if keys else {}
+        for changed in build_changes({key: then[key] for key in keys}, now):
             raise UserError(
                 f"since these results were made, {changed}; put it back, or run snakemake to bring "
                 "them up to date"

@@ -15,6 +15,7 @@ from pipeline.config.reading import read_config
 from pipeline.errors import UserError
 from pipeline.grid.plan import Plan
 from pipeline.kernels.compiled import interpreted
+from pipeline.stages.runtime.job import explain
 from tests import studies
 from tests.studies import cells_computed, execute, write_config
 
@@ -341,3 +342,20 @@ def test_a_parameter_may_have_a_greek_name():
     for name in ("performance/q.npy", next(Path("results/study").glob("policies/q/*")).resolve()):
         stored = np.load(Path("results/study", name), mmap_mode="r")
         assert set(stored["α"]) == {0.25, 0.5}  # noqa: RUF001
+
+
+@pytest.mark.parametrize("signature", ["", "'f8(f8[:])'"])
+def test_a_helper_that_setup_calls_checks_its_indices(signature):
+    top = f"import numba\n@numba.njit({signature})\ndef third(x): return x[2]"
+    with pytest.raises(Exception, match="out of bounds") as raised:
+        key(study((top, "third(np.zeros(2))"), "environment", 1.0))
+    assert "mine.py, line" in explain(raised.value)
+
+
+def test_an_environment_with_a_physics_engine_has_the_same_key_each_time():
+    pytest.importorskip("Box2D")
+    wrapped = "lambda: type('Mine', (gymnasium.Wrapper,), {})(gymnasium.make('LunarLander-v3'))"
+    top = f"gymnasium.register('Mine-v0', {wrapped})\n"
+    path = study((top, "0"), "features", 1.0, **GYM_ID)
+    with pytest.warns(UserWarning, match="Overriding"):
+        assert key(path) == key(path)
