@@ -61,6 +61,12 @@ def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experime
     if any(Objective.named(spec["name"]).needs_held_out for spec in objectives):
         written = config["experience"]
         config["experience"] = Source.named(written["name"]).for_estimators(written)
+    elif config["experience"].get("test_files"):
+        raise ConfigError(
+            (*path, "experience", "test_files"),
+            "only estimators read `test_files`, and none is among the objectives; add fqe, "
+            "weighted_is or doubly_robust under `evaluation`, or remove them",
+        )
     source = Source.create(config["experience"])
     with at(*path, "environment"):
         if config["environment"] is None:

@@ -131,7 +131,10 @@ def test_clipped_actions_have_no_density(limit, decimals, warned):
         ({"files": ["wide.csv"]}, {"environment": "pendulum"}, "2 dimensions, but those of pendulum"),
         ({"files": ["whole.csv"]}, {}, "action has 2 values in each row.*continuous: true"),
         ({"files": ["log.csv", "discrete.csv"]}, {}, "2 dimensions in run 0 .* discrete in run 1"),
-        ({"test_files": ["discrete.csv"]}, {}, "action has 1 dimensions, but those of unknown have 2"),
+        (
+            {"test_files": ["discrete.csv"]}, {"evaluation": {"objectives": ["weighted_is"]}},
+            "action has 1 dimensions, but those of unknown have 2",
+        ),
         ({"files": ["gap.csv"]}, {}, "line 5: action_1 is NaN or empty"),
         ({"files": ["words.csv"], "continuous": True}, {}, r"actions are words \(left"),
         ({"files": ["discrete.csv"], "continuous": True}, {"environment": "mountain_car"}, "are discrete"),

@@ -72,7 +72,7 @@ def test_in_any_layout_a_key_changes_the_ends_or_is_true_of_them_or_is_refused(k
     for used in itertools.product([False, True], repeat=len(names)):
         path = written(*itertools.compress(names, used))
         if (found := outcome(path, **keys)) and found == outcome(path):
-            other = "terminated" if keys["ends"] == "truncated" else "truncated"
+            other = "terminated" if keys.get("ends") == "truncated" else "truncated"
             default = outcome(path, ends=other) not in (None, found)
             assert default or not any(found[other == "truncated"]), used
 

@@ -58,9 +58,10 @@ def test_a_bad_row_stops_the_command_before_any_work():
         ({"files": ["bare.csv"], "policy": [0.5, 0.5, 0]}, "action is 2; it must be one that the stated"),
         ({"policy": "uniform", "estimate_policy": True}, "keep one"),
         ({"objectives": "fqe", "hold_out": 0}, "fqe needs held-out transitions.*`test_files`"),
-        ({"hold_out": 0.5, "test_files": ["b.npz"]}, "held out already"),
+        ({"objectives": "fqe", "hold_out": 0.5, "test_files": ["b.npz"]}, "held out already"),
+        ({"test_files": ["b.npz"]}, "only estimators read `test_files`"),
         ({"objectives": "weighted_is", "test_files": ["bare.csv"]}, "bare.csv does not give"),
-        ({"test_files": ["./a.csv"]}, "holds the same as a.csv"),
+        ({"objectives": "fqe", "test_files": ["./a.csv"]}, "holds the same as a.csv"),
         ({"environment": None}, "episodic needs an environment.*weighted_is, fqe"),
     ],
 )  # fmt: skip
