@@ -1,10 +1,11 @@
 """Loads users' own components."""
 
+import contextlib
 import importlib.util
 import linecache
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import FunctionType
 
@@ -19,6 +20,17 @@ _FOLDERS: set[str] = set()
 """Those that were put on `sys.path` for a plugin."""
 
 
+@contextlib.contextmanager
+def _without_bytecode() -> Iterator[None]:
+    """Python's cache of bytecode can miss a quick edit."""
+    usual, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        yield
+    finally:
+        sys.dont_write_bytecode = usual
+
+
+@_without_bytecode()
 def load(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> None:
     """Run one Python file or several, which registers the components that they define.
 
@@ -76,13 +88,9 @@ def _run(name: str, path: str) -> None:
     assert spec
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     linecache.checkcache()
-    # Python's bytecode cache can miss a quick edit.
-    usual, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
         exec(compile(Path(path).read_bytes(), path, "exec"), vars(module))
     except SyntaxError as error:
         raise UserError(f"{error.filename}, line {error.lineno}: {error.msg}") from None
     except Exception as error:
         raise tracebacks.blame(error) or error from None
-    finally:
-        sys.dont_write_bytecode = usual

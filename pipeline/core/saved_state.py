@@ -130,8 +130,8 @@ def _places(definition: Any) -> Iterator[Place]:
     if isinstance(definition, ModuleType):
         yield from ((vars(definition), key) for key in vars(definition) if key[:2] != "__")
         return
-    if vars(sys.modules.get(name, sys)).get(definition.__name__) is definition:
-        yield vars(sys.modules[name]), definition.__name__
+    if _get(place := (vars(sys.modules.get(name, sys)), definition.__name__)) is definition:
+        yield place
     members = (key for key in vars(definition) if key[:2] != "__" and key != "_abc_impl")
     yield from ((definition, key) for key in members)
     if isinstance(definition, FunctionType):
@@ -141,9 +141,9 @@ def _places(definition: Any) -> Iterator[Place]:
         for key in definitions.global_names(definition):
             yield definition.__globals__, key
             yield from _attributes(definition.__globals__[key], wanted)
-        for imported, _, members in sources.outline(definition.__code__).imports:
+        for imported, _, names in sources.outline(definition.__code__).imports:
             yield sys.modules, imported
-            yield from _attributes(sys.modules.get(imported), [*wanted, *(members or ())])
+            yield from _attributes(sys.modules.get(imported), [*wanted, *(names or ())])
 
 
 def _attributes(module: Any, wanted: list[str]) -> Iterator[Place]:

@@ -144,7 +144,7 @@ class Reader:
         if isinstance(value, ModuleType):
             return value.__name__
         if type(value).__name__ == "JitClassType":
-            return self._read([value.__bases__, value.class_type.struct])  # type: ignore[union-attr]
+            return self._read([value.__bases__, value.class_type.struct])
         # A library moves its names between private modules from one version to the next.
         name = [(home(value) or "").partition(".")[0], value.__qualname__]
         return name + list(map(self._read, _closed_over(value)))
@@ -213,8 +213,8 @@ def _held_by_callable(value: Any) -> list[Any] | None:
             return [value.__name__, *filter(callable, gc.get_referents(value))]
         case ctypes.CDLL():
             return [file_digest(value._name) if os.path.isfile(value._name or "") else value._name]
-        case ctypes._CFuncPtr():  # type: ignore[misc]
-            return [value.__name__, value.restype, value.argtypes, value._objects]
+        case ctypes._CFuncPtr():  # type: ignore[attr-defined]
+            return [getattr(value, "__name__", None), value.restype, value.argtypes, value._objects]
     if is_library(type(value).__module__) and hasattr(value, "__wrapped__"):
         return [value.__wrapped__, *_options(value)]  # a class method, or a cached or jitted one
     return None

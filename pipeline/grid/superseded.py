@@ -28,10 +28,10 @@ def superseded(plan: Plan) -> dict[Layout, Groups]:
         complete = all(work.published and _complete(plan, work) for work in works)
         for layout, left in _left_behind(plan, root):
             found[layout] = _grouped(left, plan.claims(layout), complete, layout.root != root)
-        for folder, paths in archive.contents(Layout(root)):
+        for folder, archived in archive.contents(Layout(root)):
             layout = next((one for one in found if one.root == root), Layout(root))
             doubt = f'are results of an earlier offtrace, which pipeline.load("{folder}") opens'
-            found.setdefault(layout, {})[doubt] = paths
+            found.setdefault(layout, {})[doubt] = archived
     return found
 
 

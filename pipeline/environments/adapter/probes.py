@@ -43,6 +43,7 @@ def description(inner: Any) -> dict[str, Any]:
     """
     with Generators(SEED).in_use():
         steps = record(inner, SHORT)
+        collections.deque(play(inner, 0), 0)  # back to the start, which took less arithmetic
     numbers = [np.ravel(leaf) for step in steps for leaf in step]
     rounded = [one.astype(np.float32) if one.dtype.kind == "f" else one for one in numbers]
     found = {f"a trial of {type(inner.unwrapped).__name__}": rounded}
