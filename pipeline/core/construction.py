@@ -103,10 +103,7 @@ class Construction:
 
     def changes_since(self, record: Record) -> list[str]:
         """The labels of what a new build gives otherwise."""
-        if not changes(record, self._trial()):
-            return []
-        with _repeatable():
-            return changes(record, self._trial())
+        return changes(record, self._trial()) and changes(record, self._repeated())
 
     def _repeated(self) -> Record:
         """An earlier build has filled the user's caches, so these all do the same work."""
