@@ -18,6 +18,7 @@ WIDTH = 6.75  # inches; in LaTeX, \the\textwidth prints yours in points, of whic
 STYLE = {
     "font.family": "STIXGeneral",  # like Times, and comes with Matplotlib
     "mathtext.fontset": "stix",
+    "pdf.fonttype": 42,  # TrueType, since many journals refuse Type 3 fonts
     "font.size": 8,
     "axes.titlesize": 8,
     "axes.spines.top": False,

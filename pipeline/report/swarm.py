@@ -13,8 +13,8 @@ from pipeline.environments.base import Environment, State
 from pipeline.environments.frames import draws, rendered
 from pipeline.environments.gymnasium_id import GymnasiumId
 from pipeline.errors import UserError
-from pipeline.report.figures import fonts, style
 from pipeline.report.figures import saving as figures
+from pipeline.report.figures import style
 from pipeline.report.figures.plane import plane
 from pipeline.report.figures.saving import Picture
 
@@ -52,7 +52,6 @@ class _Shown(Figure):
 
 def dashboard(notes: np.void, environment: Environment, figure: Figure | None = None) -> Figure:
     figure = figure or _Shown(dpi=90)
-    fonts.embed_truetype(figure)
     figure.set_size_inches(11, 8.5)
     figure.set_layout_engine("constrained")
     figure.suptitle(summary(notes), x=0.01, ha="left", fontsize=11)

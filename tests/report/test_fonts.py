@@ -8,15 +8,14 @@ from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.t2CharStringPen import T2CharStringPen
 from fontTools.pens.ttGlyphPen import TTGlyphPen
 from matplotlib import font_manager
-from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
-from pipeline.report.figures import fonts, saving, style, ticks
+from pipeline.report.figures import saving, style, ticks
 
 
-def install(monkeypatch, letter, truetype):
-    """A font with one letter, of which Matplotlib's own list knows nothing."""
-    name, builder = f"Test{ord(letter)}", FontBuilder(1000, isTTF=truetype)
+def install(monkeypatch, family, letter, truetype):
+    """Put a font with one letter in Matplotlib's list, in the place of any of that family."""
+    name, builder = family.replace(" ", ""), FontBuilder(1000, isTTF=truetype)
     pen = TTGlyphPen(None) if truetype else T2CharStringPen(600, None)
     pen.moveTo((0, 0))
     pen.lineTo((300, 700))
@@ -30,11 +29,13 @@ def install(monkeypatch, letter, truetype):
         builder.setupCFF(name, {}, dict.fromkeys(glyphs, pen.getCharString()), {})
     builder.setupHorizontalMetrics(dict.fromkeys(glyphs, (600, 0)))
     builder.setupHorizontalHeader(ascent=800, descent=-200)
-    builder.setupNameTable({"familyName": name, "styleName": "Regular", "psName": name})
+    builder.setupNameTable({"familyName": family, "styleName": "Regular", "psName": name})
     builder.setupOS2()
     builder.setupPost()
-    builder.save(path := str(Path("font.otf").absolute()))
-    monkeypatch.setattr(font_manager, "findSystemFonts", lambda: [path])
+    builder.save(path := str(Path(f"font.{'ttf' if truetype else 'otf'}").absolute()))
+    others = [font for font in font_manager.fontManager.ttflist if font.name != family]
+    monkeypatch.setattr(font_manager.fontManager, "ttflist", others)
+    font_manager.fontManager.addfont(path)
     return name
 
 
@@ -49,9 +50,12 @@ def embedded(path):
     return {name.decode() for name in names}, b"/Type3" in content
 
 
-@pytest.mark.parametrize(("letter", "truetype"), [("क", True), ("한", False)])
-def test_any_installed_font_serves_its_script(monkeypatch, letter, truetype):
-    name = install(monkeypatch, letter, truetype)
+@pytest.mark.parametrize(
+    ("family", "letter", "truetype"),
+    [("Noto Sans Devanagari", "क", True), ("Noto Sans CJK JP", "한", False)],
+)
+def test_an_installed_fallback_font_serves_its_script(monkeypatch, family, letter, truetype):
+    name = install(monkeypatch, family, letter, truetype)
     with warnings.catch_warnings(action="error"):
         saving.save(Path(), "figure", "", draw, f"x {letter}")
     # A font with PostScript outlines would make a faulty PDF, so its text is drawn as shapes.
@@ -59,27 +63,25 @@ def test_any_installed_font_serves_its_script(monkeypatch, letter, truetype):
 
 
 def test_a_script_without_a_font_is_warned_of(monkeypatch):
-    monkeypatch.setattr(font_manager, "findSystemFonts", list)
-    with pytest.warns(UserWarning) as caught:
+    monkeypatch.setattr(font_manager, "get_font_names", list)
+    with pytest.warns(UserWarning, match="Glyph 40856 .* missing from font"):
         saving.save(Path(), "figure", "", draw, "龘", formats=["png"])
-    assert "no installed font has the characters '龘'" in str(caught[0].message)
 
 
-def test_the_users_own_savefig_embeds_truetype_and_changes_no_setting():
+def test_the_users_figure_and_settings_stay_matplotlibs_own():
     figure = Figure()
     draw(figure.subfigures(1, 2)[0].subplots())
-    figure.savefig("figure.pdf")
+    assert "savefig" not in vars(figure) and matplotlib.rcParams["pdf.fonttype"] == 3
+    with matplotlib.rc_context({"pdf.fonttype": 42}):
+        figure.savefig("figure.pdf")
     assert embedded("figure.pdf") == ({"DejaVuSans"}, False)
-    assert matplotlib.rcParams["pdf.fonttype"] == 3
-    with PdfPages("pages.pdf") as pages:
-        pages.savefig(figure)
-    assert embedded("pages.pdf")[1]
 
 
-def test_the_small_font_has_the_usual_characters():
-    assert fonts.quick_family() == fonts.SMALL
-    path = Path(font_manager.findfont(fonts.SMALL))
-    assert set(font_manager.get_font(path).get_charmap()) == set(map(ord, fonts.USUAL))
+@pytest.mark.parametrize("word", ["illicit", "WOMBAT"])
+def test_a_caption_fills_the_width_of_its_axes_whatever_its_letters(word):
+    axes = Figure().subplots()
+    draw(axes, " ".join([word] * 40))
+    assert 0.8 < axes.texts[0].get_window_extent().width / axes.bbox.width < 1.02
 
 
 def test_text_stays_text_under_latex():

@@ -139,7 +139,8 @@ def test_the_users_style_is_followed_and_left_as_it_was(puddles):
 
 def test_a_figure_can_be_pickled(puddles):
     figure = pickle.loads(pickle.dumps(drawn(plots.sensitivity, puddles, "alpha_actor").figure))
-    figure.savefig("figure.pdf")
+    with matplotlib.rc_context({"pdf.fonttype": 42}):
+        figure.savefig("figure.pdf")
     assert b"/Type3" not in Path("figure.pdf").read_bytes()
 
 

@@ -34,9 +34,8 @@ def legend(figure: Figure, **options: Any) -> Legend:
     if not entries:
         raise UserError("the figure has nothing for a legend; draw its panels first")
     size = FontProperties(size=options.get("fontsize", style.rc["legend.fontsize"])).get_size()
-    fitting = (
-        figure.bbox.width * 72 / figure.dpi / size / (0.55 * max(map(style.length, entries)) + 4)
-    )
+    column = max(map(fonts.width, entries)) + 4  # with its handle and the gaps
+    fitting = figure.bbox.width * 72 / figure.dpi / size / column
     rows = -(-len(entries) // max(int(fitting), 1))
     constrained = figure.get_figure(root=True).get_constrained_layout()
     usual = {

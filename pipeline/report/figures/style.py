@@ -82,22 +82,22 @@ def verbatim(words: object) -> str:
     return f"{VERBATIM}{words}{VERBATIM}"
 
 
-def wrap(words: str, letters: float) -> str:
-    """Into lines of about so many letters, of which none ends inside verbatim maths."""
-    letters = max(int(letters), 12)
+def wrap(words: str, room: float) -> str:
+    """Break words into lines that are about `room` times the font's size wide.
+
+    No line ends inside verbatim maths.
+    """
+    needed = 0 if len(words) < 12 else fonts.width(text(words).replace("\n", " "))
+    if needed <= room:
+        return words
+    letters = max(int(0.97 * len(words) * room / needed), 12)
     if VERBATIM not in words:
         return textwrap.fill(words, letters)
     lines: list[str] = []
     for word in re.findall(r"(?:\$.*?\$|\S)+", words):
-        joins = lines and length(f"{lines[-1]} {word}") <= letters
+        joins = lines and len(f"{lines[-1]} {word}") <= letters
         lines.append(f"{lines.pop()} {word}" if joins else word)
     return "\n".join(lines)
-
-
-def length(words: str) -> float:
-    """Roughly how many letters wide a text is drawn."""
-    words = re.sub(r"\\mathdefault|[${}^\ufdd0]", "", words)
-    return len(re.sub(r"\\[a-zA-Z]+", "x", words)) - 0.4 * len(re.findall("[.,⁻⁰¹²³⁴-⁹]", words))
 
 
 def amount(value: float) -> str:
@@ -180,9 +180,8 @@ def finish(
     across, up = points(axes)
     for axis, words, room in ((axes.xaxis, x, across), (axes.yaxis, y, up)):
         if bare or across < NARROW:
-            words = wrap(
-                shortened(words) if bare else words, 1.75 * room / float(axis.label.get_fontsize())
-            )
+            size = float(axis.label.get_fontsize())
+            words = wrap(shortened(words) if bare else words, room / size)
         fonts.cover([axis.set_label_text(text(words))])
     for handle, label in legend:
         # Matplotlib leaves a label out of legends if it begins with an underscore.
@@ -192,7 +191,6 @@ def finish(
         fonts.cover(_legend(axes, legend, across) if legend else ())
         if not styled(*FRAME):
             axes.spines[["top", "right"]].set_visible(False)
-    fonts.embed_truetype(axes.figure)
     return note.replace(VERBATIM, "") + " The y axis is logarithmic." * (bare and LOG in y)
 
 
@@ -203,9 +201,9 @@ def shortened(label: str) -> str:
 
 def _captions(axes: Axes, title: str, note: str, room: float) -> list[Text]:
     size = 0.75 * rc["font.size"]
-    note = wrap(note, 1.78 * room / size)
+    note = wrap(note, room / size)
     heading = axes.set_title(
-        text(wrap(title, 1.22 * room / size)),
+        text(wrap(title, room / (1.1 * rc["font.size"]))),
         loc=unless_styled("axes.titlelocation", "left"),
         fontsize=unless_styled("axes.titlesize", 1.1 * rc["font.size"]),
         y=1,  # spares Matplotlib a search for the title's place at every draw
@@ -223,7 +221,7 @@ def _legend(axes: Axes, legend: Sequence[tuple[Any, str]], room: float) -> list[
     place: Any = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)} if beside else {}
     return axes.legend(
         [handle for handle, _ in legend],
-        [text(wrap(label, 32)) for _, label in legend],
+        [text(wrap(label, 17)) for _, label in legend],
         fontsize=unless_styled("legend.fontsize", 0.85 * rc["font.size"]),
         frameon=unless_styled("legend.frameon", not beside),
         **place,

@@ -15,11 +15,11 @@ from pipeline.results.notation import SUPERSCRIPTS, notation
 PLAIN = {raised: plain for plain, raised in SUPERSCRIPTS.items()}
 
 
-def _capacity(axis: Any, letters: float) -> float:
-    """How many labels of this length fit along the axis."""
+def _capacity(axis: Any, width: float) -> float:
+    """How many labels fit along the axis. Their `width` is a multiple of the font's size."""
     across = axis.axis_name == "x"
     points = style.points(axis.axes)[0 if across else 1]
-    return points / axis.majorTicks[0].label1.get_size() / (0.55 * letters + 0.9 if across else 1.7)
+    return points / axis.majorTicks[0].label1.get_size() / (width + 0.9 if across else 1.7)
 
 
 class Marks(ticker.Locator):
@@ -27,12 +27,12 @@ class Marks(ticker.Locator):
 
     def __init__(self, labels: Mapping[float, str]) -> None:
         self.labels = dict(sorted(labels.items()))
-        self.letters = max(map(style.length, labels.values()), default=1)
+        self.width = max(map(fonts.width, labels.values()), default=1)
 
     def __call__(self) -> list[float]:
         axis: Any = self.axis
         scaled = axis.get_transform().transform(np.r_[axis.get_view_interval(), list(self.labels)])
-        gap = abs(scaled[1] - scaled[0]) / max(_capacity(axis, self.letters), 1)
+        gap = abs(scaled[1] - scaled[0]) / max(_capacity(axis, self.width), 1)
         shown, last = [], -np.inf
         for place, at in zip(self.labels, scaled[2:], strict=True):
             if at - last >= gap:
@@ -49,8 +49,8 @@ class WholeNumbers(ticker.MaxNLocator):
         super().__init__(integer=True, steps=[1, 2, 2.5, 5, 10])
 
     def tick_values(self, vmin: float, vmax: float) -> Any:
-        letters = len(f"{max(abs(vmin), abs(vmax)):,.0f}")
-        self.set_params(nbins=int(np.clip(_capacity(self.axis, letters), 2, 6)))
+        width = fonts.width(f"{max(abs(vmin), abs(vmax)):,.0f}")
+        self.set_params(nbins=int(np.clip(_capacity(self.axis, width), 2, 6)))
         return super().tick_values(vmin, vmax)
 
 
@@ -67,7 +67,7 @@ def mark(axis: Axis, places: Iterable[float], labels: Iterable[str]) -> None:
     axis.set_major_formatter(marks.label)
 
 
-def name(axis: Axis, places: Iterable[float], names: Iterable[str], width: int = 22) -> None:
+def name(axis: Axis, places: Iterable[float], names: Iterable[str], width: int = 13) -> None:
     """Label every one of these places: a name that is left out could not be guessed."""
     labels = [style.text(style.wrap(words, width)) for words in names]
     axis.set_ticks(list(places), labels)

@@ -163,7 +163,7 @@ def _bars(
         if analysis.too_few:
             axes.plot(np.transpose(rows), y, ".", color=style.ink(), alpha=0.4)
     parts = (look.name(name, words(name.removeprefix(SECONDS))) for name in names)
-    ticks.name(axes.yaxis, range(len(names)), parts, 20)
+    ticks.name(axes.yaxis, range(len(names)), parts)
     axes.set_ylim(len(names) - 0.5, -0.5)
     note = f"Each learner's chosen setting; {style.methods(analyses)}."
     return look.finish(axes, study.name, x, "", note, legend)
