@@ -1,5 +1,6 @@
 # snakemake --cores N                           all four stages for config/grid.yaml
 # snakemake learn --cores N                     up to a stage: generate, learn, evaluate, aggregate
+# snakemake full_report --cores N               also the costly figures, such as films and metrics
 # snakemake --cores N --configfile other.yaml   another config
 # snakemake --cores N results/NAME/experience.npy      a file by name; see docs/snakemake.md
 import importlib.machinery

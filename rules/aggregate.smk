@@ -7,6 +7,12 @@ rule aggregate:
         runner.goal("aggregate"),
 
 
+rule full_report:
+    """The report with its costly figures too: metrics, policies, films and every PDF."""
+    input:
+        runner.goal("full_report"),
+
+
 rule draw_report:
     """Write an experiment's report, and the index over all experiments."""
     input:
@@ -20,7 +26,21 @@ rule draw_report:
         mem_mb=runner.megabytes,
         runtime=runner.minutes,
     shell:
-        "{params.command:q} {threads}"
+        "{params.command:q}"
+
+
+# Add the costly figures to an experiment's report.
+use rule draw_report as draw_full_report with:
+    output:
+        runner.marker("full_report"),
+
+
+rule report_figure:
+    """On request: one figure or film."""
+    input:
+        runner.inputs("figure"),
+    output:
+        runner.file("report/{figure}"),
 
 
 rule aggregate_report:

@@ -21,7 +21,7 @@ rule evaluate_cells:
         mem_mb=runner.megabytes,
         runtime=runner.minutes,
     shell:
-        "{params.command:q} {threads}"
+        "{params.command:q}"
 
 
 # For `search: race`: learn and evaluate in rounds, with fewer settings in each.

@@ -24,7 +24,7 @@ rule generate_runs:
         mem_mb=runner.megabytes,
         runtime=runner.minutes,
     shell:
-        "{params.command:q} {threads}"
+        "{params.command:q}"
 
 
 rule generate_experience:

@@ -21,7 +21,7 @@ rule learn_cells:
         mem_mb=runner.megabytes,
         runtime=runner.minutes,
     shell:
-        "{params.command:q} {threads}"
+        "{params.command:q}"
 
 
 # On more than two cores: compile one kernel, beside the others and the first stage.

@@ -34,13 +34,31 @@ def forget_plugins():
         kind.registered().update(registered)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def figures_drawn_here():
+    """Spares reports the start of a worker, and lets a fault in a figure fail its test."""
+    from pipeline.errors import UserError
+    from pipeline.report import drawing
+
+    def reason(error):
+        if not isinstance(error, UserError):
+            raise error
+        return str(error)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(drawing, "_reason", reason)
+        patch.setattr(drawing.Worker, "call", lambda _, call, *given: call(*given))
+        patch.setattr(drawing, "_opened", drawing.Study)
+        yield patch
+
+
 def shared_study(factory, name):
     """One of tests/report/cases.py, computed once for the tests of results and of the report."""
     from tests import studies
     from tests.report import cases
 
     with contextlib.chdir(factory.mktemp(name)):
-        return studies.run(getattr(cases, name.upper()), "aggregate", name)
+        return studies.run(getattr(cases, name.upper()), "full_report", name)
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ from pipeline.grid.work import Work
 from pipeline.stages.runtime.progress import duration
 from pipeline.workflow import DEFAULT_CONFIG
 
-SNAKEMAKE_SECONDS, JOB_SECONDS, REPORT_SECONDS, FIGURE_SECONDS = 1.5, 0.7, 2.5, 0.15
+SNAKEMAKE_SECONDS, JOB_SECONDS, REPORT_SECONDS, FIGURE_SECONDS = 1.5, 0.7, 2.0, 0.15
 
 
 def main(options: Namespace) -> None:
@@ -42,9 +42,9 @@ def main(options: Namespace) -> None:
 
 
 def _report_seconds(experiment: Experiment) -> float:
-    """For each objective, a few figures and about two for each swept parameter and learner."""
+    """For each objective, a few figures and about two for each swept parameter."""
     swept = {name for grid in experiment.grids.values() for name in grid.design.swept}
-    figures = len(experiment.objectives) * (3 + 2 * len(swept) + 2 * min(len(experiment.grids), 6))
+    figures = len(experiment.objectives) * (3 + 2 * len(swept))
     return REPORT_SECONDS + FIGURE_SECONDS * figures
 
 

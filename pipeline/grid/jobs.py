@@ -24,6 +24,8 @@ class Job:
     seconds: float = 60
     objective: str = ""
     """The one whose kernel a job compiles."""
+    afresh: bool = False
+    """Whether a report draws even the figures whose inputs have not changed."""
 
     @property
     def minutes(self) -> int:

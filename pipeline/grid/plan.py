@@ -79,7 +79,7 @@ class Plan:
             VariedWork(name, members, self.works, memo)
             for name, members in self.config.varied.items()
         ]
-        self.schedule = Schedule(self.works, cores, self.varied)
+        self.schedule = Schedule(self.works, cores, self.varied, forced)
         memo.save()
 
     def claims(self, layout: Layout) -> Claims:
@@ -104,7 +104,7 @@ class Plan:
             )
             IndexLedger(layout).check([layout.overview])
 
-    def check_name(self, work: Work, path: Path) -> None:
+    def check_name(self, work: Work | VariedWork, path: Path) -> None:
         """The same, for a file that is made only on request."""
         ExperimentLedger(work.layout, self.memo.checksum).check([path])
 

@@ -20,6 +20,8 @@ LONGEST_SECONDS = 120
 """Of a job, while there are fewer than the most."""
 SHORTEST_SECONDS = 0.6
 """Of a job's work, which is about what its imports take."""
+RELAY_SECONDS = 2.0
+"""The most work in a job that shares its process with others."""
 MOST_DRAWING = 12
 """Processes that draw one report."""
 BASE_BYTES = 350 * 2**20
@@ -34,18 +36,24 @@ class Schedule:
     """Every job that a target could need. Snakemake runs those that its targets do need."""
 
     def __init__(
-        self, works: list[Work], cores: int | None, varied: Sequence[VariedWork] = ()
+        self,
+        works: list[Work],
+        cores: int | None,
+        varied: Sequence[VariedWork] = (),
+        forced: bool = False,
     ) -> None:
-        self.cores, self.on_cluster = cores or 1, cores is None
+        self.cores, self.on_cluster, self.forced = cores or 1, cores is None, forced
         self.jobs: dict[str, Job] = {}
         self.goals: dict[str, list[str]] = {stage: [] for stage in STAGES}
-        """The jobs that end each stage."""
+        """The jobs that end each stage, and under "full_report" those that draw every figure."""
+        self.full_reports: dict[str, list[str]] = {}
+        """For each experiment, the job that draws every figure; none if all are there."""
         self.stages: dict[tuple[str, str], list[str]] = {}
         """The jobs that "generate" and that "learn" for each experiment."""
         self.makers: dict[Path, list[str]] = {}
         """For each file that can be asked for, the jobs that make it; none if it is up to date."""
         self.most = max(MOST_JOBS // (3 * len(works)), 1)
-        self.reports = sum(not work.reported for work in works)
+        self.reports = sum(not work.reported for work in works) or len(works)
         self.seconds = {
             stage: sum(task.seconds for work in works for task in work.tasks[stage])
             for stage in works[0].tasks
@@ -62,6 +70,9 @@ class Schedule:
             report = [] if one.reported else [self._add(Job("aggregate", one.name, after))]
             self.goals["aggregate"] += report
             self.makers |= dict.fromkeys([one.layout.summary, one.layout.page], report)
+            self.full_reports[one.name] = report
+        fuller = [name for names in self.full_reports.values() for name in names]
+        self.goals["full_report"] = self.goals["aggregate"] + fuller
 
     def _add_listing(self, varied: VariedWork) -> list[str]:
         names = [] if varied.published else [self._add(Job("publish", varied.name, []))]
@@ -83,6 +94,28 @@ class Schedule:
         for name in reversed(self.jobs):
             wanted.update(self.jobs[name].after if name in wanted else ())
         return [job for name, job in self.jobs.items() if name in wanted]
+
+    def relays(self, names: Sequence[str]) -> dict[str, list[str]]:
+        """Among these jobs that are about to run: those that do later ones too, with the later ones.
+
+        An experiment's jobs share a process if they are short and could only run one by one.
+        """
+        relays: dict[str, list[str]] = {}
+        by_experiment: dict[str, list[str]] = {}
+        for name in () if self.on_cluster else names:
+            by_experiment.setdefault(self.jobs[name].experiment, []).append(name)
+        for own in by_experiment.values():
+            first = self.jobs[own[0]]
+            in_turn = all(a in self.jobs[b].after for a, b in itertools.pairwise(own))
+            if in_turn and first.rule != "publish" and first.seconds < RELAY_SECONDS:
+                relays[own[0]] = []
+                for name in own[1:]:
+                    job = self.jobs[name]
+                    short = job.rule in ("publish", "aggregate") or job.seconds < RELAY_SECONDS
+                    if not (short and set(job.after) <= {*own, *first.after}):
+                        break
+                    relays[own[0]].append(name)
+        return relays
 
     def _add_experiment(self, work: Work, listing: list[str]) -> list[str]:
         """Returns the jobs that end it."""
@@ -109,10 +142,7 @@ class Schedule:
             else []
             for stage, last in dict(generate=generated, learn=learned, evaluate=done).items()
         }
-        report = []
-        if not work.reported:
-            threads = min(-(-self.cores // self.reports), MOST_DRAWING)
-            report = [self._add(Job("aggregate", name, ends["evaluate"], [], threads, 2**31))]
+        report = self._add_reports(work, ends["evaluate"])
         for stage, last in (ends | {"aggregate": ends["evaluate"] + report}).items():
             self.goals[stage] += last
         self.makers |= dict.fromkeys([work.layout.summary, work.layout.page], report)
@@ -124,6 +154,16 @@ class Schedule:
             else:
                 self.makers[path] = [self._add_export(work, label, ends)]
         return ends["evaluate"] + report
+
+    def _add_reports(self, work: Work, after: list[str]) -> list[str]:
+        """Add the jobs for the usual report and for the full one. Returns the former."""
+        name, threads = work.experiment.name, min(-(-self.cores // self.reports), MOST_DRAWING)
+        usual = Job("aggregate", name, after, [], threads, 2**31, afresh=self.forced)
+        report = [] if work.reported else [self._add(usual)]
+        full = Job("full_report", name, after + report, [], threads, 2**31)
+        done = work.reported and work.manifest["report"].get("full")
+        self.full_reports[name] = [] if done else [self._add(full)]
+        return report
 
     def _add_compiling(self, work: Work) -> list[str]:
         """With two cores or fewer, none would be idle while the stages compile for themselves."""

@@ -22,7 +22,9 @@ class Attachments(dict[str, str]):
 
     def add(self, name: str, content: bytes) -> None:
         kind = mimetypes.guess_type(name)[0] or "text/plain"
-        self._add(name, f"data:{kind};base64,{base64.b64encode(content).decode()}")
+        url = f"data:{kind};base64,{base64.b64encode(content).decode()}"
+        if len(url) <= self.room:
+            self[name], self.room = url, self.room - len(url)
 
     def add_files(self, folder: Path, names: Iterable[str]) -> None:
         for name in names:
@@ -30,11 +32,6 @@ class Attachments(dict[str, str]):
 
     def add_pictures(self, folder: Path, pictures: list[Picture]) -> None:
         """Every image first, and then the PDFs, for as long as there is room."""
-        for picture in pictures:
-            self._add(picture.files[0], picture.data)
+        self.add_files(folder, (picture.files[0] for picture in pictures))
         files = (name for picture in pictures for name in picture.files)
         self.add_files(folder, (name for name in files if name.endswith(".pdf")))
-
-    def _add(self, name: str, url: str) -> None:
-        if len(url) <= self.room:
-            self[name], self.room = url, self.room - len(url)

@@ -9,15 +9,15 @@ from typing import Any
 from pipeline.report import tables, terms
 from pipeline.report.attachments import Attachments
 from pipeline.report.conclusion import over_conditions
+from pipeline.report.drawing import Drawing, Figures, plot
 from pipeline.report.explorer.sweeps import explorer
 from pipeline.report.figures import style
 from pipeline.report.figures.conditions import conditions, described
-from pipeline.report.figures.saving import Picture, save
-from pipeline.report.page import FINDINGS
 from pipeline.report.reproduce import recipe
 from pipeline.report.templates import render
 from pipeline.results.varied import VariedStudy
 from pipeline.store.layout import Layout
+from pipeline.store.manifest import FINDINGS
 
 MOST_FIGURES = 8
 """For each objective and varied key."""
@@ -40,15 +40,17 @@ def write_report(study: VariedStudy, written: dict[str, Any], folder: Path) -> N
         "warnings": [f"{titles[n]}: {text}" for n in study for text in reports[n]["warnings"]],
     }
     (folder / FINDINGS).write_text(json.dumps(findings, indent=1), encoding="utf-8")
-    pictures = {name: list(_pictures(study, folder, name)) for name in study.objectives}
+    figures = Figures(study, {name: list(_drawings(study, name)) for name in study.objectives})
+    figures.draw(folder)
+    sections = {section.heading: section for section in figures.sections()}
     data = explorer(titled)
     files = Attachments(data.size)
     files.add_files(folder, ["summary.csv", "comparisons.csv"])
     if study.objectives:
         files.add("curves.csv", tables.as_csv(study.stacked(tables.curves)).encode())
-    files.add_pictures(folder, [picture for own in pictures.values() for picture in own])
+    files.add_pictures(folder, [picture for own in sections.values() for picture in own.pictures])
     page = render(
-        "conditions", study=study, reports=reports, titles=titles, pictures=pictures, files=files,
+        "conditions", study=study, reports=reports, titles=titles, sections=sections, files=files,
         rows={name: list(_rows(study, name)) for name in study.objectives}, explorer=data,
         more=any(len(study) > MOST_FIGURES * len(values) for values in study.levels.values()),
         recipe=recipe(list(study.values()), written), **findings,
@@ -69,7 +71,7 @@ def _rows(study: VariedStudy, objective: str) -> Iterator[dict[str, Any]]:
             yield {"label": label, "analysis": analysis, "chosen": named}
 
 
-def _pictures(study: VariedStudy, folder: Path, objective: str) -> Iterator[Picture]:
+def _drawings(study: VariedStudy, objective: str) -> Iterator[Drawing]:
     """Against each key, for each combination of the others."""
     levels = study.levels
     several = [key for key in levels if len(levels[key]) > 1] or list(levels)[:1]
@@ -84,4 +86,5 @@ def _pictures(study: VariedStudy, folder: Path, objective: str) -> Iterator[Pict
             if any(objective in study[label].objectives for label in study.where(held)):
                 stem = f"conditions-{objective}-{plain}" + f"-{number + 1}" * bool(held)
                 caption = ", at ".join([f"Scores by {key}", *described(held)])
-                yield save(folder, stem, caption, conditions, study, key, objective, held)
+                make = plot(conditions, key, objective, held)
+                yield Drawing(stem, caption, make, None, ("png", "pdf"))

@@ -1,6 +1,5 @@
 """The index over all experiments in a results folder."""
 
-import json
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,6 @@ from pipeline.report import tables
 from pipeline.report.attachments import Attachments
 from pipeline.report.figures import contrasts
 from pipeline.report.figures.saving import save
-from pipeline.report.page import FINDINGS
 from pipeline.report.templates import render
 from pipeline.stats import pooled
 from pipeline.store import conditions, files
@@ -54,17 +52,15 @@ def write_overview(own: Layout, manifest: manifests.Manifest) -> None:
 
 def _findings(layout: Layout, manifest: manifests.Manifest | None) -> dict[str, Any] | None:
     """None unless the manifest vouches for the file."""
-    path = layout.report / FINDINGS
     try:
-        report = (manifest or manifests.read(layout) or conditions.read(layout) or {}).get("report")
-        content = path.read_bytes()
-    except (UserError, OSError):
+        manifest = manifest or manifests.read(layout) or conditions.read(layout) or {}
+    except UserError:
         return None
-    if not report or report["files"].get(FINDINGS, "") != files.checksum(path):
+    if not (findings := manifests.findings(layout, manifest)):
         return None
     # The index loads this image, to tell whether the reports lie beside it or it was mailed alone.
-    image = next((name for name in report["files"] if name.endswith(".png")), None)
-    return {"meanings": {}, **json.loads(content), "image": image}
+    image = next((name for name in manifest["report"]["files"] if name.endswith(".png")), None)
+    return {"meanings": {}, **findings, "image": image}
 
 
 def _shown(pool: pooled.Pool, number: int, attached: Attachments) -> dict[str, Any]:

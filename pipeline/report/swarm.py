@@ -2,7 +2,6 @@
 
 import io
 import textwrap
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,26 +12,24 @@ from pipeline.environments.base import Environment, State
 from pipeline.environments.frames import draws, rendered
 from pipeline.environments.gymnasium_id import GymnasiumId
 from pipeline.errors import UserError
-from pipeline.report.figures import saving as figures
+from pipeline.report.drawing import Target
 from pipeline.report.figures import style
 from pipeline.report.figures.plane import plane
-from pipeline.report.figures.saving import Picture
 
 SCORES = {"reward": "reward", "distance": "distance", "virtual_reward": "virtual reward"}
 BLUE, ORANGE, GREEN = style.COLOURS[:3]
 
 
-def pictures(study: Any, folder: Path) -> list[Picture]:
-    """The report's figures for an experiment whose experience is `swarm`."""
-    notes, environment = study.notes(0)[0], study.experiment.source.environment
-    searches = [study.notes(run)[0]["searches"] for run in range(study.runs)]
-    caption = "The swarm's first search of run 0: its progress, its best state and its walkers."
-    return [
-        figures.save(
-            folder, "swarm-searches", "The best reward of every search.", plot_searches, searches
-        ),
-        figures.save(folder, "swarm-search", caption, _on_whole_figure, notes, environment),
-    ]
+def searches(study: Any, target: Target) -> list[Any]:
+    """The report's figure of every search."""
+    return target.save(
+        plot_searches, [study.notes(run)[0]["searches"] for run in range(study.runs)]
+    )
+
+
+def first_search(study: Any, target: Target) -> list[Any]:
+    """The report's dashboard of the first search of run 0."""
+    return target.save(_on_whole_figure, study.notes(0)[0], study.environment)
 
 
 def _on_whole_figure(axes: Axes, notes: np.void, environment: Environment) -> None:

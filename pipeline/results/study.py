@@ -4,7 +4,7 @@ import functools
 import html
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from pipeline.results.stored_learner import StoredLearner
 from pipeline.stats import pooled
 from pipeline.stats.comparisons import Comparison
 from pipeline.stats.visitation import Visits, bounded
+from pipeline.store import manifest as manifests
+from pipeline.store.layout import Layout
 from pipeline.store.learner_reader import LearnerStore
 from pipeline.store.reader import Store, UnknownName
 
@@ -82,7 +84,19 @@ class Study(Mapping[str, StoredLearner]):
 
     def references(self, objective: str | None = None) -> list["Reference"]:
         """What the behaviour and a random policy score, where that can be known."""
-        return self.components.references(objective or self.objectives[0])
+        from pipeline.results.references import Reference
+
+        objective = objective or self.objectives[0]
+        if objective not in self.known_references:
+            found = self.components.references(objective)
+            self.known_references[objective] = [line._asdict() for line in found]
+        return [Reference(**line) for line in self.known_references[objective]]
+
+    @functools.cached_property
+    def known_references(self) -> dict[str, list[dict[str, Any]]]:
+        """The reference lines that need no computing, by objective: at first, the report's."""
+        stored = manifests.findings(Layout(self.path), self.manifest).get("references", {})
+        return {name: record["lines"] for name, record in stored.items() if record["inputs"]}
 
     def analysis(self, label: str, objective: str | None = None) -> Analysis:
         return self[label].analysis(objective)

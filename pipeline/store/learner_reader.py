@@ -23,6 +23,8 @@ class LearnerStore:
         self.store, self.label, self.steps = store, label, store.steps
         self.entry: dict[str, Any] = store.manifest["learners"][label]
         self.raced: bool = self.entry["raced"]
+        self.has_weights = bool(self.entry["policies"])
+        """Whether it stores checkpoints, and not only their scores."""
         self._gathered: dict[tuple[str, str], Any] = {}
 
     @functools.cached_property

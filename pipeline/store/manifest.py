@@ -8,6 +8,9 @@ from pipeline.store.layout import FORMAT, Layout
 
 Manifest = dict[str, Any]
 
+FINDINGS = "findings.json"
+"""In a report's folder: what the index over all experiments, and the next report, need of it."""
+
 
 def is_ours(data: dict[str, Any]) -> bool:
     """Whether offtrace wrote it. Other programs write files called manifest.json too."""
@@ -33,6 +36,12 @@ def check_format(layout: Layout, version: int) -> None:
 
 def write(layout: Layout, manifest: Manifest) -> None:
     files.write_json(layout.manifest, {"format": FORMAT} | manifest, indent=1)
+
+
+def findings(layout: Layout, manifest: Manifest) -> dict[str, Any]:
+    """Those of the report that the manifest vouches for. They are empty if it has none."""
+    path, listed = layout.report / FINDINGS, (manifest.get("report") or {}).get("files", {})
+    return files.read_json(path) if files.checksum(path) == listed.get(FINDINGS, "") else {}
 
 
 def listed(manifest: Manifest) -> list[str]:

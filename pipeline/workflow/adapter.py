@@ -5,6 +5,7 @@ version. Snakemake is imported on use, since the `offtrace` command has no need 
 """
 
 import logging
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -62,6 +63,11 @@ class Invocation:
         settings = self._workflow.dag_settings
         targets = (settings.targets or ["all"]) if settings.forcetargets else []
         return [*map(str, (*settings.forcerun, *targets)), *["all"] * settings.forceall]
+
+    @property
+    def gathers_report(self) -> bool:
+        """Whether this is `snakemake --report`."""
+        return any(argument.startswith("--report") for argument in sys.argv)
 
     def outputs_to_make(self) -> list[str]:
         return [str(path) for job in self._workflow.dag.needrun_jobs() for path in job.output]

@@ -17,12 +17,18 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from pipeline.errors import UserError
+from pipeline.errors import UserError, choices
 from pipeline.grid.jobs import REPEATS
 from pipeline.grid.plan import SCRATCH, Plan
 from pipeline.store.layout import Layout
 
 STAGES = SCRATCH / "stages"
+FIGURES = (
+    r"(?:(?:learning_curves|differences|cut_off|sensitivity|best|runs|map|conditions|training|metric"
+    r"|swarm|policy_map)-[^/]+|time_profile|time_by_episode|coverage|trajectories|policy_map"
+    r"|divergence)\.(?:png|pdf|svg)|(?:episode|expert)\.gif"
+)
+"""The names that a report's figures may have. Other files are left to the user's own rules."""
 
 
 def nameable(text: object) -> bool:
@@ -31,9 +37,10 @@ def nameable(text: object) -> bool:
 
 
 class Graph:
-    """Lists each rule's inputs. `folder` is this run's own."""
+    """Lists each rule's inputs. `folder` is this run's own, and `gathering` is for `--report`."""
 
-    def __init__(self, plan: Plan, folder: Path) -> None:
+    def __init__(self, plan: Plan, folder: Path, gathering: bool = False) -> None:
+        self.gathering = gathering
         self.plan, self.folder, self.schedule = plan, folder, plan.schedule
         self.works = {work.experiment.name: work for work in plan.works}
         self.varied = {one.name: one for one in plan.varied}
@@ -106,6 +113,22 @@ class Graph:
         inputs = self._inputs([layout.summary, layout.page], earlier)
         return inputs + self._shown(experiment, (".png", ".gif"))
 
+    def figure(self, experiment: str, figure: str) -> list[Any]:
+        """A figure that the current report lacks is drawn with the full report."""
+        work = self.varied.get(experiment) or self.works[experiment]
+        path, drawn, jobs = work.layout.report / figure, self._drawn(experiment), []
+        if figure not in drawn:
+            self.plan.check_name(work, path)
+            if not (jobs := self.schedule.full_reports[experiment]):
+                raise UserError(f"{experiment} has no figure {figure}. {choices(figure, drawn)}")
+        self.due[path] = jobs
+        return self._inputs([path], [])
+
+    def _drawn(self, experiment: str) -> list[str]:
+        """The files of the experiment's report, unless that is out of date."""
+        work = self.varied.get(experiment) or self.works[experiment]
+        return [] if self.due[work.layout.summary] else list(work.manifest["report"]["files"])
+
     def experience(self, experiment: str) -> list[Any]:
         path = self._layout(experiment).all_experience
         if self.works[experiment].experiment.source.online:
@@ -123,6 +146,7 @@ class Graph:
     def goal(self, stage: str) -> list[Any]:
         """A stage's inputs. With none at all, its rule would run in the place of "Nothing to be done"."""
         inputs = [os.curdir, *self.markers(self.schedule.goals[stage])]
+        stage = "aggregate" if stage == "full_report" else stage
         for name, work in self.works.items():
             paths = {
                 "evaluate": self._performances(name),
@@ -141,6 +165,6 @@ class Graph:
         from snakemake.io import ancient, report
 
         work = self.varied.get(experiment) or self.works[experiment]
-        names = [] if self.due[work.layout.summary] else work.manifest["report"]["files"]
+        names = self._drawn(experiment) if self.gathering else []
         paths = (work.layout.report / name for name in names if name.endswith(endings))
         return [report(ancient(str(p)), category=experiment) for p in paths if self._known(p)]

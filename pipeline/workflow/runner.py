@@ -19,18 +19,20 @@ from pipeline.core.sources import PACKAGE
 from pipeline.grid.frozen import FrozenPlan
 from pipeline.grid.jobs import Job
 from pipeline.grid.plan import SCRATCH, Plan, results_folder, scratch_folder
+from pipeline.stages.runtime import relay
 from pipeline.stages.runtime.job import reporting_mistakes, run_job
-from pipeline.stages.runtime.progress import say
+from pipeline.stages.runtime.progress import Activity, say
 from pipeline.store import lock
 from pipeline.store.memo import Memo
 from pipeline.workflow import console
 from pipeline.workflow.adapter import Invocation
 from pipeline.workflow.config_file import find_config
-from pipeline.workflow.graph import STAGES, Graph, nameable
+from pipeline.workflow.graph import FIGURES, STAGES, Graph, nameable
 
 OUR_RULES = (
     r"(generate|learn|evaluate|aggregate)(_(runs|cells|experience|policies|report))?|all|race"
-    r"|compile_kernel|keep_best|publish|draw_report|export_(experience|policies)|(experience|policies)_array"
+    r"|compile_kernel|keep_best|publish|draw_report|(draw_)?full_report|report_figure"
+    r"|export_(experience|policies)|(experience|policies)_array"
 )
 FORCED = (
     "offtrace: forcing makes the tables and the report again, but not finished cells: the same "
@@ -55,7 +57,7 @@ class Runner:
         self._experiments: list[str] = []
         self._learners: list[str] = []
         if invocation.is_main:
-            with _exit_on_mistakes():
+            with _exit_on_mistakes(), Activity("offtrace: reading the config"):
                 self.path, self.overrides = find_config(invocation)
                 self._memo = Memo(SCRATCH / "checked.json")
                 self.config = read_config(self.path, self.overrides, self._memo)
@@ -73,12 +75,13 @@ class Runner:
         if key in self._graphs:
             return self._graphs[key]
         forced = any(map(self._concerns_us, invocation.forced))
-        with _exit_on_mistakes():
+        with _exit_on_mistakes(), Activity("offtrace: finding what is left to do"):
             plan = Plan(
                 self.path, invocation.cores, self.overrides, forced, (self.config, self._memo)
             )
             plan.check_names()
-            graph = self._graphs[key] = Graph(plan, plan.scratch / uuid.uuid4().hex[:8])
+            folder = plan.scratch / uuid.uuid4().hex[:8]
+            graph = self._graphs[key] = Graph(plan, folder, invocation.gathers_report)
         for shard in sorted(plan.damaged):
             say(f"offtrace: {shard} is damaged, and will be computed again")
         for work in plan.works:
@@ -108,14 +111,13 @@ class Runner:
             return
         self._started, graph, plan = True, self.graph, self.graph.plan
         outputs = set(self.invocation.outputs_to_make())
-        jobs = [
-            job for name, job in plan.schedule.jobs.items() if graph.markers([name])[0] in outputs
-        ]
-        if jobs:
-            with _exit_on_mistakes():
+        names = [name for name in plan.schedule.jobs if graph.markers([name])[0] in outputs]
+        if names:
+            with _exit_on_mistakes(), Activity("offtrace: preparing the results folder"):
                 self._held.enter_context(lock.lock(plan.results))
-                plan.check_disk(jobs)
+                plan.check_disk(plan.schedule.jobs[name] for name in names)
                 plan.begin(graph.folder, self.invocation.latency_seconds)
+                relay.arrange(graph.folder, plan.schedule.relays(names))
             if self.invocation.cores:
                 self._held.enter_context(lock.hold(graph.folder / lock.ALIVE))
 
@@ -136,7 +138,8 @@ class Runner:
         return f"{STAGES}/{self._plans}/{self._experiment}/{stage}"
 
     def file(self, name: str) -> str:
-        """A file in an experiment's folder. Its name may hold `{learner}`."""
+        """A file in an experiment's folder. Its name may hold `{learner}` or `{figure}`."""
+        name = name.replace("{figure}", f"{{figure,{FIGURES}}}")
         name = name.replace("{learner}", _wildcard("learner", self._learners))
         return str((self.results if self._experiments else Path()) / self._experiment / name)
 
@@ -180,17 +183,22 @@ class Runner:
     def minutes(self, wildcards: Any, attempt: int) -> int:
         return 2 ** (attempt - 1) * self._jobs(wildcards)[wildcards.job].minutes
 
-    def command(self, wildcards: Any) -> list[str]:
-        """A job's command. It imports the code that the plan digested, and leaves threads to joblib."""
+    def command(self, wildcards: Any, threads: int) -> list[str]:
+        """A job's command. It imports the code that the plan digested, and leaves threads to joblib.
+
+        Snakemake records no parameter that depends on `threads`, which spares it importing pandas.
+        """
         path = os.pathsep.join(filter(None, [os.path.dirname(PACKAGE), os.getenv("PYTHONPATH")]))
         variables = [f"PYTHONPATH={path}", "OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1"]
         # glibc would hand each block's arrays back to the system, and fault them in again.
         variables += [f"MALLOC_{name}_THRESHOLD_={2**25}" for name in ("MMAP", "TRIM")]
-        job = [str(SCRATCH / wildcards.plan), wildcards.job]
+        job = [str(SCRATCH / wildcards.plan), wildcards.job, str(threads)]
         return ["env", *variables, sys.executable, "-P", "-m", "pipeline.stages", *job]
 
     def run_here(self, wildcards: Any) -> None:
         """Run a job in this process, where it is shorter than Python's start would be."""
+        if relay.collect(SCRATCH / wildcards.plan, wildcards.job):
+            return
         try:
             with reporting_mistakes():
                 run_job(SCRATCH / wildcards.plan, wildcards.job, 1)

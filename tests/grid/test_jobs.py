@@ -30,11 +30,30 @@ def test_races_get_cores_in_proportion_to_their_length():
     assert first.threads < second.threads and first.threads + second.threads == 8
 
 
+def test_only_short_jobs_that_would_run_in_turn_share_a_process():
+    def relays(cores, goal, **changes):
+        schedule = Plan(studies.write_config(small(**changes)), cores).schedule
+        due = schedule.needed(schedule.goals[goal])
+        found = schedule.relays([name for name, job in schedule.jobs.items() if job in due])
+        return [schedule.jobs[n].rule for first in found for n in (first, *found[first])]
+
+    assert relays(2, "aggregate") == ["generate", "learn", "evaluate", "publish", "aggregate"]
+    assert relays(2, "learn") == ["generate", "learn", "publish"]
+    assert not relays(None, "aggregate")
+    long = {"evaluation": {"episodes": 10_000, "max_steps": 5000}}
+    assert relays(1, "aggregate", **long) == ["generate", "learn"]
+    assert not relays(2, "aggregate", **long)  # two jobs evaluate side by side
+
+
 @pytest.mark.slow
 def test_many_cores_write_the_same_report_and_need_not_compile_twice():
     path = studies.write_config(small())
-    studies.finished(studies.command("--cores", 1, "--configfile", path, "--config", "results=one"))
-    studies.finished(studies.command("--cores", 4, "--configfile", path))
+    studies.finished(
+        studies.command(
+            "full_report", "--cores", 1, "--configfile", path, "--config", "results=one"
+        )
+    )
+    studies.finished(studies.command("full_report", "--cores", 4, "--configfile", path))
     ours, theirs = (
         {file.name: file.read_bytes() for file in Path(results, "study/report").iterdir()}
         for results in ("results", "one")

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pipeline import plots
 from pipeline.config.design import Design
 from pipeline.config.reading import read_config
 from pipeline.report import attachments, gallery, tables
@@ -65,11 +66,9 @@ def test_the_pages_config_is_the_experiment(puddles):
     assert json.dumps(again.config) == json.dumps(puddles.config)
 
 
-def test_the_comparison_is_of_the_shared_reporting_runs(puddles):
+def test_the_comparison_uses_all_runs(puddles):
     (row,) = pd.read_csv(puddles.path / "report/comparisons.csv").to_dict("records")
-    first, second = (puddles[row[side]] for side in ("first", "second"))
-    a, b = (one.returns("episodic")[one.chosen(), 3:, 1:].mean((1, 2)) for one in (first, second))
-    assert row["runs"] == 3 and min(a - b) <= row["difference"] <= max(a - b)
+    assert row["runs"] == 6 and row["tuned"]
     assert ("swept beats" in conclusion(puddles, "episodic")) == row["decided"]
 
 
@@ -134,7 +133,7 @@ def test_an_online_report_has_episode_curves_as_svg(cliff):
 def test_a_task_without_episodes_has_no_figures_of_them():
     study = studies.run(CLIFF | {"steps": 10, "checkpoint_every": 5})  # the goal is 13 steps away
     assert "episode_length" in training.series_names(study)
-    assert not list(gallery._training(study, Path()))
+    assert not list(gallery._training(study))
 
 
 def test_the_index_lists_current_reports_only():
@@ -167,8 +166,9 @@ def test_one_run_that_diverges_is_reported():
     learners = {"ace": studies.ACE | {"alpha_actor": 0.1, "alpha_critic": 1e6}}
     study = studies.run(PUDDLES | {"runs": 1, "learners": learners}, "aggregate")
     text = Page(study.path / "report/index.html").text
+    assert (study.path / "report/divergence.png").exists()
     assert "ace in 1 of 1 runs" in text and "no interval" in text
-    assert "at step 0, before it diverged" in text
+    assert "at step 0, before it diverged" in plots.winner_film(study).note
 
 
 def test_logs_without_an_environment_are_reported(puddles):
@@ -177,7 +177,7 @@ def test_logs_without_an_environment_are_reported(puddles):
     log["test_files"] = studies.write_log(puddles.experience(1), "test.csv")["files"]
     evaluation = {"objectives": ["weighted_is"], "max_steps": 5, "discount": 0.5}
     section = {"experience": log, "features": studies.TILES, "evaluation": evaluation}
-    study = studies.run(section | {"learners": {"ace": studies.ACE}}, "aggregate")
+    study = studies.run(section | {"learners": {"ace": studies.ACE}}, "full_report")
     starts = np.r_[0, np.flatnonzero(rows["terminated"]) + 1]
     returns = [rows["reward"][s : s + 5] @ 0.5 ** np.arange(5) for s in starts[starts <= 1995]]
     assert study.references() == [("logged episodes", pytest.approx(np.mean(returns)), 1)]

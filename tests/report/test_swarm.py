@@ -4,7 +4,9 @@ import pytest
 from matplotlib.figure import Figure
 
 from pipeline.errors import UserError
+from pipeline.report import gallery
 from pipeline.report import swarm as report
+from pipeline.report.drawing import Figures
 from pipeline.swarm import Swarm
 from tests.studies import run, small
 
@@ -16,7 +18,9 @@ def titled(figure, title):
 def test_a_study_s_pictures_show_its_searches(tmp_path):
     learners = {"q": {"name": "q_learning", "alpha": 0.1, "gamma": 0.9}}
     study = run(small(experience={"name": "swarm", "dt": 5}, learners=learners), "generate")
-    pictures = report.pictures(study, tmp_path)
+    figures = Figures(study, {"The swarm": list(gallery._swarm(study))})
+    figures.draw(tmp_path)
+    ((_, pictures, _),) = figures.sections()
     assert len(pictures) == 2
     assert all((tmp_path / name).stat().st_size > 5000 for p in pictures for name in p.files)
 

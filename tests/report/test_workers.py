@@ -1,50 +1,38 @@
-import functools
+import contextlib
 import os
 import subprocess
 import sys
-import time
-import traceback
+from pathlib import Path
 
 import pytest
 
-from pipeline.report import workers
-from pipeline.store import lock
+from pipeline.report.workers import Crash, Worker
 from tests import studies
 
-# Other tests have left threads in this process, but these calls touch none of their locks.
-pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
+CALL = Worker.call
+"""As it is before conftest.py replaces it."""
 
 
-def test_calls_run_elsewhere_and_keep_their_order():
-    calls = [functools.partial(lambda n: (n, os.getpid()), n) for n in range(5)]
-    with workers.started(calls, 2) as waits:
-        numbers, processes = zip(*(wait() for wait in waits), strict=True)
-    assert numbers == (0, 1, 2, 3, 4) and os.getpid() not in processes
+def test_calls_run_in_one_other_process_until_a_crash_and_then_in_a_new_one():
+    with contextlib.closing(Worker()) as worker:
+        first = CALL(worker, os.getpid)
+        assert os.getpid() != first == CALL(worker, os.getpid)
+        with pytest.raises(Crash, match="ended with SIGKILL"):
+            CALL(worker, os.kill, first, 9)
+        with pytest.raises(Crash, match="ended with status 3"):
+            CALL(worker, os._exit, 3)
+        assert CALL(worker, os.getcwd) == os.getcwd()
 
 
-def test_a_failure_has_its_traceback_and_a_lost_worker_loses_nothing():
-    def broken():
-        raise KeyError("no such thing")
-
-    with workers.started([broken, int], 2) as waits, pytest.raises(KeyError) as caught:
-        waits[0]()
-    assert traceback.extract_tb(caught.tb)[-1].name == "broken"
-    here = os.getpid()
-    with workers.started([int, lambda: os.getpid() == here or os._exit(1)], 2) as waits:
-        assert [wait() for wait in waits] == [0, True]
-
-
-def test_workers_let_go_of_the_locks_of_a_killed_job(tmp_path):
-    code = (
-        "import pathlib, time; from pipeline.report import workers; from pipeline.store import lock\n"
-        "with lock.hold(pathlib.Path('held')), workers.started([lambda: time.sleep(60)] * 2, 2):\n"
-        "    print(flush=True); time.sleep(60)"
+def test_a_worker_ends_with_a_killed_job():
+    Path("job.py").write_text(
+        "import time; from pipeline.report.workers import Worker\n"
+        "def wait(): print(flush=True); time.sleep(60)\n"
+        "if __name__ == '__main__': Worker().call(wait)"
     )
-    with subprocess.Popen(
-        [sys.executable, "-c", code], cwd=tmp_path, env=studies.ENVIRONMENT, stdout=subprocess.PIPE
-    ) as job:
-        job.stdout.readline()
-        job.kill()
-    began = time.monotonic()
-    with lock.hold(tmp_path / "held"):
-        assert time.monotonic() - began < 30
+    job = subprocess.Popen(
+        [sys.executable, "job.py"], env=studies.ENVIRONMENT, stdout=subprocess.PIPE
+    )
+    job.stdout.readline()
+    job.kill()
+    job.communicate(timeout=30)  # which waits for all that share its output

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from argparse import Namespace
 from pathlib import Path
 
@@ -88,7 +89,9 @@ def test_a_finished_study_has_no_jobs_and_an_edit_retires_its_summary(varied, mo
     assert not studies.execute("grid.yaml", "aggregate")
     written = section(40, 150, evaluation={"episodes": 3})
     jobs = Plan(studies.write_config(written, path="reordered.yaml")).schedule.jobs.values()
-    assert [(job.rule, job.experiment) for job in jobs if "export" not in job.rule] == [
+    assert [
+        (job.rule, job.experiment) for job in jobs if not re.match("export|full", job.rule)
+    ] == [
         ("publish", "study"),
         ("aggregate", "study"),
     ]

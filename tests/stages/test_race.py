@@ -2,7 +2,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
+from pipeline import plots
 from pipeline.objectives.base import Objective
 from pipeline.stats import racing, selection, surrogate
 from pipeline.store import learner_reader
@@ -91,7 +93,7 @@ def test_a_large_race_skips_settings_and_is_reported_without_fitting_again(monke
     monkeypatch.setattr(racing, "race", lambda *given: races.append(1) or race(*given))
     study = studies.run(section | {"keep_policies": "best"}, "aggregate")
     assert len(races) == 1 and len(study.analysis("ace").tried) == 160 + 3 * 53
-    assert Path("results/study/report/map-episodic-ace.png").exists()
+    assert "Blank: not tried" in plots.parameter_map(Figure().subplots(), study, "ace")
 
 
 def test_an_interrupted_race_resumes_to_the_same_end(monkeypatch):

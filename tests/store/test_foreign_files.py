@@ -1,6 +1,5 @@
 """offtrace overwrites, moves and deletes only what it can show that it wrote."""
 
-import contextlib
 import json
 import os
 import pty
@@ -13,6 +12,7 @@ import pytest
 import pipeline
 from pipeline.errors import UserError
 from pipeline.report import gallery
+from pipeline.report.drawing import Drawing
 from pipeline.store import checksums
 from tests import studies
 from tests.studies import ACE, execute, offtrace, shard_stamps, small, write_config
@@ -20,11 +20,14 @@ from tests.studies import ACE, execute, offtrace, shard_stamps, small, write_con
 
 @pytest.fixture(autouse=True)
 def one_figure(monkeypatch):
-    def sections(study, folder, cores):
-        (folder / "coverage.png").write_text(f"a figure of {study.runs} runs")
-        return contextlib.nullcontext(list)
+    def write(study, target):
+        (target.folder / "coverage.png").write_text(f"a figure of {study.runs} runs")
+        return []
 
-    monkeypatch.setattr(gallery, "sections", sections)
+    def plan(study):
+        return {"": [Drawing("coverage", "Coverage", write, study.runs)]}
+
+    monkeypatch.setattr(gallery, "plan", plan)
 
 
 def put(path, text="mine"):

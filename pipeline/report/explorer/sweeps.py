@@ -23,11 +23,20 @@ MOST_VALUES = 100
 
 
 class Explorer(NamedTuple):
-    """`listing` has the sweeps with their chosen settings. Each of `sweeps` is unpacked when shown."""
+    """`headers` has the sweeps with their chosen settings. Each of `sweeps` is unpacked when shown."""
 
-    listing: str
+    headers: list[dict[str, Any]]
     sweeps: list[str]
     conditions: int
+
+    @property
+    def listing(self) -> str:
+        return packed_json(self.headers)
+
+    def with_references(self, lines: Mapping[str, list[Any]]) -> "Explorer":
+        """`lines` has each objective's reference lines, each with its `name` and `mean`."""
+        headers = [one | {"references": lines.get(one["objective"], [])} for one in self.headers]
+        return self._replace(headers=headers)
 
     @property
     def size(self) -> int:
@@ -35,8 +44,8 @@ class Explorer(NamedTuple):
         return len(library()) + len(self.listing) + sum(map(len, self.sweeps))
 
 
-def explorer(studies: Mapping[str, Study], references: bool = False) -> Explorer:
-    """`studies` are by the titles of their conditions. `references` adds the reference lines."""
+def explorer(studies: Mapping[str, Study]) -> Explorer:
+    """`studies` are by the titles of their conditions."""
     listed: list[tuple[str, Study, Analysis]] = []
     for title, study in studies.items():
         own = [(title, study, a) for name in study.objectives for a in study.ranked(name)]
@@ -44,13 +53,13 @@ def explorer(studies: Mapping[str, Study], references: bool = False) -> Explorer
             break
         listed += own
     needs = [int(budget.sizes(analysis)[0].sum()) for *_, analysis in listed]
-    index, sweeps = [], []
+    index: list[dict[str, Any]] = []
+    sweeps = []
     for (title, study, analysis), share in zip(
         listed, budget.shares(needs, budget.MOST_NUMBERS), strict=True
     ):
         data, label = sweep(analysis, share), analysis.learner.label
         look = style.line(study, label)
-        lines = study.references(analysis.objective) if references else []
         sweeps.append(packed_json(data))
         index.append(
             {
@@ -63,12 +72,12 @@ def explorer(studies: Mapping[str, Study], references: bool = False) -> Explorer
                 "sign": analysis.sign,
                 "color": to_hex(look["color"]),
                 "dashes": str(look["linestyle"]),
-                "references": [line._asdict() for line in lines],
+                "references": [],
                 "chosen": None if analysis.undecided else data["settings"][0] | {"runs": []},
                 "parameters": style.swept_values(analysis, analysis.chosen),
             }
         )
-    return Explorer(packed_json(index), sweeps, len({title for title, *_ in listed}))
+    return Explorer(index, sweeps, len({title for title, *_ in listed}))
 
 
 def sweep(analysis: Analysis, share: int) -> dict[str, Any]:

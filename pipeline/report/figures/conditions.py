@@ -68,7 +68,8 @@ def conditions(
         marks.append([x, centres, [a.diverged(a.chosen) > 0 for a in analyses]])
     x, centres, failed = map(np.concatenate, zip(*marks, strict=True))
     legend += mark(axes, x, centres, {"some runs diverged": failed})
-    y = style.measured(every[0], f"{' or '.join(sorted({a.statistic for a in every}))} score")
+    statistics = " or ".join(sorted({f"{a.statistic} {a.score_name}" for a in every}))
+    y = style.measured(every[0], statistics)
     scale, cut, arrows = axis.fit(
         "no finite score" + ", or withheld" * any(a.withheld for a in every)
     )

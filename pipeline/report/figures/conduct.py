@@ -40,7 +40,11 @@ class Typical(NamedTuple):
 
 def acting(study: Study, among: Sequence[str] = ()) -> list[str]:
     """The learners whose checkpoints are policies."""
-    return [name for name in among or study if study[name].family(0).acts]
+    return [name for name in among or study if _acts(study, name, 0)]
+
+
+def _acts(study: Study, label: str, setting: int) -> bool:
+    return study[label].arrays.has_weights and study[label].family(setting).acts
 
 
 def winner(
@@ -49,8 +53,7 @@ def winner(
     """The best learner that acts, of all or of those named, under the first objective that shows a score."""
     for name in [objective] if objective else study.objectives:
         for analysis in sorted((study.analysis(one, name) for one in among or study), key=standing):
-            acts = study[analysis.learner.label].family(analysis.chosen).acts
-            if acts and not analysis.withheld:
+            if _acts(study, analysis.learner.label, analysis.chosen) and not analysis.withheld:
                 return analysis
     return None
 

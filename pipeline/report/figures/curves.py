@@ -58,7 +58,8 @@ def learning_curves(
             analysis = analysis.among(line.ranking)
             name = look.qualified(line.name, style.failures(analysis))
         legend.append((axis.band(study.steps, analysis.curve, line.style, analysis.reported), name))
-    for reference in study.references(objective) if references else []:
+    levels, lacking = _references(study, objective) if references else ([], "")
+    for reference in levels:
         dashes = (1, 2) if "random" in reference.name else (6, 3)
         colour = style.ink(0.65)
         level = axes.axhline(reference.mean, c=colour, lw=style.width(0.8), dashes=dashes)
@@ -72,10 +73,20 @@ def learning_curves(
         axis.shown.append(reference.mean)
     scale, cut, arrows = axis.fit()
     shown = f"The setting chosen at each {by}" if by else "Each learner's chosen setting"
-    note = f"{shown}; {style.methods(analyses)}.{cut}"
+    note = f"{shown}; {style.methods(analyses)}.{cut}{lacking}"
     return _finish(
         axes, look, study.name, style.measured(analyses[0]) + scale, note, legend + arrows
     )
+
+
+def _references(study: Study, objective: str | None) -> tuple[list[Any], str]:
+    """The reference lines, or words for the caption if they cannot be had."""
+    try:
+        return study.references(objective), ""
+    except UserError:
+        if not study.manifest["plugins"]:
+            raise
+        return [], " Reference lines need the study's plugins loaded, or its report."
 
 
 def single_runs(

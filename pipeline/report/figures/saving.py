@@ -1,6 +1,5 @@
 """Saves figures into a report's folder."""
 
-import base64
 import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -31,14 +30,7 @@ WIDTH, HEIGHT, LINE = 7.2, 4.0, 0.21
 class Picture(NamedTuple):
     caption: str
     files: list[str]
-    data: str
-    """The first file, as a URL that holds it whole."""
-
-
-def embedded(caption: str, paths: list[Path]) -> Picture:
-    content = base64.b64encode(paths[0].read_bytes()).decode()
-    url = f"data:image/{paths[0].suffix[1:]};base64,{content}"
-    return Picture(caption, [path.name for path in paths], url)
+    """Its names in the report's folder, one for each format. The page shows the first."""
 
 
 def save(
@@ -68,7 +60,7 @@ def save(
                 pixels.save(path, compress_level=3, dpi=(figure.dpi, figure.dpi))
             else:
                 figure.savefig(path, metadata=METADATA[path.suffix[1:]])
-    return embedded(caption, paths)
+    return Picture(caption, [path.name for path in paths])
 
 
 @functools.cache

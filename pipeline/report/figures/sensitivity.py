@@ -167,4 +167,6 @@ def centres_of(analysis: Analysis, scores: np.ndarray) -> np.ndarray:
 
 
 def quantity_of(analysis: Analysis, raced: bool) -> str:
-    return style.measured(analysis, f"{analysis.statistic} score{' in the race' * raced}")
+    return style.measured(
+        analysis, f"{analysis.statistic} {analysis.score_name}{' in the race' * raced}"
+    )

@@ -97,7 +97,7 @@ def timed_by_episode(study: Study, objective: str | None = None) -> list[tuple[A
     return [
         (analysis, name)
         for analysis in study.analyses(objective)
-        for name, values in _stored(study, analysis, analysis.reporting.start).items()
+        for name, values in stored_series(study, analysis, analysis.reporting.start).items()
         if name.startswith(SECONDS) and len(values) > 1
     ]
 
@@ -135,16 +135,19 @@ def time_by_episode(
     )
 
 
-def _stored(study: Study, analysis: Analysis, run: int) -> dict[str, np.ndarray]:
+def stored_series(study: Study, analysis: Analysis, run: int) -> dict[str, np.ndarray]:
+    """What the chosen setting recorded in a run, by name."""
+    if not analysis.learner.has_weights:
+        return {}
     return series.with_mean_reward(study[analysis.learner.label].series(analysis.chosen, run))
 
 
 def _names(study: Study, analysis: Analysis) -> list[str]:
-    return list(_stored(study, analysis, analysis.reporting.start))
+    return list(stored_series(study, analysis, analysis.reporting.start))
 
 
 def _reader(study: Study, analysis: Analysis, name: str) -> Callable[[int], np.ndarray]:
-    return lambda run: _stored(study, analysis, run)[name]
+    return lambda run: stored_series(study, analysis, run)[name]
 
 
 def _bars(
@@ -153,7 +156,7 @@ def _bars(
     """Each series' total over a run."""
     legend, height = [], 0.8 / len(analyses)
     for place, analysis in enumerate(analyses):
-        runs = (_stored(study, analysis, run) for run in reporting_runs(analysis))
+        runs = (stored_series(study, analysis, run) for run in reporting_runs(analysis))
         rows = [[np.sum(run[n]) if len(run.get(n, [])) else np.nan for n in names] for run in runs]
         value, low, high = analysis.estimate(np.array(rows))
         y = np.arange(len(names)) - 0.4 + height * (place + 0.5)

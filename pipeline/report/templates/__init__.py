@@ -1,5 +1,6 @@
 """Fills in the Jinja templates beside this file. Editing one redraws reports, as plotting code does."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +15,18 @@ FILTERS = (style.amount, style.amounts, conclusion.verdict)
 
 def render(template: str, **values: Any) -> str:
     """The page `<template>.html`, with every value escaped."""
+    return _environment().get_template(f"{template}.html").render(values)
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
     environment = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined
     )
     environment.filters |= {function.__name__: function for function in FILTERS}
     environment.globals |= {"library": packing.library, "source": _source}
-    return environment.get_template(f"{template}.html").render(values)
+    return environment
 
 
 def _source(name: str) -> str:

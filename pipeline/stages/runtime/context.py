@@ -131,12 +131,11 @@ class Context:
 
         if pieces:
             runs = f"runs {min(p.runs[0] for p in pieces)} to {max(p.runs[-1] for p in pieces)}"
-            progress = Progress(
-                f"{self.experiment.name}: {title}, {runs}", [p.seconds for p in pieces]
-            )
+            title = f"{self.experiment.name}: {title}, {runs}"
             parallel = joblib.Parallel(threads or self.threads, "threading", "generator_unordered")
-            for seconds in parallel(map(joblib.delayed(counted), pieces)):
-                if not failures:
-                    progress.count(seconds)
+            with Progress(title, [piece.seconds for piece in pieces]) as progress:
+                for seconds in parallel(map(joblib.delayed(counted), pieces)):
+                    if not failures:
+                        progress.count(seconds)
         if failures:
             raise failures[0]

@@ -3,15 +3,17 @@
 import contextlib
 import errno
 import importlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pipeline.core import tracebacks
 from pipeline.errors import UserError
 from pipeline.grid.frozen import FrozenPlan
-from pipeline.stages.runtime import markers
+from pipeline.grid.jobs import Job
+from pipeline.kernels.compiled import WATCHERS
+from pipeline.stages.runtime import markers, relay
 from pipeline.stages.runtime.context import Context
-from pipeline.stages.runtime.progress import say
+from pipeline.stages.runtime.progress import Activity, compiling, say
 from pipeline.store import lock
 from pipeline.store.layout import Layout
 
@@ -21,27 +23,34 @@ MODULES = {
     "keep": "aggregate.keep",
     "publish": "aggregate.publish",
     "aggregate": "aggregate.report",
+    "full_report": "aggregate.report",
 }
 """Where a kind of job has its `run`, unless in the stage of its name. A job imports no other."""
 
+WATCHERS.append(compiling)
+
 
 def run_job(folder: Path, name: str, threads: int) -> None:
+    """Do a job, and then those that share its process."""
     plan = FrozenPlan(folder)
-    job = plan.jobs[name]
     with lock.as_job(plan.results):
         plan.check_current()
-        for earlier in job.after:
+        for earlier in plan.jobs[name].after:
             markers.wait(plan.jobs[earlier].marker(folder, earlier), plan.latency_seconds)
-        if job.experiment in plan.varied:
-            importlib.import_module("pipeline.stages.aggregate.conditions").run(plan, job)
-            markers.write(
-                job.marker(folder, name), [Layout(plan.results / job.experiment).conditions]
-            )
-            return
-        context = Context(plan, job.experiment, threads)
-        module = MODULES.get(job.rule, job.rule)
-        importlib.import_module(f"pipeline.stages.{module}").run(context, job)
-        markers.write(job.marker(folder, name), context.used)
+        for each in (name, *relay.followers(folder, name)):
+            job, place = plan.jobs[each], folder if each == name else folder / relay.EARLY
+            with Activity(f"{job.experiment}: {job.rule}"):
+                markers.write(job.marker(place, each), _perform(plan, job, threads))
+
+
+def _perform(plan: FrozenPlan, job: Job, threads: int) -> Iterable[Path]:
+    """Returns the files that later jobs will look for."""
+    if job.experiment in plan.varied:
+        importlib.import_module("pipeline.stages.aggregate.conditions").run(plan, job)
+        return [Layout(plan.results / job.experiment).conditions]
+    context = Context(plan, job.experiment, threads)
+    importlib.import_module(f"pipeline.stages.{MODULES.get(job.rule, job.rule)}").run(context, job)
+    return context.used
 
 
 def explain(error: Exception) -> str | None:
