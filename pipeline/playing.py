@@ -39,12 +39,12 @@ def play(
     record = Transitions(rows)
     if not isinstance(policy, Policy):
         policy = Policy.of_probabilities(environment, policy)
-    distribution = policy.distribution
+    table, distribution = policy.table_in(environment), policy.distribution
     with frozen(environment, policy.statistics):
         stepper.look()
         states = [stepper.state[0]]
         for t in range(len(rows)):
-            pi = policy.table(stepper.observation[None].copy())[0]
+            pi = table(stepper.observation[None].copy())[0]
             action = distribution.sample(pi, distribution.noise(choices))
             with np.errstate(all="ignore"):  # an action that is certain has no density, but NaN
                 probability = distribution.probability(pi, action)

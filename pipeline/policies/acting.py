@@ -14,7 +14,7 @@ from typing import Any, Self
 import numpy as np
 
 from pipeline.environments import gym_spaces
-from pipeline.environments.base import Environment
+from pipeline.environments.base import Environment, statistics_size
 from pipeline.environments.unknown import Unknown
 from pipeline.errors import UserError
 from pipeline.policies.distributions import Distribution, Normal, distribution_for, log_density
@@ -89,6 +89,12 @@ class Policy:
         other = copy.copy(self)
         other.statistics = None
         return other
+
+    def table_in(self, environment: Environment) -> Table:
+        """`table`, for an environment that may lack the wrappers whose statistics this policy has."""
+        if self.statistics is None or statistics_size(environment):
+            return self.table
+        return lambda observations: self.table(self._seen(observations))
 
     def probabilities(self, observations: np.ndarray) -> np.ndarray:
         """(observations, actions) for flat observations (observations, dimensions)."""

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import gymnasium
 import numpy as np
+import psutil
 import pytest
 
 from pipeline import plots
@@ -29,7 +30,7 @@ def test_a_study_reaches_its_report_without_a_screen(engine, id, learner, monkey
     monkeypatch.setenv("MUJOCO_GL", "glfw")
     world = {"name": "gymnasium", "id": id, "wrappers": ["NormalizeObservation"]}
     keys = dict(environment=world, features="identity", learners={"one": learner}, runs=2)
-    study = studies.run(studies.small(**keys, experience="online"), "all")
+    study = studies.run(studies.small(**keys, experience="online"), "aggregate")
     assert np.isfinite(study["one"].returns("episodic")).all()
     page = Path("results/study/report/index.html").read_text()
     assert ("without OpenGL" in page) == (engine == "mujoco")
@@ -51,12 +52,10 @@ def test_the_swarm_counts_the_engines_memory_in_a_copy(monkeypatch):
     pytest.importorskip("mujoco")
     env = gymnasium.make("Hopper-v5")
     env.reset(seed=0)
-    model = env.unwrapped.model.nbuffer
-    assert model < snapshots.size(env, "Hopper-v5") < 2 * model
-    monkeypatch.setitem(
-        limits.LIMITS,
-        "bytes in copies of an environment",
-        10 * model,
-    )
+    size, process = snapshots.size(env, "Hopper-v5"), psutil.Process()
+    before = process.memory_info().rss
+    copies = [snapshots.copied(env, "Hopper-v5") for _ in range(200)]
+    assert 0.5 < size * len(copies) / (process.memory_info().rss - before) < 2
+    monkeypatch.setitem(limits.LIMITS, "bytes in copies of an environment", 10 * size)
     with pytest.raises(UserError, match="too many bytes in copies"):
         Swarm("Hopper-v5", walkers=20, max_epochs=3).run()

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces, wrappers
 
+from pipeline import playing
 from pipeline.errors import UserError
 from pipeline.results.given_environment import environment_of
 from tests import studies
@@ -152,6 +153,7 @@ def test_statistics_are_found_wherever_they_sit(world, experience):
     assert (runs.returns()[0, 0, -1] == BEST).all()
     policy = runs.policy()
     assert earned(policy, corridor()) == BEST
+    assert playing.play(environment_of(corridor()), policy).transitions["reward"].sum() == BEST
     assert policy.probabilities([[6], [9]]).tolist() == [[0, 1], [1, 0]]
     with pytest.warns(UserWarning, match="applies its own statistics"):
         policy(np.float32([-1]))
