@@ -6,7 +6,7 @@ version. Snakemake is imported on use, since the `offtrace` command has no need 
 
 import logging
 import sys
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 
@@ -68,6 +68,22 @@ class Invocation:
     def gathers_report(self) -> bool:
         """Whether this is `snakemake --report`."""
         return any(argument.startswith("--report") for argument in sys.argv)
+
+    @property
+    def summarizes(self) -> bool:
+        """Whether this is `snakemake --summary` or `--detailed-summary`."""
+        return any(one.startswith(("--sum", "--detailed", "-S", "-D")) for one in sys.argv)
+
+    def filter_summary(self, keep: Callable[[str], bool]) -> None:
+        """`keep` gets each line of the summary, which starts with an output's path."""
+        usual = self._workflow.dag.summary
+
+        async def summary(detailed: bool = False) -> AsyncIterator[str]:
+            async for line in usual(detailed):
+                if keep(line):
+                    yield line
+
+        self._workflow.dag.summary = summary
 
     def outputs_to_make(self) -> list[str]:
         return [str(path) for job in self._workflow.dag.needrun_jobs() for path in job.output]

@@ -21,6 +21,7 @@ from pipeline.errors import UserError, choices
 from pipeline.grid.jobs import REPEATS
 from pipeline.grid.plan import SCRATCH, Plan
 from pipeline.store.layout import Layout
+from pipeline.store.ledger import ExperimentLedger
 
 STAGES = SCRATCH / "stages"
 FIGURES = (
@@ -142,6 +143,15 @@ class Graph:
     def _export(self, experiment: str, path: Path, stage: str) -> list[Any]:
         self.plan.check_name(self.works[experiment], path)
         return self._inputs([path], [self.stage(experiment, stage)])
+
+    def exports(self) -> list[str]:
+        """The arrays that are made on request, where they have been."""
+        found = []
+        for work in self.works.values():
+            ledger = ExperimentLedger(work.layout, self.plan.memo.checksum)
+            derived = work.survey.derived.items()
+            found += [p for p, (kind, _) in derived if kind != "performance" and ledger.owns(p)]
+        return [str(path) for path in found if self._known(path)]
 
     def goal(self, stage: str) -> list[Any]:
         """A stage's inputs. With none at all, its rule would run in the place of "Nothing to be done"."""

@@ -96,6 +96,7 @@ class Runner:
         atexit.register(shutil.rmtree, graph.folder, ignore_errors=True)
         invocation.around_jobs(self.start, self.finish)
         invocation.allow_changing_inputs(graph.is_ours)
+        invocation.filter_summary(lambda line: not line.startswith(f"{SCRATCH}/"))
         on_cluster = invocation.cores is None
         invocation.filter_console(functools.partial(console.keep, graph.is_ours, on_cluster))
         return graph
@@ -150,7 +151,11 @@ class Runner:
     # Inputs
 
     def goal(self, stage: str) -> Callable[[Any], list[Any]]:
-        return lambda _: self.graph.goal(stage) if self.invocation.is_main else []
+        def listed(_: Any) -> list[Any]:
+            exports = self.graph.exports() if self.invocation.summarizes else []
+            return [*self.graph.goal(stage), *exports]
+
+        return listed if self.invocation.is_main else lambda _: []
 
     def inputs(self, what: str) -> Callable[[Any], list[Any]]:
         """An input function, which lists what the method `what` of `Graph` gives."""

@@ -76,10 +76,13 @@ def test_snakemakes_tools_before_and_after_a_run():
         status = "no update" if after else "update pending"
         for name in ("report/summary.csv", "report/index.html", "performance/ace.npy"):
             assert re.search(f"results/my car/{name}\t.*{status}", summary)
+        assert ".snakemake/offtrace/" not in summary
+        for name in ("experience.npy", "policies/ace.npy"):
+            assert bool(re.search(f"results/my car/{name}\t.*no update", summary)) == after
         assert ("Adding learning_curves" in snakemake("--report", "report.html")) == after
         if not after:
             assert not Path("results").exists()
-            snakemake()
+            snakemake("all", "results/my car/experience.npy", "results/my car/policies/ace.npy")
     rules = snakemake("--rulegraph")
     assert all(stage in rules for stage in STAGES)
 
