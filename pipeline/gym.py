@@ -7,65 +7,22 @@ integers; and `flat_space`, which describes a Gymnasium space as a `Space`.
 from typing import Any
 
 import gymnasium
-import numpy as np
 
 from pipeline.config.checking import component
+from pipeline.environments.as_gymnasium import ExplicitEnv
 from pipeline.environments.base import Environment
-from pipeline.environments.frames import frame
-from pipeline.environments.gym_spaces import (
-    decode,
-    encode,
-    flat_space,
-    gymnasium_actions,
-    gymnasium_space,
-)
-from pipeline.errors import UserError
+from pipeline.environments.gym_spaces import decode, encode, flat_space
 from pipeline.recording import Record
 
 __all__ = ["OfftraceEnv", "Record", "decode", "encode", "flat_space", "register"]
 
 
-class OfftraceEnv(gymnasium.Env[Any, Any]):
-    """Runs an environment's own methods as plain Python. `state` can be read and set."""
-
-    metadata = {"render_modes": ["rgb_array"], "render_fps": 30}
+class OfftraceEnv(ExplicitEnv):
+    """An environment by its name and parameters, run as plain Python. `state` can be read and set."""
 
     def __init__(self, name: str, render_mode: str | None = None, **parameters: Any) -> None:
-        self.dynamics = Environment.create(component(Environment, {"name": name, **parameters}, ()))
-        self.render_mode, self.action_space = render_mode, gymnasium_actions(self.dynamics)
-        self.observation_space = gymnasium_space(self.dynamics.space)
-        self.state: Any = None
-        self.elapsed = 0
-
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        super().reset(seed=seed)
-        self.state, self.elapsed = self.dynamics.start(self.np_random), 0
-        return self._observation(), {}
-
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        dynamics = self.dynamics
-        self.state, reward, terminated = dynamics.step(
-            tuple(self.state), self._action(action), dynamics.noise(self.np_random)
-        )
-        self.elapsed += 1
-        truncated = self.elapsed >= dynamics.horizon or dynamics.truncates(self.state)
-        return self._observation(), float(reward), bool(terminated), bool(truncated), {}
-
-    def render(self) -> Any:
-        return frame(self.dynamics, self.state) if self.render_mode else None
-
-    def _action(self, action: Any) -> Any:
-        if not self.dynamics.continuous_actions:
-            return encode(self.action_space, action)
-        flat = np.ravel(action).astype(float)
-        if len(flat) != self.dynamics.actions or not np.isfinite(flat).all():
-            raise UserError(f"{action!r} is not in {self.action_space}")
-        return tuple(flat)
-
-    def _observation(self) -> Any:
-        space = self.observation_space
-        seen = np.array(self.dynamics.observe(self.state), space.dtype).reshape(space.shape or ())
-        return seen if space.shape else int(seen)
+        spec = component(Environment, {"name": name, **parameters}, ())
+        super().__init__(Environment.create(spec), render_mode)
 
 
 def register() -> None:

@@ -27,6 +27,7 @@ from pipeline.kernels.maths import (
 )
 from pipeline.kernels.metrics import metric
 from pipeline.learners.ace.parts import Actor, Critic, Emphasis, Interest
+from pipeline.learners.agent import Agent
 from pipeline.learners.neural.nets.base import Net
 from pipeline.learners.optimizers.base import Optimizer
 from pipeline.learners.schedules.base import Schedule
@@ -38,7 +39,7 @@ from pipeline.policies.linear import Greedy, Softmax
 from pipeline.spaces import Space
 
 __all__ = [
-    "ANY_ACTIONS", "Actor", "Behaviour", "CONTINUOUS", "Count", "Critic", "Decay", "Deviation",
+    "ANY_ACTIONS", "Actor", "Agent", "Behaviour", "CONTINUOUS", "Count", "Critic", "Decay", "Deviation",
     "Distance", "Emphasis", "Environment", "Features", "FiniteMdp", "Greedy", "Interest",
     "LinearGaussianFamily", "Net", "NonNegative", "Objective", "Optimizer", "Positive", "Rollouts",
     "Schedule", "Scores", "Softmax", "Space", "StepLearner", "Unit", "UserError", "clip",

@@ -47,7 +47,7 @@ BESIDE = {
     "team": {"environment": "rendezvous", "debug": True},
     "energy_pumping": {"environment": "mountain_car", "features": TILES},
     "expert": {"environment": "sandbox", "features": "identity"},
-    **dict.fromkeys(["a2c", "online_reward"], {"experience": "online"}),
+    **dict.fromkeys(["a2c", "online_reward", "training_return"], {"experience": "online"}),
     **dict.fromkeys(["prediction", "value_error", "projected_bellman_error"], PREDICTING),
     **dict.fromkeys(["pendulum", "mountain_car_continuous", "aliased_continuous"], CONTINUOUS),
     "gaussian": CONTINUOUS | {"environment": "aliased_continuous", "features": "aliased"},

@@ -35,17 +35,19 @@ class Rates(NamedTuple):
 
 
 def cpu_seconds(work: Work) -> float:
-    experiment, tasks = work.experiment, [task for group in work.tasks.values() for task in group]
+    """Without agents, which are never run for an estimate, and without curves from elsewhere."""
+    experiment = work.experiment
+    timed = {"", *(label for label, grid in experiment.grids.items() if grid.stores_weights)}
+    tasks = [task for group in work.tasks.values() for task in group if task.label in timed]
     if not tasks:
         return 0.0
     shares: collections.Counter[tuple[str, int]] = collections.Counter()
     for task in tasks:
         for number in _variants(work, task):
             shares[task.label, number] += int(1e6 * task.seconds)
-    slowest = max(
-        price.profile.seconds * price.profile.settings for p in work.prices.values() for price in p
-    )
-    share = PIECE_SECONDS / max(slowest, costs.experience_seconds(experiment))
+    profiles = [price.profile for label in timed - {""} for price in work.prices[label]]
+    slowest = [profile.seconds * profile.settings for profile in profiles]
+    share = PIECE_SECONDS / max(*slowest, costs.experience_seconds(experiment), 0)
     pilot = _Pilot(experiment, max(min(int(experiment.steps * share), experiment.steps), 1))
     rates = {
         (label, number): pilot.rates(experiment.grids[label].variants[number])
@@ -56,7 +58,7 @@ def cpu_seconds(work: Work) -> float:
     total += pilot.generating * sum(task.seconds for task in work.tasks["generate"])
     for stage in ("learn", "evaluate", "race"):
         depth = experiment.light if stage == "race" else experiment.full
-        for task in work.tasks[stage]:
+        for task in (task for task in work.tasks[stage] if task.label in timed):
             factors = []
             for number in _variants(work, task):
                 price, rate = work.prices[task.label][number], rates.get((task.label, number))
@@ -131,8 +133,8 @@ class _Pilot:
         scored = np.arange(count)[
             :: max(int(count * price.evaluate_seconds(depth) / PIECE_SECONDS), 1)
         ]
-        rates = np.zeros(weights.shape[:2])  # only the time counts
-        policies, seconds = Policies(scored, weights, diverged_at, scored, rates), 0.0
+        curves = dict.fromkeys(blocks[0].curves, np.zeros(weights.shape[:2]))  # only time counts
+        policies, seconds = Policies(scored, weights, diverged_at, scored, curves), 0.0
         for objective in experiment.objectives_for(variant, 0, lambda _: self.rows).values():
             card = Scorecard(experiment, variant, values, np.ones(count, bool), objective, depth)
             seconds += _timed(functools.partial(card.score, policies))[0]

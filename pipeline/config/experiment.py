@@ -4,7 +4,9 @@ import copy
 import dataclasses
 import functools
 import itertools
+import re
 from collections.abc import Callable, Iterator, MutableMapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,8 +23,9 @@ from pipeline.core.libraries import is_users
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
-from pipeline.learners.base import Learned, Training
-from pipeline.objectives.base import Objective, Trial
+from pipeline.learners.base import Curves, Learned, Training
+from pipeline.objectives.base import Objective, Trial, score_policy
+from pipeline.policies.acting import Policy
 from pipeline.stats import racing
 
 
@@ -36,6 +39,20 @@ class Depth(NamedTuple):
 
 def _unavailable(run: int) -> np.ndarray:
     raise UserError("experience cannot be read while planning; read it when the work is done")
+
+
+class _Scorer:
+    """A learner's `Scorer`, made of one run's objectives."""
+
+    def __init__(self, objectives: dict[str, Objective], environment: Environment) -> None:
+        self.objectives, self.environment = objectives, environment
+        self.samples = {name: objective.samples for name, objective in objectives.items()}
+        self.from_policies = [name for name, one in objectives.items() if not one.from_training]
+
+    def score(self, objective: str, policy: Policy, step: int) -> Curves:
+        scores = score_policy(self.objectives[objective], policy, step, self.samples[objective])
+        diagnostics = {f"{objective}.{name}": own[0] for name, own in scores.diagnostics.items()}
+        return {objective: scores.returns[0], **diagnostics}
 
 
 class Experiment:
@@ -66,6 +83,8 @@ class Experiment:
         """Records of trial builds that are known to repeat."""
         self.original: Environment | None = None
         """If set, new environments are copies of this one, and their `setup` does not run again."""
+        self.cells_folder: Path | None = None
+        """Holds the folders in which agents keep their own files."""
 
     @property
     def settings(self) -> int:
@@ -73,6 +92,10 @@ class Experiment:
 
     def races(self, label: str) -> bool:
         return self.config["search"] == "race" and self.grids[label].count > 1
+
+    def keeps(self, label: str) -> bool:
+        """Whether all of a learner's cells get a policy shard. Those without weights are small."""
+        return self.keeps_all or not self.grids[label].stores_weights
 
     def new_environment(self) -> Environment:
         return copy.deepcopy(self.original) or Environment.create(self.config["environment"])
@@ -100,11 +123,24 @@ class Experiment:
         runs: Sequence[int],
         experience: Callable[[int], np.ndarray],
     ) -> Training:
+        def scorer(run: int) -> _Scorer:
+            source = self.new_source()
+            objectives = self.objectives_for(variant, run, experience, source)
+            return _Scorer(objectives, source.environment)
+
         return Training(
             variant.recipe, values, runs, self.new_environment(), self.seed,
             self.checkpoints, self.config["episodes"], None if self.source.online else experience,
-            swept=variant.count,
+            swept=variant.count, scorer=scorer, folder=functools.partial(self.folder, variant),
         )  # fmt: skip
+
+    def folder(self, variant: Variant, values: np.ndarray, run: int) -> Path:
+        """A cell's own folder. Like a shard's name, its path holds a digest of all that it depends on."""
+        assert self.cells_folder
+        words = variant.recipe.describe(values).replace(" with ", ",", 1)
+        setting = re.sub(r"[^A-Za-z0-9_=.,+-]", "", words).lstrip(".")[:120]
+        key = digest(self.policy_key(variant, run), values.tolist())[:12]
+        return self.cells_folder / setting / f"run{run:03}-{key}"
 
     @property
     def notes(self) -> list[str]:
@@ -117,14 +153,16 @@ class Experiment:
         return min(inventory["lengths"][run], self.steps) if inventory else self.steps
 
     def train(self, variant: Variant, training: Training) -> Iterator[Learned]:
-        """Where a run is shorter than `steps`, later checkpoints repeat its last weights."""
+        """Where a run is shorter than `steps`, later checkpoints repeat its last one."""
         for length, runs in itertools.groupby(training.runs, self.length):
             own = np.r_[self.checkpoints[self.checkpoints < length], length]
             repeated = np.minimum(np.arange(len(self.checkpoints)), len(own) - 1)
             part = dataclasses.replace(training, runs=list(runs), checkpoints=own)
             for learned in variant.learner.train(part):
-                short = len(own) < len(repeated)
-                yield learned._replace(weights=learned.weights[:, repeated]) if short else learned
+                if len(own) < len(repeated):
+                    curves = {name: curve[:, repeated] for name, curve in learned.curves.items()}
+                    learned = learned._replace(weights=learned.weights[:, repeated], curves=curves)
+                yield learned
 
     def objectives_for(
         self,
@@ -198,7 +236,9 @@ class Experiment:
         for variant in {variant.identity: variant for variant in self.variants}.values():
             if any(map(is_users, variant.classes)):
                 build = functools.partial(constructions.of_learner, variant, source)
-                yield Construction(key(variant), variant.classes, build)
+                yield Construction(
+                    key(variant), variant.classes, build, variant.learner.own_process
+                )
             for name, code in scoring.items():
                 build = functools.partial(self._try_objective, variant, name)
                 yield Construction(key(variant, name), code, build, in_python=True)

@@ -34,6 +34,11 @@ class Grid:
             self.variants = list({v.content: v for v in reversed(self.variants)}.values())[::-1]
         limits.check("settings in an experiment", sum(variant.most for variant in self.variants))
         self.count = sum(variant.count for variant in self.variants)
+        kinds = {(v.learner.stores_weights, v.learner.own_process): v for v in self.variants}
+        if len(kinds) > 1:
+            names = " and ".join(variant.learner.name for variant in kinds.values())
+            raise UserError(f"{names} are learners of different kinds; give each its own label")
+        ((self.stores_weights, self.own_process),) = kinds
 
     def _add(self, classes: dict[str, type[Component]], parameters: Owned, chosen: Spec) -> None:
         """The variants that have these parts, and these entries of swept features."""

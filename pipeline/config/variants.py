@@ -20,6 +20,7 @@ from pipeline.policies.family import Family
 RESERVED = {
     "run",
     "online_reward",
+    "training_return",
     "running_statistics",
     "ran",
     "diverged_at",

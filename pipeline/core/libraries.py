@@ -1,7 +1,9 @@
 """Tells installed libraries from the code whose every edit counts: ours, and the user's."""
 
 import functools
+import importlib.metadata
 import importlib.util
+import re
 import sys
 import sysconfig
 from pathlib import Path
@@ -13,6 +15,8 @@ from pipeline.core.sources import syntax_digest
 __incidental__ = True
 
 _FOLLOWED = {"pipeline", "__main__"}
+_FRAMEWORKS = {"torch", "jax", "tensorflow"}
+"""A library of agents leaves its arithmetic to one of these."""
 
 
 def follow(module: str) -> None:
@@ -28,6 +32,27 @@ def is_users(definition: Any) -> bool:
 def is_library(module: str | None) -> bool:
     top = (module or "builtins").partition(".")[0]
     return top not in _FOLLOWED and bool(_installed(top))
+
+
+@functools.cache
+def distributions(module: str) -> list[str]:
+    """The installed packages that give a module, and any of the `_FRAMEWORKS` that those require."""
+    top = module.partition(".")[0]
+    if top in sys.stdlib_module_names or not is_library(top):
+        return []
+    # Looking through all packages takes a good part of a second, and most go by the module's name.
+    found = list(importlib.metadata.distributions(name=top))
+    found = found or list(map(importlib.metadata.distribution, _packages().get(top, ())))
+    needs = {
+        re.split(r"[^\w-]", one)[0] for own in found for one in own.requires or () if ";" not in one
+    }
+    installed = (
+        one for name in needs & _FRAMEWORKS for one in importlib.metadata.distributions(name=name)
+    )
+    return sorted({one.name for one in (*found, *installed)})
+
+
+_packages = functools.cache(importlib.metadata.packages_distributions)
 
 
 @functools.cache

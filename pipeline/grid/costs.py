@@ -25,7 +25,7 @@ class Costs:
 
     def __init__(self, experiment: Experiment, variant: Variant) -> None:
         source, checkpoints = experiment.source, experiment.checkpoints
-        self.settings = variant.count
+        self.settings, self.alone = variant.count, variant.learner.own_process
         self.profile = variant.learner.profile(variant.recipe, variant.count, source, checkpoints)
         steps = most_steps(experiment.steps, experiment.config["episodes"], source.environment)
         self.profile = self.profile._replace(
@@ -34,7 +34,7 @@ class Costs:
         self.objectives = experiment.objectives_for(variant, source=source).values()
         self.parameter_bytes = sum(c.nbytes for c in variant.columns(variant.values[:1]).values())
         family = variant.family(source.environment)
-        weights = family.itemsize * math.prod(family.shape)
+        weights = family.itemsize * math.prod(family.shape) * variant.learner.stores_weights
         self.weights_bytes = self.parameter_bytes + len(checkpoints) * (weights + 8) + 24
 
     def returns_bytes(self, depth: Depth) -> int:
@@ -47,6 +47,8 @@ class Costs:
 
     def settings_per_shard(self, seconds: float, depth: Depth) -> int:
         """Whole blocks of lanes, for about a second's work at `seconds` a cell."""
+        if self.alone:
+            return 1
         most = min(
             1 / seconds, 2**30 / self.weights_bytes, BUFFER_BYTES / (self.returns_bytes(depth) or 1)
         )

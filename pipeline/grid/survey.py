@@ -44,6 +44,7 @@ class Survey:
         """By default it looks in the folders of the experiment's present learners alone."""
         self.experiment = experiment
         self.layout = layout = Layout(results / experiment.name, results)
+        experiment.cells_folder = layout.cells.absolute()
         kinds = (layout.policies, layout.evaluations)
         own = [kind(label) for label in experiment.grids for kind in kinds]
         self.folders = [layout.experience, layout.notes, *own]
@@ -66,7 +67,8 @@ class Survey:
         """The arrays with fixed names that are made from shards: their kind, and their learner."""
         layout, labels = self.layout, self.experiment.grids
         found = {layout.performance(label): ("performance", label) for label in labels}
-        found |= {layout.all_policies(label): ("policies", label) for label in labels}
+        weighted = (label for label, grid in labels.items() if grid.stores_weights)
+        found |= {layout.all_policies(label): ("policies", label) for label in weighted}
         online = self.experiment.source.online
         return found | ({} if online else {layout.all_experience: ("experience", "")})
 
@@ -126,6 +128,13 @@ class Survey:
         for number, variant in enumerate(self.experiment.grids[label].variants):
             for run, cells in enumerate(self.cells(label, variant, variant.values, runs, light)):
                 yield number, run, cells
+
+    def unlearned(self, label: str, cells: Cells) -> np.ndarray:
+        """The cells that learning has to store. Without weights, a new score needs a new training."""
+        experiment, missing = self.experiment, [cells.policies.missing]
+        for name, found in () if experiment.grids[label].stores_weights else cells.returns.items():
+            missing += [] if experiment.scorers[name].from_training else [found.missing]
+        return np.any(missing, axis=0)
 
 
 def notes_key(experiment: Experiment, run: int) -> str:

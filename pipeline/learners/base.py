@@ -1,8 +1,9 @@
-"""What every learner provides, and what it is given."""
+"""The contract of a learner: it is given a `Training`, and yields curves and perhaps weights."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from pathlib import Path
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,7 +12,14 @@ from pipeline.core.libraries import is_users
 from pipeline.environments.base import Environment
 from pipeline.experience.base import Source
 from pipeline.learners.observer import Observer
+from pipeline.policies.acting import Policy
 from pipeline.policies.family import Family
+
+ELSEWHERE = "scored elsewhere"
+"""The words in a learner's remarks for scores that our own objectives did not give."""
+
+Curves = Mapping[str, np.ndarray]
+"""Each objective's values under its name, and its diagnostics under `<objective>.<diagnostic>`."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,12 @@ class Recipe:
     target: Spec | None = None
     """For a learner that predicts, the experiment's `predict`."""
 
+    def describe(self, values: np.ndarray) -> str:
+        """One setting in words, from the values of its real parameters."""
+        given = self.fixed | dict(zip(self.names, values.tolist(), strict=True))
+        listed = ", ".join(f"{key}={given[key]}" for key in sorted(given.keys() - {"name"}))
+        return f"{self.fixed['name']} with {listed}" if listed else self.fixed["name"]
+
     def given_to(self, owner: type[Component], given: Spec) -> Spec:
         """The values for one of `classes`, less those that are meant for a user's part alone."""
         theirs = {key for one in self.classes.values() if is_users(one) for key in one.parameters()}
@@ -33,9 +47,23 @@ class Recipe:
         return {key: value for key, value in given.items() if key not in withheld}
 
 
+class Scorer(Protocol):
+    """Scores policies in one run, for a learner that stores no weights to score later."""
+
+    environment: Environment
+    """Where the policies are tested. It is not the one that they learn in."""
+    samples: Mapping[str, int]
+    """The experiment's objectives, each with the number of returns that a checkpoint has."""
+    from_policies: Sequence[str]
+    """Those among them that are no curve of the training itself."""
+
+    def score(self, objective: str, policy: Policy, step: int) -> Curves:
+        """The returns (samples,) and the diagnostics (), on the test draws of the checkpoint."""
+
+
 @dataclass(frozen=True)
 class Training:
-    """Some runs of some settings."""
+    """The cells that one call of `Learner.train` learns: each setting of `values` in each run."""
 
     recipe: Recipe
     values: np.ndarray
@@ -51,6 +79,10 @@ class Training:
     observer: Observer | None = None
     swept: int = 1
     """How many settings the whole grid has of this recipe."""
+    scorer: Callable[[int], Scorer] | None = None
+    """Makes a run's `Scorer`."""
+    folder: Callable[[np.ndarray, int], Path] | None = None
+    """Names the folder of a cell, from its row of `values` and its run."""
 
 
 def most_steps(steps: int, episodes: int | None, environment: Environment) -> int:
@@ -59,18 +91,26 @@ def most_steps(steps: int, episodes: int | None, environment: Environment) -> in
 
 
 class Learned(NamedTuple):
-    """One run of the next few settings."""
+    """What a learner yields: one run of the next few settings."""
 
     run: int
     weights: np.ndarray
-    """(settings, checkpoints, *the family's shape), NaN from a divergence on."""
+    """(settings, checkpoints, *the family's shape), NaN from a divergence on.
+
+    The last axis is empty unless the learner `stores_weights`.
+    """
     diverged_at: np.ndarray
     series: dict[str, np.ndarray]
-    """Curves of the training itself, each (settings, length), and NaN where it is shorter."""
-    online_reward: np.ndarray | None = None
-    """(settings, checkpoints): the reward per step since the last one, where the learner acted."""
+    """A value for each episode or epoch: (settings, length), and NaN where one is shorter."""
+    curves: Curves = {}
+    """The scores that are known already: (settings, checkpoints), or with a last axis of samples.
+
+    An online learner has those of its training. One that stores no weights has every objective's.
+    """
     statistics: np.ndarray | None = None
     """(settings, checkpoints, numbers): the running statistics of observations, where there are any."""
+    remarks: str = ""
+    """What a reader should know about how these cells were scored, with a sentence on each line."""
 
 
 class Profile(NamedTuple):
@@ -83,10 +123,15 @@ class Profile(NamedTuple):
     settings: int = 1
     """How many are computed side by side."""
     runs: int = 1
+    resources: Mapping[str, int] = {}
+    """What a cell in a process of its own asks Snakemake for."""
 
 
 class Learner(Component):
-    """Most learners update after each step: those derive from `StepLearner`."""
+    """Turns experience into curves, and perhaps weights. The class attributes say what it can do.
+
+    A compiled rule derives from `StepLearner`, and a learner in plain Python from `Agent`.
+    """
 
     package = "pipeline.learners"
     action_kinds: ClassVar[tuple[str, ...]] = DISCRETE
@@ -94,12 +139,21 @@ class Learner(Component):
     needs_behaviour_probability: ClassVar[bool] = False
     predicts: ClassVar[bool] = False
     """Whether it learns the values of the experiment's `predict` policy, and no policy."""
+    stores_weights: ClassVar[bool] = True
+    """Whether its checkpoints are stored and scored later. If not, `train` yields all its scores."""
+    own_process: ClassVar[bool] = False
+    """Whether its cells are learned one at a time in worker processes, where each may fail alone."""
 
-    __incidental__: ClassVar[tuple[str, ...]] = ("check", "profile", "outside_code")
+    __incidental__: ClassVar[tuple[str, ...]] = ("check", "profile", "outside_code", "libraries")
 
     @classmethod
     def outside_code(cls) -> list[str]:
-        """Versions of libraries that its weights depend on."""
+        """What its results depend on beside its code: versions of libraries, or digests of files."""
+        return []
+
+    @classmethod
+    def libraries(cls) -> list[str]:
+        """The installed packages whose versions the results should record, beside our own."""
         return []
 
     @classmethod

@@ -19,7 +19,7 @@ from pipeline.kernels.compiled import Constant, Struct
 from pipeline.kernels.lanes import Lanes, Mask, Rows
 from pipeline.kernels.maths import any_lane, where
 from pipeline.kernels.metrics import MetricLog
-from pipeline.learners.base import Learned, Training
+from pipeline.learners.base import Curves, Learned, Training
 from pipeline.learners.block import Block
 from pipeline.learners.observer import Event, Observer
 
@@ -39,7 +39,8 @@ class Tally(Struct):
 
     The caller adds to them. The totals of the first `room` episodes of each of `cells` lanes can
     be recorded; later episodes are learned from all the same. The caller also adds each reward to
-    `earned[0, lane]`, from which `rates` (cells, checkpoints) get the reward per step.
+    `earned[0, lane]`. At each checkpoint, `rates` and `returns` (cells, checkpoints) get the values
+    of the objectives `online_reward` and `training_return`.
     """
 
     def __init__(
@@ -51,9 +52,13 @@ class Tally(Struct):
         self.counts = np.zeros(cells, np.int64)
         self.earned, self.since = Rows(1, width), np.zeros(cells, np.int64)
         self.rates = np.full((cells, len(training.checkpoints)), np.nan)
+        self.returns, self.recent = self.rates.copy(), np.zeros((cells, 2))
+        """`recent` is the number and the total return of the episodes since the last checkpoint."""
 
     def record(self, lane: int) -> None:
         """Keep the totals of the episode that has just ended in this lane."""
+        self.recent[lane, 0] += 1.0
+        self.recent[lane, 1] += self.sums[REWARD, lane]
         episode = self.counts[lane]
         if episode < self.recorded.shape[1]:
             for field in range(self.recorded.shape[2]):
@@ -61,7 +66,14 @@ class Tally(Struct):
             self.counts[lane] += 1
 
     def checkpoint(self, lane: int, checkpoint: int, done: int) -> None:
-        """Keep the reward per step since the last one. One without steps repeats its neighbour's."""
+        """Keep the values since the last one. One without steps or episodes repeats its neighbour's."""
+        if self.recent[lane, 0]:
+            self.returns[lane, checkpoint] = self.recent[lane, 1] / self.recent[lane, 0]
+        elif self.counts[lane]:
+            self.returns[lane, checkpoint] = self.returns[lane, checkpoint - 1]
+        else:
+            self.returns[lane, checkpoint] = self.sums[REWARD, lane]
+        self.recent[lane, 0], self.recent[lane, 1] = 0.0, 0.0
         if done > self.since[lane]:
             self.rates[lane, checkpoint] = self.earned[0, lane] / (done - self.since[lane])
         elif checkpoint:
@@ -74,6 +86,9 @@ class Tally(Struct):
         """The finished episodes, and the present one's reward and length, as an `Event` has them."""
         episodes, reward, length = self.sums.array[:METRICS, lane].tolist()
         return int(episodes), reward, int(length)
+
+    def curves(self, lanes: slice) -> Curves:
+        return {"online_reward": self.rates[lanes], "training_return": self.returns[lanes]}
 
     def series(self, lanes: slice) -> dict[str, np.ndarray]:
         """Each (lanes, episodes), padded with NaN. Metrics are averaged over an episode's steps."""
@@ -210,10 +225,10 @@ class Recorder(Struct):
             lanes = list(own)
             cells = slice(lanes[0], lanes[-1] + 1)
             series = self.tally.series(cells) if self.online else {}
-            rates = self.tally.rates[cells] if self.online else None
+            curves = self.tally.curves(cells) if self.online else {}
             statistics = self._statistics(run, len(lanes))
             yield Learned(
-                run, self.weights[cells], self.diverged_at[cells], series, rates, statistics
+                run, self.weights[cells], self.diverged_at[cells], series, curves, statistics
             )
 
     def _statistics(self, run: int, cells: int) -> np.ndarray | None:

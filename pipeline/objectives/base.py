@@ -66,7 +66,7 @@ class Objective(Component):
     """Whether it scores from transitions that nothing learns from."""
 
     from_training: ClassVar[bool] = False
-    """True for `online_reward` alone, whose values the learner records. It has no `evaluate`."""
+    """Whether its values are a curve that the learner records. If so, it has no `evaluate`."""
 
     __incidental__: ClassVar[tuple[str, ...]] = ("quantity", "seconds", "probability_seconds")
 

@@ -2,7 +2,12 @@
 
 import dataclasses
 import functools
+import shutil
+import tempfile
+import uuid
+import weakref
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -17,7 +22,7 @@ from pipeline.experience.transitions import joined
 from pipeline.features.base import Features
 from pipeline.grid.costs import experience_bytes
 from pipeline.kernels.compiled import interpreted
-from pipeline.learners.base import Learned
+from pipeline.learners.base import ELSEWHERE, Learned
 from pipeline.learners.observer import Observer
 from pipeline.objectives.base import Objective
 from pipeline.policies.family import Family
@@ -68,9 +73,15 @@ class Runs(Trained):
         self._finished: list[list[_Block]] = []
         self._latest: dict[int, np.ndarray] = {}
         self._evaluated: dict[str, np.ndarray] = {}
+        experiment.cells_folder = Path(tempfile.gettempdir(), f"offtrace-{uuid.uuid4().hex}")
+        weakref.finalize(self, shutil.rmtree, experiment.cells_folder, ignore_errors=True)
         self._warnings: list[str] = []
         self._logged: dict[int, tuple[np.ndarray | None, str]] = {}
         """While training from a log: the start of each of the first runs, and every run's checksum."""
+
+    @property
+    def has_weights(self) -> bool:
+        return self.grid.stores_weights
 
     @property
     def experiment(self) -> Experiment:
@@ -117,8 +128,15 @@ class Runs(Trained):
                     yield (done := done + count)
 
     def warnings(self) -> list[str]:
-        """What is doubtful in the log that was learned from, as a stored study's report says it."""
-        return list(self._warnings)
+        """What is doubtful in a log or in an agent's cells, as a stored study's report says it."""
+        remarks = (
+            f"{self.grid.variants[block.variant].learner.name}: {line}"
+            for blocks in self._finished
+            for block in blocks
+            for line in block.learned.remarks.splitlines()
+            if ELSEWHERE not in line  # here no other learner stands beside it
+        )
+        return [*self._warnings, *dict.fromkeys(remarks)]
 
     def finish(self, at_call: AtCall) -> None:
         """Hold all later computing to this state. A file cannot be held, so it is used at once."""
@@ -211,11 +229,18 @@ class Runs(Trained):
         block, lane = self._cell(setting, run)
         return {name: trimmed(series[lane]) for name, series in block.learned.series.items()}
 
+    def folder(self, setting: int = 0, run: int = 0) -> Path:
+        """An agent's `self.folder`, if it used one. It is temporary, and goes when this object does."""
+        block, lane = self._cell(setting, run)
+        variant = self.grid.variants[block.variant]
+        return self.experiment.folder(variant, variant.values[block.rows[lane]], block.learned.run)
+
     def experience(self, setting: int = 0, run: int = 0) -> np.ndarray:
         """The transitions that the cell learned from."""
         block, _ = self._cell(setting, run)
         if not self.experiment.source.online:
             return self._generated_again(block.learned.run)
+        self._require_weights()
         if block.transitions is None:
             raise UserError("online transitions are kept only with pipeline.run(..., record=True)")
         return block.transitions

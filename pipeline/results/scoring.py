@@ -10,7 +10,7 @@ from pipeline.config.experiment import Depth, Experiment
 from pipeline.config.variants import Variant
 from pipeline.errors import UserError
 from pipeline.grid.costs import BUFFER_BYTES
-from pipeline.learners.base import Learned
+from pipeline.learners.base import Curves, Learned
 from pipeline.objectives.base import Objective, score_weights
 from pipeline.store import checksums
 from pipeline.store.layout import cell_records
@@ -26,8 +26,8 @@ class Policies(NamedTuple):
     weights: np.ndarray
     diverged_at: np.ndarray
     rows: np.ndarray
-    online_reward: np.ndarray | None = None
-    """With the same rows, where the learner acted."""
+    curves: Curves = {}
+    """With the same rows: the scores that the learner yielded itself."""
     statistics: np.ndarray | None = None
     """With the same rows, where wrappers keep running statistics of observations."""
 
@@ -40,11 +40,11 @@ def batches(blocks: Iterable[Learned], settings: np.ndarray) -> Iterator[Policie
         count = sum(len(one.weights) for one in held)
         if count == len(settings) or count * block.weights[0].nbytes >= BUFFER_BYTES // 2:
             weights = np.concatenate([one.weights for one in held]) if held[1:] else block.weights
-            rates = _joined([one.online_reward for one in held])
+            curves = {n: np.concatenate([one.curves[n] for one in held]) for n in block.curves}
             statistics = _joined([one.statistics for one in held])
             diverged_at, held = np.concatenate([one.diverged_at for one in held]), []
             yield Policies(
-                settings[:count], weights, diverged_at, np.arange(count), rates, statistics
+                settings[:count], weights, diverged_at, np.arange(count), curves, statistics
             )
             settings = settings[count:]
 
@@ -66,6 +66,7 @@ class Scorecard:
         depth: Depth,
     ) -> None:
         self.objective, self.wanted, self.checkpoints = objective, wanted, depth.checkpoints
+        self.learner = variant.learner
         self.steps = steps = experiment.checkpoints[depth.checkpoints]
         self.samples = min(objective.samples, depth.samples)
         fields = dict.fromkeys(objective.diagnostics, ("<f8", steps.shape))
@@ -80,6 +81,8 @@ class Scorecard:
 
     def note_checksums(self, policies: Policies) -> None:
         """Note the weights' checksums, against which they are checked if they are learned again."""
+        if not self.learner.stores_weights:
+            return
         sources, targets = self._places(policies)
         self.rows[checksums.FIELD][targets] = [
             checksums.of(policies.weights[row], self.stored_steps, policies.diverged_at[row])
@@ -95,11 +98,8 @@ class Scorecard:
         sources, targets = self._places(policies)
         self.rows["diverged_at"][targets] = diverged_at = policies.diverged_at[sources]
         sound = (diverged_at[:, None] < 0) | (diverged_at[:, None] > self.steps)
-        if self.objective.from_training:
-            if policies.online_reward is None:
-                raise UserError("this learner does not record its online_reward")
-            rates = policies.online_reward[sources][:, self.checkpoints]
-            self.rows["returns"][targets, :, 0] = np.where(sound, rates, np.nan)
+        if self.objective.from_training or not self.learner.stores_weights:
+            self._copy(policies.curves, sources, targets, sound)
             return
         if policies.statistics is not None:  # each policy has the environment to itself
             for place, column in np.argwhere(sound).tolist():
@@ -122,6 +122,22 @@ class Scorecard:
             distinct, twin = _distinct(stored, sources[own], self.steps[column])
             for name, values in self._scores(distinct, int(self.steps[column])).items():
                 self.rows[name][targets[own], column] = values[twin]
+
+    def _copy(
+        self, curves: Curves, sources: np.ndarray, targets: np.ndarray, sound: np.ndarray
+    ) -> None:
+        """Take the scores from the learner's own curves. A single value stands for all samples."""
+        name = self.objective.name
+        if name not in curves:
+            raise UserError(
+                f"{self.learner.name} has no {name}, as it took no steps in the environment that "
+                "it was given; have it yield the value itself, or choose another objective"
+            )
+        returns = np.atleast_3d(curves[name][sources])[:, self.checkpoints, : self.samples]
+        self.rows["returns"][targets] = np.where(sound[..., None], returns, np.nan)
+        for diagnostic in self.objective.diagnostics:
+            if (curve := curves.get(f"{name}.{diagnostic}")) is not None:
+                self.rows[diagnostic][targets] = curve[sources][:, self.checkpoints]
 
     def _scores(
         self, weights: np.ndarray, step: int, statistics: np.ndarray | None = None

@@ -2,6 +2,7 @@
 
 import dataclasses
 import html
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from pipeline.results.estimates import analysis_of
 from pipeline.results.parameters import matching
 from pipeline.results.trained import Trained
 from pipeline.store import checksums
-from pipeline.store.layout import SERIES, STATISTICS, Layout, optional, trimmed
+from pipeline.store.layout import FOLDER, SERIES, STATISTICS, Layout, optional, trimmed
 from pipeline.store.learner_reader import LearnerStore
 
 if TYPE_CHECKING:
@@ -44,6 +45,10 @@ class StoredLearner(Trained):
     @property
     def experiment(self) -> "Experiment":
         return self.components.experiment
+
+    @property
+    def has_weights(self) -> bool:
+        return self.arrays.entry.get("weights", True)
 
     @property
     def settings(self) -> np.ndarray:
@@ -135,6 +140,8 @@ class StoredLearner(Trained):
     def series(self, setting: int, run: int) -> dict[str, np.ndarray]:
         """Curves of the training itself, such as `episode_reward` and `episode_length` online."""
         row = self.arrays.stored_policy(setting, run)
+        if row is None and not self.has_weights:
+            return {}
         if row is None:
             return {
                 name: trimmed(series[0])
@@ -143,10 +150,19 @@ class StoredLearner(Trained):
         names = [name for name in row.dtype.names or () if name.startswith(SERIES)]
         return {name.removeprefix(SERIES): trimmed(row[name]) for name in names}
 
+    def folder(self, setting: int, run: int) -> Path:
+        """The folder that an agent had as `self.folder` in this cell. It exists if the agent used it."""
+        row = self.arrays.stored_policy(setting, run)
+        if row is None or (name := optional(row, FOLDER)) is None:
+            raise UserError(f"no agent has learned setting {setting} of {self.label} in run {run}")
+        store = self.arrays.store
+        return store.path.parents[store.name.count("/")] / str(name)
+
     def experience(self, setting: int, run: int) -> np.ndarray:
         """The transitions that the cell learned from. An online run is played again to get them."""
         if not self.arrays.store.online:
             return self.arrays.store.experience(run)
+        self._require_weights()
         from pipeline.learners.observer import Observer
 
         recorded: dict[int, np.ndarray] = {}

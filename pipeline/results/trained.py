@@ -31,6 +31,18 @@ class Trained:
     def experiment(self) -> "Experiment":
         raise NotImplementedError
 
+    @property
+    def has_weights(self) -> bool:
+        """Whether it has checkpoints to play and inspect. Agents and imported curves have none."""
+        raise NotImplementedError
+
+    def _require_weights(self) -> None:
+        if not self.has_weights:
+            raise UserError(
+                f"only the scores of {self.label} are kept, and no weights or transitions. An agent "
+                "can save its models in `self.folder`, which `folder(setting, run)` finds again"
+            )
+
     def _checkpoints(self, setting: int, run: int) -> np.ndarray:
         raise NotImplementedError
 
@@ -51,6 +63,7 @@ class Trained:
         With `part`, such as "critic" or "critic.h", that part's (checkpoints, outputs, features).
         Those, like weights that were not kept, are learned again.
         """
+        self._require_weights()
         if part is None:
             return self._checkpoints(setting, run)
         from pipeline.results.parts import PartReader
@@ -95,7 +108,7 @@ class Trained:
         return most_steps(experiment.steps, episodes, environment)
 
     def is_stepwise(self, setting: int = 0) -> bool:
-        """Whether the setting has metrics and parts, as all but neural learners do."""
+        """Whether the setting has metrics and parts, as a `StepLearner` does."""
         from pipeline.learners.stepwise import StepLearner
 
         grid = self.experiment.grids[self.label]
@@ -103,7 +116,7 @@ class Trained:
 
     @tracebacks.pointing()
     def _inspect(self, setting: int, run: int, observer: "Observer") -> "Learned":
-        if not self.is_stepwise(setting):
+        if not (self.has_weights and self.is_stepwise(setting)):
             raise UserError(
                 f"{self.label} does not learn step by step, so it has no metrics or parts; "
                 "`series` has what it recorded"
@@ -132,6 +145,7 @@ class Trained:
         from pipeline.environments.base import statistics_size
         from pipeline.policies.family import Checkpoint
 
+        self._require_weights()
         family = self.family(setting, run)
         if not family.acts:
             raise UserError(f"the checkpoints of {self.label} are not policies, so they cannot act")

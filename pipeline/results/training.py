@@ -106,6 +106,8 @@ def _train(
     """Only what is `final` is recorded and listened to."""
     from tqdm.auto import tqdm
 
+    if not runs.has_weights and (record or any(listeners)):
+        raise UserError("an agent has its own loop, so callbacks and `record` do not apply to it")
     if len(runs.settings) > 1 and any(listeners):
         raise UserError(f"callbacks follow one setting, and this learner has {len(runs.settings)}")
 

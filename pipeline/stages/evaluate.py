@@ -1,7 +1,7 @@
 """Stage three: every checkpoint's returns under each objective."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from pipeline.grid.jobs import Job
 from pipeline.grid.survey import Cells
 from pipeline.results.scoring import Policies, Scorecard, batches
 from pipeline.stages.runtime.context import Batch, Context
-from pipeline.store.layout import ONLINE_REWARD, STATISTICS, optional
+from pipeline.store.layout import STATISTICS, TRAINING_CURVES, optional
 
 
 def run(context: Context, job: Job) -> None:
@@ -19,39 +19,38 @@ def run(context: Context, job: Job) -> None:
 
 
 def store_returns(context: Context, batch: Batch) -> None:
-    experiment, variant = context.experiment, batch.variant
-    depth, folder = (
-        experiment.light if batch.light else experiment.full,
-        context.layout.evaluations(batch.label),
-    )
     for run, cells in context.cells(batch).items():
-        if not cells.unevaluated.any():
-            continue
-        objectives = experiment.objectives_for(variant, run, context.experience)
-        cards = {
-            name: Scorecard(
-                experiment, variant, batch.values, found.missing, objectives[name], depth
+        if cells.unevaluated.any():
+            missing = {name: found.missing for name, found in cells.returns.items()}
+            store_scores(context, batch, run, missing, _policies(context, batch, run, cells))
+
+
+def store_scores(
+    context: Context, batch: Batch, run: int, missing: dict[str, np.ndarray],
+    learned: Iterable[Policies],
+) -> None:  # fmt: skip
+    """Write one run's shard for each objective, with the batch's settings that are `missing` it."""
+    experiment, variant = context.experiment, batch.variant
+    depth = experiment.light if batch.light else experiment.full
+    objectives = experiment.objectives_for(variant, run, context.experience)
+    cards = {
+        name: Scorecard(experiment, variant, batch.values, wanted, objectives[name], depth)
+        for name, wanted in missing.items()
+        if wanted.any()
+    }
+    for policies in learned:
+        for card in cards.values():
+            card.score(policies)
+            card.note_checksums(policies)
+    for name, card in cards.items():
+        planned = experiment.inputs["objectives"][name][run]
+        if card.objective.identity(experiment.source, run) != planned:
+            raise UserError(
+                f"a file that {name} reads changed during this run; run snakemake again"
             )
-            for name, found in cells.returns.items()
-            if found.missing.any()
-        }
-        for policies in _policies(context, batch, run, cells):
-            for card in cards.values():
-                card.score(policies)
-                card.note_checksums(policies)
-        for name, card in cards.items():
-            if (
-                card.objective.identity(experiment.source, run)
-                != experiment.inputs["objectives"][name][run]
-            ):
-                raise UserError(
-                    f"a file that {name} reads changed during this run; run snakemake again"
-                )
-            key, values = (
-                experiment.returns_key(variant, run, name, depth),
-                batch.values[card.wanted],
-            )
-            context.write(folder, run, key, values, len(values), [card.rows])
+        key, values = experiment.returns_key(variant, run, name, depth), batch.values[card.wanted]
+        folder = context.layout.evaluations(batch.label)
+        context.write(folder, run, key, values, len(values), [card.rows])
 
 
 def _policies(context: Context, batch: Batch, run: int, cells: Cells) -> Iterator[Policies]:
@@ -61,13 +60,14 @@ def _policies(context: Context, batch: Batch, run: int, cells: Cells) -> Iterato
         settings, rows = settings[wanted[settings]], rows[wanted[settings]]
         if len(settings):
             shard = context.open(path)
-            recorded = optional(shard, ONLINE_REWARD), optional(shard, STATISTICS)
-            most = max(BUFFER_BYTES // (8 * math.prod(shard["weights"].shape[2:])), 1)
+            names = shard.dtype.names or ()
+            weights = shard["weights"] if "weights" in names else np.empty((len(shard), 0, 0))
+            curves = {name: shard[name] for name in TRAINING_CURVES if name in names}
+            recorded = curves, optional(shard, STATISTICS)
+            most = max(BUFFER_BYTES // (8 * math.prod(weights.shape[2:]) or 1), 1)
             for first in range(0, len(settings), most):
                 part = slice(first, first + most)
-                yield Policies(
-                    settings[part], shard["weights"], shard["diverged_at"], rows[part], *recorded
-                )
+                yield Policies(settings[part], weights, shard["diverged_at"], rows[part], *recorded)
 
     unlearned = wanted & cells.policies.missing
     if unlearned.any():

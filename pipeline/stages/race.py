@@ -68,7 +68,7 @@ def _decisions(context: Context, label: str) -> Path:
 
 
 def _compute(context: Context, batch: Batch) -> None:
-    if context.experiment.keeps_all:
+    if context.experiment.keeps(batch.label):
         store_policies(context, batch)
     store_returns(context, batch)
 
@@ -134,7 +134,7 @@ def _missing(context: Context, label: str, wanted: np.ndarray, light: bool) -> I
         for run, cells in zip(
             runs, context.survey.cells(label, variant, values, runs, light), strict=True
         ):
-            lacking = cells.unevaluated | (cells.policies.missing & experiment.keeps_all)
+            lacking = cells.unevaluated | (cells.policies.missing & experiment.keeps(label))
             needed = values[own[:, run] & lacking]
             for first in range(0, len(needed), most):
                 part = needed[first : first + most]

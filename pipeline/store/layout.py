@@ -11,8 +11,10 @@ FORMAT = 1
 
 # Prefixes of fields: a training curve in a policy shard, and a race's result in a table of settings.
 SERIES, STANDING = "series.", "race."
-ONLINE_REWARD = "online_reward"
-"""A field of an online learner's policy shards."""
+TRAINING_CURVES = ("online_reward", "training_return")
+"""Fields of an online learner's policy shards."""
+REMARKS, FOLDER = "cell.remarks", "cell.folder"
+"""Fields of text in an agent's policy shards. The folder's path starts at the results folder."""
 STATISTICS = "running_statistics"
 """A field of policy shards, where wrappers keep running statistics of observations."""
 
@@ -24,7 +26,7 @@ class Layout:
         self.results = results or self.root.parent
         self.experience = self.root / "experience"
         self.notes = self.root / "notes"
-        self.tables = self.root / "tables"
+        self.tables, self.cells = self.root / "tables", self.root / "cells"
         self.report = self.root / "report"
         self.superseded = self.root / "superseded"
         self.manifest = self.root / "manifest.json"

@@ -15,7 +15,7 @@ def run(context: Context, job: Job) -> None:
         for label, grid in experiment.grids.items():
             winners = {study.analysis(label, name).chosen for name in experiment.objectives}
             chosen[label] = sorted(winners)
-            for number, row in map(grid.locate, chosen[label]):
+            for number, row in map(grid.locate, chosen[label] * grid.stores_weights):
                 variant = grid.variants[number]
                 batches += [
                     Batch(label, variant, variant.values[[row]], range(run, run + 1), 1.0)

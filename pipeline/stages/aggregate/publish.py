@@ -4,6 +4,7 @@ import contextlib
 import importlib.metadata
 from collections.abc import Iterator, Mapping
 
+from pipeline.config.experiment import Experiment
 from pipeline.grid.jobs import Job
 from pipeline.grid.survey import State, report_digest
 from pipeline.stages.aggregate.tables import Tables
@@ -79,7 +80,7 @@ def publish(context: Context, chosen: Mapping[str, list[int]] | None = None) -> 
         "seed": experiment.seed,
         "config": experiment.config,
         "plugins": context.plan.plugins,
-        "versions": _versions(),
+        "versions": _versions(experiment),
         "code": experiment.code,
         "provenance": experiment.provenance,
         "state": state.digest(),
@@ -106,9 +107,9 @@ def publish(context: Context, chosen: Mapping[str, list[int]] | None = None) -> 
     return manifest
 
 
-def _versions() -> dict[str, str]:
-    versions = {}
-    for package in PACKAGES:
+def _versions(experiment: Experiment) -> dict[str, str]:
+    learners, versions = dict.fromkeys(variant.learner for variant in experiment.variants), {}
+    for package in (*PACKAGES, *(name for one in learners for name in one.libraries())):
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             versions[package] = importlib.metadata.version(package)
     return versions

@@ -78,7 +78,7 @@ class Tables:
                     cells["diverged_at"][members] = np.load(paths[number], "r")["diverged_at"][rows]
                     unread[members] = False
 
-        shard = cells["weights"]["shard"]
+        shard, kept = cells["weights"]["shard"], kept if self.grid.stores_weights else None
         listed = np.setdiff1d(shard if kept is None else shard[np.isin(cells["setting"], kept)], -1)
         shard[:] = np.where(np.isin(shard, listed), np.searchsorted(listed, shard), -1)
 
@@ -97,6 +97,7 @@ class Tables:
             performance = self._save("performance", len(rows), self._performance(rows, evaluations))
         return {
             "raced": self.outcome is not None,
+            "weights": self.grid.stores_weights,
             "settings": self._save("settings", self.grid.count, self._settings()),
             "cells": self._save("cells", len(cells), iter([cells])),
             "performance": performance,

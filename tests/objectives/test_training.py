@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 
@@ -36,6 +38,27 @@ def test_it_is_the_mean_of_the_rewards_between_checkpoints(world, episodes):
         expected = from_rewards(alone.experience(*cell)["reward"], alone.steps)
         np.testing.assert_allclose(returns[cell][:, 0], expected, rtol=1e-12)
     assert (together.diverged_at[2] > 0).all() and np.isnan(returns[2, :, -1]).all()
+
+
+@pytest.mark.parametrize(
+    ("world", "episodes"),
+    [(WORLD, None), (WORLD, 3), (WORLD | {"time_limit": None, "terminal_cells": []}, None)],
+    ids=["episodic", "ending early", "continuing"],
+)
+def test_the_training_return_is_the_mean_of_the_episodes_between_checkpoints(world, episodes):
+    keys = KEYS | {"episodes": episodes, "evaluation": {"objectives": "training_return"}}
+    keys["checkpoint_every"] = 12  # so that some checkpoints see no episode end
+    together, alone = train(world, SARSA, **keys), train(world, SARSA, record=True, **keys)
+    np.testing.assert_array_equal(together.returns(), alone.returns())
+    for cell in np.ndindex(2, 4):
+        rows, expected = alone.experience(*cell), [0.0]
+        ends = np.flatnonzero(rows["terminated"] | rows["truncated"]) + 1
+        totals = np.diff(rows["reward"].cumsum()[ends - 1], prepend=0)
+        for before, step in itertools.pairwise(alone.steps):
+            recent = totals[(ends > before) & (ends <= step)]
+            standing = expected[-1] if (ends <= step).any() else rows["reward"][:step].sum()
+            expected.append(recent.mean() if len(recent) else standing)
+        np.testing.assert_allclose(together.returns()[cell][:, 0], expected, rtol=1e-12)
 
 
 @pytest.mark.parametrize("keys", [{}, {"keep_policies": "best"}, {"search": "race"}])
