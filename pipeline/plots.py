@@ -16,6 +16,7 @@ from pipeline.report.figures.metrics import divergence, metric_curves
 from pipeline.report.figures.plane import plane
 from pipeline.report.figures.policy_map import policy_map
 from pipeline.report.figures.sensitivity import sensitivity
+from pipeline.report.figures.suites import performance_against_sensitivity
 from pipeline.report.figures.training import (
     time_by_episode,
     time_profile,
@@ -28,7 +29,8 @@ from pipeline.results.study import pool
 __all__ = [
     "Gif", "Options", "animate", "conditions", "coverage", "cut_off", "differences", "divergence",
     "episode_curves", "film", "heat_map", "interquartile_means", "learning_curves", "legend",
-    "metric_curves", "parameter_map", "performance_profiles", "plane", "policy_map", "pool",
+    "metric_curves", "parameter_map", "performance_against_sensitivity", "performance_profiles",
+    "plane", "policy_map", "pool",
     "sensitivity", "single_runs", "time_by_episode", "time_profile", "training_curves",
     "trajectories", "visit_map", "winner_film", "winner_trajectories",
 ]  # fmt: skip

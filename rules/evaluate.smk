@@ -30,6 +30,12 @@ use rule evaluate_cells as race with:
         runner.marker("race"),
 
 
+# For `runs: {until: decided}`: generate, learn and evaluate more runs until the verdicts are in.
+use rule evaluate_cells as until with:
+    output:
+        runner.marker("until"),
+
+
 # For `keep_policies: best`: store the weights of the chosen settings.
 use rule evaluate_cells as keep_best with:
     output:

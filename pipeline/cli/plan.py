@@ -1,13 +1,17 @@
 """offtrace plan: the work, time and disk space that a config still needs."""
 
+import math
 import shutil
 from argparse import Namespace
+from collections.abc import Iterator
 
 from pipeline.cli.pilot import cpu_seconds
 from pipeline.config.experiment import Experiment
 from pipeline.grid.plan import Plan
 from pipeline.grid.work import Work
+from pipeline.results.wording import counted, listed
 from pipeline.stages.runtime.progress import duration
+from pipeline.stats import comparisons, sequential
 from pipeline.workflow import DEFAULT_CONFIG
 
 SNAKEMAKE_SECONDS, JOB_SECONDS, REPORT_SECONDS, FIGURE_SECONDS = 1.5, 0.7, 2.0, 0.15
@@ -55,7 +59,7 @@ def _show(work: Work) -> None:
         f"{experiment.name}: {settings:,} settings x {experiment.runs} runs of {experiment.steps:,} "
         f"steps; {len(tasks['generate'])} runs left to generate"
     )
-    for line in experiment.notes:
+    for line in (*_about_runs(work), *experiment.notes):
         print(f"  {line}")
     if why := work.why_again():
         print(why)
@@ -68,6 +72,28 @@ def _show(work: Work) -> None:
         note = " (about, in a race)" * bool(left["race"])
         print(f"  {label:<{width}}  {grid.count:>8,}  {learn:>19,}  {evaluate:>22,}{note}")
     print(flush=True)
+
+
+def _about_runs(work: Work) -> Iterator[str]:
+    """When a study may stop, and whether it has too few runs to decide any comparison."""
+    experiment, config = work.experiment, work.experiment.config
+    if work.open_ended:
+        looks = listed(list(map(str, sequential.looks(config))), "or")
+        yield f"It stops once it is decided, after {looks} runs. The estimates are for the most."
+    pairs = len(experiment.objectives) * math.comb(len(experiment.grids), 2)
+    needed = comparisons.fewest_runs(pairs, sequential.confidence(config))
+    estimated = any("withheld" in one.diagnostics for one in experiment.scorers.values())
+    swept = any(grid.count > 1 for grid in experiment.grids.values())
+    if swept and (
+        estimated or config["search"] == "race"
+    ):  # These compare the reporting runs alone.
+        held = config["selection_runs"] or experiment.runs // 2
+        needed += held if held != experiment.runs // 2 else needed - 1
+    if pairs and experiment.runs < needed:
+        yield (
+            f"Too few runs to decide anything: its {counted(pairs, 'comparison')} of learners "
+            f"need{'s' * (pairs == 1)} at least {needed} runs, and often 10 or more."
+        )
 
 
 def size(count: float) -> str:

@@ -17,7 +17,14 @@ from pipeline.cli import catalogue
 from pipeline.component import REQUIRED, Component, Parameter, parameters_of
 from pipeline.config.parts import is_part, part_parameters
 from pipeline.config.ranges import RANGES
-from pipeline.config.sections import ExperimentSection, Predict, Top, evaluation_options
+from pipeline.config.sections import (
+    RUNS,
+    ExperimentSection,
+    OpenRuns,
+    Predict,
+    Top,
+    evaluation_options,
+)
 from pipeline.config.sweeps import OPTIONS
 from pipeline.experience.base import Source
 from pipeline.experience.behaviours.base import Behaviour
@@ -48,7 +55,9 @@ def schema() -> dict[str, Any]:
     optional = {key: (hint, None) for key, (hint, default) in options.items() if default is ...}
     evaluation = _model("Evaluation", options | optional)
     ranges = [_model(key, _fields({key: parameter})) for key, parameter in RANGES.items()]
+    open_runs = _model("OpenRuns", _fields(parameters_of(OpenRuns)))
     sections = {
+        "runs": (_union([RUNS.annotation, open_runs]), None),
         "features": (_listed(_named(Features)), None),
         "evaluation": (evaluation, None),
         "vary": (_by_label(_union([list[Any], *ranges[:2]])), None),
@@ -56,9 +65,8 @@ def schema() -> dict[str, Any]:
         "learners": (_by_label(_learner(ranges)), ...),
     }
     experiment = _model("Experiment", _fields(parameters_of(ExperimentSection)) | sections)
-    top = _model(
-        "Config", _fields(parameters_of(Top)) | {"experiments": (_by_label(experiment), ...)}
-    )
+    labelled = {"experiments": (_by_label(experiment), ...), "suites": (_by_label(list[str]), None)}
+    top = _model("Config", _fields(parameters_of(Top)) | labelled)
     # Components nest, as features do in a learner, so they refer to their kinds by name.
     kinds = {f"Any{kind.__name__}": _kind(kind, ranges) for kind in catalogue.kinds().values()}
     top.model_rebuild(_types_namespace=kinds)

@@ -3,11 +3,12 @@
 import dataclasses
 import functools
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
+from pipeline.errors import UserError
 from pipeline.stats import selection
 
 Sweep = dict[str, list[Any]]
@@ -127,6 +128,43 @@ class Design:
         if self.together:
             section["together"] = [[n.removesuffix(TIMES) for n in own] for own in self.together]
         return section | ({"samples": len(self.sweep[self.sampled[0]])} if self.sampled else {})
+
+
+def common_settings(label: str, grids: Mapping[str, tuple[Design, np.ndarray]]) -> np.ndarray:
+    """(experiments, settings): the rows of a learner's settings that all experiments have.
+
+    `grids` has its design and `Design.table` in each. Settings match by the axes that any of them
+    sweeps, and come in an order that no reordering of a config changes.
+    """
+    axes = sorted({axis for design, _ in grids.values() for axis in design.swept})
+    rows = []
+    for design, table in grids.values():
+        columns = [
+            table[axis].tolist()
+            if axis in (table.dtype.names or ())
+            else design.sweep.get(axis, [None])[:1] * len(table)
+            for axis in axes
+        ]
+        keys = zip(*([_comparable(value) for value in own] for own in columns), strict=True)
+        rows.append({key: row for row, key in enumerate(keys)} or {(): 0})
+    if not (shared := sorted(set(rows[0]).intersection(*rows))):
+        apart = [
+            axis
+            for n, axis in enumerate(axes)
+            if not set.intersection(*({key[n] for key in own} for own in rows))
+        ]
+        raise UserError(
+            f"{label} has no setting that is in all of {', '.join(grids)}; give it the same values "
+            f"of {', '.join(apart or axes)} in each"
+        )
+    return np.array([[own[key] for key in shared] for own in rows])
+
+
+def _comparable(value: Any) -> str:
+    """The same for 1 and 1.0, and for both ways to say that a parameter does not apply."""
+    if value is None or value != value:
+        return ""
+    return f"{value:.12g}" if isinstance(value, int | float) else str(value)
 
 
 def distinct(values: Iterable[Any]) -> list[Any]:

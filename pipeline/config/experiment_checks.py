@@ -10,7 +10,7 @@ from pipeline.config.checking import ConfigError, at
 from pipeline.config.conditions import conditions, share_grids
 from pipeline.config.experiment import Experiment
 from pipeline.config.inner_sweeps import INHERITED, InnerSweep
-from pipeline.config.sections import ExperimentSection, Predict, evaluation_options
+from pipeline.config.sections import RUNS, ExperimentSection, OpenRuns, Predict, evaluation_options
 from pipeline.config.sweeps import check_sweep, check_tied_values
 from pipeline.config.yaml_file import Path
 from pipeline.core import limits
@@ -22,6 +22,8 @@ from pipeline.experience.target import Target
 from pipeline.objectives.base import Objective
 
 Memo = MutableMapping[str, Any]
+RACE_RUNS = 15
+"""The selection runs of a race with `until: decided`, unless the config gives them."""
 
 
 def check_conditions(
@@ -56,6 +58,7 @@ def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experime
     path = ("experiments", name)
     config = checking.fields(parameters_of(ExperimentSection), written, path)
     del config["vary"]
+    check_runs(config, path)
     objectives = _objectives(config["evaluation"], (*path, "evaluation"), config)
     config["evaluation"] = {"objectives": objectives}
     if any(Objective.named(spec["name"]).needs_held_out for spec in objectives):
@@ -101,6 +104,9 @@ def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experime
     learners = folders.labelled(
         config["learners"], (*path, "learners"), "learners in an experiment"
     )
+    if config.get("at_most") and not (objectives and len(learners) > 1):
+        message = "`until: decided` needs an objective and two learners to compare; give a number"
+        raise ConfigError((*path, "runs"), message)
     _check_sweeps(config, learners, seed, path)
     with at(*path, "learners"):
         experiment = Experiment(name, seed, config)
@@ -113,6 +119,15 @@ def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experime
     with at(*path):
         _ = experiment.inputs
     return experiment
+
+
+def check_runs(config: Spec, path: Path) -> None:
+    """Makes `runs` a number. With `until: decided` that is the most, which `at_most` then keeps."""
+    if isinstance(written := config["runs"], dict):
+        open_ended = checking.fields(parameters_of(OpenRuns), written, (*path, "runs"))
+        config["runs"] = config["at_most"] = open_ended["at_most"]
+    elif written is not None:
+        config["runs"] = checking.value(RUNS, written, (*path, "runs"))
 
 
 def _check_sweeps(config: Spec, learners: Spec, seed: int, path: Path) -> None:
@@ -160,7 +175,10 @@ def _check_sizes(config: Spec, lengths: list[int] | None, path: Path) -> None:
         )
     if config["search"] == "race" and config["runs"] < 2:
         raise ConfigError((*path, "search"), "a race needs 2 runs or more, to hold some out")
-    config["selection_runs"] = config["selection_runs"] or config["runs"] // 2 or None
+    half = config["runs"] // 2 or None
+    if config.get("at_most"):  # A grid then splits the runs that it ends with, and a race cannot.
+        half = half and min(half, RACE_RUNS) if config["search"] == "race" else None
+    config["selection_runs"] = config["selection_runs"] or half
 
 
 def _objectives(written: Any, path: Path, config: Spec) -> list[Spec]:

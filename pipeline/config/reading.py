@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pipeline.component import Spec, parameters_of
@@ -11,6 +11,7 @@ from pipeline.config.checking import ConfigError, UnknownKey, at
 from pipeline.config.experiment import Experiment
 from pipeline.config.experiment_checks import Memo, check_conditions
 from pipeline.config.sections import Top, misplaced
+from pipeline.config.suites import check_suites
 from pipeline.config.yaml_file import Document
 from pipeline.core import fingerprint, limits, plugins
 from pipeline.errors import UserError
@@ -26,6 +27,13 @@ class Config:
     """For each experiment that has `vary`: those names, each with its condition's values."""
     written: dict[str, Any]
     """Each experiment's section, as the file has it."""
+    suites: dict[str, list[str]] = field(default_factory=dict)
+    """The names of each suite's experiments."""
+
+    @property
+    def folders(self) -> list[str]:
+        """Every name that has a folder in the results."""
+        return [*self.experiments, *self.varied, *self.suites]
 
 
 def read_config(
@@ -54,6 +62,7 @@ def read_config(
                     limits.check("combinations of names x runs in a config", lookups)
                     limits.check("experiments", len(config.experiments))
                     _check_readable(experiment)
+        config.suites = check_suites(top["suites"], config.experiments, list(sections))
     return config
 
 

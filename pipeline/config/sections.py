@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from annotated_types import Ge, Gt, Lt
 
-from pipeline.component import Count, Parameter, Unit, parameters_of
+from pipeline.component import Count, Parameter, Positive, Unit, parameters_of
 from pipeline.config.checking import UnknownKey
 from pipeline.config.parts import part_parameters
 from pipeline.environments.base import Environment
@@ -20,6 +20,12 @@ class Top:
     results: str = "results"
     plugins: list[str] | None = None
     experiments: Any
+    suites: Any = None
+
+
+class OpenRuns:
+    at_most: Count
+    until: Literal["decided"]
 
 
 class Predict:
@@ -32,7 +38,7 @@ class ExperimentSection:
     features: Any = None
     experience: Source = Source.expand("uniform")
     predict: Any = None
-    runs: Count | None = None
+    runs: Any = None
     steps: Count | None = None
     episodes: Count | None = None
     checkpoint_every: Count | None = None
@@ -45,9 +51,10 @@ class ExperimentSection:
     rank_by: Literal["mean", "final", "last_sixth"] = "mean"
     interval: Literal["median", "t", "bootstrap"] = "median"
     confidence: Annotated[float, Gt(0), Lt(1)] = 0.95
+    margin: Positive | None = None
 
 
-SEED = parameters_of(Top)["seed"]
+SEED, RUNS = parameters_of(Top)["seed"], parameters_of(OpenRuns)["at_most"]
 
 
 def evaluation_options() -> dict[str, Parameter]:
@@ -64,6 +71,7 @@ def misplaced(error: UnknownKey) -> str | None:
     homes = {
         "at the top level": parameters_of(Top),
         "directly under an experiment": parameters_of(ExperimentSection),
+        "under `runs:`": parameters_of(OpenRuns),
         "under `evaluation:`": ["objectives", *evaluation_options()],
     }
     if "learners" not in path[2:3]:

@@ -6,10 +6,13 @@ from pathlib import Path
 
 from pipeline.config.experiment import Experiment
 from pipeline.core import plugins
+from pipeline.core.digests import digest
 from pipeline.errors import UserError
 from pipeline.grid.jobs import Job
+from pipeline.grid.looks import at_look
 from pipeline.grid.reasons import build_changes, code_changes
 from pipeline.grid.work import Task
+from pipeline.store import files, lock
 
 
 class FrozenPlan:
@@ -50,4 +53,25 @@ class FrozenPlan:
                 'number in its class, as in __incidental__ = ("started_at",)'
             )
         experiment.built = provenance["built"]
-        return experiment
+        look = files.read_json(_look(self.path.parent, name))
+        return at_look(experiment, **look) if look else experiment
+
+    def stop(self, name: str, runs: int) -> Path:
+        """Tell the later jobs where an experiment with `until: decided` has ended. Returns the file."""
+        files.write_json(path := _look(self.path.parent, name), {"runs": runs, "last": True})
+        return path
+
+    def branch(self, name: str, runs: int, jobs: dict[str, Job]) -> Path:
+        """Freeze a plan for one look of such an experiment, in a folder that is returned."""
+        own, listed = self.path.parent, {key: vars(job) for key, job in jobs.items()}
+        folder = own / f"look-{digest(name, runs)}"
+        frozen = [str(self.results), self.plugins, {name: self._experiments[name]}, {}, listed, 0]
+        files.write_json(folder / self.path.name, frozen)
+        files.write_json(_look(folder, name), {"runs": runs})
+        if (own / lock.ALIVE).exists():  # so that its jobs too end when the run is killed
+            (folder / lock.ALIVE).symlink_to((own / lock.ALIVE).absolute())
+        return folder
+
+
+def _look(folder: Path, experiment: str) -> Path:
+    return folder / f"runs-{digest(experiment)}.json"

@@ -13,7 +13,7 @@ from pipeline.grid.jobs import Job
 from pipeline.grid.schedule import Schedule
 from pipeline.grid.survey import Survey
 from pipeline.grid.varied import VariedWork
-from pipeline.grid.work import Work
+from pipeline.grid.work import Work, work_for
 from pipeline.store import conditions, files, lock
 from pipeline.store.claims import Claims
 from pipeline.store.layout import Layout, distinct
@@ -61,7 +61,7 @@ class Plan:
             return shard not in self.damaged
 
         # Looking in every folder finds the work of relabelled learners and experiments.
-        named = [self.results / name for name in (*self.config.experiments, *self.config.varied)]
+        named = [self.results / name for name in self.config.folders]
         if twins := set(named) - set(distinct(named)):
             raise Collision(min(twins), "it leads to the folder of another experiment")
         real = {folder.resolve() for folder in named}
@@ -72,12 +72,12 @@ class Plan:
             [folder for layout in self.layouts for folder in layout.shard_folders()], sound
         )
         self.works = [
-            Work(Survey(experiment, self.results, shards), memo, forced)
+            work_for(Survey(experiment, self.results, shards), memo, forced)
             for experiment in self.config.experiments.values()
         ]
         self.varied = [
             VariedWork(name, members, self.works, memo)
-            for name, members in self.config.varied.items()
+            for name, members in (self.config.varied | self.config.suites).items()
         ]
         self.schedule = Schedule(self.works, cores, self.varied, forced)
         memo.save()
@@ -156,11 +156,11 @@ class Plan:
         """Write all that jobs need, so that none of them reads the config again."""
         experiments = {
             name: [experiment.seed, experiment.config, experiment.code, experiment.provenance]
-            for name, experiment in self.config.experiments.items()
+            for name, experiment in ((w.experiment.name, w.experiment) for w in self.works)
         }
         jobs = {name: vars(job) for name, job in self.schedule.jobs.items()}
         written = self.config.written
-        varied = {one.name: one.index | {"written": written[one.name]} for one in self.varied}
+        varied = {one.name: one.index | {"written": written.get(one.name)} for one in self.varied}
         frozen = [
             str(self.results),
             self.config.plugins,

@@ -59,12 +59,13 @@ class Schedule:
             for stage in works[0].tasks
         }
         """Of all experiments, which share the cores in proportion."""
-        # What lists and sums up the conditions is replaced before any of them is.
+        # What lists and sums up conditions or a suite is replaced before any of them is.
         listing = {one.name: self._add_listing(one) for one in varied}
-        last = {
-            work: self._add_experiment(work, listing.get(work.experiment.name.split("/")[0], []))
-            for work in works
-        }
+        waits: dict[Work, list[str]] = {work: [] for work in works}
+        for one in varied:
+            for work in one.works:
+                waits[work] += listing[one.name]
+        last = {work: self._add_experiment(work, waits[work]) for work in works}
         for one in varied:
             after = listing[one.name] + [name for work in one.works for name in last[work]]
             report = [] if one.reported else [self._add(Job("aggregate", one.name, after))]
@@ -120,14 +121,11 @@ class Schedule:
     def _add_experiment(self, work: Work, listing: list[str]) -> list[str]:
         """Returns the jobs that end it."""
         experiment, name = work.experiment, work.experiment.name
-        generated = self._add_stage(work, "generate", [], [])
-        compiled = self._add_compiling(work)
-        learning = [name for name in compiled if not self.jobs[name].objective]
-        learned = generated + self._add_stage(work, "learn", generated, learning)
-        done = learned + self._add_stage(work, "evaluate", learned, compiled)
-        done += (races := self._add_stage(work, "race", generated, compiled))
-        self.stages[name, "generate"] = generated
-        self.stages[name, "learn"] = learned[len(generated) :] + races
+        if work.open_ended:
+            generated = learned = done = [self._add_until(work, listing)]
+            self.stages[name, "generate"] = self.stages[name, "learn"] = done
+        else:
+            generated, learned, done = self._add_stages(work)
         if not experiment.keeps_all and (done or not work.kept):
             profiles = [price.profile for prices in work.prices.values() for price in prices]
             seconds = experiment.runs * sum(p.seconds * p.settings for p in profiles)
@@ -154,6 +152,28 @@ class Schedule:
             else:
                 self.makers[path] = [self._add_export(work, label, ends)]
         return ends["evaluate"] + report
+
+    def _add_stages(self, work: Work) -> tuple[list[str], list[str], list[str]]:
+        """Returns the jobs up to the end of generating, of learning, and of evaluating."""
+        generated = self._add_stage(work, "generate", [], [])
+        compiled = self._add_compiling(work)
+        learning = [name for name in compiled if not self.jobs[name].objective]
+        learned = generated + self._add_stage(work, "learn", generated, learning)
+        done = learned + self._add_stage(work, "evaluate", learned, compiled)
+        done += (races := self._add_stage(work, "race", generated, compiled))
+        self.stages[work.experiment.name, "generate"] = generated
+        self.stages[work.experiment.name, "learn"] = learned[len(generated) :] + races
+        return generated, learned, done
+
+    def _add_until(self, work: Work, after: list[str]) -> str:
+        """One job takes all cores for all looks, since nobody knows yet how many there will be."""
+        tasks = [task for own in work.tasks.values() for task in own]
+        seconds = sum(task.seconds for task in tasks) + LONGEST_SECONDS
+        extra = max(price.profile.memory for prices in work.prices.values() for price in prices)
+        memory = BASE_BYTES + self.cores * (JOB_BYTES + extra)
+        return self._add(
+            Job("until", work.experiment.name, after, tasks, self.cores, memory, seconds)
+        )
 
     def _add_reports(self, work: Work, after: list[str]) -> list[str]:
         """Add the jobs for the usual report and for the full one. Returns the former."""

@@ -1,4 +1,4 @@
-"""What is left to do for an experiment that has `vary`, beyond the work of its conditions."""
+"""What is left to do for an experiment that has `vary`, or a suite, beyond the work of its parts."""
 
 import json
 from collections.abc import Iterable
@@ -20,25 +20,32 @@ def summary_digest(index: conditions.Index, manifests: Iterable[dict[str, Any]])
 
 
 def _listing(index: conditions.Index) -> str:
-    return json.dumps([index["name"], index["conditions"]])  # orders count
+    return json.dumps([index["name"], index["conditions"], index.get("suite")])  # orders count
 
 
 class VariedWork:
     """`published` says that the index on disk may stay, and `reported` that its report may too."""
 
-    def __init__(self, name: str, members: dict[str, Any], works: list[Work], memo: Memo) -> None:
-        """`members` has the varied values of each of its experiments, which are among the `works`."""
-        self.name = name
-        self.works = works = [work for work in works if work.experiment.name in members]
-        self.layout = layout = Layout(works[0].layout.root.parent)
-        entries = {
-            work.layout.root.name: {
-                "values": members[work.experiment.name],
-                "config": conditions.config_digest(work.experiment.seed, work.experiment.config),
-            }
+    def __init__(
+        self, name: str, members: dict[str, Any] | list[str], works: list[Work], memo: Memo
+    ) -> None:
+        """`members` are among the `works`: a suite's in a list, and conditions with their values."""
+        by_name = {work.experiment.name: work for work in works}
+        self.name, self.works = name, (works := [by_name[member] for member in members])
+        self.layout = layout = Layout(works[0].layout.results / name)
+        digests = {
+            work: conditions.config_digest(work.experiment.seed, work.experiment.config)
             for work in works
         }
-        self.index = index = {"format": FORMAT, "name": name, "conditions": entries, "report": None}
+        index: conditions.Index = {"format": FORMAT, "name": name, "conditions": {}, "report": None}
+        if isinstance(members, list):
+            index["suite"] = {work.experiment.name: digests[work] for work in works}
+        else:
+            index["conditions"] = {
+                work.layout.root.name: {"values": values, "config": digests[work]}
+                for work, values in zip(works, members.values(), strict=True)
+            }
+        self.index = index
         self.ledger = ExperimentLedger(layout, memo.checksum)
         stored = conditions.read(layout) if self.ledger.owns(layout.conditions) else None
         listed = bool(stored and _listing(stored) == _listing(index) and not self.ledger.manifest)

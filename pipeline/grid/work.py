@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.grid import costs
+from pipeline.grid import costs, looks
 from pipeline.grid.costs import Costs
 from pipeline.grid.reasons import reasons
 from pipeline.grid.survey import Cells, State, Survey, report_digest
@@ -42,11 +42,13 @@ class Work:
 
     `published` says that its manifest and tables are up to date, `reported` that its report is, and
     `kept` that the weights which it must keep are stored. `prices` has each variant's `Costs`.
+    If it is `open_ended`, it adds runs until it is decided, and the tasks are the most that it may do.
     """
 
     def __init__(self, survey: Survey, memo: Memo, forced: bool = False) -> None:
         self.experiment, self.layout = experiment, layout = survey.experiment, survey.layout
         self.survey = survey
+        self.open_ended = looks.is_open_ended(experiment)
         self.tasks: dict[str, list[Task]] = {
             "generate": [],
             "learn": [],
@@ -69,7 +71,7 @@ class Work:
                 self._add_grid(survey, label, state)
 
         self.manifest = manifest = manifests.read(layout) or {}
-        current = manifest.get("state") == state.digest()
+        self.current = current = manifest.get("state") == state.digest()
         self.published = current and self._manifest_sound(memo)
         if self.published:
             unfinished = [
@@ -87,6 +89,8 @@ class Work:
 
     def _fresh(self, path: Path, ledger: ExperimentLedger) -> bool:
         kind, label = self.survey.derived[path]
+        if self.open_ended:
+            return False
         if kind == "performance":
             if self.published:
                 return bool(self.manifest["learners"][label]["performance"])
@@ -188,6 +192,16 @@ class Work:
             return False
         found = {name: memo.checksum(self.layout.report / name) for name in report["files"]}
         return bool(found == report["files"]) and self.layout.overview.is_file()
+
+
+def work_for(survey: Survey, memo: Memo, forced: bool = False) -> Work:
+    """With `until: decided`, that of the runs where it ended, if those results are still current."""
+    experiment, layout = survey.experiment, survey.layout
+    if looks.is_open_ended(experiment) and (stored := manifests.read(layout)):
+        ended = looks.at_look(experiment, min(stored["config"]["runs"], experiment.runs), last=True)
+        if (work := Work(Survey(ended, layout.results, survey.shards), memo, forced)).current:
+            return work
+    return Work(survey, memo, forced)
 
 
 def _joined(first: Task, second: Task) -> Task:

@@ -1,7 +1,7 @@
 """What the results say, in a few sentences."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from pipeline.report.figures.style import amount, amounts, direction, swept_valu
 from pipeline.results.analysis import Analysis, standing
 from pipeline.results.notation import notation
 from pipeline.results.study import Study
+from pipeline.results.suite import Shared, Suite
 from pipeline.results.warnings import coverage, learners
 from pipeline.results.wording import counted, listed
 from pipeline.stats.comparisons import Comparison, fewest_runs
@@ -30,7 +31,12 @@ def conclusion(study: Study, objective: str) -> str:
         return f"{unsupported}, so none is shown and there is no winner; see the warnings."
     pairs = [pair for pair in study.pairs if pair.objective == objective]
     sentences = [_lead(ranked), *_chosen(ranked), *_against_the_leader(ranked, pairs)]
-    sentences += [*_too_few(study, pairs), *_reversals(ranked, pairs), *_unbounded(ranked)]
+    sentences += _stopping(study)
+    sentences += [
+        *_too_few(pairs, fewest_runs(len(study.pairs), study.confidence)),
+        *_reversals(ranked, pairs),
+        *_unbounded(ranked),
+    ]
     sentences += _collapses(ranked, study.collapsed(objective))
     leaders = [pair for pair in pairs if ranked[0].learner.label in (pair.first, pair.second)]
     sentences += filter(None, map(trade_off, pairs if len(pairs) <= 6 else leaders))
@@ -108,9 +114,54 @@ def over_conditions(studies: Mapping[str, Study], objective: str) -> str:
     return " ".join(sentences) or "No learner has a score to show; see the warnings."
 
 
+def shared_values(shared: Shared) -> dict[str, str]:
+    """What sets a suite's shared setting apart from the learner's others."""
+    named = (swept_values(analysis, analysis.chosen) for analysis in shared.analyses)
+    return {name: value for values in named for name, value in values.items()}
+
+
+def over_a_suite(suite: Suite, objective: str) -> str:
+    """Who does best with one setting for all experiments, and who leans most on tuning."""
+    best, *others = ranked = suite.ranked(objective)
+    value, low, high = best.performance
+    values = ", ".join(map(" ".join, shared_values(best).items()))
+    sentences = [
+        f"With one setting for all {len(suite)} experiments, {best.label} has "
+        f"{'the best' if others else 'a'} performance{',' if others else ' of'} {value:.2f}"
+        f"{'' if np.isnan(low) else f' ({low:.2f} to {high:.2f})'}, on a scale from 0 to 1.",
+        *[f"Its shared setting is {values}."] * bool(values),
+    ]
+    pairs = [pair for pair in suite.pairs if pair.objective == objective]
+    sentences += _verdicts(best.label, pairs)
+    if any(pair.decided and pair.second == best.label for pair in pairs):
+        sentences.append(
+            "That goes against the order of the table, which has mean scaled scores, while a "
+            "verdict counts the runs won, however narrowly."
+        )
+    sentences += _too_few(pairs, fewest_runs(len(suite.pairs), suite.confidence))
+    if any(shared_values(one) for one in ranked):
+        gains = [f"{one.sensitivity:.2f} for {one.label}" for one in ranked]
+        sentences.append(f"The sensitivity, or gain from tuning in each, is {listed(gains)}.")
+    return " ".join(sentences)
+
+
 def _against_the_leader(ranked: list[Analysis], pairs: list[Comparison]) -> Iterator[str]:
     """A learner without one sound run ranks last, however few the runs, so it is no open rival."""
     label, lost = ranked[0].learner.label, {a.learner.label for a in ranked if a.failed == a.runs}
+    yield from _verdicts(label, pairs, lost, ranked[0].config.get("margin"))
+    tied = [pair for pair in pairs if pair.ties and label in (pair.first, pair.second)]
+    for pair in tied[:MOST_NAMED]:
+        yield (
+            f"Against {pair.second}, {pair.first} has {counted(pair.wins, 'win')}, "
+            f"{counted(pair.losses, 'loss', 'losses')} and {counted(pair.ties, 'tie')}; ties count "
+            "for neither."
+        )
+
+
+def _verdicts(
+    label: str, pairs: list[Comparison], lost: Iterable[str] = (), margin: float | None = None
+) -> Iterator[str]:
+    """How one learner fares against the others. The `lost` are never called its open rivals."""
     pairs = [pair for pair in pairs if label in (pair.first, pair.second)]
     beaten = [pair.second for pair in pairs if pair.decided and pair.first == label]
     ahead = [pair.first for pair in pairs if pair.decided and pair.second == label]
@@ -121,21 +172,23 @@ def _against_the_leader(ranked: list[Analysis], pairs: list[Comparison]) -> Iter
     if ahead:
         yield f"Run for run, {label} loses to {listed(ahead)}."
     if alike := [other for other, pair in others.items() if pair.equivalent]:
-        margin = notation(ranked[0].config["margin"])
-        yield f"{label} is equivalent to {listed(alike)}, within the margin of {margin}."
+        yield f"{label} is equivalent to {listed(alike)}, within the margin of {notation(margin)}."
     settled = {*beaten, *ahead, *alike, *lost}
     if open_ := [other for other in others if other not in settled]:
         yield f"These runs cannot tell {label} from {listed(open_, 'or')}."
-    for pair in [pair for pair in pairs if pair.ties][:MOST_NAMED]:
-        yield (
-            f"Against {pair.second}, {pair.first} has {counted(pair.wins, 'win')}, "
-            f"{counted(pair.losses, 'loss', 'losses')} and {counted(pair.ties, 'tie')}; ties count "
-            "for neither."
-        )
 
 
-def _too_few(study: Study, pairs: list[Comparison]) -> Iterator[str]:
-    fewest = fewest_runs(len(study.pairs), study.config["confidence"])
+def _stopping(study: Study) -> Iterator[str]:
+    if not (most := study.config.get("at_most")):
+        return
+    runs = study.config["runs"]
+    if not study.undecided():
+        yield f"It took {runs} runs, of at most {most}, to settle every comparison with a leader."
+    elif runs == most:
+        yield f"The study stopped at its limit of {most} runs, with comparisons left open."
+
+
+def _too_few(pairs: list[Comparison], fewest: int) -> Iterator[str]:
     if pairs and (most := max(pair.runs for pair in pairs)) < fewest:
         yield (
             f"There are too few runs to decide anything, however large the difference: that takes "

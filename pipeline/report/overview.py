@@ -1,5 +1,6 @@
 """The index over all experiments in a results folder."""
 
+import functools
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import pandas as pd
 from pipeline.errors import UserError
 from pipeline.report import tables
 from pipeline.report.attachments import Attachments
+from pipeline.report.drawing import Failure, attempt
 from pipeline.report.figures import contrasts
 from pipeline.report.figures.saving import save
 from pipeline.report.templates import render
@@ -36,6 +38,8 @@ def write_overview(own: Layout, manifest: manifests.Manifest) -> None:
     }
     reports = {name: findings for name, findings in found.items() if findings}
     pools = pooled.pools({name: report.get("gains", {}) for name, report in reports.items()})
+    suites = [set(report["suite"]) for report in reports.values() if "suite" in report]
+    pools = [pool for pool in pools if not any(set(pool.experiments) <= own for own in suites)]
     attached = Attachments()
     page = render(
         "overview",
@@ -69,10 +73,12 @@ def _shown(pool: pooled.Pool, number: int, attached: Attachments) -> dict[str, A
         "Performance profiles": contrasts.performance_profiles,
     }
     with tempfile.TemporaryDirectory() as scratch:
-        pictures = [
-            save(Path(scratch), f"{draw.__name__}-{number}", caption, draw, pool, formats=["png"])
+        write = functools.partial(save, Path(scratch), formats=["png"])
+        drawn = [
+            attempt(write, f"{draw.__name__}-{number}", caption, draw, pool)
             for caption, draw in plots.items()
         ]
+        pictures = [one for one in drawn if not isinstance(one, Failure)]
         attached.add_pictures(Path(scratch), pictures)
     means = {label: pooled.interquartile_mean(scores) for label, scores in pool.scores.items()}
     table = pd.DataFrame(
@@ -80,4 +86,5 @@ def _shown(pool: pooled.Pool, number: int, attached: Attachments) -> dict[str, A
         columns=["learner", "interquartile_mean", "low", "high", "failed"],
     ).assign(objective=pool.objective)
     attached.add(name := f"pooled-{number}.csv", tables.as_csv(table).encode())
-    return {"pool": pool, "means": means, "pictures": pictures, "table": name}
+    failures = [one.reason for one in drawn if isinstance(one, Failure)]
+    return {"pool": pool, "means": means, "pictures": pictures, "failures": failures, "table": name}

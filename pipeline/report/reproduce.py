@@ -60,6 +60,9 @@ def _section(study: Study) -> dict[str, Any]:
     ranges = section.pop("shorthand", {})
     section.pop("inventory", None)
     section.pop("designs", None)
+    section.pop("stopped_by", None)
+    if most := section.pop("at_most", None):
+        section["runs"] = {"at_most": most, "until": "decided"}
     section["learners"] = {
         label: Design.of(study.config, label).section(ranges.get(label, {})) for label in study
     }

@@ -13,7 +13,7 @@ from pipeline.results import labelled, summary
 from pipeline.results.analysis import Analysis, standing
 from pipeline.results.components import Components
 from pipeline.results.stored_learner import StoredLearner
-from pipeline.stats import pooled
+from pipeline.stats import pooled, sequential
 from pipeline.stats.comparisons import Comparison
 from pipeline.stats.visitation import Visits, bounded
 from pipeline.store import manifest as manifests
@@ -126,10 +126,25 @@ class Study(Mapping[str, StoredLearner]):
             for objective in self.objectives
         )
 
+    @property
+    def confidence(self) -> float:
+        """What a verdict needs: the config's `confidence`, or more with `until: decided`."""
+        return sequential.confidence(self.config)
+
     @functools.cached_property
     def pairs(self) -> list[Comparison]:
         """Every two learners under each objective, the better first, tested as one family."""
         return summary.pairs([self.ranked(name) for name in self.objectives])
+
+    def undecided(self) -> list[Comparison]:
+        """The `pairs` with an objective's leader that are neither decided nor equivalent."""
+        leaders = {name: self.ranked(name)[0].learner.label for name in self.objectives}
+        return [
+            pair
+            for pair in self.pairs
+            if leaders[pair.objective] in (pair.first, pair.second)
+            and not (pair.decided or pair.equivalent)
+        ]
 
     def comparisons(self) -> "pd.DataFrame":
         """A row for each of `pairs`."""

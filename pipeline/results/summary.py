@@ -7,7 +7,7 @@ import numpy as np
 
 from pipeline.results.analysis import Analysis
 from pipeline.results.warnings import coverage
-from pipeline.stats import intervals, pooled
+from pipeline.stats import intervals, pooled, sequential
 from pipeline.stats.comparisons import Comparison, compare
 
 
@@ -36,7 +36,8 @@ def pairs(groups: Sequence[Sequence[Analysis]]) -> list[Comparison]:
     scores = {group[0].objective: {a.learner.label: a.compared for a in group} for group in groups}
     collapsed = {group[0].objective: collapses(group) for group in groups}
     config, found = groups[0][0].config, []
-    for pair in compare(scores, config["interval"], config["confidence"], config.get("margin")):
+    confidence = sequential.confidence(config)
+    for pair in compare(scores, config["interval"], confidence, config.get("margin")):
         both = [collapsed[pair.objective][label] for label in (pair.first, pair.second)]
         first, second = (int(own[-min(map(len, both)) :].sum()) for own in both)
         found.append(pair._replace(first_collapsed=first, second_collapsed=second))

@@ -10,6 +10,7 @@ import numpy as np
 
 from pipeline.errors import UserError, choices
 from pipeline.results.study import Study
+from pipeline.results.suite import Suite
 from pipeline.store import conditions
 from pipeline.store import manifest as manifests
 from pipeline.store.layout import Layout
@@ -167,10 +168,11 @@ class VariedStudy(Varied[Study]):
 def load(path: str | os.PathLike[str]) -> Any:
     """Open an experiment's folder, such as "results/mountain_car", lazily and read-only.
 
-    The result is a `Study`, or a `VariedStudy` if the experiment has `vary`.
+    The result is a `Study`, a `VariedStudy` if the experiment has `vary`, or a `Suite` for a suite.
     """
-    layout = Layout(Path(path).expanduser())
-    return VariedStudy(path) if conditions.read(layout) else Study(path)
+    if (index := conditions.read(Layout(Path(path).expanduser()))) is None:
+        return Study(path)
+    return Suite.open(path) if "suite" in index else VariedStudy(path)
 
 
 def as_column(values: list[Any]) -> np.ndarray:

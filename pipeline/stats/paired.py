@@ -21,6 +21,8 @@ RUN_WEIGHT, TUNING_WEIGHT = 1.25, 1.75
 tests, so the plain sum is too small. They were set on real runs: see docs/statistics.md."""
 LARGEST = 1e100
 """Scores are clipped to this size, so that their squares stay finite."""
+PRECISION, MOST_STEPS = 1e-10, 200
+"""Of the search for an estimate and the ends of its interval."""
 POWER = 0.8
 MOST_RUNS = 10_000
 
@@ -166,23 +168,23 @@ class Test:
 
     def _root(self, falling: Callable[[float], float], low: float, high: float) -> float:
         """Where a function falls through 0 between two bounds. Far values are searched by their log."""
-        from scipy import optimize
-
-        if not falling(low) > 0:
-            return float(low)
-        if not falling(high) < 0:
-            return float(high)
+        low, high = float(low), float(high)
+        if not (above := falling(low)) > 0:
+            return low
+        if not (below := falling(high)) < 0:
+            return high
+        # Regula falsi, in its Illinois form. Importing SciPy's would take longer than all the tests.
         unit = float(np.median(np.abs(self.leads[self.leads != 0])))
-        ends = math.asinh(low / unit), math.asinh(high / unit)
-
-        def value(place: float) -> float:
-            return (
-                low if place <= ends[0] else high if place >= ends[1] else unit * math.sinh(place)
-            )
-
-        if not ends[0] < ends[1]:
-            return float(high)
-        return float(value(optimize.brentq(lambda x: falling(value(x)), *ends, disp=False)))
+        left, right, moved = math.asinh(low / unit), math.asinh(high / unit), 0
+        for _ in range(MOST_STEPS):
+            place = left + (right - left) * above / (above - below)
+            if (value := falling(unit * math.sinh(place))) == 0 or right - left < PRECISION:
+                break
+            if value > 0:
+                left, above, below, moved = place, value, below / (1 + (moved > 0)), 1
+            else:
+                right, below, above, moved = place, value, above / (1 + (moved < 0)), -1
+        return min(max(unit * math.sinh(place), low), high)
 
     def runs_needed(self, level: float) -> float:
         """The runs in all at which a lead like this one would be decided four times in five.

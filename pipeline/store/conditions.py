@@ -1,6 +1,7 @@
 """conditions.json: which folders hold the conditions of an experiment that has `vary`.
 
-Each of them is an ordinary experiment's folder, inside the varied experiment's own.
+Each of them is an ordinary experiment's folder, inside the varied experiment's own. A suite's folder
+has such a file too. It has no conditions, and lists the experiments that lie beside it under `suite`.
 """
 
 from pathlib import Path
@@ -36,4 +37,6 @@ def read(layout: Layout) -> Index | None:
 
 def config_digest(seed: int, config: dict[str, Any]) -> str:
     """Tells whether a condition's manifest is the one that the index means."""
+    if config.get("at_most"):  # The index is written before the number of runs is known.
+        config = config | {"runs": None, "stopped_by": None}
     return digest(seed, config)

@@ -14,19 +14,7 @@ from pipeline.results.warnings import learners as learner_warnings
 from pipeline.stats import pooled, trends
 from tests import studies
 from tests.report.cases import drawn
-from tests.stats.tables import Resampled, table_of
-
-
-def curves(scores, start=-1000.0):
-    """(settings, runs) to curves that jump from `start` to their score."""
-    scores = np.atleast_2d(scores)
-    return np.stack([np.full(scores.shape, start), scores, scores], axis=-1)
-
-
-def study_of(name="study", interval="median", **scores):
-    made = {label: table_of(curves(own)) for label, own in scores.items()}
-    return Resampled(made, name=name, interval=interval)
-
+from tests.stats.tables import Resampled, curves, study_of, table_of
 
 USUAL = np.linspace(-107, -93, 15)
 

@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import numpy as np
+from scipy import stats
 
 from pipeline.config.reading import read_config
 from pipeline.results.stored_learner import StoredLearner
@@ -47,6 +48,19 @@ def default_tables(runs, labels=None, narrow=False):
     return tables
 
 
+def check(name, outcomes, at_least=None, at_most=None):
+    """Print each key's rate over the studies, and bound it with an allowance for their number."""
+    rates = {key: np.mean(values) for key, values in outcomes.items()}
+    shown = rates.values() if len(rates) <= 2 else (min(rates.values()), max(rates.values()))
+    print(f"\n{name}: {(', ' if len(rates) <= 2 else ' to ').join(map('{:.1%}'.format, shown))}")
+    for key, rate in rates.items():
+        count = len(outcomes[key])
+        if at_least:
+            assert rate >= stats.binom.ppf(0.01, count, at_least) / count, (name, key)
+        if at_most:
+            assert rate <= stats.binom.ppf(0.99, count, at_most) / count, (name, key)
+
+
 def table_of(returns):
     """From made-up curves (settings, runs, checkpoints) of a sweep over alpha."""
     returns = np.asarray(returns, float)
@@ -80,6 +94,17 @@ class Resampled(Study):
             label: StoredLearner(arrays(store, label, table, runs), None)
             for label, table in tables.items()
         }
+
+
+def curves(scores, start=-1000.0):
+    """(settings, runs) to curves that jump from `start` to their score."""
+    scores = np.atleast_2d(scores)
+    return np.stack([np.full(scores.shape, start), scores, scores], axis=-1)
+
+
+def study_of(name="study", interval="median", **scores):
+    made = {label: table_of(curves(own)) for label, own in scores.items()}
+    return Resampled(made, name=name, interval=interval)
 
 
 def arrays(store, label, table, runs):

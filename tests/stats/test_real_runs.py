@@ -14,7 +14,7 @@ from scipy import stats
 from pipeline.results.study import pool
 from pipeline.results.warnings import edges
 from pipeline.stats import comparisons, intervals, paired, pooled
-from tests.stats.tables import Resampled, default_tables, inside
+from tests.stats.tables import Resampled, check, default_tables, inside
 
 SMALL = dict(runs=60, labels=["ace-trace", "offpac"], narrow=True), 100
 FULL = dict(runs=200), 1000
@@ -49,21 +49,9 @@ def huber_mean(leads):
     return centre
 
 
-def check(name, outcomes, at_least=None, at_most=None):
-    """Each key's rate, of the outcomes in each study."""
-    rates = {key: np.mean(values) for key, values in outcomes.items()}
-    print(f"\n{name}: {min(rates.values()):.1%} to {max(rates.values()):.1%}")
-    for key, rate in rates.items():
-        count = len(outcomes[key])
-        if at_least:
-            assert rate >= stats.binom.ppf(0.01, count, at_least) / count, (name, key)
-        if at_most:
-            assert rate <= stats.binom.ppf(0.99, count, at_most) / count, (name, key)
-
-
 def test_every_interval_covers_its_own_quantity(real):
     tables, draws = real
-    covered = defaultdict(lambda: defaultdict(list))
+    covered, tuned = defaultdict(lambda: defaultdict(list)), defaultdict(list)
 
     def note(kind, key, low, truth, high):
         covered[kind][key].append(np.mean((low <= truth) & (truth <= high)))
@@ -105,6 +93,11 @@ def test_every_interval_covers_its_own_quantity(real):
                 note(
                     "collapse rate", (study.name, *key), 0, np.mean(truths[key] < threshold), bound
                 )
+            for pair in study.pairs:
+                ends = (
+                    (pair.low, pair.high) if pair.first < pair.second else (-pair.high, -pair.low)
+                )
+                tuned[study.name, pair.objective, *sorted(pair[1:3])].append(ends)
             chosen = {
                 name: {
                     a.learner.label: paired.Scores.of_one_setting(a.reported_scores)
@@ -125,26 +118,17 @@ def test_every_interval_covers_its_own_quantity(real):
                 levels = np.quantile(truth, [0.02, 0.1, 0.25, 0.5, 0.75, 0.98]) + 1e-9
                 _, low, high = pooled.profile(own, levels)
                 note("pooled profile", key, low, (truth[:, None] > levels).mean(axis=0), high)
+    for key, ends in tuned.items():
+        name, objective, *labels = key
+        grids = [scores(tables[name][n], objective)[inside(tables[name][n])] for n in labels]
+        first, second = (grid[grid[:, draws].mean(axis=2).argmax(axis=0)] for grid in grids)
+        truth = huber_mean(paired.differences(first, second).ravel())
+        covered["tuned difference"][key] = [low <= truth <= high for low, high in ends]
     t = covered.pop("t")
     check("t interval of the mean", t)
     assert min(map(np.mean, t.values())) < 0.9, "these runs would not tell good intervals from bad"
     for kind, outcomes in covered.items():
         check(kind, outcomes, at_least=0.9 if "pooled" in kind else 0.93)
-
-
-@pytest.mark.parametrize("method", ["median", "t"])
-def test_two_sets_of_one_settings_runs_are_seldom_declared_different(real, method):
-    tables, draws = real
-    rng, decided = np.random.default_rng(0), defaultdict(list)
-    for name, learners in tables.items():
-        for label, table in learners.items():
-            every = scores(table, "episodic")
-            best = every[every.mean(axis=1).argmax()]
-            for _ in draws:
-                halves = rng.permutation(best)[:30].reshape(2, 15)
-                sets = {str(n): paired.Scores.of_one_setting(half) for n, half in enumerate(halves)}
-                decided[name, label].append(comparisons.compare({"": sets}, method)[0].decided)
-    check(f"declared different ({method})", decided, at_most=0.05)
 
 
 def edge_warnings(study):

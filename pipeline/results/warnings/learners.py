@@ -46,7 +46,7 @@ def _runs(analysis: Analysis) -> Iterator[str]:
             "bound. They are diverging, so their scores only tell how long they ran."
         )
     if analysis.too_few:
-        yield f"{analysis.method}. Add runs."
+        yield f"{analysis.method}." + " Add runs." * ("at_most" not in analysis.config)
 
 
 def unchanged_weights(analysis: Analysis) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""For an experiment that has `vary`: the list of its conditions, and the report over them."""
+"""For an experiment that has `vary`, or a suite: the list of its parts, and the report over them."""
 
 import json
 
@@ -31,13 +31,18 @@ def _publish(layout: Layout, ledger: ExperimentLedger, index: Index) -> None:
 
 
 def _report(layout: Layout, ledger: ExperimentLedger, index: Index) -> None:
-    from pipeline.report import overview
-    from pipeline.report.conditions import write_report
-    from pipeline.results.varied import VariedStudy
+    from pipeline.report import conditions, overview, suite
+    from pipeline.results.varied import load
 
-    study = VariedStudy(layout.root)
-    checksums = ledger.place_report(lambda draft: write_report(study, index["written"], draft))
-    state = summary_digest(index, [condition.manifest for condition in study.values()])
+    study = load(layout.root)
+    if "suite" in index:
+        checksums = ledger.place_report(lambda draft: suite.write_report(study, draft))
+    else:
+        written = index["written"]
+        checksums = ledger.place_report(
+            lambda draft: conditions.write_report(study, written, draft)
+        )
+    state = summary_digest(index, [part.manifest for part in study.values()])
     index = index | {"report": {"digest": state, "files": checksums}}
     with lock.turn(layout.results):
         overview.write_overview(layout, index)
