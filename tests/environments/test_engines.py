@@ -30,7 +30,7 @@ def test_a_study_reaches_its_report_without_a_screen(engine, id, learner, monkey
     monkeypatch.setenv("MUJOCO_GL", "glfw")
     world = {"name": "gymnasium", "id": id, "wrappers": ["NormalizeObservation"]}
     keys = dict(environment=world, features="identity", learners={"one": learner}, runs=2)
-    study = studies.run(studies.small(**keys, experience="online"), "aggregate")
+    study = studies.run(studies.small(**keys, experience="online"), "full_report")
     assert np.isfinite(study["one"].returns("episodic")).all()
     page = Path("results/study/report/index.html").read_text()
     assert ("without OpenGL" in page) == (engine == "mujoco")

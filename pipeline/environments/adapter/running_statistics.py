@@ -357,10 +357,14 @@ def _distorted(observation: Any, sign: int) -> Any:
     return observation
 
 
+def _unchanged(value: Any) -> Any:
+    return value
+
+
 def _intercept(
     wrapper: Any,
-    observations: Callable[[Any], Any] = lambda value: value,
-    rewards: Callable[[Any], Any] = lambda value: value,
+    observations: Callable[[Any], Any] = _unchanged,
+    rewards: Callable[[Any], Any] = _unchanged,
 ) -> None:
     """Pass all that the wrapper gets from the layer beneath it through these functions."""
     beneath = wrapper.env
