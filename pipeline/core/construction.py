@@ -35,6 +35,7 @@ FILE = "the file "
 BUILDS, SECONDS = 12, 0.02
 """How many trial builds to compare at most, and how long to go on after the second."""
 
+_OPENED_IN_C = (".h5", ".hdf5", ".nc", ".parquet", ".feather", ".arrow", ".xml", ".urdf")
 _MADE = contextvars.ContextVar[list[Any] | None]("made", default=None)
 _READ_IN: "weakref.WeakKeyDictionary[Any, fingerprint.Snapshot]" = weakref.WeakKeyDictionary()
 _COUNTED_FILES: set[str] = set()
@@ -123,7 +124,7 @@ class Construction:
 
     def _trial(self) -> Record:
         made: list[Any] = []
-        paths: set[str] = set()
+        paths = set(self._files_named())
         token = _MADE.set(made)
         try:
             with opened_files.reported_to(lambda path, _: paths.add(path)):
@@ -162,9 +163,17 @@ class Construction:
         """The environment variables that the code names, and may read after it was built."""
         for function in self.users:
             if isinstance(function, FunctionType) and function.__name__ != "setup":
-                for name in definitions.texts_beside(function, {"environ", "getenv"}):
+                for name in definitions.texts(function, {"environ", "getenv"}):
                     if name.isidentifier() and name in os.environ:
                         yield f"the variable {name}", os.environ[name]
+
+    def _files_named(self) -> Iterator[str]:
+        """The files in the code's strings that a library would open where Python does not see it."""
+        for function in self.users:
+            for text in definitions.texts(function) if isinstance(function, FunctionType) else ():
+                if text.endswith(_OPENED_IN_C):
+                    for folder in (os.getcwd(), os.path.dirname(function.__code__.co_filename)):
+                        yield os.path.abspath(os.path.join(folder, text))
 
     def _generator_states(self) -> dict[str, bytes]:
         """Of the generators that outlive a component. One that a build seeds ends the same way."""

@@ -7,6 +7,7 @@ import inspect
 import operator
 import os
 from collections.abc import Iterator, Mapping
+from pathlib import PurePath
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -100,14 +101,14 @@ def global_names(function: FunctionType) -> list[str]:
     return [n for n in (namespace if _DYNAMIC & named.keys() else named) if _is_read(n, namespace)]
 
 
-def texts_beside(function: FunctionType, names: set[str]) -> list[str]:
-    """The strings that a function holds or reads, if it uses one of these names."""
+def texts(function: FunctionType, beside: set[str] | None = None) -> list[str]:
+    """The strings and paths that a function holds or reads, if it uses one of the names `beside`."""
     outline = sources.outline(function.__code__)
-    if names.isdisjoint([*outline.globals, *outline.attributes]):
+    if beside and beside.isdisjoint([*outline.globals, *outline.attributes]):
         return []
     held = [constant for code in syntax.nested(function.__code__) for constant in code.co_consts]
     held += [*map(function.__globals__.get, outline.globals), *(function.__defaults__ or ())]
-    return sorted({text for text in held if isinstance(text, str)})
+    return sorted({str(text) for text in held if isinstance(text, str | PurePath)})
 
 
 def why_unreadable(label: str, name: str, kind: type) -> str:
@@ -157,7 +158,7 @@ def _function_values(function: FunctionType, outline: Outline) -> Iterator[tuple
         else:
             yield name, value
     if not (home(function) or "").startswith("pipeline."):
-        for name in texts_beside(function, syntax.IMPORTERS):
+        for name in texts(function, syntax.IMPORTERS):
             if all(map(str.isidentifier, name.split("."))):
                 yield f"the module {name}", _imported(name, 0, None, namespace)
     for number, (name, level, names) in enumerate(outline.imports):

@@ -136,6 +136,8 @@ class Reader:
         if decorated and (is_library(home(value)) or is_incidental(value)):
             options = _options(value)
             return self._read([value.__wrapped__, options] if options else value.__wrapped__)
+        if type(value).__name__ == "JitClassType":
+            return self._read([value.__bases__, vars(value)["class_type"].struct])
         if is_incidental(value):
             return "incidental"
         if not is_library(home(value)):
@@ -143,8 +145,6 @@ class Reader:
             return "link"
         if isinstance(value, ModuleType):
             return value.__name__
-        if type(value).__name__ == "JitClassType":
-            return self._read([value.__bases__, value.class_type.struct])
         # A library moves its names between private modules from one version to the next.
         name = [(home(value) or "").partition(".")[0], value.__qualname__]
         return name + list(map(self._read, _closed_over(value)))

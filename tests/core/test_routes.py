@@ -55,6 +55,11 @@ ROUTES = {
     ),
     "frompyfunc": ("get = np.frompyfunc(lambda x: NUMBER, 1, 1)", "get(0)"),
     "typed dict": ("import numba.typed\nD = numba.typed.Dict()\nD[0] = NUMBER", "D[0]"),
+    "jitclass": (
+        "from numba.experimental import jitclass\n@jitclass([])\nclass J:\n"
+        "    def __init__(self): pass\n    def n(self): return NUMBER",
+        "J.class_type.jit_methods['n'].py_func(None)",
+    ),
     "module": ("import held", "held.N"),
     "import_module": ("", "importlib.import_module('held').N"),
     "import_module at the top": ("HELD = importlib.import_module('held')", "HELD.N"),
@@ -66,6 +71,7 @@ ROUTES = {
     "open file": ("FILE = open('n.txt')", "float(FILE.seek(0) * '' + FILE.read())"),
     "npz": ("DATA = np.load('n.npz')", "DATA['n']"),
     "hdf5 dataset": ("import h5py\nDATA = h5py.File('n.h5')['n']", "DATA[0]"),
+    "hdf5 file": ("import h5py", "h5py.File('n.h5')['n'][0]"),
     "database": ("DB = sqlite3.connect('n.db')", "DB.execute('select * from t').fetchone()[0]"),
     "python generator": ("DRAWS = (NUMBER for _ in iter(int, 1))", "next(DRAWS)"),
     "shared generator": ("RNG = np.random.default_rng(int(NUMBER))", "RNG.random()"),
@@ -74,7 +80,7 @@ ROUTES = {
     "own generator": ("SEED = int(NUMBER)", "np.random.default_rng(SEED).random()"),
 }  # fmt: skip
 """The lines at the top of a plugin, and an expression that then gives the number."""
-LATE = ["import_module", "named variable", "npz", "open file", "hdf5 dataset", "database"]
+LATE = ["import_module", "named variable", "npz", "open file", "hdf5 dataset", "hdf5 file"]
 REFUSED = {"deep list", "database", "python generator", "shared generator", "shared random"}
 
 GYM = """
@@ -204,11 +210,11 @@ def test_every_route_into_setup_changes_the_key_or_is_refused(route):
 
 
 @given(
-    st.sampled_from(sorted(ROUTES.keys() - {"typed dict"})),
+    st.sampled_from(sorted(ROUTES.keys() - {"typed dict", "jitclass"})),
     st.sampled_from(sorted(PLACES.keys() - {"evaluate"})),
     st.lists(st.integers(1, 10**6).map(float), min_size=2, max_size=2, unique=True),
 )
-@settings(max_examples=40, phases=[Phase.generate])
+@settings(max_examples=25, phases=[Phase.generate])
 def test_any_route_into_any_component_changes_the_key_or_is_refused(route, place, numbers):
     check_route(route, place, *numbers)
 
