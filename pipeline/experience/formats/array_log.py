@@ -86,17 +86,18 @@ class ArrayTable(Table):
     def batches(self, fields: Fields) -> Iterator[Batch]:
         with self.opener() as array:
             parts = {field: list(map(array, names)) for field, names in fields.items()}
-            count = len(parts["action"][0])
+            lead = "action" if "action" in parts else next(iter(parts))
+            count = len(parts[lead][0])
             self._by_row(parts, fields, count)
             width = sum(math.prod(one.shape[1:]) for group in parts.values() for one in group)
             longer = "next_observation" not in parts and any(
-                len(part) != count for part in parts["observation"]
+                len(part) != count for part in parts.get("observation", [])
             )
             seen = parts.pop("observation") if longer else []
             for field, group in parts.items():
                 if wrong := [len(part) for part in group if len(part) != count]:
                     raise UserError(
-                        f"{self.place}: {field} has {wrong[0]} rows, but action has {count}"
+                        f"{self.place}: {field} has {wrong[0]} rows, but {lead} has {count}"
                     )
             at = self._positions(parts, seen, count) if longer and count else np.zeros(0, int)
             for first in range(0, count, size := BATCH_CELLS // width + 1):

@@ -156,6 +156,16 @@ def labelled(column: Any, labels: dict[str, int]) -> np.ndarray:
     return numbers[codes, None]
 
 
+def texts(column: Any) -> np.ndarray:
+    """The cells as Python's strings, without padding, and None where they are empty."""
+    if not _is_text(column):
+        cells = column.to_pylist()
+        column = pa.array([None if cell is None else str(cell) for cell in cells], pa.string())
+    distinct, codes = _distinct(column)
+    empty = pc.match_substring_regex(distinct, EMPTY)
+    return np.array(pc.if_else(empty, None, distinct).to_pylist(), object)[codes]
+
+
 def identities(column: Any) -> np.ndarray:
     """Numbers that are equal where the cells are, however long the ids."""
     if isinstance(column, pa.ExtensionArray):

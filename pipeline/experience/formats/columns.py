@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from pipeline.errors import UserError, choices
-from pipeline.experience.formats.table import Fields, nesting
+from pipeline.experience.formats.table import Expected, Fields, nesting
 
 PROBABILITY = "behaviour_probability"
+REQUIRED = ("observation", "action", "reward")
 VECTORS = ("observation", "next_observation")
 PROBABILITIES = (PROBABILITY, "log_probability")
 FLAGS = ("terminated", "truncated", "done", "is_last")
@@ -62,6 +63,13 @@ def field_of(name: str) -> str | None:
     return None
 
 
+def expected(named: Named) -> Expected:
+    """The columns of a log, by their usual names and by the user's."""
+    given = ([value] if isinstance(value, str) else value or [] for value in named.values())
+    own = {plain(name): plain(name) for names in given for name in names}
+    return Expected(REQUIRED, lambda name: field_of(name) or own.get(plain(name)))
+
+
 def locate(names: Sequence[str], named: Named, place: str) -> Fields:
     """The user's names first, and then the usual ones among the other columns."""
     found: Fields = {}
@@ -81,7 +89,7 @@ def locate(names: Sequence[str], named: Named, place: str) -> Fields:
             found[field] = columns
     if "next_observation" in found and not stated.get("next_observation"):
         _align_parts(found, place)
-    if missing := [field for field in ("observation", "action", "reward") if field not in found]:
+    if missing := [field for field in REQUIRED if field not in found]:
         example = ", ".join(f"{field}: NAME" for field in missing)
         raise UserError(
             f"{place}: found no column for {' or '.join(missing)} among: {listed(names)}. Name "

@@ -11,8 +11,7 @@ from typing import IO, Any
 import numpy as np
 
 from pipeline.errors import UserError
-from pipeline.experience.formats import columns
-from pipeline.experience.formats.table import Batch, Fields, Table
+from pipeline.experience.formats.table import Batch, Expected, Fields, Table
 
 TITLE_LINES = 100
 LONGEST_LINE = 2**22
@@ -22,13 +21,11 @@ COMMENTS = ("#", "```")
 
 
 class CsvTable(Table):
-    """`named` are the user's own names of columns, which help to tell the header from titles."""
-
-    def __init__(self, place: str, opener: Callable[[], IO[bytes]], named: set[str]) -> None:
+    def __init__(self, place: str, opener: Callable[[], IO[bytes]], expected: Expected) -> None:
         self.place, self.opener = place, opener
         with self._lines() as lines:
             top = list(itertools.islice(lines, TITLE_LINES + 1))
-        self.skipped, self.separator = self._header(top, set(map(columns.plain, named)))
+        self.skipped, self.separator = self._header(top, expected)
         # numpy.savetxt writes "# " before the header.
         header = _split(top[self.skipped - 1].removeprefix("# "), self.separator)
         while not header[-1]:
@@ -40,28 +37,28 @@ class CsvTable(Table):
         self.width = len(header) if any(first[len(header) :]) else max(len(first), len(header))
         self.block = max(BLOCK_BYTES, 8 * sum(map(len, top[: self.skipped + 2])))
 
-    def _header(self, top: list[str], named: set[str]) -> tuple[int, str]:
+    def _header(self, top: list[str], expected: Expected) -> tuple[int, str]:
         """The line and separator that give the most known names, or else the most columns."""
         best, found = (0, 1), None
         for number, line in enumerate(top[:TITLE_LINES], 1):
-            for separator in SEPARATORS:
-                cells = _split(line, separator)
-                words = [cell for cell in cells if re.match(r"[#\s]*[^\W\d]", cell)]
-                known = {columns.field_of(w) or columns.plain(w) for w in words[:20] + words[-20:]}
-                count = len(known & (named | columns.USUAL.keys()))
+            for separator in filter(line.__contains__, SEPARATORS * ("\0" not in line)):
+                cells = _split(line.removeprefix("# "), separator)
                 # Spaces also part the words of a title, so the next line must be as wide.
-                width = len(_split(line.removeprefix("# "), separator))
-                if separator == " " and width != len(_split("".join(top[number:][:1]), " ")):
+                if separator == " " and len(cells) != len(_split("".join(top[number:][:1]), " ")):
                     continue
-                score = count * (count > 1), len(words) * (2 * len(words) > len(cells))
-                if score > best and "\0" not in line:
+                words = [cell for cell in cells if re.match(r"[#\s]*[^\W\d]|_", cell)]
+                count = len(set(map(expected.meaning, words[:20] + words[-20:])) - {None})
+                if (
+                    score := (count * (count > 1), len(words) * (2 * len(words) > len(cells)))
+                ) > best:
                     best, found = score, (number, separator)
-            if found and best[0] >= 3 and found[1] != " " and not line.startswith(COMMENTS):
+            sure = best[0] >= len(expected.needed) and not line.startswith(COMMENTS)
+            if found and sure and found[1] != " ":
                 break
         if not found:
             raise UserError(
                 f"{self.place}: found no header in the first {TITLE_LINES} lines. Save the log as "
-                "UTF-8 CSV, with a first line that names the columns: observation, action, reward, ..."
+                f"UTF-8 CSV, with a first line that names the columns: {', '.join(expected.needed)}, ..."
             )
         return found
 

@@ -19,7 +19,7 @@ from pipeline.experience.formats import array_log, in_memory, minari_log
 from pipeline.experience.formats.csv_log import CsvTable
 from pipeline.experience.formats.json_log import JsonTable
 from pipeline.experience.formats.parquet_log import ParquetTable
-from pipeline.experience.formats.table import Table
+from pipeline.experience.formats.table import Expected, Table
 from pipeline.spaces import Space
 
 FORMATS = {
@@ -118,8 +118,7 @@ class LogFile:
         with self.reading():
             return minari_log.spaces(self.path) if self.format == "Minari" else None
 
-    def table(self, run: int, named: set[str]) -> Table:
-        """`named` are the user's own names of columns."""
+    def table(self, run: int, expected: Expected) -> Table:
         if self.held:
             return array_log.ArrayTable.of(self.path, self.held.columns)
         match self.format:
@@ -134,10 +133,11 @@ class LogFile:
             case "Parquet":
                 return ParquetTable(self.path)
             case "JSON":
-                return JsonTable(self.path, self._open)
-        return CsvTable(self.path, self._open, named)
+                return JsonTable(self.path, self.open)
+        return CsvTable(self.path, self.open, expected)
 
-    def _open(self) -> IO[bytes]:
+    def open(self) -> IO[bytes]:
+        """Its bytes, unpacked."""
         return UNPACKERS[self.packing](self.path) if self.packing else open(self.path, "rb")
 
     @contextlib.contextmanager

@@ -1,7 +1,7 @@
 """What the reader of a format provides."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,14 @@ Fields = dict[str, list[str]]
 def nesting(name: str) -> list[str]:
     """The keys that lead to a field of a Parquet struct, a JSON object or an HDF5 group."""
     return re.split("[./]", name)
+
+
+class Expected(NamedTuple):
+    """The columns that a reader is after, by which a text file's header is told from its titles."""
+
+    needed: tuple[str, ...]
+    meaning: Callable[[str], str | None]
+    """What a column of this name would hold, or None if the name is not known."""
 
 
 class Batch(NamedTuple):

@@ -18,9 +18,8 @@ class LoggedRun:
     """Its rows keep the file's own numbers for actions, and words are numbered as in `parsed`."""
 
     def __init__(self, recording: Recording, named: columns.Named, stated: Stated) -> None:
-        own = [[value] if isinstance(value, str) else value or [] for value in named.values()]
         with recording.file.reading():
-            table = recording.file.table(recording.run, {name for names in own for name in names})
+            table = recording.file.table(recording.run, columns.expected(named))
             fields = table.completed(columns.locate(table.names, named, table.place))
             self.parsed = Parsed(table, fields)
         used = {name for names in self.parsed.fields.values() for name in names}

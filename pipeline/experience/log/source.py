@@ -163,7 +163,7 @@ class Log(Source):
         for file, run in self.training + self.testing:
             if own and file.format == "Minari":
                 with file.reading():
-                    theirs = file.table(run, set()).key_paths([])
+                    theirs = file.table(run, columns.expected({})).key_paths([])
                 if theirs != own and sorted(map(str, theirs)) == sorted(map(str, own)):
                     raise UserError(
                         f"{file.path} has the observation's parts in the order {theirs}, but the "
