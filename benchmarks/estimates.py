@@ -1,7 +1,7 @@
 """How often the estimators' verdicts and intervals are right, against rollouts.
 
 `python -m benchmarks.estimates` prints the tables of docs/estimates.md, in a few minutes. The limits in
-`pipeline/stats/support.py` were set on TUNING alone.
+`pipeline/stats/support.py` were set on TUNING alone, but for that on dimensions, which saw acrobot.
 """
 
 import os
