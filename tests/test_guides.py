@@ -110,10 +110,11 @@ def test_the_tutorial_and_the_guide_do_what_they_say_from_a_wheel():
     findings = []
     for command in commands(TUTORIAL):
         perform(command)
-        if command.startswith("snakemake"):
+        if command.startswith("snakemake") and "first" in command:
             findings.append((len(pipeline.load("results/first").warnings()), decided("first")))
     assert findings == [(1, {("episodic", "offpac", "ace")}), (0, set())]
     assert Path("first.pdf").exists()
+    assert pipeline.load("results/classic").summary().sensitivity.between(0.1, 0.3).all()
 
     for command in commands(GUIDE):
         perform(command)

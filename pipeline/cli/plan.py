@@ -59,7 +59,7 @@ def _show(work: Work) -> None:
         f"{experiment.name}: {settings:,} settings x {experiment.runs} runs of {experiment.steps:,} "
         f"steps; {len(tasks['generate'])} runs left to generate"
     )
-    for line in (*_about_runs(work), *experiment.notes):
+    for line in (*about_runs(work), *experiment.notes):
         print(f"  {line}")
     if why := work.why_again():
         print(why)
@@ -74,7 +74,7 @@ def _show(work: Work) -> None:
     print(flush=True)
 
 
-def _about_runs(work: Work) -> Iterator[str]:
+def about_runs(work: Work) -> Iterator[str]:
     """When a study may stop, and whether it has too few runs to decide any comparison."""
     experiment, config = work.experiment, work.experiment.config
     if work.open_ended:

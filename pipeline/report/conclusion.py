@@ -126,7 +126,7 @@ def over_a_suite(suite: Suite, objective: str) -> str:
     value, low, high = best.performance
     values = ", ".join(map(" ".join, shared_values(best).items()))
     sentences = [
-        f"With one setting for all {len(suite)} experiments, {best.label} has "
+        f"With one setting for its {len(suite)} experiments, {best.label} has "
         f"{'the best' if others else 'a'} performance{',' if others else ' of'} {value:.2f}"
         f"{'' if np.isnan(low) else f' ({low:.2f} to {high:.2f})'}, on a scale from 0 to 1.",
         *[f"Its shared setting is {values}."] * bool(values),
@@ -261,7 +261,9 @@ def verdict(pair: Comparison) -> str:
         words = "usually better, but collapses more often" if riskier else "better"
         return f"{pair.first} is {words}" + ", by less than the margin" * pair.equivalent
     if pair.equivalent:
-        return "equivalent"
+        riskiest = pair.first if pair.first_collapsed > pair.second_collapsed else pair.second
+        alike = pair.first_collapsed == pair.second_collapsed
+        return "equivalent" if alike else f"usually equivalent, but {riskiest} collapses more often"
     if np.isnan(pair.more_runs):
         return "undecided"
     if np.isinf(pair.more_runs):

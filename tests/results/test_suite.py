@@ -139,7 +139,7 @@ def test_a_suite_gets_a_report_that_follows_its_experiments():
         learner = suite[row.experiment]["ace"]
         returns = learner.returns("episodic")[learner.setting(alpha_actor=row.alpha_actor)]
         assert row.estimate == pytest.approx(np.median(returns[2:, 1:].mean(axis=(1, 2))))
-    assert "With one setting for all 2 experiments" in Page(Path("results/index.html")).text
+    assert "With one setting for its 2 experiments" in Page(Path("results/index.html")).text
     assert not studies.execute("grid.yaml", "aggregate")
     studies.execute(write({"both": ["x", "y"]}, runs=2))
     assert not Path("results/both/report/index.html").exists()

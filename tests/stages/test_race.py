@@ -1,4 +1,5 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ from matplotlib.figure import Figure
 
 from pipeline import plots
 from pipeline.objectives.base import Objective
+from pipeline.stages import race as stage
 from pipeline.stats import racing, selection, surrogate
 from pipeline.store import learner_reader
 from tests import studies
@@ -25,6 +27,20 @@ GRID = small(
     learners={"ace": ACE | SWEEP, "single": ACE | {"alpha_actor": 0.1}},
 )
 RACE = GRID | {"search": "race"}
+
+
+def test_finalists_that_tie_in_the_final_score_go_by_the_mean(monkeypatch):
+    """Settings 0 to 2 end alike, and the last of them got there soonest. Setting 3 was dropped."""
+    scores = np.array([[-13.0, -13], [-13, -13], [-13, -13], [-13, np.nan], [-14, -13]])
+    means = np.array([[-50.0, -50], [-40, -40], [-30, -30], [-13, -13], [-14, -14]])
+    monkeypatch.setattr(
+        stage, "_light_scores", lambda _, __, tied, *rest: {"episodic": means[tied]}
+    )
+    standings = {"episodic": racing.Standings(np.array([0, 4, 1, 2, 3]), scores)}
+    stage._break_ties(
+        SimpleNamespace(experiment=SimpleNamespace(checkpoints=range(3))), "", standings
+    )
+    assert standings["episodic"].ranking.tolist() == [2, 4, 1, 0, 3]
 
 
 def test_a_race_holds_a_part_of_the_grids_numbers_and_marks_the_rest():

@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 import pipeline
+from pipeline.cli import plan
 from pipeline.config.reading import read_config
 from pipeline.errors import UserError
 from pipeline.grid.plan import Plan
@@ -112,6 +113,24 @@ def test_each_condition_stops_on_its_own_and_a_race_keeps_its_choice(in_process)
 def test_mistakes_are_named(changes, message):
     with pytest.raises(UserError, match=message):
         read_config(studies.write_config(section({}, **changes)))
+
+
+@pytest.mark.parametrize(
+    ("changes", "said"),
+    [
+        ({"runs": 2}, "its 1 comparison of learners needs at least 3 runs"),
+        ({"runs": 4, "search": "race"}, "needs at least 5 runs"),
+        (
+            {"runs": 4, "learners": dict.fromkeys("abcde", TD)},
+            "10 comparisons of learners need at least 5",
+        ),
+        ({"runs": 3}, None),
+        ({"at_most": 40}, "after 10, 20, 30 or 40 runs"),
+    ],
+)
+def test_the_plan_says_when_runs_are_too_few_and_when_it_looks(changes, said):
+    [work] = Plan(studies.write_config(section({}, **changes))).works
+    assert [said in line for line in plan.about_runs(work)] == [True] * bool(said)
 
 
 @pytest.mark.slow

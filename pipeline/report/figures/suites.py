@@ -40,7 +40,7 @@ def performance_against_sensitivity(
     runs = sorted({a.runs for label in look.learners for a in shared[label].analyses})
     confidence = 100 * one.analyses[0].config["confidence"]
     note = (
-        f"One setting for all {len(suite)} experiments, with a {confidence:g}% t interval from "
+        f"One setting for the {len(suite)} experiments, with a {confidence:g}% t interval from "
         f"{' or '.join(map(str, runs))} reporting runs of each. A score is scaled to the share of "
         "its experiment's runs that it beats. Top left is best."
     )

@@ -7,6 +7,7 @@ import numpy as np
 from pipeline.results.analysis import Analysis, reporting_runs
 from pipeline.results.warnings import coverage, edges
 from pipeline.results.wording import listed
+from pipeline.stats import intervals
 from pipeline.store.layout import SERIES, trimmed
 
 EPISODE_REWARD = f"{SERIES}episode_reward"
@@ -46,7 +47,16 @@ def _runs(analysis: Analysis) -> Iterator[str]:
             "bound. They are diverging, so their scores only tell how long they ran."
         )
     if analysis.too_few:
-        yield f"{analysis.method}." + " Add runs." * ("at_most" not in analysis.config)
+        yield f"{analysis.method}.{_runs_for_an_interval(analysis)}"
+
+
+def _runs_for_an_interval(analysis: Analysis) -> str:
+    config, held = analysis.config, analysis.reporting.start
+    if "at_most" in config:
+        return ""
+    needed = intervals.fewest_runs(config["interval"], config["confidence"])
+    halved = len(analysis.settings) > 1 and held == config["runs"] // 2
+    return f" That takes {2 * needed - 1 if halved else held + needed} runs in all."
 
 
 def unchanged_weights(analysis: Analysis) -> Iterator[str]:
