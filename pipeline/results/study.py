@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 
     from pipeline.config.experiment import Experiment
     from pipeline.environments.base import Environment
-    from pipeline.playing import Probabilities
     from pipeline.policies.acting import Policy
     from pipeline.results.films import Gif
     from pipeline.results.references import Reference
@@ -78,7 +77,7 @@ class Study(Mapping[str, StoredLearner]):
     def environment(self) -> "Environment":
         return self.components.environment
 
-    def behaviour(self) -> "Probabilities | Policy":
+    def behaviour(self) -> "Policy":
         """The policy that made the experience, such as the expert."""
         return self.components.behaviour()
 

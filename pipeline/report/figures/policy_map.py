@@ -66,6 +66,8 @@ def policy_map(
     else:
         observations = rows["observation"][:: -(-len(rows) // 1500)]
         note += f", in states {'that it visits' if study.online else 'of the experience'}"
+    if shown.policy.statistics is not None:
+        note += ", with observations normalised"
     (x, y), legend = view.space.names, []
     if not world.continuous_actions:
         legend = _likeliest(axes, look, view, policy, observations)
