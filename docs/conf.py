@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator
 
 from markdown_it import MarkdownIt
+from sphinx.util import logging
 
 from pipeline.cli import catalogue, listing
 
@@ -25,6 +26,9 @@ autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 autodoc_inherit_docstrings = False
 
+logger = logging.getLogger(__name__)
+attribute_docstrings: dict[str, list[str]] = {}
+
 
 def with_menu(index: str) -> str:
     """Each section of the index becomes a group in the menu, with the pages that it links to."""
@@ -35,11 +39,12 @@ def with_menu(index: str) -> str:
 
 
 def with_docstrings(api: str) -> str:
-    """Each table is followed by the reference for the names in its first column."""
+    """Each table is followed by the reference for the names in its first column, which link to it."""
 
     def expanded(table: re.Match[str]) -> str:
         names = re.findall(r"^\| `(pipeline[\w.]+)`", table[0], re.MULTILINE)
-        return f"{table[0]}\n```{{eval-rst}}\n{''.join(map(autodoc_directive, names))}```\n"
+        linked = re.sub(r"^\| (`pipeline[\w.]+`)", r"| {py:obj}\1", table[0], flags=re.MULTILINE)
+        return f"{linked}\n```{{eval-rst}}\n{''.join(map(autodoc_directive, names))}```\n"
 
     return re.sub(r"(?:^\|.*\n)+", expanded, api, flags=re.MULTILINE)
 
@@ -55,20 +60,33 @@ def autodoc_directive(name: str) -> str:
 
 
 def with_parameters(page: str) -> str:
-    return "\n".join([page, *parameter_tables()])
+    """The page's list of meanings gives way to a table for each component."""
+    opening, _, rows = page.partition("## Meanings")
+    return "\n".join([opening, *parameter_tables(meanings(rows))])
 
 
-def parameter_tables() -> Iterator[str]:
+def meanings(rows: str) -> dict[tuple[str, str], str]:
+    """By the kind or the component, and the parameter."""
+    return {
+        (owner, word): meaning
+        for owner, words, meaning in re.findall(r"^\| `?(\w+)`? \| (`.*?`) \| (.*) \|$", rows, re.M)
+        for word in re.findall(r"\w+", words)
+    }
+
+
+def parameter_tables(known: dict[tuple[str, str], str]) -> Iterator[str]:
     for key, kind in catalogue.kinds().items():
         yield f"## {key.capitalize()}\n"
         for name, component in sorted(kind.registered().items()):
             yield f"### `{name}`\n\n{html(inspect.cleandoc(component.__doc__ or ''))}\n"
             if component.parameters():
-                yield "| Parameter | Accepts | Default |\n|---|---|---|"
+                yield "| Parameter | Meaning | Accepts | Default |\n|---|---|---|---|"
             for word, parameter in component.parameters().items():
+                if not (meaning := known.get((name, word)) or known.get((key, word), "")):
+                    logger.warning(f"add the meaning of {name}'s {word} to docs/parameters.md")
                 accepted = listing.accepted(parameter).replace(" | ", ", ")
                 default = listing.default(parameter).removeprefix("default ")
-                yield f"| `{word}` | {accepted} | {default} |"
+                yield f"| `{word}` | {meaning} | {accepted} | {default} |"
             yield ""
 
 
@@ -84,11 +102,20 @@ def expand_page(app, name: str, source: list[str]) -> None:
     source[0] = expand.get(name, str)(source[0])
 
 
+def keep_from_napoleon(app, what, name, member, options, lines: list[str]) -> None:
+    """It would take what precedes a colon in an attribute's docstring, such as a shape, for a type."""
+    if what in ("attribute", "property", "data"):
+        attribute_docstrings[name] = lines[:]
+
+
 def render_docstring(app, what, name, member, options, lines: list[str]) -> None:
     """Autodoc reads reStructuredText, which only the fields that Napoleon makes of `Args:` are."""
+    lines[:] = attribute_docstrings.pop(name, lines)
     end = next((n for n, line in enumerate(lines) if line.startswith(":")), len(lines))
     if rendered := html("\n".join(lines[:end])).splitlines():
         lines[:end] = [".. raw:: html", "", *(f"   {line}" for line in rendered), ""]
+    if what == "module":  # its anchor moves to the next element, and raw HTML would drop it
+        lines[:0] = [f".. rubric:: {name}", ""]
 
 
 def skip_bare_field(app, what, name, member, skip: bool, options) -> bool:
@@ -99,4 +126,5 @@ def skip_bare_field(app, what, name, member, skip: bool, options) -> bool:
 def setup(app) -> None:
     app.connect("autodoc-skip-member", skip_bare_field)
     app.connect("source-read", expand_page)
+    app.connect("autodoc-process-docstring", keep_from_napoleon, priority=400)
     app.connect("autodoc-process-docstring", render_docstring)

@@ -38,8 +38,8 @@ def conclusion(study: Study, objective: str) -> str:
         *_unbounded(ranked),
     ]
     sentences += _collapses(ranked, study.collapsed(objective))
-    leaders = [pair for pair in pairs if ranked[0].learner.label in (pair.first, pair.second)]
-    sentences += filter(None, map(trade_off, pairs if len(pairs) <= 6 else leaders))
+    leading = [pair for pair in pairs if ranked[0].learner.label in (pair.first, pair.second)]
+    sentences += filter(None, map(trade_off, pairs if len(pairs) <= 6 else leading))
     if unchanged := [a.learner.label for a in ranked if any(learners.unchanged_weights(a))]:
         sentences.append(
             f"The stored weights of {listed(unchanged)} never change, so no learning is scored; "
@@ -64,13 +64,13 @@ def _lead(ranked: list[Analysis]) -> str:
     score = f"{best.statistic} {best.score_name}"
     if len(ranked) == 1:
         return f"{best.learner.label} has a {score} of {figure}{direction(best)}."
-    leaders = [analysis.learner.label for analysis in _leaders(ranked)]
+    leading = [analysis.learner.label for analysis in leaders(ranked)]
     extreme = "best" if best.sign > 0 else "best (lowest)"
-    verb = "share" if len(leaders) > 1 else "has"
-    return f"{listed(leaders)} {verb} the {extreme} {score}, {figure}."
+    verb = "share" if len(leading) > 1 else "has"
+    return f"{listed(leading)} {verb} the {extreme} {score}, {figure}."
 
 
-def _leaders(ranked: list[Analysis]) -> list[Analysis]:
+def leaders(ranked: list[Analysis]) -> list[Analysis]:
     """Those that share the best score. There are none if it is withheld or not finite."""
     best = standing(ranked[0])[0]
     return [a for a in ranked if standing(a)[0] == best and np.isfinite(best)]
@@ -81,37 +81,44 @@ def _values(analysis: Analysis) -> str:
 
 
 def _chosen(ranked: list[Analysis]) -> Iterator[str]:
-    leaders = _leaders(ranked)
-    for analysis in leaders[:MOST_NAMED]:
+    leading = leaders(ranked)
+    for analysis in leading[:MOST_NAMED]:
         if values := _values(analysis):
-            whose = "Its" if len(leaders) == 1 else f"{analysis.learner.label}'s"
+            whose = "Its" if len(leading) == 1 else f"{analysis.learner.label}'s"
             yield f"{whose} chosen setting is {values}."
 
 
+def beats_all(study: Study, analysis: Analysis) -> bool:
+    """Whether the learner has rivals, and is found better than every one of them."""
+    own = (analysis.objective, analysis.learner.label)
+    return (
+        0 < sum(p.decided and (p.objective, p.first) == own for p in study.pairs) == len(study) - 1
+    )
+
+
 def over_conditions(studies: Mapping[str, Study], objective: str) -> str:
-    """Who leads under which conditions. `studies` are by the conditions' titles."""
-    led: dict[str, list[str]] = {}
-    clear: Counter[str] = Counter()
+    """Who leads how often, and the best and worst conditions. `studies` are by their titles."""
     studies = {title: one for title, one in studies.items() if objective in one.objectives}
-    for title, study in studies.items():
-        pairs = [pair for pair in study.pairs if pair.objective == objective]
-        for analysis in _leaders(study.ranked(objective)):
-            label, values = analysis.learner.label, _values(analysis)
-            score = amount(float(analysis.score.value)) + f" (with {values})" * bool(values)
-            led.setdefault(label, []).append(f"{score} under {title}")
-            clear[label] += sum(p.decided and p.first == label for p in pairs) == len(study) - 1
-    sentences = []
-    for label, titles in sorted(led.items(), key=lambda item: -len(item[1])):
-        where = "; ".join(titles[:MOST_NAMED]) + "; and so on" * (len(titles) > MOST_NAMED)
-        if len(study) == 1:
-            sentences.append(f"{label} scores {where}.")
-            continue
+    led = [(title, a) for title, one in studies.items() for a in leaders(one.ranked(objective))]
+    if not led:
+        return "No learner has a score to show; see the warnings."
+    clear = Counter(a.learner.label for title, a in led if beats_all(studies[title], a))
+    counts = Counter(analysis.learner.label for _, analysis in led)
+    rivalled = any(len(one) > 1 for one in studies.values())
+    sentences = [
+        f"{label} has or shares the best score under {count} of {len(studies)} conditions, and "
+        f"beats every other learner under {clear[label] or 'none'}."
+        for label, count in counts.most_common(MOST_NAMED * rivalled)
+    ]
+    led.sort(key=lambda item: standing(item[1]))
+    ends = {"The best score of all": led[0], "At worst, the best score": led[-1]}
+    for words, (title, analysis) in list(ends.items())[: len({title for title, _ in led})]:
+        values = _values(analysis)
         sentences.append(
-            f"{label} has or shares the best score under {len(titles)} of {len(studies)} "
-            f"conditions: {where}. Run for run, it beats every other learner under "
-            f"{clear[label] or 'none'} of them."
+            f"{words} is {analysis.learner.label}'s {amount(float(analysis.score.value))}"
+            f"{f' (with {values})' * bool(values)} under {title}."
         )
-    return " ".join(sentences) or "No learner has a score to show; see the warnings."
+    return " ".join(sentences)
 
 
 def shared_values(shared: Shared) -> dict[str, str]:

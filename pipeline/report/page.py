@@ -18,6 +18,7 @@ from pipeline.report.reproduce import recipe
 from pipeline.report.templates import render
 from pipeline.results.analysis import Analysis
 from pipeline.results.study import Study
+from pipeline.results.warnings import edges
 from pipeline.stats import comparisons, intervals, paired
 from pipeline.store.manifest import FINDINGS
 
@@ -51,9 +52,11 @@ class Page:
         self.rows = [
             by_name[analysis.learner.label, name]
             | {"analysis": analysis, "choices": _choices(analysis)}
+            | {"settings": terms.fates(analysis)}
             for name in study.objectives
             for analysis in study.ranked(name)
         ]
+        self.grid = edges.breadth([row["analysis"] for row in self.rows])
         self.explorer, self.recipe = explorer({"": study}), recipe([study])
 
     def write(self, folder: Path, figures: Figures | None = None) -> None:
@@ -81,7 +84,8 @@ class Page:
         page = render(
             "experiment", study=study, rows=self.rows, curves=curves, sections=sections,
             explorer=data, files=files, left_out=figures.left_out() if figures else None,
-            outline=terms.outline(study), recipe=self.recipe, **self.findings,
+            outline=terms.outline(study), race=terms.race([study]), grid=self.grid,
+            recipe=self.recipe, **self.findings,
         )  # fmt: skip
         (folder / "index.html").write_text(page, encoding="utf-8")
 

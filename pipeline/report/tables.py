@@ -1,7 +1,7 @@
 """The summary and the curves as files."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -50,16 +50,25 @@ def curves(study: Study) -> pd.DataFrame:
     return pd.concat(parts or [pd.DataFrame()], ignore_index=True)
 
 
-def write_latex(study: Study, path: Path) -> None:
-    """A tabular for the booktabs package. Under each learner stands its chosen setting."""
-    groups = {name: study.analyses(name) for name in sorted(study.objectives)}
-    if not (analyses := [analysis for group in groups.values() for analysis in group]):
+def write_latex(study: Study | Mapping[str, Study], path: Path) -> None:
+    """A tabular for the booktabs package, of a study or of several by their conditions' titles.
+
+    Under each learner stands its chosen setting.
+    """
+    studies = {"": study} if isinstance(study, Study) else study
+    groups = [
+        (", ".join(filter(None, [name, title])), one, name)
+        for name in sorted({name for one in studies.values() for name in one.objectives})
+        for title, one in studies.items()
+        if name in one.objectives
+    ]
+    if not (analyses := [a for _, one, name in groups for a in one.analyses(name)]):
         path.write_text("% Nothing was evaluated.\n", encoding="utf-8")
         return
     statistic, score = analyses[0].statistic.title(), analyses[0].score_name
     heads = ["Learner", f"{statistic} {score}"]
     heads += [f"{statistic} final {shared_quantity(analyses)}"] * (
-        study.config["rank_by"] != "final"
+        analyses[0].config["rank_by"] != "final"
     )
     heads += [f"Mean {score}"] * (statistic != "Mean") + ["Collapsed", "Diverged"]
     note = f"% The {'; the '.join(dict.fromkeys(a.method for a in analyses))}."
@@ -72,10 +81,10 @@ def write_latex(study: Study, path: Path) -> None:
     def across(content: str) -> str:
         return rf"\multicolumn{{{len(heads)}}}{{@{{}}l}}{{{content}}} \\"
 
-    for objective, group in groups.items():
-        lines += [r"\midrule", across(rf"\textit{{{_text(objective)}}}")]
-        collapsed = study.collapsed(objective)
-        for analysis in group:
+    for heading, one, objective in groups:
+        lines += [r"\midrule", across(rf"\textit{{{_text(heading)}}}")]
+        collapsed = one.collapsed(objective)
+        for analysis in one.analyses(objective):
             lines.append(" & ".join(_cells(analysis, collapsed[analysis.learner.label])) + r" \\")
             if values := not analysis.undecided and swept_values(analysis, analysis.chosen):
                 chosen = ", ".join(map(" = ".join, values.items()))

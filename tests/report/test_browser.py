@@ -1,5 +1,6 @@
 """The page in Chromium, mailed alone unless a test says otherwise."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline.report.figures.style import amount
+from pipeline.report.figures.style import amount, swept_values
 from tests import studies
 from tests.report.cases import HOSTILE, PUDDLES
 
@@ -30,7 +31,7 @@ def browser():
 @pytest.fixture
 def visit(browser):
     """Opens a page. By the end of the test, it has raised no error and asked no server."""
-    context, trouble = browser.new_context(offline=True), []
+    context, trouble = browser.new_context(offline=True, has_touch=True), []
     context.on("weberror", lambda event: trouble.append(event.error))
     context.on("request", lambda asked: asked.url.startswith("http") and trouble.append(asked.url))
 
@@ -52,7 +53,8 @@ def settled(page):
 
 def choose(page, **values):
     for name, value in values.items():
-        page.locator("#explorer label", has_text=name).locator("select").first.select_option(value)
+        label = page.locator("#explorer label", has_text=re.compile(f"^{name}"))
+        label.locator("select").first.select_option(value)
         settled(page)
 
 
@@ -89,8 +91,10 @@ def test_a_picked_setting_shows_its_own_runs_and_values(visit, puddles):
 
     page.mouse.click(*point(page, "#map", 0.85, 0.2))
     expect(page.locator("#verdict")).to_contain_text("alpha_actor 2⁻¹¹, alpha_critic 1000000")
-    expect(page.locator("#verdict")).to_contain_text("3 of 3 diverged")
-    expect(page.locator("#curve .legend")).to_contain_text("where a run diverged (6)")
+    expect(page.locator("#verdict")).to_contain_text("3 of 3 reporting runs diverged")
+    expect(page.locator("#curve .legend")).to_contain_text(
+        "where a run diverged (3 reporting runs, 3 selection runs)"
+    )
     expect(page.locator("#curve .legend")).to_contain_text("winner: ")
 
     choose(page, Learner=HOSTILE)
@@ -127,7 +131,101 @@ def test_pages_link_to_each_other_only_in_their_folder(visit, puddles):
     assert index.locator("a[href$='.html']").count() == 0
 
 
-@pytest.mark.slow
+def glyphs(page, chart):
+    """What Bokeh draws in a chart: each glyph's type, marker and data."""
+    return page.evaluate(
+        """chart => Bokeh.index.roots.find(view => view.el.closest(chart)).model.renderers.map(
+            ({glyph, data_source: {data}}) => ({type: glyph.type, marker: glyph.marker?.value,
+                x: [...data.x ?? []], y: [...data.y ?? []], colours: [...data.fill_color ?? []]}))""",
+        chart,
+    )
+
+
+def test_a_tooltip_closes_with_its_setting_and_the_axis_zooms(visit, puddles):
+    def span():
+        return page.evaluate(
+            """() => { const {start, end} = Bokeh.index.roots.find(
+                view => view.el.closest("#curve")).model.y_range; return [start, end] }"""
+        )
+
+    page = visit(puddles.path / "report/index.html", width=390)
+    choose(page, Learner="swept")
+    page.touchscreen.tap(*point(page, "#curve", 0.9, 0.4))
+    expect(page.locator("#curve .tooltip")).to_be_visible()
+    page.mouse.move(*point(page, "#curve", 0.8, 0.4))
+    choose(page, alpha_critic="1000000")
+    assert page.locator("#curve .tooltip").is_hidden()
+
+    choose(page, alpha_critic="0.1")
+    whole = span()
+    page.locator("#curve .zoom input").fill("3")
+    # Returns that span a factor of 20 are drawn by their size, on a log scale.
+    best = -max(analysis.curve.value.max() for analysis in puddles.analyses())
+    assert np.ptp(np.log(span())) == pytest.approx(np.ptp(np.log(whole)) / 8)
+    assert min(span()) < best < max(span())
+
+
+def test_the_pick_is_in_the_address_and_the_page_prints(visit, puddles):
+    page = visit(puddles.path / "report/index.html")
+    first = page.locator("#verdict").inner_text()
+    choose(page, Learner="swept", alpha_critic="1000000")
+    second = page.locator("#verdict").inner_text()
+    choose(page, Learner=HOSTILE)
+    page.go_back()
+    expect(page.locator("#verdict")).to_have_text(second, use_inner_text=True)
+    page.locator("nav a[href='#figures-1']").click()
+    page.reload()
+    assert settled(page).locator("#verdict").inner_text() == second != first
+    assert page.locator("#figures-1 + details").evaluate("details => details.open")
+
+    page.set_viewport_size({"width": 700, "height": 900})  # a sheet of paper
+    page.emulate_media(media="print")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert not page.locator("details:not([open])").count()
+    assert page.locator("td").first.evaluate("td => getComputedStyle(td).display") == "table-cell"
+    assert page.evaluate("document.documentElement.scrollWidth") <= 700
+    expect(page.locator("[data-curves] img")).to_be_visible()
+
+
+def test_a_races_map_shows_the_picked_setting_and_every_cell_with_a_divergence(visit):
+    sweep = {
+        "alpha_actor": {"powers_of_two": [-20, -9]},
+        "lambda": [n / 10 for n in range(8)],
+        "alpha_critic": [0.05, 0.1, 1e6],
+    }
+    section = PUDDLES | {"search": "race", "steps": 300, "checkpoint_every": 150}
+    study = studies.run(section | {"learners": {"ace": studies.ACE | sweep}}, "aggregate")
+    ace, page = study["ace"], visit(study.path / "report/index.html")
+    ran, diverged = ace.ran.any(axis=1), (ace.diverged_at >= 0).any(axis=1)
+    expect(page.locator("#race")).to_contain_text("most promising third")
+    expect(page.locator("td[data-label=Settings]")).to_have_text(
+        f"288 ({ran.sum()} ran, {288 - ran.sum()} skipped, {diverged.sum()} diverged)"
+    )
+    ranked = ace.ran[:, 0].sum()
+    expect(page.locator("#verdict")).to_contain_text(f"1 of {ranked} that the race ranked")
+    note = f"ran {ran.sum()} of 288 settings, and ranked {ranked} of them"
+    expect(page.locator("#left-out")).to_contain_text(note)
+
+    alphas, decays = (np.unique(ace.settings[name]) for name in ("alpha_actor", "lambda"))
+    cells = np.c_[
+        alphas.searchsorted(ace.settings["alpha_actor"]),
+        decays.searchsorted(ace.settings["lambda"]),
+    ]
+    crosses = [glyph for glyph in glyphs(page, "#map") if glyph["marker"] == "x"]
+    crossed = {place for glyph in crosses for place in zip(glyph["x"], glyph["y"], strict=True)}
+    assert crossed == set(map(tuple, cells[diverged].tolist()))
+
+    sound = cells[ran & ~diverged].tolist()
+    for kind, colours in ((diverged, ["#d0d0d0"]), (~ran, [])):
+        setting = next(n for n in np.flatnonzero(kind) if cells[n].tolist() in sound)
+        named = swept_values(study.analysis("ace"), setting)
+        choose(page, **named)
+        squares = glyphs(page, "#map")[0]
+        shown = zip(squares["x"], squares["y"], squares["colours"], strict=True)
+        assert [colour for *at, colour in shown if at == cells[setting].tolist()] == colours
+    expect(page.locator("#map .legend")).to_contain_text("which has no score here")
+
+
 def test_conditions_and_zipped_parameters_are_picked_as_one(visit):
     zipped = {
         "alpha_actor": [0.001, 0.002],
@@ -139,10 +237,14 @@ def test_conditions_and_zipped_parameters_are_picked_as_one(visit):
         "vary": {"steps": [1000, 2000]},
     }
     study = studies.run(section, "aggregate")
-    page = visit(study.path / "report/index.html")
+    page = visit(study.path / "report/index.html", width=390)
     for steps, alpha, decay in ((1000, 0.001, 0), (2000, 0.002, 0.5)):
         choose(page, Condition=f"steps {steps}", alpha_actor=str(alpha))
         learner = study.under(steps=steps)["$$a$$"]
         returns = learner.returns("episodic")[learner.setting(alpha_actor=alpha), 3:, 1:]
         expect(page.locator("#verdict")).to_contain_text(f"lambda {decay}")
         expect(page.locator("#verdict")).to_contain_text(amount(np.median(returns.mean((1, 2)))))
+        with page.expect_download() as download:
+            page.locator("#save-curves").click()
+        assert download.value.suggested_filename.startswith(f"steps_{steps}-_a_-episodic-setting-")
+        assert set(pd.read_csv(download.value.path())["condition"]) == {f"steps {steps}"}

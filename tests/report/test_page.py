@@ -106,6 +106,23 @@ def test_further_values_follow_the_grids_pattern(values, upwards, more):
     assert edges.beyond(values, upwards) == more
 
 
+@pytest.mark.parametrize(
+    ("means", "answer"),
+    [
+        ([-90, -50, -90], "Yes, as far as"),
+        (
+            [-50.2, -50.1, -50],
+            "Perhaps not. 1 of 1 chosen setting lies on its edge: q at the largest",
+        ),
+        ([-90, -70, -50], "No; the warnings say what to add. 1 of 1"),
+    ],
+)
+def test_whether_the_grid_is_wide_enough_is_answered_either_way(means, answer):
+    scores = np.array(means)[:, None] + np.arange(12.0)
+    study = Resampled({"q": table_of(np.stack([scores] * 2, axis=-1))})
+    assert edges.breadth(study.analyses()).startswith(answer)
+
+
 def test_no_value_is_suggested_past_a_parameters_bound():
     sweep = {"name": ["q_learning"]}
     assert edges._allowed(Design(sweep), "lambda", [-0.5, -1], [0, 0.5]) == []
@@ -243,3 +260,18 @@ def test_loading_and_tables_need_neither_numba_nor_matplotlib(puddles):
 def python(script):
     command = [sys.executable, "-c", script]
     return subprocess.check_output(command, env=studies.ENVIRONMENT, text=True).strip()
+
+
+def test_the_conditions_table_and_sentence_agree_with_the_comparisons():
+    learners = {
+        "ace": studies.ACE | {"alpha_actor": 0.01},
+        "still": studies.ACE | {"alpha_actor": 0},
+    }
+    section = PUDDLES | {"learners": learners, "runs": 8, "vary": {"steps": [2, 2000]}}
+    study = studies.run(section, "aggregate")
+    assert study.comparisons()["decided"].tolist() == [False, True]
+    page = Page(study.path / "report/index.html")
+    verdicts = [text for text in page.texts["td"] if text in ("yes", "no")]
+    assert verdicts[-1] == "yes" and set(verdicts[:-1]) == {"no"}
+    assert "beats every other learner under 1." in page.text
+    assert f"ace's {amount(study.summary()['estimate'].max())} under steps 2000" in page.text

@@ -64,8 +64,10 @@ def test_arrays_tables_and_the_figure_have_the_condition_as_an_axis(varied):
 def test_the_page_names_the_chosen_values_and_holds_the_whole_config(varied):
     page = Page(varied.path / "report/index.html")
     chosen = varied.summary().set_index(KEY).loc[40, "alpha_actor"]
-    assert f"(with alpha_actor {chosen}) under {KEY} 40" in page.text.partition("Warnings")[0]
+    assert f"(with alpha_actor {chosen}) under time_limit 40" in page.text.partition("Warnings")[0]
     assert all(link.startswith(("#", "data:")) for link in page.values("href"))
+    assert "on mountain_car" in page.text and {"40", "150"} <= set(page.texts["td"])
+    assert page.attached("summary.tex").decode().count("episodic, time") == 2
     Path("again.yaml").write_bytes(page.attached("grid.yaml"))
     again = read_config("again.yaml").experiments
     assert {name: one.config for name, one in again.items()} == {

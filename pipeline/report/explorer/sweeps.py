@@ -69,6 +69,7 @@ def explorer(studies: Mapping[str, Study]) -> Explorer:
                 "legend": style.named(analysis),
                 "quantity": style.measured(analysis),
                 "statistic": analysis.statistic,
+                "score_name": analysis.score_name,
                 "sign": analysis.sign,
                 "color": to_hex(look["color"]),
                 "dashes": str(look["linestyle"]),
@@ -81,7 +82,10 @@ def explorer(studies: Mapping[str, Study]) -> Explorer:
 
 
 def sweep(analysis: Analysis, share: int) -> dict[str, Any]:
-    """The settings that fit in the share, best first. `at` places each among its axes' values."""
+    """The settings that fit in the share, best first. `at` places each among its axes' values.
+
+    `all_runs` counts those of a setting's runs that diverged and all that ran, of either kind.
+    """
     whole, brief = budget.held(analysis, share)
     found = entries(analysis, whole, True) | entries(analysis, brief, False)
     ranked = analysis.ranking[np.isin(analysis.ranking, list(found))]
@@ -89,10 +93,13 @@ def sweep(analysis: Analysis, share: int) -> dict[str, Any]:
     axes = [_axis(analysis, name, ranked) for name in names]
     places = np.reshape([axis.pop("places") for axis in axes], (len(axes), len(ranked))).T.tolist()
     ranks = {setting: rank for rank, setting in enumerate(analysis.tried.tolist(), 1)}
+    learner = analysis.learner
+    runs = np.c_[(learner.diverged_at >= 0).sum(axis=1), learner.ran.sum(axis=1)].tolist()
     return {
         "axes": axes,
         "settings": [
-            found[setting] | {"number": setting, "rank": ranks.get(setting), "at": at}
+            found[setting]
+            | {"number": setting, "rank": ranks.get(setting), "at": at, "all_runs": runs[setting]}
             for setting, at in zip(ranked.tolist(), places, strict=True)
         ],
         "ranked": len(ranks),
@@ -128,8 +135,11 @@ def _notes(analysis: Analysis, whole: int, brief: int) -> Iterator[str]:
     learner, total = analysis.learner, len(analysis.settings)
     ran = int(learner.ran.any(axis=1).sum())
     if learner.raced:
+        ranked = len(analysis.tried)
+        why = "the rest ran only as a winner's neighbours or for another objective"
+        unranked = f", and ranked {ranked:,} of them here; {why}" * (ranked < ran)
         yield (
-            f"The race ran {ran:,} of {total:,} settings, and gave reporting runs to "
+            f"The race ran {ran:,} of {total:,} settings{unranked}. It gave reporting runs to "
             f"{len(analysis.reportable):,}. The others have selection runs only, often just one, "
             "and such scores flatter the best. A light evaluation has fewer checkpoints and episodes."
         )

@@ -67,6 +67,7 @@ class Chart {
     this.legend = element("div", { className: "legend" });
     this.frame = element("div", { className: "chart" }, this.plot, this.tooltip);
     this.frame.addEventListener("pointerleave", (event) => { this.tooltip.hidden ||= event.pointerType === "mouse"; });
+    addEventListener("pointerdown", (event) => { this.tooltip.hidden ||= !this.frame.contains(event.target); });
     parent.prepend(this.frame, this.legend);
   }
 
@@ -95,6 +96,7 @@ class Chart {
     };
     figure.on_event("mousemove", point);
     figure.on_event("tap", (event) => { point(event); tapped(event.x, event.y); });
+    this.tooltip.hidden = true; // its values are those of the last figure
     this.view?.model.document.clear();
     this.plot.replaceChildren();
     this.view = await Bokeh.Plotting.show(figure, this.plot);

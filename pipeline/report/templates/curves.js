@@ -18,6 +18,40 @@ const singleRuns = (setting) =>
 
 const nearest = (steps, x) => steps.reduce((best, step, n) => (Math.abs(step - x) < Math.abs(steps[best] - x) ? n : best), 0);
 
+/** Bokeh spaces ticks evenly by value below two decades, which leaves none among the best values. */
+function logTicks(low, high) {
+  if (high < 5 * low) return new Bokeh.BasicTicker({ desired_num_ticks: 5 }).get_ticks_no_defaults(low, high, NaN, 5).major;
+  const first = Math.floor(Math.log10(low)), decades = Math.ceil(Math.log10(high)) - first, stride = Math.ceil(decades / 8);
+  const powers = Array.from({ length: decades / stride + 1 }, (_, n) => first + n * stride);
+  return powers.flatMap((power) => (decades > 3 ? [1] : [1, 2, 5]).map((lead) => Number(`${lead}e${power}`)));
+}
+
+/** A chart with a slider that magnifies its y axis about the best value, where curves near the winner merge. */
+class CurveChart extends Chart {
+  constructor(parent) {
+    super(parent);
+    this.slider = element("input", { type: "range", min: 0, max: 8, step: 0.25, value: 0, oninput: () => this.zoom() });
+    this.frame.after(element("label", { className: "zoom" }, "Zoom in on the best values", this.slider));
+  }
+
+  /** `ends` are those of the whole axis, and `best` is the value that keeps its place. */
+  zoomable(ends, best, log) {
+    const [warp, unwarp] = log ? [Math.log, Math.exp] : [Number, Number];
+    this.ends = () => ends.map((end) => unwarp(warp(best) + (warp(end) - warp(best)) / 2 ** this.slider.value));
+    [this.range, this.ticker] = [new Bokeh.Range1d(), new Bokeh.FixedTicker()];
+    this.log = log;
+    this.zoom();
+    return this.range;
+  }
+
+  zoom() {
+    const [start, end] = this.ends();
+    this.range.setv({ start, end });
+    if (this.log) this.ticker.ticks = logTicks(Math.min(start, end), Math.max(start, end));
+    this.tooltip.hidden = true;
+  }
+}
+
 /**
  * Draws `lines`, each a `setting` with its `name`, `color`, `dash` and whether it has a `band`,
  * over the single `runs` of the first.
@@ -38,15 +72,18 @@ function drawCurves(chart, sweep, lines, runs = []) {
   const place = (value) => Math.min(Math.max(scale.place(scale.log && sweep.sign * value >= 0 ? -sweep.sign * 1e-200 : value), floor), ceiling);
   const placed = (curve) => curve.map((value) => (Number.isFinite(value) ? place(value) : NaN));
   const last = Math.max(1, ...lines.map((line) => line.setting.steps.at(-1)));
+  const best = scaleFor(centres, usual, sweep.sign).best;
+  const y_range = chart.zoomable([start, end], centres.includes(best) ? place(best) : start, scale.log);
 
   const figure = chart.figure({
-    x_range: new Bokeh.Range1d({ start: 0, end: last * 1.01 }), y_range: new Bokeh.Range1d({ start, end }),
+    x_range: new Bokeh.Range1d({ start: 0, end: last * 1.01 }), y_range,
     y_axis_type: scale.log ? "log" : "linear", min_border_right: 24,
   }, "step", sweep.quantity + (scale.log ? " (log scale)" : ""));
   const tick = (value) => (Math.abs(value) >= 1e7 || (value && Math.abs(value) < 1e-4) ? value.toExponential(1)
     : value.toLocaleString("en-US", { maximumSignificantDigits: 8 })).replaceAll("-", "−");
   figure.xaxis.formatter = ticksBy(tick);
   figure.xaxis.ticker = new Bokeh.BasicTicker({ desired_num_ticks: 4, min_interval: 1 });
+  if (scale.log) figure.yaxis.ticker = figure.ygrid.ticker = chart.ticker;
   figure.yaxis.formatter = ticksBy((value) => tick(scale.log ? -sweep.sign * value : value || 0));
 
   const legend = lines.map((line) => key(line.name, line));
@@ -77,7 +114,9 @@ function drawCurves(chart, sweep, lines, runs = []) {
     const heights = diverged.map((run) => placed(run.curve).findLast(Number.isFinite) ?? low);
     const inside = (y) => Math.min(Math.max(y, Math.min(low, high)), Math.max(low, high));
     figure.scatter({ x: diverged.map((run) => run.divergedAt), y: heights.map(inside), marker: "x", size: 11, line_color: "#b00020", line_width: 2 });
-    legend.push(element("span", { className: "warning" }, `✕ where a run diverged (${diverged.length})`));
+    const counts = ["reporting", "selection"].map((kind) => [diverged.filter((run) => run.kind === kind).length, kind]);
+    const words = counts.filter(([count]) => count).map(([count, kind]) => `${count} ${kind} run${count > 1 ? "s" : ""}`);
+    legend.push(element("span", { className: "warning" }, `✕ where a run diverged (${words.join(", ")})`));
   }
   const banded = lines.filter((line) => line.band && line.setting.curve[1]?.some(Number.isFinite));
   const notes = [...new Set(banded.map((line) => line.setting.basis))].map((basis) => `Shaded: ${basis}.`);
@@ -114,8 +153,8 @@ function watchLearningCurves(sweeps) {
       if (!own.length) continue;
       const lines = own.map(({ chosen, legend, learner, color, dashes }) => (
         { setting: chosen, name: legend, short: learner, color, dash: DASHES[dashes], band: true, chosen: true }));
-      figure.querySelectorAll(".frame, .narrow").forEach((part) => { part.hidden = true; });
-      await drawCurves(new Chart(figure), own[0], lines);
+      figure.classList.add("charted");
+      await drawCurves(new CurveChart(figure), own[0], lines);
     }
   }, { rootMargin: "100%" });
   document.querySelectorAll("figure[data-curves]").forEach((figure) => observer.observe(figure));

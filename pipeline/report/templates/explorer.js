@@ -5,31 +5,61 @@ class Explorer {
     this.sweeps = sweeps;
     this.root = byId("explorer");
     this.root.hidden = false;
-    this.charts = { curve: new Chart(byId("curve")), map: new Chart(byId("map")) };
+    this.charts = { curve: new CurveChart(byId("curve")), map: new Chart(byId("map")) };
     this.queue = Promise.resolve();
     for (const name of ["condition", "objective", "learner"]) this.control(name).onchange = () => this.update(() => this.open());
-    for (const name of ["across", "up", "others"]) this.control(name).onchange = () => this.update(() => this.orient(name));
+    for (const name of ["across", "up", "others"]) this.control(name).onchange = () => this.update(() => this.orient());
     byId("to-chosen").onclick = () => this.pick(this.data.settings[0]);
     byId("save-curves").onclick = () => this.save();
+    addEventListener("popstate", () => location.search !== this.search && this.restore());
   }
 
   control(name) { return this.root.querySelector(`select[name=${name}]`); }
 
   /** Changes take turns, since unpacking and drawing take a while. Each ends by drawing. */
-  update(change) {
+  update(change, remember = () => this.remember()) {
     this.root.ariaBusy = "true";
-    const turn = this.queue = this.queue.then(change).then(() => this.draw()).catch(reportError).then(() => {
+    const turn = this.queue = this.queue.then(change).then(() => this.draw()).then(remember).catch(reportError).then(() => {
       if (this.queue === turn) this.root.ariaBusy = "false";
     });
     return turn;
   }
 
-  /** Opens the sweep that the first three controls name. Each offers what those before it allow. */
-  async open() {
+  /** Puts what is shown into the address, as a step that Back undoes. */
+  remember() {
+    const address = new URLSearchParams();
+    for (const select of this.root.querySelectorAll("select[name]")) {
+      const shown = select.selectedOptions[0];
+      if (!select.closest("[hidden]")) address.set(select.name, shown.textContent);
+    }
+    this.data.axes.forEach((axis, n) => address.set(`at.${axis.title}`, axis.values[this.picked[n]]));
+    if (`?${address}` === location.search) return;
+    try { history.pushState(null, "", `?${address}#explore`); } catch { /* A mail program's preview has no address. */ }
+    this.search = location.search;
+  }
+
+  /** Shows what the address names. For what it does not name, or the page does not have, the default stands. */
+  restore() {
+    const address = new URLSearchParams(this.search = location.search);
+    return this.update(async () => {
+      this.sweep = undefined;
+      await this.open(address);
+      const places = this.data.axes.map((axis) => axis.values.indexOf(address.get(`at.${axis.title}`)));
+      this.adopt({ at: places });
+      for (const select of ["across", "up", "others"].map((name) => this.control(name))) {
+        const place = [...select.options].findIndex((option) => option.textContent === address.get(select.name));
+        if (place >= 0 || select.name === "others") select.selectedIndex = Math.max(place, 0);
+      }
+      if (this.data.axes.length > 1) this.orient();
+    }, () => {});
+  }
+
+  /** Opens the sweep that the address or else the first three controls name. Each offers what those before it allow. */
+  async open(address) {
     let among = this.sweeps;
     for (const name of ["condition", "objective", "learner"]) {
       const select = this.control(name), offered = [...new Set(among.map((sweep) => sweep[name]))];
-      const value = offered.includes(select.value) ? select.value : offered[0];
+      const wanted = address ? address.get(name) : select.value, value = offered.includes(wanted) ? wanted : offered[0];
       select.replaceChildren(...offered.map((text) => new Option(text, text, false, text === value)));
       select.parentElement.hidden = value === "";
       this.winner = among[0];
@@ -81,7 +111,7 @@ class Explorer {
   }
 
   /** Putting a parameter on the other's side of the map swaps the two. */
-  orient(name) {
+  orient() {
     let pair = [this.control("across"), this.control("up")].map((select) => select.selectedIndex);
     if (pair[0] === pair[1]) pair = this.pair.toReversed();
     [this.control("across").selectedIndex, this.control("up").selectedIndex] = this.pair = pair;
@@ -138,10 +168,10 @@ class Explorer {
     const isChosen = setting.number === sweep.chosen?.number, wins = this.hasWinner && sweep === winner;
     const role = !isChosen ? "" : wins ? ", the winner" : data.axes.length ? ", the chosen setting" : "";
     const sentences = [`Score ${setting.text}${sweep.sign < 0 ? ", where lower is better" : ""}: ${setting.basis}${divergences(setting)}.`];
-    if (data.axes.length && setting.rank) sentences.push(`On the selection runs it ranks ${whole(setting.rank)} of ${whole(data.ranked)}${data.raced ? " raced for this objective" : ""}.`);
+    if (data.axes.length && setting.rank) sentences.push(`On the selection runs it ranks ${whole(setting.rank)} of ${whole(data.ranked)}${data.raced ? " that the race ranked" : ""}.`);
     if (this.hasWinner && !(isChosen && wins)) sentences.push(`The winner scores ${winner.chosen.text}.`);
     if (!setting.runs.length) sentences.push("Its single runs were left out to keep the page small.");
-    return [element("p", {}, name, ` (setting ${setting.number}${role})`), element("p", {}, sentences.join(" "))];
+    return [element("p", {}, name, ` (setting ${setting.number}${role})${sweep.condition && ` under ${sweep.condition}`}`), element("p", {}, sentences.join(" "))];
   }
 
   tabulate(runs) {
@@ -161,12 +191,15 @@ class Explorer {
     // As in tables.py, text that a spreadsheet would run as a formula gets a leading apostrophe.
     const cell = (value) => (typeof value === "string" ? `"${value.replace(/^(?=\s*[=+\-@])/, "'").replaceAll('"', '""')}"`
       : Number.isNaN(value) || value === undefined ? "" : String(value).replace("Infinity", "inf"));
-    const shared = [sweep.learner, sweep.objective, setting.number, described(this.data, setting.at)];
-    const rows = [["learner", "objective", "setting", "parameters", "kind", "run", "step", "value", "low", "high"]];
+    const condition = sweep.condition ? [sweep.condition] : [];
+    const shared = [...condition, sweep.learner, sweep.objective, setting.number, described(this.data, setting.at)];
+    const rows = [[...condition.map(() => "condition"), "learner", "objective", "setting", "parameters", "kind", "run", "step", "value", "low", "high"]];
     setting.steps.forEach((step, n) => rows.push([...shared, sweep.statistic, NaN, step, ...[0, 1, 2].map((line) => setting.curve[line]?.[n])]));
     for (const run of singleRuns(setting)) run.steps.forEach((step, n) => rows.push([...shared, run.kind, run.number, step, run.curve[n], NaN, NaN]));
     const text = rows.map((row) => `${row.map(cell).join(",")}\n`).join("");
-    element("a", { download: `setting-${setting.number}.csv`, href: URL.createObjectURL(new Blob([text], { type: "text/csv" })) }).click();
+    const parts = [...condition, sweep.learner, sweep.objective].map((part) => part.replace(/[^\p{L}\p{N}.=+-]+/gu, "_"));
+    const stem = [...parts.join("-")].slice(-150).join("");
+    element("a", { download: `${stem}-setting-${setting.number}.csv`, href: URL.createObjectURL(new Blob([text], { type: "text/csv" })) }).click();
   }
 }
 
@@ -175,6 +208,6 @@ class Explorer {
   document.head.append(element("script", { textContent: library }));
   Bokeh.logger.set_level("warn");
   const explorer = new Explorer(sweeps);
-  await explorer.update(() => explorer.open());
+  await explorer.restore();
   watchLearningCurves(sweeps);
 })();

@@ -3,8 +3,9 @@
 const NO_SCORE = "#d0d0d0";
 
 /**
- * `settings` come best first, and a cell shows the first that lies in it. `across` and `up` number
- * the axes; `up` is -1 if there is only one. `pick(setting)` hears of a click.
+ * `settings` come best first, and a cell shows the first that lies in it. The framed cell shows the one at
+ * the places `picked`, and is blank if the page has none. `across` and `up` number the axes; `up` is -1 if
+ * there is only one. `pick(setting)` hears of a click.
  */
 function drawMap(chart, sweep, data, settings, [across, up], picked, pick) {
   const axes = [data.axes[across], data.axes[up] ?? { title: "", values: [""] }];
@@ -12,9 +13,15 @@ function drawMap(chart, sweep, data, settings, [across, up], picked, pick) {
   const cells = new Map();
   for (const setting of settings) {
     const [x, y] = place(setting.at);
-    if (x >= 0 && y >= 0 && !cells.has(`${x} ${y}`)) cells.set(`${x} ${y}`, { x, y, setting });
+    if (x < 0 || y < 0) continue;
+    if (!cells.has(`${x} ${y}`)) cells.set(`${x} ${y}`, { x, y, setting, best: setting, diverged: 0, ran: 0 });
+    const cell = cells.get(`${x} ${y}`);
+    cell.diverged += setting.all_runs[0];
+    cell.ran += setting.all_runs[1];
   }
-  const shown = [...cells.values()], scores = shown.map((cell) => cell.setting.score);
+  const [x, y] = place(picked), framed = cells.get(`${x} ${y}`);
+  if (framed) framed.setting = settings.find((setting) => setting.at === picked);
+  const every = [...cells.values()], shown = every.filter((cell) => cell.setting), scores = shown.map((cell) => cell.setting.score);
   const usual = sweep.chosen ? [sweep.chosen.score, sweep.chosen.curve[0][0]] : [];
   const scale = scaleFor(scores, usual, sweep.sign, sweep.sign < 0 ? 3 : 1000);
   const palette = Bokeh.Palettes.Viridis256.map(
@@ -44,24 +51,27 @@ function drawMap(chart, sweep, data, settings, [across, up], picked, pick) {
   if (sampled) figure.scatter({ ...filled, size: 12 });
   else figure.rect({ ...filled, width: 1, height: 1, line_alpha: 0.3 });
 
+  const cross = { marker: "x", line_color: "#e0002a", line_width: 2 };
   const marks = [
-    ["● has reporting runs", { marker: "circle", size: 5 }, (setting) => data.raced && setting.reported],
-    ["✕ runs diverged", { marker: "x", size: 9, line_color: "#e0002a", line_width: 2 }, (setting) => setting.diverged[0] > 0],
-    ["★ chosen", { marker: "star", size: 16 }, (setting) => setting.number === sweep.chosen?.number],
+    ["● has reporting runs", { marker: "circle", size: 5 }, ({ setting }) => data.raced && setting?.reported],
+    [`✕ some of the cell's runs diverged, in any setting${data.trimmed ? " on this page" : ""}`, { ...cross, size: 7 },
+      ({ diverged, ran }) => diverged > 0 && diverged < ran],
+    ["large ✕ all of the cell's runs diverged", { ...cross, size: 15 }, ({ diverged, ran }) => diverged === ran],
+    ["★ chosen", { marker: "star", size: 16 }, ({ setting }) => setting && setting.number === sweep.chosen?.number],
   ].filter(([, look, has]) => {
-    const own = shown.filter((cell) => has(cell.setting));
+    const own = every.filter(has);
     return own.length && figure.scatter({ ...points(own), fill_color: "black", line_color: "white", ...look });
   });
-  const [x, y] = place(picked), frame = { x: [x], y: [y], fill_color: null, line_color: "#ff5a00", line_width: 3 };
+  const frame = { x: [x], y: [y], fill_color: null, line_color: "#ff5a00", line_width: 3 };
   if (x >= 0 && y >= 0 && sampled) figure.scatter({ ...frame, marker: "square", size: 20 });
   else if (x >= 0 && y >= 0) figure.rect({ ...frame, width: 1, height: 1 });
 
   const ramp = element("div", { className: "ramp" });
   ramp.style.background = `linear-gradient(to right, ${palette.filter((_, n) => n % 15 === 0)})`;
   const ends = element("div", { className: "ramp-ticks" }, ...[
-    amount(scale.worst) + (scale.cut ? " or worse" : ""), `${sweep.statistic} score${scale.log ? ", log scale" : ""}`, amount(scale.best),
+    amount(scale.worst) + (scale.cut ? " or worse" : ""), `${sweep.statistic} ${sweep.score_name}${scale.log ? ", log scale" : ""}`, amount(scale.best),
   ].map((text) => element("span", {}, text)));
-  const words = [...marks.map(([text]) => text), "orange frame: picked"];
+  const words = [...marks.map(([text]) => text), `orange frame: the picked setting${framed?.setting ? "" : ", which has no score here"}`];
   if (!scores.every(Number.isFinite)) words.push("grey: no finite score, or withheld");
   if (sampled) words.push("samples are spaced by their order");
   else if (cells.size < axes[0].values.length * axes[1].values.length) words.push("blank: not run, left out, or no such setting");
@@ -70,14 +80,15 @@ function drawMap(chart, sweep, data, settings, [across, up], picked, pick) {
   const cellAt = (x, y) => {
     if (!sampled) return cells.get(`${Math.round(x) || 0} ${Math.round(y) || 0}`);
     const gap = (cell) => Math.hypot((cell.x - x) / axes[0].values.length, (cell.y - y) / axes[1].values.length);
-    const cell = shown.reduce((best, one) => (gap(one) < gap(best) ? one : best), shown[0]);
+    const cell = every.reduce((best, one) => (gap(one) < gap(best) ? one : best), every[0]);
     return cell && gap(cell) < 0.1 ? cell : undefined;
   };
   const read = (x, y) => {
-    const setting = cellAt(x, y)?.setting;
-    return setting ? [described(data, setting.at), `Score ${setting.text}`, `${setting.basis}${divergences(setting)}`] : [];
+    const { setting, diverged, ran } = cellAt(x, y) ?? {};
+    const inCell = diverged ? [`${whole(diverged)} of all ${whole(ran)} runs in this cell diverged`] : [];
+    return setting ? [described(data, setting.at), `Score ${setting.text}`, `${setting.basis}${divergences(setting)}`, ...inCell] : inCell;
   };
-  return chart.show(figure, legend, read, (x, y) => cellAt(x, y) && pick(cellAt(x, y).setting));
+  return chart.show(figure, legend, read, (x, y) => cellAt(x, y) && pick(cellAt(x, y).best));
 }
 
 function shortened(text) {
@@ -88,4 +99,5 @@ function shortened(text) {
 const described = (data, at) =>
   data.axes.flatMap((axis, n) => (at[n] < 0 ? [] : `${axis.title} ${axis.values[at[n]]}`)).join(", ");
 
-const divergences = ({ diverged: [count, runs] }) => (count ? `; ${count} of ${runs} diverged` : "");
+const divergences = ({ diverged: [count, runs], reported }) =>
+  (count ? `; ${count} of ${runs} ${reported ? "reporting" : "selection"} runs diverged` : "");

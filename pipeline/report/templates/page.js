@@ -25,8 +25,17 @@ if (probed) {
 
 for (const frame of document.querySelectorAll(".frame")) frame.onclick = () => frame.classList.toggle("whole");
 
-// Following the contents list unfolds the section.
-addEventListener("hashchange", () => {
-  const folded = document.querySelector("h2:target + details");
-  if (folded) folded.open = true;
+// The section that the address names is unfolded, after a reload too.
+function unfold() {
+  const folded = document.getElementById(location.hash.slice(1))?.nextElementSibling;
+  if (folded?.matches("details")) folded.open = true;
+}
+addEventListener("hashchange", unfold);
+unfold();
+
+// On paper nothing can be unfolded, so all of it is printed.
+addEventListener("beforeprint", () => {
+  const folded = document.querySelectorAll("details:not([open])");
+  folded.forEach((details) => { details.open = true; });
+  addEventListener("afterprint", () => folded.forEach((details) => { details.open = false; }), { once: true });
 });

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from pipeline.config.design import TIMES, Design
 from pipeline.config.parts import annotation_of
 from pipeline.results.analysis import Analysis, swept
 from pipeline.results.notation import notation
-from pipeline.results.wording import listed
+from pipeline.results.wording import counted, listed
 from pipeline.stats import trends
 
 STEP_SIZE = re.compile(r"(?i)(^|[._])(alpha|α|lr|learning_?rate|step_?size)($|[._])")
@@ -30,10 +30,53 @@ def warnings(analysis: Analysis) -> Iterator[str]:
     for name in swept(analysis):
         if name in design.sampled:
             yield from _crowded(analysis, name)
-        elif all(type(value) in (int, float) for value in design.sweep[name]):
+        elif _is_numeric(analysis, name):
             others = [key for key in design.held(name) if key in (settings.dtype.names or ())]
             upwards = trends.rising_edge(settings, scores, 0, name, others)
             yield from () if upwards is None else _rising(analysis, name, upwards)
+
+
+def breadth(analyses: Sequence[Analysis]) -> str:
+    """Whether the grid is wide enough for these chosen settings. Empty if no number is swept."""
+    judged = [a for a in analyses if not a.withheld and any(_is_numeric(a, n) for n in swept(a))]
+    if not judged:
+        return ""
+    ends = [(a.learner.label, list(_ends(a)), any(warnings(a))) for a in judged]
+    on_edge, warned = sum(bool(own) for _, own, _ in ends), sum(warns for *_, warns in ends)
+    if not (on_edge or warned):
+        return (
+            "Yes, as far as these runs tell: no chosen setting has the largest or smallest value "
+            "tried, other than at a parameter's own bound, and no samples crowd an end."
+        )
+    where: dict[str, list[str]] = {}
+    for label, own, _ in ends:
+        where[label] = list(dict.fromkeys([*where.get(label, []), *own]))
+    named = "; ".join(f"{label} at the {listed(own)}" for label, own in where.items() if own)
+    count = f"{on_edge} of {counted(len(ends), 'chosen setting')} lie{'s' * (on_edge == 1)}"
+    sentences = ["No; the warnings say what to add." if warned else "Perhaps not."]
+    sentences += [f"{count} on its edge: {named}."] * bool(on_edge)
+    if any(own and not warns for _, own, warns in ends):
+        sentences.append(
+            f"{'Where there is no warning, these' if warned else 'These'} runs show no clear rise "
+            "towards the edge, but a better value may still lie beyond it."
+        )
+    return " ".join(sentences)
+
+
+def _is_numeric(analysis: Analysis, name: str) -> bool:
+    return all(type(value) in (int, float) for value in analysis.design.sweep[name])
+
+
+def _ends(analysis: Analysis) -> Iterator[str]:
+    """Such as "largest alpha", for each end of a list at which the chosen setting could go on."""
+    design, chosen = analysis.design, analysis.settings[analysis.chosen]
+    for name in swept(analysis):
+        if name not in design.sampled and _is_numeric(analysis, name):
+            values = sorted(set(design.sweep[name]))
+            upwards = bool(chosen[name] == values[-1])
+            at_end = len(values) > 1 and (upwards or chosen[name] == values[0])
+            if at_end and _allowed(design, name, beyond(values, upwards), values):
+                yield f"{'largest' if upwards else 'smallest'} {design.title(name)}"
 
 
 def _rising(analysis: Analysis, name: str, upwards: bool) -> Iterator[str]:
