@@ -12,7 +12,7 @@ from benchmarks.measuring import Row
 GROUPS = (
     "headline", "learning", "online", "prediction", "continuous", "evaluation", "acting",
     "waiting", "studies", "cores",
-    "logs", "visitation", "swarm", "neural", "limits",
+    "logs", "visitation", "swarm", "networks", "neural", "limits",
 )  # fmt: skip
 
 

@@ -28,9 +28,11 @@ from pipeline.kernels.maths import (
 from pipeline.kernels.metrics import metric
 from pipeline.learners.ace.parts import Actor, Critic, Emphasis, Interest
 from pipeline.learners.agent import Agent
-from pipeline.learners.neural.nets.base import Net
+from pipeline.learners.network_learner import NetworkLearner
+from pipeline.learners.neural.nets.base import Net, Sizes
+from pipeline.learners.optimizers.adam import Adam
 from pipeline.learners.optimizers.base import Optimizer
-from pipeline.learners.schedules.base import Schedule
+from pipeline.learners.schedules.base import Schedule, clock
 from pipeline.learners.stepwise import StepLearner
 from pipeline.objectives.base import Objective, Scores
 from pipeline.objectives.rollouts import Rollouts
@@ -39,10 +41,10 @@ from pipeline.policies.linear import Greedy, Softmax
 from pipeline.spaces import Space
 
 __all__ = [
-    "ANY_ACTIONS", "Actor", "Agent", "Behaviour", "CONTINUOUS", "Count", "Critic", "Decay", "Deviation",
-    "Distance", "Emphasis", "Environment", "Features", "FiniteMdp", "Greedy", "Interest",
-    "LinearGaussianFamily", "Net", "NonNegative", "Objective", "Optimizer", "Positive", "Rollouts",
-    "Schedule", "Scores", "Softmax", "Space", "StepLearner", "Unit", "UserError", "clip",
-    "compiled", "cos", "exp", "floor", "log", "maximum", "metric", "minimum", "sin", "sqrt", "tanh",
-    "where",
+    "ANY_ACTIONS", "Actor", "Adam", "Agent", "Behaviour", "CONTINUOUS", "Count", "Critic", "Decay",
+    "Deviation", "Distance", "Emphasis", "Environment", "Features", "FiniteMdp", "Greedy",
+    "Interest", "LinearGaussianFamily", "Net", "NetworkLearner", "NonNegative", "Objective",
+    "Optimizer", "Positive", "Rollouts", "Schedule", "Scores", "Sizes", "Softmax", "Space",
+    "StepLearner", "Unit", "UserError", "clip", "clock", "compiled", "cos", "exp", "floor", "log",
+    "maximum", "metric", "minimum", "sin", "sqrt", "tanh", "where",
 ]  # fmt: skip

@@ -44,6 +44,7 @@ CONTINUOUS["learner"] |= {"alpha_actor": 1e-6, "alpha_critic": 1e-3}
 SLOW = ("a2c", "virtual_office", "pendulum", "mountain_car_continuous", "aliased_continuous")
 # What a component needs of the rest of its experiment.
 BESIDE = {
+    **dict.fromkeys(["dqn", "stream_q"], {"environment": "cart_pole", "experience": "online"}),
     "team": {"environment": "rendezvous", "debug": True},
     "energy_pumping": {"environment": "mountain_car", "features": TILES},
     "expert": {"environment": "sandbox", "features": "identity"},

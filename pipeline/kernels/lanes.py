@@ -80,6 +80,10 @@ class Rows:
         return int(row) * self.width + int(lane)
 
 
+def prefetch(array: np.ndarray, at: int) -> None:
+    """In compiled code, start to fetch an entry of a contiguous array, counted flat, into the cache."""
+
+
 def as_tuple(rows: Rows) -> Rows:
     """A view whose entry 0 is a tuple of all the rows."""
     return rows.at(rows.array[:, None])

@@ -16,15 +16,19 @@ _FMA = ctypes.CFUNCTYPE(*[ctypes.c_double] * 4)(("fma", ctypes.CDLL(None)))
 
 def where(condition: Mask, yes: Lanes, no: Lanes) -> Lanes:
     """`yes` in the lanes where the condition holds, and `no` in the others. Both are computed."""
+    if isinstance(condition, np.ndarray):  # the units of a network's layer
+        return np.where(condition, yes, no)
     return yes if condition else no
 
 
 def any_lane(condition: Mask) -> bool:
-    return condition
+    return bool(np.any(condition))
 
 
 def fma(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
     """a b + c, rounded once where the processor can."""
+    if isinstance(a, np.ndarray) or isinstance(b, np.ndarray) or isinstance(c, np.ndarray):
+        return a * b + c
     return np.float64(_FMA(a, b, c))
 
 

@@ -6,6 +6,8 @@ import numpy as np
 
 from pipeline.kernels.bounds import check_index, checking, refuse
 from pipeline.kernels.compiled import Constant, Struct
+from pipeline.kernels.lanes import Lanes
+from pipeline.kernels.maths import sqrt
 
 WORDS = 8
 """Indices that one SIMD instruction handles."""
@@ -46,7 +48,40 @@ class _Indices(np.ndarray):
         super().__setitem__(entry, value)
 
 
-class Binary(Struct):
+class Vector(Struct):
+    """What features, traces and weights have in common: a list of the entries that may not be 0."""
+
+    size: int
+    outputs = 1
+
+    def listed(self) -> int:
+        """How long the list is."""
+        raise NotImplementedError
+
+    def item(self, position: int) -> tuple[int, Lanes]:
+        """An entry's index and its value."""
+        raise NotImplementedError
+
+    def squared_norm(self) -> Lanes:
+        total = 0.0
+        for position in range(self.listed()):
+            value = self.item(position)[1]
+            total += value * value
+        return total
+
+    def norm(self) -> Lanes:
+        """The Euclidean length, over all outputs."""
+        return sqrt(self.squared_norm())
+
+    def l1_norm(self) -> Lanes:
+        """The sum of the entries' absolute values, over all outputs."""
+        total = 0.0
+        for position in range(self.listed()):
+            total += abs(self.item(position)[1])
+        return total
+
+
+class Binary(Vector):
     """A vector of `size` entries that is 1 at `indices`, which are distinct, and 0 elsewhere.
 
     `ascending` says that the indices are always written in order.
@@ -93,11 +128,11 @@ class Binary(Struct):
         for first in range(0, self.active, WORDS):
             combine(self.words, first, False, other.words, first, 1, 0)
 
-    def squared_norm(self) -> float:
-        total = 0.0
-        for entry in range(self.active):
-            total += self.value(entry) * self.value(entry)
-        return total
+    def listed(self) -> int:
+        return self.active
+
+    def item(self, position: int) -> tuple[int, Lanes]:
+        return int(self.indices[position]), self.value(position)
 
     def check(self, output: int, outputs: int, size: int) -> None:
         """That this vector fits one of `outputs` blocks of `size` entries."""
@@ -127,7 +162,7 @@ class Binary(Struct):
                 refuse(SKIPPED, entry)
             if self.value(entry) == NO_VALUE:
                 refuse(NO_VALUE_GIVEN, entry)
-            check_index(np.int32(self.words[entry]), self.size)
+            check_index(int(np.int32(self.words[entry])), self.size)
             in_order &= entry == 0 or self.words[entry - 1] < self.words[entry]
         if not in_order:
             self.check_distinct()
@@ -138,7 +173,7 @@ class Binary(Struct):
             self.scratch[slot] = NO_INDEX
         for entry in range(self.active):
             index = self.words[entry]
-            slot = 1 + (np.int64(index) * 40503 >> 4) % slots
+            slot = 1 + (int(index) * 40503 >> 4) % slots
             while self.scratch[slot] != NO_INDEX:
                 if self.scratch[slot] == index:
                     refuse(REPEATED, index)

@@ -3,10 +3,10 @@
 import numpy as np
 
 from pipeline.kernels.bounds import check_index, checking
-from pipeline.kernels.compiled import Constant, Struct
+from pipeline.kernels.compiled import Constant
 from pipeline.kernels.lanes import Lanes, Mask, Rows, padded
 from pipeline.kernels.maths import any_lane, fma, watch, where
-from pipeline.kernels.sparse import WORDS, Binary, combine, in_words
+from pipeline.kernels.sparse import WORDS, Binary, Vector, combine, in_words
 
 NEGLIGIBLE = 2.0**-52
 """A trace below this (2e-16, the rounding error of an entry near 1) becomes zero.
@@ -17,7 +17,7 @@ At 2^-40 learning would be 7% quicker, but the error would no longer be that of 
 FOLD_EVERY = 4
 
 
-class Trace(Struct):
+class Trace(Vector):
     """A vector z = scale * rows, with `outputs` entries for each of `size` features.
 
     Decay changes the scale alone. Now and then a lane's scale is folded into its rows, at steps
@@ -127,6 +127,13 @@ class Trace(Struct):
         """One of the first `length` entries: its row, and its value before scaling."""
         row = self.live[position]
         return row, self.rows[self.spare + position if brief else np.int64(row)]
+
+    def listed(self) -> int:
+        return self.length(self.is_brief())
+
+    def item(self, position: int) -> tuple[int, Lanes]:
+        row, value = self.entry(position, self.is_brief())
+        return int(row), value * self.scale[0]
 
     def add_to(self, rows: Rows, step: Lanes, brief: bool) -> Lanes:
         """rows += step self.rows. Returns an alarm, which is NaN if one of them is not finite."""

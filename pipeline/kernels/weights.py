@@ -6,7 +6,7 @@ from pipeline.kernels.bounds import check_index, checking
 from pipeline.kernels.compiled import Constant, Struct, is_interpreted
 from pipeline.kernels.lanes import Lanes, Rows, padded
 from pipeline.kernels.maths import any_lane, flush, fma, lane_of, watch, where, with_lane
-from pipeline.kernels.sparse import Binary
+from pipeline.kernels.sparse import Binary, Vector
 from pipeline.kernels.trace import Trace
 
 
@@ -16,7 +16,7 @@ def weights(size: int, outputs: int, alarm: Rows) -> "Weights":
     return (OutputsInLanes if side_by_side else Weights)(size, outputs, alarm)
 
 
-class Weights(Struct):
+class Weights(Vector):
     """A vector w of `size` entries for each of `outputs`.
 
     Writing a value that is not finite sets off `alarm[0]` in that lane, which is how divergence
@@ -53,6 +53,26 @@ class Weights(Struct):
             row = x.indices[entry] * self.stride + output
             value = fma(step, x.value(entry), self.rows[row])
             self.rows[row] = value
+            alarm = watch(alarm, value)
+        self.alarm[0] = watch(self.alarm[0], alarm)
+
+    def listed(self) -> int:
+        return len(self.rows)
+
+    def item(self, position: int) -> tuple[int, Lanes]:
+        return position, self.value(position)
+
+    def clear(self) -> None:
+        """w = 0"""
+        for row in range(len(self.rows)):
+            self.rows[row] = 0.0
+
+    def add_weights(self, step: Lanes, other: "Weights") -> None:
+        """w += step other, for weights of the same shape."""
+        self.check_trace(other)
+        alarm = 0.0
+        for row in range(other.listed()):
+            self.rows[row] = value = fma(step, other.value(row), self.rows[row])
             alarm = watch(alarm, value)
         self.alarm[0] = watch(self.alarm[0], alarm)
 
@@ -132,7 +152,7 @@ class Weights(Struct):
         if checking():
             x.check(self.outputs - 1, len(rows), self.size)
 
-    def check_trace(self, z: Trace) -> None:
+    def check_trace(self, z: Vector) -> None:
         if checking():
             check_index(max(z.outputs, self.outputs) - 1, min(z.outputs, self.outputs))
             check_index(z.size - 1, self.size)
@@ -199,6 +219,12 @@ class ShrinkingWeights(Struct):
 
     def set(self, feature: int, value: Lanes, output: int = 0) -> None:
         self.unscaled.set(feature, value / self.scale[0], output)
+
+    def norm(self) -> Lanes:
+        return abs(self.scale[0]) * self.unscaled.norm()
+
+    def l1_norm(self) -> Lanes:
+        return abs(self.scale[0]) * self.unscaled.l1_norm()
 
     def shrink(self, keep: Lanes) -> None:
         """h *= keep"""

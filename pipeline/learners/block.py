@@ -1,46 +1,47 @@
 """What a step-by-step update rule is given: its storage, and each transition."""
 
 import copy
-from collections.abc import Callable
-from typing import Any, NamedTuple, Self, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
+from pipeline.core import limits
 from pipeline.core.libraries import is_users
 from pipeline.core.streams import stream
+from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.experience.target import Target
-from pipeline.features.base import Features, Observation
+from pipeline.features.base import Features
 from pipeline.features.pair import Pair
 from pipeline.kernels import per_lane
 from pipeline.kernels.compiled import Constant, Struct, is_interpreted
 from pipeline.kernels.dense_trace import DenseTrace
 from pipeline.kernels.draws import Draws
-from pipeline.kernels.lanes import OneLane, Rows
+from pipeline.kernels.lanes import Lanes, OneLane, Rows
+from pipeline.kernels.matrix import Matrix
 from pipeline.kernels.moments import Moments
+from pipeline.kernels.network import Architecture, Network
+from pipeline.kernels.parameters import DenseMoments, Parameters
 from pipeline.kernels.postponed import PostponingWeights
+from pipeline.kernels.running_mean import RunningMean
 from pipeline.kernels.sparse import Binary
 from pipeline.kernels.swept_trace import MOST_SWEPT, SweptTrace
 from pipeline.kernels.trace import Trace
 from pipeline.kernels.weights import ShrinkingWeights, Weights, weights
+from pipeline.learners.transitions import Buffer
+from pipeline.learners.transitions import Transition as Transition
+from pipeline.policies.distributions import Distribution
+from pipeline.spaces import Space
 
 T = TypeVar("T", bound=Struct)
 
+MATRIX_BYTES = 2**25
+"""Of all lanes of a matrix. Cells with a larger one learn one at a time."""
 
-class Transition(NamedTuple):
-    """One step of experience. Where each lane has a trajectory of its own, every field is lanes."""
 
-    observation: Observation
-    action: int
-    """Or, if continuous, a tuple of floats."""
-    behaviour_probability: float
-    reward: float
-    next_observation: Observation
-    terminated: bool
-    first: bool
-    """Whether this is the first step of an episode."""
-    next_action: int
-    """For a learner that looks ahead; -1 where the episode or the experience ends here."""
+class NeedsOneLane(Exception):
+    """A rule has asked for storage that cells cannot hold side by side."""
 
 
 class Block:
@@ -61,7 +62,15 @@ class Block:
         self.seed, self.runs = 0, [0]
         """The experiment's seed, and the run of each trajectory."""
         self._rows: list[Rows] = []
-        self._draws: list[Draws] = []
+        self._streams: list[str] = []
+        self.space: Space
+        self.distribution: Distribution
+        """The observations and the kind of actions, which are set before a rule's `setup`."""
+
+    @classmethod
+    def for_one_cell(cls, environment: Environment, online: bool) -> Self:
+        """A block of one step, in which to try a rule's `setup`."""
+        return cls(1, environment.actions, environment.space.dimensions, 1, online)
 
     def share(self, actions: int, dimensions: int) -> Self:
         """For one of several agents, which diverge together."""
@@ -71,6 +80,8 @@ class Block:
 
     def weights(self, features: Features, outputs: int = 1) -> Weights:
         """Zeros: a weight for each feature and output."""
+        if isinstance(features, Parameters):  # as for an optimizer of a network
+            return cast(Any, features).zeros()
         return self._each(lambda alarm: weights(features.size, outputs, alarm))
 
     def traced_weights(
@@ -96,6 +107,8 @@ class Block:
 
         A rule that never calls `dot_trace` on it can say `summed=False`, which may be quicker.
         """
+        if isinstance(features, Parameters):
+            return cast(Any, features).zeros()
         return self._each(lambda alarm: self._trace(features, outputs, alarm, summed))
 
     def _trace(self, features: Features, outputs: int, alarm: Rows, summed: bool = True) -> Trace:
@@ -106,6 +119,8 @@ class Block:
 
     def moments(self, features: Features, outputs: int, epsilon: float) -> Moments:
         """What RMSProp and Adam keep for weights of this shape."""
+        if isinstance(features, Parameters):
+            return cast(Moments, DenseMoments(features, epsilon))
         size, active = features.size, features.active
         return self._each(lambda alarm: Moments(size, outputs, active, alarm, epsilon))
 
@@ -120,9 +135,59 @@ class Block:
 
     def random(self) -> Draws:
         """Random numbers that depend only on the seed and the run. Each call gives another stream."""
-        streams = [stream(self.seed, run, "rule", len(self._draws)) for run in self.runs]
-        self._draws.append(Draws(streams, self.trajectories))
-        return self._draws[-1]
+        return Draws(self._generators("rule"), self.trajectories)
+
+    def running_mean(self, quantities: int = 1) -> RunningMean:
+        """The mean and deviation so far of each of some quantities."""
+        return RunningMean(quantities, self.width)
+
+    def buffer(self, capacity: int) -> Buffer:
+        """A replay buffer for the last `capacity` transitions. All settings of a run draw alike."""
+        if self.apart:
+            raise NeedsOneLane
+        if capacity < 1:
+            raise UserError(f"a buffer needs room for a transition, not {capacity}")
+        random = Draws(self._generators("buffer"), 1)
+        return Buffer(capacity, self.dimensions, self.distribution, random)
+
+    def matrix(self, features: Features, diagonal: Lanes = 0.0) -> Matrix:
+        """A square matrix over the features, which starts as `diagonal` times the identity."""
+        limits.check("features in a matrix", features.size)
+        if self.apart or (self.width > 1 and 8 * features.size**2 * self.width > MATRIX_BYTES):
+            raise NeedsOneLane
+        matrix = Matrix(features.size, self.alarm)
+        matrix.rows.array[:: features.size + 1] = diagonal
+        return matrix
+
+    def network(
+        self, hidden: str | Sequence[int], outputs: int, batch: int = 1, activation: str = "relu",
+        layer_norm: bool = False, scale_inputs: str = "none", sparsity: float = 0.0,
+    ) -> Network:  # fmt: skip
+        """A dense network of the observations, with random weights that depend on the seed and the run.
+
+        Args:
+            hidden: The sizes of the hidden layers, as "32-32" or [32, 32].
+            outputs: The size of the last layer, which is linear.
+            batch: The most observations that it takes at a time.
+            activation: "relu", "leaky_relu" or "tanh".
+            layer_norm: Whether each hidden layer is normalised across its units before that.
+            scale_inputs: "none"; "bounds", which maps each bounded dimension to [-1, 1]; or
+                "running", which standardises by the observations given to `observe`.
+            sparsity: The share of each unit's incoming weights that start at 0, rounded up.
+        """
+        if self.width > 1:
+            raise NeedsOneLane
+        sizes = tuple(map(int, hidden.split("-") if isinstance(hidden, str) else hidden))
+        design = Architecture(self.space, sizes, outputs, activation, layer_norm, scale_inputs)
+        net = Network(design, batch, self.alarm)
+        net.randomize(self._generators("network")[0], sparsity)
+        return net
+
+    def _generators(self, purpose: str) -> list[np.random.Generator]:
+        """One for each trajectory, on a stream that no earlier call has had."""
+        number = self._streams.count(purpose)
+        self._streams.append(purpose)
+        return [stream(self.seed, run, purpose, number) for run in self.runs]
 
     def pair(self, features: Features, x: Binary, next_x: Binary) -> Pair:
         return Pair(features, x, next_x, self.dimensions, self.trajectories)

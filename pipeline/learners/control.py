@@ -57,10 +57,7 @@ class Control(StepLearner):
         for action in range(actions):
             self.values[action] = pi[action]
         self.ahead.normalize(top)
-        epsilon = self.epsilon * min(max(self.epsilon_clock.factor(), 0.0), 1.0)
-        for action in range(actions):
-            pi[action] = (1.0 - epsilon) * pi[action] + epsilon / actions
-        return pi
+        return self.ahead.explore(self.epsilon * min(max(self.epsilon_clock.factor(), 0.0), 1.0))
 
     def update(self, transition: Transition) -> None:
         self.pair.look(transition.observation)

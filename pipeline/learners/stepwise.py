@@ -23,11 +23,12 @@ from pipeline.kernels.weights import Weights
 from pipeline.learners import loops, widths
 from pipeline.learners.agents import Agents
 from pipeline.learners.base import Learned, Learner, Profile, Recipe, Training, most_steps
-from pipeline.learners.block import Block, Transition
+from pipeline.learners.block import Block, NeedsOneLane, Transition
 from pipeline.learners.members import members
 from pipeline.learners.recorder import Recorder, recorder_for
 from pipeline.learners.replayed import Replayed, ReplayedApart
 from pipeline.learners.watched import Watched, users_parts
+from pipeline.policies.distributions import distribution_for
 from pipeline.policies.gaussian import LinearGaussianFamily
 from pipeline.policies.joint import joint_family
 from pipeline.policies.linear import Linear, LinearFamily, LinearPolicy, Softmax
@@ -71,6 +72,12 @@ class StepLearner(Learner):
     def save(self, lane: int, out: np.ndarray) -> None:
         self.weights.save(lane, out)
 
+    def check_storage(self, block: Block) -> None:
+        """Refuse a user's learner whose `setup` has not made what `save` stores."""
+        if is_users(type(self)) and type(self).save is StepLearner.save:
+            outputs = block.actions * (2 if getattr(self, "sd", None) == "learned" else 1)
+            contracts.check_learner(self, 1 if self.predicts else outputs)
+
     @classmethod
     def check(cls, recipe: Recipe, values: np.ndarray, source: Source) -> None:
         for agent in members(recipe, source.environment) if recipe.fixed["agents"] else ():
@@ -79,8 +86,7 @@ class StepLearner(Learner):
                     f"each {agent.learner.name} agent needs the probability of its own part of "
                     "the action, which stored experience lacks; use `experience: online`"
                 )
-        actions, dimensions = source.environment.actions, source.environment.space.dimensions
-        block = Block(1, actions, dimensions, 1, source.online)
+        block = Block.for_one_cell(source.environment, source.online)
         cls.build(recipe, values[:1], source.environment, block)
 
     @classmethod
@@ -105,7 +111,7 @@ class StepLearner(Learner):
 
     @classmethod
     def draws(cls, recipe: Recipe) -> bool:
-        """A user's rule may ask for `block.random`."""
+        """A user's rule may ask `block` for random numbers."""
         return cls._draws_features(recipe) or any(map(is_users, _classes(recipe)))
 
     @classmethod
@@ -126,19 +132,25 @@ class StepLearner(Learner):
     @classmethod
     def train(cls, training: Training) -> Iterator[Learned]:
         family = cls.family(training.recipe, training.environment)
-        *quicker, usual = widths.arrange(
-            family, training.environment, training.checkpoints, not training.experience,
-            widths.arranged_for(training), len(training.runs),
-        )  # fmt: skip
-        if training.observer and training.observer.follows_cells:
-            quicker, usual = [], widths.Arrangement(1)
-        blocks = cls._blocks_apart(training, family, quicker[0].width) if quicker else None
-        for *arguments, recorder in blocks or cls._blocks(training, family, *usual):
+        follows = training.observer and training.observer.follows_cells
+        arrangements = [] if follows else cls.arrangements(training, family)
+        blocks = (
+            cls._side_by_side(training, family, *one) for one in arrangements if one.width > 1
+        )
+        for *arguments, recorder in next(filter(None, blocks), cls._blocks(training, family, 1)):
             # Compiled code cannot reach the global generators, and an observer may use them.
             guarded = is_interpreted() and not recorder.observer.follows_cells
             with contracts.seeded_only(cls, "update") if guarded else contextlib.nullcontext():
                 recorder.run(*arguments)
             yield from recorder.finish()
+
+    @classmethod
+    def arrangements(cls, training: Training, family: Linear) -> list[widths.Arrangement]:
+        """The ways to learn these cells side by side, the quickest first."""
+        return widths.arrange(
+            family, training.environment, training.checkpoints, not training.experience,
+            widths.arranged_for(training), len(training.runs),
+        )  # fmt: skip
 
     @classmethod
     def _blocks(
@@ -150,25 +162,26 @@ class StepLearner(Learner):
                 yield cls._prepare(training, family, chosen, width, apart)
 
     @classmethod
-    def _blocks_apart(
-        cls, training: Training, family: Linear, width: int
+    def _side_by_side(
+        cls, training: Training, family: Linear, width: int, apart: bool
     ) -> Iterator[Prepared] | None:
-        """None unless the rule compiles with a trajectory for each lane.
+        """None if the rule cannot take this arrangement.
 
-        One that branches on the action does not. Nor may a user's `behave` look ahead there: it
-        is also called for lanes that need no action, and might count its calls. Features that are
-        drawn for each run cannot be shared by lanes of different runs.
+        With a trajectory for each lane, one that branches on the action does not compile. Nor may
+        a user's `behave` look ahead there: it is also called for lanes that need no action, and
+        might count its calls. Lanes of different runs cannot share features that each run draws.
         """
-        recipe, blocks = training.recipe, cls._blocks(training, family, width, True)
-        if recipe.fixed["agents"] or (cls.looks_ahead and is_users(cls)):
-            return None
-        if cls._draws_features(recipe):
+        recipe, blocks = training.recipe, cls._blocks(training, family, width, apart)
+        looks_ahead = cls.looks_ahead and is_users(cls)
+        if apart and (recipe.fixed["agents"] or looks_ahead or cls._draws_features(recipe)):
             return None
         try:
             first = next(blocks)
-            return itertools.chain(iter([first]), blocks) if compiles(*first) else None
+            return itertools.chain(iter([first]), blocks) if not apart or compiles(*first) else None
+        except NeedsOneLane:
+            return None
         except (AttributeError, TypeError):  # its `setup` reaches into what lanes do not have
-            if not any(map(is_users, training.recipe.classes.values())):
+            if not apart or not any(map(is_users, training.recipe.classes.values())):
                 raise
             return None
 
@@ -194,7 +207,7 @@ class StepLearner(Learner):
         if any(users_parts(learner)):
             size = family.distribution().size if online else 0
             learner = Watched(learner, block, size, not environment.continuous_actions)
-        recorder = recorder_for(training, runs, block, family.shape)
+        recorder = recorder_for(training, runs, block, family.shape, f"f{family.itemsize}")
         if not training.experience:
             kind = BoxStepper if environment.continuous_actions else VectorStepper
             stepper = kind(environment, training.seed, runs, width, family.distribution(width))
@@ -211,7 +224,8 @@ class StepLearner(Learner):
     ) -> Any:
         """A learner with a lane for each row of `values`. Spare lanes repeat the last row."""
         block.target = Target.of(recipe.target, environment) if recipe.target else None
-        if not recipe.fixed["agents"]:
+        block.distribution = distribution_for(environment)
+        if not recipe.fixed.get("agents"):
             return cls._agent(recipe, values, environment.space, block)
         team, learners = members(recipe, environment), []
         for learner, own, columns, space, _, actions in team:
@@ -223,6 +237,7 @@ class StepLearner(Learner):
     def _agent(
         cls, recipe: Recipe, values: np.ndarray, space: Space, block: Block
     ) -> "StepLearner":
+        block.space = space
         padded = values[np.minimum(np.arange(block.width), len(values) - 1)]
         given: dict[str, Any] = recipe.fixed | dict(
             zip(recipe.names, map(lanes, padded.T), strict=True)
@@ -243,9 +258,7 @@ class StepLearner(Learner):
             own |= {} if role == "name" else {role: part(**values_for(part))}
         learner = cls(**values_for(cls) | own)
         learner.setup(block)
-        if is_users(cls) and cls.save is StepLearner.save:
-            outputs = block.actions * (2 if given.get("sd") == "learned" else 1)
-            contracts.check_learner(learner, 1 if cls.predicts else outputs)
+        learner.check_storage(block)
         return learner
 
 

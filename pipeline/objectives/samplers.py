@@ -17,6 +17,7 @@ from pipeline.kernels.weights import Weights
 from pipeline.policies.distributions import Distribution, distribution_for
 from pipeline.policies.family import Family
 from pipeline.policies.linear import LinearFamily, StoredWeights
+from pipeline.policies.network import NetworkFamily
 
 TABLE_BYTES = 2**25
 INDEX_IN_BITS = 2.0**52
@@ -219,6 +220,31 @@ class TableSampler(Sampler):
         return chosen
 
 
+class NetworkSampler(Sampler):
+    """Takes a compiled network through all of a policy's episodes together, a row for each."""
+
+    width = 1
+
+    def __init__(self, family: NetworkFamily, greedy: bool, episodes: int) -> None:
+        self.net, self.policy = family.policy(episodes, greedy)
+
+    def give(self, weights: np.ndarray) -> None:
+        super().give(np.asarray(weights, np.float32))
+
+    def select(self, first: int, count: int) -> None:
+        self.net.load(self.weights[first])
+
+    def consult(self, slots: Episodes, live: int) -> None:
+        for slot in range(live):
+            self.net.put(slot, slots.environment.observe(slots.state[0, slot]))
+        self.net.forward(live)
+
+    def choose(self, slots: Episodes, slot: int, uniform: float) -> float:
+        self.policy.x[0] = slot  # type: ignore[index]
+        self.policy.at_x()
+        return self.policy.distribution.sample(self.policy.pi, uniform)
+
+
 class AskingSampler(Sampler):
     """Asks any family of policies in Python, once a step for all episodes together."""
 
@@ -268,6 +294,8 @@ def sampler_for(
     family: Family, greedy: bool, environment: Environment, episodes: int, table: bool
 ) -> tuple[Sampler, Episodes]:
     """The quickest sampler, and slots for this many episodes of each of its policies."""
+    if isinstance(family, NetworkFamily):
+        return NetworkSampler(family, greedy, episodes), Episodes(environment, episodes)
     if not isinstance(family, LinearFamily):
         sampler: Sampler = AskingSampler(family, greedy, environment.space.dimensions, episodes)
         return sampler, Episodes(environment, episodes)

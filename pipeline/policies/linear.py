@@ -60,6 +60,12 @@ class LinearPolicy(Struct):
             for action in range(self.actions):
                 self.pi[action] *= share
 
+    def explore(self, epsilon: Lanes) -> Rows:
+        """Spread a share epsilon of the probability evenly over the actions, and return `pi`."""
+        for action in range(self.actions):
+            self.pi[action] = (1.0 - epsilon) * self.pi[action] + epsilon / self.actions
+        return self.pi
+
     def odds(self, shortfall: float) -> float:
         """An action's odds against the best one, from the difference of their preferences."""
         raise NotImplementedError
@@ -116,10 +122,7 @@ class LinearFamily(Linear):
         """The compiled policy's `pi` at each observation."""
         stored = StoredWeights(self, 1)
         stored.read(np.asarray(weights, np.float64).reshape(1, *self.shape))
-        policy = self.policy(self.features, stored, greedy)
-        out = np.zeros((len(observations), len(policy.pi)))
-        _probabilities(policy, np.array(observations, np.float64, order="C"), out)
-        return out
+        return tabulate(self.policy(self.features, stored, greedy), observations)
 
 
 class StoredWeights(Struct):
@@ -147,6 +150,13 @@ class StoredWeights(Struct):
                 weight = self.flat[first + x.indices[entry]]
                 total, other = other, fma(weight, x.value(entry), total)
             out[output] = total + other
+
+
+def tabulate(policy: LinearPolicy, observations: np.ndarray) -> np.ndarray:
+    """A compiled policy's `pi` at each observation."""
+    out = np.zeros((len(observations), len(policy.pi)))
+    _probabilities(policy, np.array(observations, np.float64, order="C"), out)
+    return out
 
 
 @kernel

@@ -7,6 +7,7 @@ import numpy as np
 
 from pipeline.errors import UserError, choices
 from pipeline.kernels.compiled import Struct
+from pipeline.kernels.network import Network
 from pipeline.kernels.weights import ShrinkingWeights, Weights
 from pipeline.learners.agents import Agents
 from pipeline.learners.observer import Event, Observer
@@ -56,13 +57,16 @@ def _by_name(learner: Struct) -> dict[str, Any]:
 
 def _paths(owner: Struct, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in vars(owner).items():
-        if isinstance(value, Weights | ShrinkingWeights):
+        if isinstance(value, Weights | ShrinkingWeights | Network):
             yield prefix + name, value
         elif isinstance(value, Struct) and not hasattr(value, "pi"):  # a policy only refers to some
             yield from _paths(value, f"{prefix}{name}.")
 
 
-def _dense(weights: Weights | ShrinkingWeights) -> np.ndarray:
+def _dense(weights: Weights | ShrinkingWeights | Network) -> np.ndarray:
+    if isinstance(weights, Network):
+        weights.save(checkpoint := np.zeros(weights.architecture.stored, np.float32))
+        return checkpoint[None]
     if isinstance(weights, ShrinkingWeights):
         with np.errstate(all="ignore"):
             return weights.scale[0] * _dense(weights.unscaled)

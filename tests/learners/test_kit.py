@@ -2,16 +2,25 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from pipeline.component import Unit
+from pipeline.features.base import Features
+from pipeline.kernels.compiled import interpreted
 from pipeline.kernels.maths import log, tanh
+from pipeline.kernels.running_mean import RunningMean
 from pipeline.learners import widths
+from pipeline.learners.block import Block
 from pipeline.learners.stepwise import StepLearner
+from pipeline.spaces import Space
 from tests import dense
 from tests.learners.test_widths import assert_close, each_setting
 from tests.studies import TILES, train
 
 pytestmark = pytest.mark.usefixtures("forget_plugins")
+
+FIVE = Space((0,), (4,), discrete=True)
 
 
 def define():
@@ -70,3 +79,36 @@ def test_single_weights_replacing_traces_and_functions(monkeypatch):
             assert_close(
                 ours.weights(number)[-1], expected(runs.experience(), parameters["fading"])
             )
+
+
+@given(st.lists(st.floats(-1e3, 1e3), max_size=8))
+def test_a_running_mean_agrees_with_numpy(values):
+    running = RunningMean(2, 1)
+    for value in values:
+        running.add(value, 1)
+    deviation = np.sqrt(np.var(values, ddof=1) + 1e-8) if len(values) > 1 else 1
+    assert running.mean(1) == pytest.approx(np.mean(values or [0]), abs=1e-9)
+    assert running.deviation(1) == pytest.approx(deviation) and running.deviation(0) == 1
+
+
+@given(st.lists(st.tuples(st.sampled_from([0, 0.5, 1]), st.integers(0, 4), st.integers(0, 2))))
+def test_norms_agree_with_numpy(steps):
+    block, features = Block(1, 3, 1, 1, False), Features.over(FIVE, {"name": "one_hot"})
+    with interpreted():
+        z, w, h = (
+            make(features, 3) for make in (block.trace, block.weights, block.shrinking_weights)
+        )
+    x, dense, summed = features.vector(), np.zeros((3, 5)), np.zeros((3, 5))
+    for decay, state, output in steps:
+        features.encode((state,), x)
+        z.decay(decay)
+        h.shrink(decay)
+        for vector in (z, h):
+            vector.add(state - 2.5, x, output)
+        w.add_trace(1.0, z)
+        dense *= decay
+        dense[output, state] += state - 2.5
+        summed += dense
+    for vector, right in (z, dense), (h, dense), (w, summed):
+        assert vector.norm() == pytest.approx(np.linalg.norm(right))
+        assert vector.l1_norm() == pytest.approx(np.abs(right).sum())

@@ -140,7 +140,7 @@ def _refusal(message: str) -> type:
     return Refusal
 
 
-def _checked_helper(helper: Dispatcher) -> Dispatcher:
+def _checked_helper(helper: Any) -> Dispatcher:
     """A user's `numba.njit` function, compiled anew: checked, and with today's constants.
 
     It keeps its options and signatures, and so may allocate.

@@ -11,7 +11,10 @@ from pipeline.kernels.backend import failures
 from pipeline.kernels.backend.lane_types import INDEX, LanesType, RowsType
 from pipeline.kernels.bounds import OUT_OF_RANGE
 
-CHECK_THEMSELVES = ("pipeline.kernels.weights", "pipeline.kernels.trace")
+CHECK_THEMSELVES = [
+    f"pipeline.kernels.{name}"
+    for name in ("weights", "trace", "matrix", "network", "layers", "parameters", "products")
+]
 """These check their arguments once, which spares their loops a check on every row."""
 
 

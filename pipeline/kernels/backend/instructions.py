@@ -11,19 +11,21 @@ from numba.core.typing import signature
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, type_callable
 
-from pipeline.kernels import bounds, callback, generators, maths, sparse
+from pipeline.kernels import bounds, callback, generators, lanes, maths, products, sparse
 from pipeline.kernels.backend.calls import checking
 from pipeline.kernels.backend.checks import emit_check, emit_failure
 from pipeline.kernels.backend.lane_types import (
+    DOUBLE,
     INDEX,
     LanesType,
     MaskType,
     VectorType,
     bits_of,
     mask_of,
+    words_like,
 )
 
-_KINDS: dict[str, Any] = {"L": LanesType.of, "M": MaskType.of, "B": lambda width: types.boolean}
+_KINDS: dict[str, Any] = {"L": LanesType.of, "M": MaskType.of, "B": lambda *_: types.boolean}
 
 
 def _define(function: Any, shape: str, emit: Any) -> None:
@@ -44,7 +46,8 @@ def _define(function: Any, shape: str, emit: Any) -> None:
             width = max(getattr(arg, "width", 1) for arg in args)
             if width == 1 and not ours:
                 return None
-            return signature(*(_KINDS[letter](width) for letter in output + inputs))
+            single = any(getattr(arg, "single", False) for arg in args)
+            return signature(*(_KINDS[letter](width, single) for letter in output + inputs))
 
     infer_global(function, types.Function(Template))
     lower_builtin(function, *[types.Any if ours else VectorType] * len(inputs))(
@@ -52,10 +55,17 @@ def _define(function: Any, shape: str, emit: Any) -> None:
     )
 
 
+def _suffix(kind: Any) -> str:
+    """How the name of an LLVM intrinsic spells a type."""
+    if isinstance(kind, ir.VectorType):
+        return f"v{kind.count}{kind.element.intrinsic_name}"
+    return kind.intrinsic_name
+
+
 def _intrinsic(name: str) -> Callable[..., Any]:
     def emit(builder: Any, *args: Any) -> Any:
         kind = args[0].type
-        suffix = f"v{kind.count}f64" if isinstance(kind, ir.VectorType) else "f64"
+        suffix = _suffix(kind)
         prototype = ir.FunctionType(kind, [kind] * len(args))
         declared = cgutils.get_or_insert_function(
             builder.module, prototype, f"llvm.{name}.{suffix}"
@@ -67,7 +77,7 @@ def _intrinsic(name: str) -> Callable[..., Any]:
 
 def _comparison(symbol: str) -> Callable[..., Any]:
     method = ir.IRBuilder.fcmp_unordered if symbol == "!=" else ir.IRBuilder.fcmp_ordered
-    return lambda builder, a, b: mask_of(builder, method(builder, symbol, a, b))
+    return lambda builder, a, b: mask_of(builder, method(builder, symbol, a, b), a)
 
 
 def _splat(kind: Any, value: float) -> Any:
@@ -75,14 +85,14 @@ def _splat(kind: Any, value: float) -> Any:
 
 
 def _bits(builder: Any, x: Any) -> Any:
-    vector = isinstance(x.type, ir.VectorType)
-    return builder.bitcast(x, ir.VectorType(INDEX, x.type.count) if vector else INDEX)
+    return builder.bitcast(x, words_like(x.type))
 
 
 def _power_of_two(builder: Any, k: Any) -> Any:
     # Adding 2^52 leaves the biased exponent in the low bits, with no float-to-integer conversion.
-    bits = _bits(builder, builder.fadd(k, _splat(k.type, 2.0**52 + 1023)))
-    return builder.bitcast(builder.shl(bits, _splat(bits.type, 52)), k.type)
+    digits, bias = (52, 1023) if getattr(k.type, "element", k.type) == DOUBLE else (23, 127)
+    bits = _bits(builder, builder.fadd(k, _splat(k.type, 2.0**digits + bias)))
+    return builder.bitcast(builder.shl(bits, _splat(bits.type, digits)), k.type)
 
 
 def _exponent(builder: Any, x: Any) -> Any:
@@ -159,6 +169,70 @@ def _type_with_lane(context: Any) -> Any:
 @lower_builtin(maths.with_lane, LanesType, types.int64, types.float64)
 def _with_lane(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     return builder.insert_element(args[0], args[2], args[1])
+
+
+def _lanes_at(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    """A pointer into the first argument, an array, to lanes like the third."""
+    array = context.make_array(sig.args[0])(context, builder, args[0])
+    place = builder.gep(array.data, [args[1]], inbounds=True)
+    return builder.bitcast(place, args[2].type.as_pointer())
+
+
+@type_callable(products.load)
+def _type_load(context: Any) -> Any:
+    return lambda array, at, like: signature(like, array, types.int64, like)
+
+
+@lower_builtin(products.load, types.Array, types.int64, LanesType)
+def _load(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    return builder.load(_lanes_at(context, builder, sig, args), align=4)
+
+
+@type_callable(products.store)
+def _type_store(context: Any) -> Any:
+    return lambda array, at, values: signature(types.none, array, types.int64, values)
+
+
+@lower_builtin(products.store, types.Array, types.int64, LanesType)
+def _store(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    # Without the fence, `where` on what was just loaded becomes a masked store, which AMD's
+    # processors take ten times as long over.
+    values = _intrinsic("arithmetic.fence")(builder, args[2])
+    builder.store(values, _lanes_at(context, builder, sig, args), align=4)
+    return context.get_dummy_value()
+
+
+@type_callable(lanes.prefetch)
+def _type_prefetch(context: Any) -> Any:
+    return lambda array, at: signature(types.none, array, types.int64)
+
+
+@lower_builtin(lanes.prefetch, types.Array, types.int64)
+def _prefetch(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    array, word = context.make_array(sig.args[0])(context, builder, args[0]), ir.IntType(32)
+    place = builder.bitcast(builder.gep(array.data, [args[1]]), cgutils.voidptr_t)
+    prototype = ir.FunctionType(ir.VoidType(), [place.type, word, word, word])
+    declared = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
+    builder.call(declared, [place, word(0), word(3), word(1)])  # to read, to keep close, as data
+    return context.get_dummy_value()
+
+
+@type_callable(products.total)
+def _type_total(context: Any) -> Any:
+    return lambda values: signature(types.float64, values)
+
+
+@lower_builtin(products.total, LanesType)
+def _total(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    """The upper half is added to the lower, until one lane is left."""
+    values = args[0]
+    while (half := values.type.count // 2) > 0:
+        numbers = ir.VectorType(ir.IntType(32), half)
+        halves = (numbers(list(range(first, first + half))) for first in (0, half))
+        values = builder.fadd(*(builder.shuffle_vector(values, values, own) for own in halves))
+    return context.cast(
+        builder, builder.extract_element(values, INDEX(0)), sig.args[0].scalar, types.float64
+    )
 
 
 @type_callable(sparse.combine)

@@ -17,17 +17,20 @@ DOUBLE, INDEX = ir.DoubleType(), ir.IntType(64)
 
 
 class VectorType(types.Type):
+    """With `single`, a lane has 32 bits."""
+
     element: Any
     scalar: Any
     sources: tuple[type, ...]
 
-    def __init__(self, width: int) -> None:
-        self.width = width
-        super().__init__(f"{type(self).__name__.removesuffix('Type')}{width}")
+    def __init__(self, width: int, single: bool = False) -> None:
+        self.width, self.single = width, single
+        super().__init__(f"{type(self).__name__.removesuffix('Type')}{width}{'f' * single}")
 
     @classmethod
-    def of(cls, width: int) -> Any:
-        return cls(width) if width > 1 else cls.scalar
+    def of(cls, width: int, single: bool = False) -> Any:
+        kind = cls(width, single)
+        return kind if width > 1 else kind.scalar
 
     def unify(self, context: Any, other: Any) -> Any:
         return self if isinstance(other, self.sources) else None
@@ -37,13 +40,22 @@ class VectorType(types.Type):
 
 
 class LanesType(VectorType):
-    element, scalar, sources = DOUBLE, types.float64, (types.Float, types.Integer, types.Boolean)
+    sources = (types.Float, types.Integer, types.Boolean)
+    element = property(lambda self: ir.FloatType() if self.single else DOUBLE)
+    scalar = property(lambda self: types.float32 if self.single else types.float64)
 
 
 class MaskType(VectorType):
     """Held as all-ones or all-zeros words: LLVM leaves a tuple with a vector of bits in memory."""
 
-    element, scalar, sources = INDEX, types.boolean, (types.Boolean,)
+    scalar, sources = types.boolean, (types.Boolean,)
+    element = property(lambda self: ir.IntType(32) if self.single else INDEX)
+
+
+def words_like(kind: Any) -> Any:
+    """The LLVM type of integers as wide as these floats, and as many."""
+    word = ir.IntType(64 if getattr(kind, "element", kind) == DOUBLE else 32)
+    return ir.VectorType(word, kind.count) if isinstance(kind, ir.VectorType) else word
 
 
 def bits_of(builder: Any, mask: Any) -> Any:
@@ -52,9 +64,10 @@ def bits_of(builder: Any, mask: Any) -> Any:
     return builder.icmp_signed("<", mask, ir.Constant(mask.type, None)) if vector else mask
 
 
-def mask_of(builder: Any, bits: Any) -> Any:
+def mask_of(builder: Any, bits: Any, compared: Any) -> Any:
+    """The conditions as a mask for values like `compared`."""
     vector = isinstance(bits.type, ir.VectorType)
-    return builder.sext(bits, ir.VectorType(INDEX, bits.type.count)) if vector else bits
+    return builder.sext(bits, words_like(compared.type)) if vector else bits
 
 
 @register_model(LanesType)
@@ -70,7 +83,7 @@ def _broadcast(context: Any, builder: Any, source: Any, target: VectorType, valu
     empty = ir.Constant(context.get_value_type(target), ir.Undefined)
     scalar = context.cast(builder, value, source, target.scalar)
     if isinstance(target, MaskType):
-        scalar = builder.sext(scalar, INDEX)
+        scalar = builder.sext(scalar, target.element)
     first = builder.insert_element(empty, scalar, INDEX(0))
     zeros = ir.Constant(ir.VectorType(ir.IntType(32), target.width), None)
     return builder.shuffle_vector(first, empty, zeros)
@@ -91,10 +104,10 @@ def unbox_attribute(c: Any, owner: Any, name: str, kind: Any) -> Any:
 
 @unbox(LanesType)
 def _unbox_lanes(kind: LanesType, value: Any, c: Any) -> Any:
-    array_type = types.Array(types.float64, 1, "C")
+    array_type = types.Array(kind.scalar, 1, "C")
     array = c.context.make_array(array_type)(c.context, c.builder, c.unbox(array_type, value).value)
     pointer = c.builder.bitcast(array.data, c.context.get_value_type(kind).as_pointer())
-    return NativeValue(c.builder.load(pointer, align=8))
+    return NativeValue(c.builder.load(pointer, align=4))
 
 
 class RowsType(types.Type):
@@ -197,10 +210,20 @@ def _spans(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     return builder.insert_value(args[0], count, 1)
 
 
+def _has_length(kind: Any) -> bool:
+    """A rule's lanes have none, since a result must not depend on how many they are."""
+    return isinstance(kind, RowsType) or (isinstance(kind, LanesType) and kind.single)
+
+
 @infer_global(len)
 class CountRows(AbstractTemplate):
     def generic(self, args: Any, keywords: Any) -> Any:
-        return signature(types.int64, *args) if isinstance(args[0], RowsType) else None
+        return signature(types.int64, *args) if _has_length(args[0]) else None
+
+
+@lower_builtin(len, LanesType)
+def _count_lanes(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    return INDEX(sig.args[0].width)
 
 
 @lower_builtin(len, RowsType)

@@ -47,7 +47,7 @@ def _describer(kind: type) -> Callable[[Any], Any]:
     ways: list[tuple[Any, Callable[[Any], Any]]] = [
         (Struct, _describe_struct),
         (Rows, lambda rows: ("rows", rows.width, rows.fields, issubclass(kind, OneLane))),
-        (LaneValues, lambda values: ("lanes", len(values))),
+        (LaneValues, lambda values: ("lanes", len(values), values.itemsize == 4)),
         (np.ndarray, _describe_array),
         (bool | np.bool_, lambda _: ("scalar", "boolean")),
         (Constant, lambda number: ("constant", int(number))),
@@ -80,8 +80,8 @@ def numba_type(description: Any) -> Any:
             return StructType(owner, {name: numba_type(field) for name, field in fields})
         case "rows", *shape:
             return RowsType(*shape)
-        case "lanes", width:
-            return LanesType(width)
+        case "lanes", *shape:
+            return LanesType(*shape)
         case "array", dtype, dimensions, layout, readonly:
             return types.Array(numba.from_dtype(dtype), dimensions, layout, readonly)
         case "constant", number:
