@@ -1,8 +1,8 @@
 """offtrace: batch evaluation for reinforcement-learning research.
 
 `pipeline.load(path)` opens an experiment's results, `pipeline.run(...)` trains in memory,
-`pipeline.load_plugins(paths)` registers users' components, and `pipeline.Encoder` turns observations
-into features. Each is imported on first use.
+`pipeline.curves(table)` analyses curves from elsewhere, `pipeline.load_plugins(paths)` registers users'
+components, and `pipeline.Encoder` turns observations into features. Each is imported on first use.
 """
 
 import importlib
@@ -11,13 +11,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pipeline.core.plugins import load as load_plugins
     from pipeline.encoding import Encoder
+    from pipeline.results.from_table import curves
     from pipeline.results.training import run
     from pipeline.results.varied import load
 
-__all__ = ["Encoder", "load", "load_plugins", "run"]
+__all__ = ["Encoder", "curves", "load", "load_plugins", "run"]
 
 _HOMES = {
     "Encoder": ("encoding", "Encoder"),
+    "curves": ("results.from_table", "curves"),
     "load": ("results.varied", "load"),
     "load_plugins": ("core.plugins", "load"),
     "run": ("results.training", "run"),

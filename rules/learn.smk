@@ -24,11 +24,14 @@ rule learn_cells:
         "{params.command:q}"
 
 
-# On more than two cores: compile one kernel, beside the others and the first stage.
-use rule learn_cells as compile_kernel with:
+# Train agents, and score them as they go. Each asks for what its `resources` say.
+use rule learn_cells as train_agents with:
     output:
-        runner.marker("compile"),
-    priority: 4
+        runner.marker("agents"),
+    resources:
+        mem_mb=runner.megabytes,
+        runtime=runner.minutes,
+        gpu=runner.gpus,
 
 
 rule learn_policies:

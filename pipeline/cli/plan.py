@@ -40,6 +40,10 @@ def main(options: Namespace) -> None:
     )
     needed = sum(task.bytes for job in jobs for task in job.tasks)
     print(f"Estimated CPU time: {duration(seconds)}, from timing a sample of the work")
+    if cells := sum(task.cells for work in plan.works for task in work.tasks["agents"]):
+        print(
+            f"                    and that of {counted(cells, 'cell')} of agents, which are not timed"
+        )
     print(
         f"Estimated disk:     {size(needed)} more, with {size(shutil.disk_usage(folder).free)} free"
     )
@@ -67,9 +71,10 @@ def _show(work: Work) -> None:
     print(f"  {'learner':<{width}}  settings  cells left to learn  cells left to evaluate")
     for label, grid in experiment.grids.items():
         left = {stage: sum(t.cells for t in tasks[stage] if t.label == label) for stage in tasks}
-        evaluate = left["evaluate"] + left["race"]
-        learn = left["learn"] + left["race"] if experiment.keeps_all else evaluate
-        note = " (about, in a race)" * bool(left["race"])
+        both = left["race"] + left["agents"] + left["learn"] * (not grid.stores_weights)
+        evaluate = left["evaluate"] + both
+        learn = both + left["learn"] * grid.stores_weights if experiment.keeps(label) else evaluate
+        note = " (about, in a race)" * bool(both and experiment.races(label))
         print(f"  {label:<{width}}  {grid.count:>8,}  {learn:>19,}  {evaluate:>22,}{note}")
     print(flush=True)
 

@@ -21,6 +21,7 @@ from pipeline.core.construction import Built, Construction, Record
 from pipeline.core.digests import digest
 from pipeline.core.libraries import is_users
 from pipeline.environments.base import Environment
+from pipeline.environments.unknown import Absent
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.learners.base import Curves, Learned, Training
@@ -39,6 +40,13 @@ class Depth(NamedTuple):
 
 def _unavailable(run: int) -> np.ndarray:
     raise UserError("experience cannot be read while planning; read it when the work is done")
+
+
+def _imported(config: dict[str, Any], label: str) -> Spec | None:
+    """A `Recipe.imported`, if the label is one of curves from elsewhere."""
+    found = config.get("imported", {})
+    own = found.get("digests", {}).get(label)
+    return own and found | {"label": label, "digest": digest(own, found["objective"])}
 
 
 class _Scorer:
@@ -67,9 +75,10 @@ class Experiment:
         self.runs: int = config["runs"]
         self.steps: int = config["steps"]
         self.keeps_all: bool = config["keep_policies"] == "all"
-        self.checkpoints = np.r_[np.arange(0, self.steps, config["checkpoint_every"]), self.steps]
+        regular = np.r_[np.arange(0, self.steps, config["checkpoint_every"]), self.steps]
+        self.checkpoints = np.array(config.get("checkpoints", regular))
         self.grids = {
-            label: Grid(Design.of(config, label), config.get("predict"))
+            label: Grid(Design.of(config, label), config.get("predict"), _imported(config, label))
             for label in config["learners"]
         }
         self._memos: Callable[[int], dict[str, Any]] = functools.lru_cache(16)(lambda run: {})
@@ -91,19 +100,25 @@ class Experiment:
         return sum(grid.count for grid in self.grids.values())
 
     def races(self, label: str) -> bool:
-        return self.config["search"] == "race" and self.grids[label].count > 1
+        grid = self.grids[label]
+        return self.config["search"] == "race" and grid.count > 1 and not grid.imported
 
     def keeps(self, label: str) -> bool:
         """Whether all of a learner's cells get a policy shard. Those without weights are small."""
         return self.keeps_all or not self.grids[label].stores_weights
 
     def new_environment(self) -> Environment:
+        if self.config["environment"] is None:
+            return Absent()
         return copy.deepcopy(self.original) or Environment.create(self.config["environment"])
 
     def new_source(self) -> Source:
         """A source of experience on a new environment. Threads must not share either."""
         source = Source.create(self.config["experience"])
-        source.setup(self.new_environment())
+        if self.config["environment"] is None:
+            source.environment = self.new_environment()
+        else:
+            source.setup(self.new_environment())
         return source
 
     @functools.cached_property
@@ -144,8 +159,9 @@ class Experiment:
 
     @property
     def notes(self) -> list[str]:
-        """Lines that say how a log was read."""
-        return self.config.get("inventory", {}).get("notes", [])
+        """Lines that say how a log, or curves from elsewhere, were read."""
+        found = (self.config.get(key, {}) for key in ("inventory", "imported"))
+        return [line for one in found for line in one.get("notes", [])]
 
     def length(self, run: int) -> int:
         """How many steps a run learns from. That of a log may be shorter than `steps`."""

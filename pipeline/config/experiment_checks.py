@@ -5,7 +5,7 @@ from collections.abc import Iterator, MutableMapping
 from typing import Any
 
 from pipeline.component import Spec, parameters_of
-from pipeline.config import checking, folders
+from pipeline.config import checking, folders, imported
 from pipeline.config.checking import ConfigError, at
 from pipeline.config.conditions import conditions, share_grids
 from pipeline.config.experiment import Experiment
@@ -59,6 +59,49 @@ def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experime
     config = checking.fields(parameters_of(ExperimentSection), written, path)
     del config["vary"]
     check_runs(config, path)
+    place = (*path, "learners")
+    learners = folders.labelled(config["learners"], place, "learners in an experiment")
+    readings = imported.readings_in(learners, place)
+    alone = len(readings) == len(learners) and config["environment"] is None
+    if alone:
+        imported.refuse_learning_keys(checking.mapping(written, path), path)
+    gathered = imported.read(config, readings, alone, path) if readings else None
+    if gathered and alone:
+        first = next(iter(readings.values()))
+        if config["evaluation"]:
+            listed = _objectives(config["evaluation"], (*path, "evaluation"), config)
+            imported.check_objectives(config, listed, path)
+        imported.describe_alone(config, gathered, first["objective"], first["lower_is_better"])
+        check_sizes(config, None, path)
+        source = None
+    else:
+        config["runs"] = config["runs"] or (gathered and gathered.runs)
+        source = _check_learning(config, path, memo)
+        own = {label: section for label, section in learners.items() if label not in readings}
+        _check_sweeps(config, own, seed, path)
+        if gathered:
+            imported.check_objectives(config, config["evaluation"]["objectives"], path)
+            imported.add_learners(config, gathered)
+    if config.get("at_most") and not (
+        config["evaluation"]["objectives"] and len(config["learners"]) > 1
+    ):
+        message = "`until: decided` needs an objective and two learners to compare; give a number"
+        raise ConfigError((*path, "runs"), message)
+    with at(*path, "learners"):
+        experiment = Experiment(name, seed, config)
+        experiment.source, experiment.passed = source or experiment.source, memo
+        limits.check("settings in an experiment", experiment.settings)
+        limits.check("settings x runs in an experiment", experiment.settings * experiment.runs)
+    for label, grid in experiment.grids.items():
+        check_tied_values(grid, (*path, "learners", label))
+        _check_pairings(experiment, label, path)
+    with at(*path):
+        _ = experiment.inputs
+    return experiment
+
+
+def _check_learning(config: Spec, path: Path, memo: Memo) -> Source:
+    """Checks where the learners learn, for how long, and how they are scored."""
     objectives = _objectives(config["evaluation"], (*path, "evaluation"), config)
     config["evaluation"] = {"objectives": objectives}
     if any(Objective.named(spec["name"]).needs_held_out for spec in objectives):
@@ -91,7 +134,7 @@ def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experime
         source.setup(environment)
         if inventory := source.inventory(memo):
             config["inventory"] = inventory._asdict()
-    _check_sizes(config, inventory.lengths if inventory else None, path)
+    check_sizes(config, inventory.lengths if inventory else None, path)
     if config["predict"] is not None:
         place = (*path, "predict")
         config["predict"] = checking.fields(parameters_of(Predict), config["predict"], place)
@@ -101,24 +144,7 @@ def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experime
         raise ConfigError((*path, "search"), "a race needs an objective to rank settings by")
     if config["keep_policies"] == "best" and not objectives:
         raise ConfigError((*path, "keep_policies"), "without an objective, none is best")
-    learners = folders.labelled(
-        config["learners"], (*path, "learners"), "learners in an experiment"
-    )
-    if config.get("at_most") and not (objectives and len(learners) > 1):
-        message = "`until: decided` needs an objective and two learners to compare; give a number"
-        raise ConfigError((*path, "runs"), message)
-    _check_sweeps(config, learners, seed, path)
-    with at(*path, "learners"):
-        experiment = Experiment(name, seed, config)
-        experiment.source, experiment.passed = source, memo
-        limits.check("settings in an experiment", experiment.settings)
-        limits.check("settings x runs in an experiment", experiment.settings * experiment.runs)
-    for label, grid in experiment.grids.items():
-        check_tied_values(grid, (*path, "learners", label))
-        _check_pairings(experiment, label, path)
-    with at(*path):
-        _ = experiment.inputs
-    return experiment
+    return source
 
 
 def check_runs(config: Spec, path: Path) -> None:
@@ -144,7 +170,7 @@ def _check_sweeps(config: Spec, learners: Spec, seed: int, path: Path) -> None:
             config.setdefault("designs", {})[label] = design.links
 
 
-def _check_sizes(config: Spec, lengths: list[int] | None, path: Path) -> None:
+def check_sizes(config: Spec, lengths: list[int] | None, path: Path) -> None:
     """Fills in runs, steps, checkpoint_every and selection_runs."""
     if lengths is not None:
         config["runs"] = config["runs"] or len(lengths)
@@ -219,6 +245,9 @@ def _check_pairings(experiment: Experiment, label: str, path: Path) -> None:
                 else f"{learner.name} learns a policy, but this experiment has `predict`; use "
                 "`name: prediction`, or move this learner to another experiment",
             )
+        if learner.own_process and experiment.config["episodes"]:
+            message = f"{learner.name} has its own loop, which stops by steps; give `steps` alone"
+            raise ConfigError((*path, "episodes"), message)
         with at(*place):
             for owner in variant.classes:
                 owner.check_actions(source.environment)

@@ -45,9 +45,11 @@ def combinations(sweep: Sweep) -> Iterator[tuple[dict[str, type[Component]], Own
                 )
         for chosen in itertools.product(*options.values()):
             owners = sorted(chosen, key=is_users)  # of two with one name, a user's is the one
+            tables = {owner: owner.parameters() for owner in owners}
+            tables[learner] = learner.swept_parameters(sweep)
             yield (
                 dict(zip(options, chosen, strict=True)),
-                {key: (owner, p) for owner in owners for key, p in owner.parameters().items()},
+                {key: (owner, p) for owner, table in tables.items() for key, p in table.items()},
             )
 
 

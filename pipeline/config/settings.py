@@ -10,16 +10,24 @@ import numpy as np
 from pipeline.component import Component, Spec
 from pipeline.config.design import TIMES, Design, Sweep, distinct
 from pipeline.config.parts import Owned, combinations
-from pipeline.config.variants import RESERVED, Factor, Variant, lane_order, repeated
+from pipeline.config.variants import Factor, Variant, lane_order, repeated
 from pipeline.core import limits
 from pipeline.errors import UserError
+from pipeline.learners.base import RESERVED
 
 
 class Grid:
     """All settings of one learner."""
 
-    def __init__(self, design: Design, target: Spec | None = None) -> None:
-        self.design, self.sweep, self._target = design, design.sweep, target
+    def __init__(
+        self, design: Design, target: Spec | None = None, imported: Spec | None = None
+    ) -> None:
+        self.design, self.sweep, self._target, self.imported = (
+            design,
+            design.sweep,
+            target,
+            imported,
+        )
         self._groups = distinct(map(design.group, self.sweep))
         self.variants: list[Variant] = []
         nested = dict.fromkeys(key for key, _ in design.inner.values())
@@ -36,8 +44,8 @@ class Grid:
         self.count = sum(variant.count for variant in self.variants)
         kinds = {(v.learner.stores_weights, v.learner.own_process): v for v in self.variants}
         if len(kinds) > 1:
-            names = " and ".join(variant.learner.name for variant in kinds.values())
-            raise UserError(f"{names} are learners of different kinds; give each its own label")
+            mixed = " and ".join(variant.learner.name for variant in kinds.values())
+            raise UserError(f"{mixed} are learners of different kinds; give each its own label")
         ((self.stores_weights, self.own_process),) = kinds
 
     def _add(self, classes: dict[str, type[Component]], parameters: Owned, chosen: Spec) -> None:
@@ -76,7 +84,9 @@ class Grid:
             factors.sort(key=lambda item: sorted(map(lane_order, item[1].real)))
             factors.append((len(self._groups), Factor(np.zeros(1, np.int64), constant)))
             self.variants.append(
-                Variant(classes, own_parameters, fixed, dict(factors), ties, self._target)
+                Variant(
+                    classes, own_parameters, fixed, dict(factors), ties, self._target, self.imported
+                )
             )
 
     @functools.cached_property

@@ -14,22 +14,8 @@ from pipeline.core.digests import digest
 from pipeline.core.fingerprint import fingerprint
 from pipeline.environments.base import Environment
 from pipeline.experience.behaviours.base import Behaviour
-from pipeline.learners.base import Learner, Recipe
+from pipeline.learners.base import RESERVED, Learner, Recipe
 from pipeline.policies.family import Family
-
-RESERVED = {
-    "run",
-    "online_reward",
-    "training_return",
-    "running_statistics",
-    "ran",
-    "diverged_at",
-    "steps",
-    "weights",
-    "returns",
-    "cut_off",
-    "setting",
-}
 
 
 class Factor(NamedTuple):
@@ -65,11 +51,12 @@ class Variant:
         factors: dict[int, Factor],
         ties: dict[str, str],
         target: Spec | None,
+        imported: Spec | None = None,
     ) -> None:
         self.fixed, self._factors, self._ties = fixed, factors, ties
         self.parameters = parameters
         self.names = sorted((k for k, p in self.parameters.items() if p.is_real), key=lane_order)
-        self.recipe = Recipe(classes, fixed, self.names, target)
+        self.recipe = Recipe(classes, fixed, self.names, target, imported)
         self.learner = cast(type[Learner], classes["name"])
         kinds = {key: p.kind for key, p in parameters.items() if p.kind and p.kind.nested}
         self.nested_specs = {key: fixed[key] for key in kinds if fixed[key]}
@@ -78,7 +65,7 @@ class Variant:
             self.classes += kinds[key].classes_of(spec)
         self.classes += Behaviour.classes_of(target["policy"]) if target else []
         code = [sorted(map(fingerprint, self.classes)), self.learner.outside_code()]
-        self.identity = digest(fixed, self.names, code, target)
+        self.identity = digest(fixed, self.names, code, target, imported and imported["digest"])
         self.most = math.prod(len(factor.rows) for factor in factors.values())
         """The count, but for settings that ties make equal."""
 

@@ -107,6 +107,13 @@ def _flattened(observation: Any, paths: Sequence[Sequence[Any]]) -> list[Any]:
     return [value for part in parts for value in np.ravel(part).tolist()]
 
 
+class Absent(Environment):
+    """Stands where an experiment has only curves from elsewhere, and so no environment at all."""
+
+    simulated = explicit_state = False
+    title, space, actions, horizon = "these curves", Space((0.0,), (0.0,)), 1, 2**62
+
+
 def _check_bounds(prefix: str, low: list[float], high: list[float], what: str) -> None:
     if not low or len(low) != len(high) or np.greater(low, high).any():
         raise UserError(

@@ -22,8 +22,7 @@ class Job:
     threads: int = 1
     memory: int = JOB_BYTES
     seconds: float = 60
-    objective: str = ""
-    """The one whose kernel a job compiles."""
+    gpus: int = 0
     afresh: bool = False
     """Whether a report draws even the figures whose inputs have not changed."""
 

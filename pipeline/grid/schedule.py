@@ -4,10 +4,11 @@ import itertools
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from pipeline.grid import compiling, costs
+from pipeline.grid import costs
 from pipeline.grid.costs import BUFFER_BYTES
 from pipeline.grid.jobs import JOB_BYTES, Job
 from pipeline.grid.varied import VariedWork
@@ -155,12 +156,11 @@ class Schedule:
 
     def _add_stages(self, work: Work) -> tuple[list[str], list[str], list[str]]:
         """Returns the jobs up to the end of generating, of learning, and of evaluating."""
-        generated = self._add_stage(work, "generate", [], [])
-        compiled = self._add_compiling(work)
-        learning = [name for name in compiled if not self.jobs[name].objective]
-        learned = generated + self._add_stage(work, "learn", generated, learning)
-        done = learned + self._add_stage(work, "evaluate", learned, compiled)
-        done += (races := self._add_stage(work, "race", generated, compiled))
+        generated = self._add_stage(work, "generate", [])
+        learned = generated + self._add_stage(work, "learn", generated)
+        evaluated = self._add_stage(work, "evaluate", learned)
+        learned += self._add_agents(work, generated)
+        done = learned + evaluated + (races := self._add_stage(work, "race", generated))
         self.stages[work.experiment.name, "generate"] = generated
         self.stages[work.experiment.name, "learn"] = learned[len(generated) :] + races
         return generated, learned, done
@@ -185,13 +185,31 @@ class Schedule:
         self.full_reports[name] = [] if done else [self._add(full)]
         return report
 
-    def _add_compiling(self, work: Work) -> list[str]:
-        """With two cores or fewer, none would be idle while the stages compile for themselves."""
-        kernels = itertools.islice(compiling.kernels(work), self.cores * (self.cores > 2))
-        return [
-            self._add(Job("compile", work.experiment.name, [], [task], objective=objective))
-            for task, objective in kernels
-        ]
+    def _add_agents(self, work: Work, generated: list[str]) -> list[str]:
+        """On one machine a job shares out its cells among workers, as their length is unknown.
+
+        Where Snakemake has to share out nodes, memory or GPUs, each job has a single worker.
+        """
+        experiment, names = work.experiment, []
+        groups: dict[Any, list[Task]] = {}
+        for task in work.tasks["agents"]:
+            wants = work.prices[task.label][0].profile.resources
+            key = experiment.races(task.label) and task.label, *sorted(wants.items())
+            groups.setdefault(key, []).append(task)
+        for (raced, *asked), tasks in groups.items():
+            wants, profile = dict(asked), work.prices[tasks[0].label][0].profile
+            threads, cells = wants.get("threads", 1), sum(task.cells for task in tasks)
+            workers, count = min(max(self.cores // threads, 1), max(cells, 1)), 1
+            if self.on_cluster:
+                count = min(math.ceil(sum(t.seconds for t in tasks) / LONGEST_SECONDS), MOST_JOBS)
+            elif wants.get("gpu") or (wants.get("mem_mb") and not raced):
+                workers, count = 1, workers
+            for own in filter(None, (tasks[first::count] for first in range(count))):
+                memory, seconds = BASE_BYTES + workers * profile.memory, sum(t.seconds for t in own)
+                job = Job("agents", experiment.name, generated, own, workers * threads, memory)
+                job.seconds, job.gpus = seconds, wants.get("gpu", 0)
+                names.append(self._add(job))
+        return names
 
     def _add_export(self, work: Work, label: str, ends: dict[str, list[str]]) -> str:
         """The job for a learner's array of policies or, with no label, for the experience."""
@@ -207,9 +225,7 @@ class Schedule:
         rule, stage = ("export_policies", "learn") if prices else ("export_experience", "generate")
         return self._add(Job(rule, experiment.name, ends[stage], [task], 1, memory, seconds))
 
-    def _add_stage(
-        self, work: Work, stage: str, earlier: list[str], compiled: list[str]
-    ) -> list[str]:
+    def _add_stage(self, work: Work, stage: str, earlier: list[str]) -> list[str]:
         """Jobs of equal cost. Their number and their length both grow as the root of the work."""
         tasks, source = work.tasks[stage], work.experiment.source
         if not tasks:
@@ -217,7 +233,8 @@ class Schedule:
         seconds = np.array([task.seconds for task in tasks])
         thread_bytes = 2 * BUFFER_BYTES
         if stage != "generate":
-            thread_bytes += max(p.profile.memory for prices in work.prices.values() for p in prices)
+            prices = (price for label in {t.label for t in tasks} for price in work.prices[label])
+            thread_bytes += max(price.profile.memory for price in prices)
         most_threads = max((JOB_BYTES - BASE_BYTES) // thread_bytes, 1)
         in_python = not source.environment.explicit_state and (stage != "learn" or source.online)
         own_workers = stage == "generate" and source.uses_workers
@@ -255,6 +272,6 @@ class Schedule:
             if stage != "race" and not own_workers:
                 threads = min(threads, len(own))
             memory = BASE_BYTES + threads * thread_bytes
-            job = Job(stage, work.experiment.name, after + compiled, own, threads, memory, total)
+            job = Job(stage, work.experiment.name, after, own, threads, memory, total)
             names.append(self._add(job))
         return names

@@ -54,6 +54,7 @@ class Work:
             "learn": [],
             "evaluate": [],
             "race": [],
+            "agents": [],
         }
         self.homes: set[tuple[Path, Path]] = set()
         """Every shard that is of use, with the folder where it belongs."""
@@ -74,10 +75,9 @@ class Work:
         self.current = current = manifest.get("state") == state.digest()
         self.published = current and self._manifest_sound(memo)
         if self.published:
-            unfinished = [
-                t for t in self.tasks["race"] if not manifest["learners"][t.label]["raced"]
-            ]
-            self.tasks["race"] = unfinished
+            for stage in ("race", "agents"):
+                raced = {label for label, entry in manifest["learners"].items() if entry["raced"]}
+                self.tasks[stage] = [task for task in self.tasks[stage] if task.label not in raced]
         for tasks in self.tasks.values():
             tasks.sort(key=lambda task: task.run)
         self.kept = experiment.keeps_all or (self.published and manifest["chosen"] is not None)
@@ -94,7 +94,8 @@ class Work:
         if kind == "performance":
             if self.published:
                 return bool(self.manifest["learners"][label]["performance"])
-            if any(task.label == label for task in self.tasks["evaluate"]):
+            scoring = ("evaluate",) if self.experiment.grids[label].stores_weights else self.tasks
+            if any(task.label == label for stage in scoring for task in self.tasks[stage]):
                 return False
         return ledger.owns(path) and ledger.inputs(path) == self.survey.inputs(path)
 
@@ -118,7 +119,8 @@ class Work:
             self.homes.update((path, self.layout.evaluations(label)) for path in found.paths)
 
     def _add_grid(self, survey: Survey, label: str, state: State) -> None:
-        full, keeps_all = self.experiment.full, self.experiment.keeps_all
+        full, keeps_all = self.experiment.full, self.experiment.keeps(label)
+        grid = self.experiment.grids[label]
         latest: dict[tuple[int, int, int], int] = {}
         for number, run, cells in survey.everything(label):
             state.add(cells)
@@ -129,7 +131,11 @@ class Work:
             stages = {"evaluate": (cells.unevaluated, seconds, 2 * price.returns_bytes(full))}
             stages = stages if self.experiment.objectives else {}
             if keeps_all:
-                stages["learn"] = cells.policies.missing, price.profile.seconds, price.weights_bytes
+                unlearned = survey.unlearned(label, cells)
+                learning = "agents" if grid.own_process else "learn"
+                stages[learning] = unlearned, price.profile.seconds, price.weights_bytes
+                if "evaluate" in stages and not grid.stores_weights:  # learning scores them too
+                    stages["evaluate"] = cells.unevaluated & ~unlearned, *stages["evaluate"][1:]
             for stage, (missing, seconds, size) in stages.items():
                 tasks, wanted = self.tasks[stage], np.flatnonzero(missing)
                 most = price.settings_per_shard(seconds, full)
@@ -173,7 +179,7 @@ class Work:
                     price.returns_bytes(depth) + experiment.keeps_all * price.weights_bytes
                 )
         cells_left = int(left * (light + full))
-        self.tasks["race"].append(
+        self.tasks["agents" if grid.own_process else "race"].append(
             Task(0, seconds, int(size), cells_left, label, span=experiment.runs)
         )
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
-from pipeline.component import DISCRETE, Component, Spec
+from pipeline.component import DISCRETE, Component, Parameter, Spec
 from pipeline.core.libraries import is_users
 from pipeline.environments.base import Environment
 from pipeline.experience.base import Source
@@ -15,6 +15,11 @@ from pipeline.learners.observer import Observer
 from pipeline.policies.acting import Policy
 from pipeline.policies.family import Family
 
+RESERVED = {
+    "run", "setting", "ran", "diverged_at", "steps", "weights", "returns", "cut_off",
+    "online_reward", "training_return", "running_statistics",
+}  # fmt: skip
+"""Fields of stored results, which no parameter can be called."""
 ELSEWHERE = "scored elsewhere"
 """The words in a learner's remarks for scores that our own objectives did not give."""
 
@@ -33,6 +38,8 @@ class Recipe:
     """The real parameters."""
     target: Spec | None = None
     """For a learner that predicts, the experiment's `predict`."""
+    imported: Spec | None = None
+    """For curves from elsewhere: how their files are read, their `label`, and their `digest`."""
 
     def describe(self, values: np.ndarray) -> str:
         """One setting in words, from the values of its real parameters."""
@@ -52,9 +59,9 @@ class Scorer(Protocol):
 
     environment: Environment
     """Where the policies are tested. It is not the one that they learn in."""
-    samples: Mapping[str, int]
+    samples: dict[str, int]
     """The experiment's objectives, each with the number of returns that a checkpoint has."""
-    from_policies: Sequence[str]
+    from_policies: list[str]
     """Those among them that are no curve of the training itself."""
 
     def score(self, objective: str, policy: Policy, step: int) -> Curves:
@@ -144,12 +151,23 @@ class Learner(Component):
     own_process: ClassVar[bool] = False
     """Whether its cells are learned one at a time in worker processes, where each may fail alone."""
 
-    __incidental__: ClassVar[tuple[str, ...]] = ("check", "profile", "outside_code", "libraries")
+    __incidental__: ClassVar[tuple[str, ...]] = (
+        "check",
+        "profile",
+        "outside_code",
+        "libraries",
+        "swept_parameters",
+    )
 
     @classmethod
     def outside_code(cls) -> list[str]:
         """What its results depend on beside its code: versions of libraries, or digests of files."""
         return []
+
+    @classmethod
+    def swept_parameters(cls, sweep: Mapping[str, list[Any]]) -> dict[str, Parameter]:
+        """The parameters that its settings have, in a checked sweep."""
+        return cls.parameters()
 
     @classmethod
     def libraries(cls) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from pipeline.component import DISCRETE, Component
+from pipeline.component import ANY_ACTIONS, DISCRETE, Component, Spec
 from pipeline.core import contracts
 from pipeline.core.libraries import is_users
 from pipeline.environments.base import Environment, frozen
@@ -68,7 +68,20 @@ class Objective(Component):
     from_training: ClassVar[bool] = False
     """Whether its values are a curve that the learner records. If so, it has no `evaluate`."""
 
-    __incidental__: ClassVar[tuple[str, ...]] = ("quantity", "seconds", "probability_seconds")
+    __incidental__: ClassVar[tuple[str, ...]] = (
+        "quantity",
+        "seconds",
+        "probability_seconds",
+        "create",
+    )
+
+    @classmethod
+    def create(cls, spec: Spec) -> Any:
+        return Imported(spec) if spec.get("imported") is True else super().create(spec)
+
+    @classmethod
+    def classes_of(cls, spec: Spec) -> list[type[Component]]:
+        return [Imported] if spec.get("imported") is True else super().classes_of(spec)
 
     @property
     def samples(self) -> int:
@@ -94,6 +107,19 @@ class Objective(Component):
         nor on the other policies.
         """
         raise NotImplementedError
+
+
+class Imported(Objective):
+    """The values in the files, as the program that wrote them scored its runs."""
+
+    action_kinds = ANY_ACTIONS
+
+    def __init__(self, spec: Spec) -> None:
+        """In an experiment that has only curves from elsewhere, it can have any name."""
+        vars(self).update(name=spec["name"], lower_is_better=spec["lower_is_better"])
+
+    def seconds(self) -> float:
+        return 1e-7
 
 
 def score_weights(

@@ -15,9 +15,9 @@ import matplotlib
 from pipeline.core import plugins, tracebacks
 from pipeline.core.digests import digest
 from pipeline.core.sources import module_digest
+from pipeline.core.workers import Crash, Worker
 from pipeline.errors import UserError
 from pipeline.report.figures.saving import Picture, save
-from pipeline.report.workers import Crash, Worker
 from pipeline.results.study import Study
 from pipeline.store import files
 from pipeline.store.manifest import FINDINGS

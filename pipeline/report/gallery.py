@@ -101,7 +101,10 @@ def _objective(study: Study, objective: str) -> Iterator[Drawing | str]:
         make = plot(draw, *given, objective=objective, **options)
         return Drawing("-".join([stem, objective, *given]), caption, make, everyone)
 
-    if all(np.isnan(analysis.curve.value[1:]).all() for analysis in study.analyses(objective)):
+    if all(
+        np.isnan(analysis.curve.value[study.steps > 0]).all()
+        for analysis in study.analyses(objective)
+    ):
         yield "Every estimate is withheld."
         return
     everyone = digest(_returns(study, objective, study))

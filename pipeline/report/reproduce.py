@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ruamel.yaml import YAML
 
 from pipeline.config.design import Design
+from pipeline.config.imported import ANALYSIS
 from pipeline.results.study import Study
 
 PINNED = ("numpy", "numba", "scipy", "gymnasium")
@@ -47,6 +48,8 @@ def recipe(studies: list[Study], written: dict[str, Any] | None = None) -> Recip
     logs = [
         path for one in sources for key in ("files", "test_files") for path in one.get(key) or ()
     ]
+    readings = (study.config.get("imported", {}).get("readings", {}) for study in studies)
+    logs += [reading["files"] for own in readings for reading in own.values()]
     versions, source = manifest["versions"], _repository()
     pins = [f"{package}=={versions[package]}" for package in PINNED if package in versions]
     install = shlex.join([source or "./offtrace", *pins])
@@ -60,12 +63,21 @@ def _section(study: Study) -> dict[str, Any]:
     ranges = section.pop("shorthand", {})
     section.pop("inventory", None)
     section.pop("designs", None)
+    imported = section.pop("imported", {})
     section.pop("stopped_by", None)
     if most := section.pop("at_most", None):
         section["runs"] = {"at_most": most, "until": "decided"}
     section["learners"] = {
-        label: Design.of(study.config, label).section(ranges.get(label, {})) for label in study
+        label: Design.of(study.config, label).section(ranges.get(label, {}))
+        for label in study
+        if label not in imported.get("labels", ())
     }
+    for label, reading in imported.get("readings", {}).items():
+        section["learners"][label] = {key: own for key, own in reading.items() if own is not None}
+    if "environment" not in section:
+        asked = dict(zip(("runs", "steps", "checkpoint_every"), imported["sizes"], strict=False))
+        given = {key: (section | asked).get(key) for key in (*ANALYSIS, "learners")}
+        return {key: value for key, value in given.items() if value is not None}
     return section
 
 

@@ -66,7 +66,11 @@ class Analysis:
             steps, samples = self.learner.store.manifest["light"]
             returns = returns[:, :, np.searchsorted(self.learner.steps, steps), :samples]
         curves = selection.run_curves(self.sign * returns)
-        curves[self.learner.diverged_at[settings, runs] >= 0, -1] = -np.inf
+        diverged_at = self.learner.diverged_at[settings, runs]
+        curves[diverged_at >= 0, -1] = -np.inf
+        if not self.learner.has_weights and self.learner.steps[0] == 0:
+            # Imported curves may begin later than step 0, which is no failure.
+            curves[np.isnan(returns[..., 0, 0]) & (diverged_at != 0), 0] = np.nan
         return self.sign * curves
 
     def is_light(self, settings: Any, runs: slice) -> bool:
@@ -88,8 +92,15 @@ class Analysis:
         return self.sign * np.concatenate([selection.score(some, weights) for some in curves])
 
     def _weights(self, light: bool = False, rank_by: str | None = None) -> np.ndarray:
-        weigh = racing.light_weights if light else selection.score_weights
-        return weigh(len(self.learner.steps), rank_by or self.config["rank_by"])
+        steps, rank_by = self.learner.steps, rank_by or self.config["rank_by"]
+        if light:
+            return racing.light_weights(len(steps), rank_by)
+        return selection.score_weights(len(steps), rank_by, bool(steps[0] == 0))
+
+    def untrained(self, runs: slice) -> np.ndarray:
+        """(runs,): the chosen setting's value at step 0, or NaN where imported curves have none."""
+        first = self.curves([self.chosen], runs)[0, :, 0]
+        return first if self.learner.steps[0] == 0 else np.full_like(first, np.nan)
 
     def evaluated(self, settings: Any, runs: slice, choosing: bool = False) -> Evaluated:
         """Cells that ran, at the checkpoints that all of them have: fewer, if any is light."""

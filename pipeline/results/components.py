@@ -44,9 +44,13 @@ class Components:
 
     @functools.cached_property
     def environment(self) -> "Environment":
+        if self.store.config["environment"] is None:
+            raise UserError(f"{self.store.name} has only curves from elsewhere, and no environment")
         return self.experiment.new_source().environment
 
     def references(self, objective: str) -> list["Reference"]:
+        if self.store.config["environment"] is None:
+            return []
         from pipeline.results.references import references
 
         if objective not in self._references:

@@ -48,7 +48,7 @@ class StoredLearner(Trained):
 
     @property
     def has_weights(self) -> bool:
-        return self.arrays.entry.get("weights", True)
+        return self.arrays.has_weights
 
     @property
     def settings(self) -> np.ndarray:

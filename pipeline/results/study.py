@@ -39,8 +39,8 @@ class Study(Mapping[str, StoredLearner]):
     to be computed. Wherever an objective is optional, the default is the config's first.
     """
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.store = store = Store(path)
+    def __init__(self, path: str | os.PathLike[str] | Store) -> None:
+        self.store = store = path if isinstance(path, Store) else Store(path)
         self.components = Components(store)
         self.path, self.manifest, self.name = store.path, store.manifest, store.name
         self.config, self.objectives = store.config, store.objectives
@@ -189,6 +189,7 @@ class Study(Mapping[str, StoredLearner]):
         found = list(logs.warnings(self.store, self.environment.space)) if logged else []
         if self.config.get("predict") and not (logged or self.store.online):
             found += target.warnings(self.components.experiment, self.experience(0))
+        found += learners.of_imported(self.config)
         for learner in self.values() if self.objectives else ():
             found += learners.warnings([learner.analysis(name) for name in self.objectives])
         return found

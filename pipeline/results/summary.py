@@ -16,7 +16,7 @@ def collapses(analyses: Sequence[Analysis]) -> dict[str, np.ndarray]:
     shown = [analysis for analysis in analyses if not analysis.withheld]
     threshold = intervals.collapse_threshold(
         [a.sign * a.reported_scores for a in shown],
-        np.concatenate([[], *(a.sign * a.reported[:, 0] for a in shown)]),
+        np.concatenate([[], *(a.sign * a.untrained(a.reporting) for a in shown)]),
     )
     return {
         a.learner.label: (
@@ -46,7 +46,7 @@ def pairs(groups: Sequence[Sequence[Analysis]]) -> list[Comparison]:
 
 def gains(analyses: Sequence[Analysis]) -> dict[str, np.ndarray]:
     """Each learner's reporting runs, measured from the untrained score: see `pooled.gains`."""
-    starts = [a.sign * a.curves([a.chosen], slice(None))[0, :, 0] for a in analyses]
+    starts = [a.sign * a.untrained(slice(None)) for a in analyses]
     untrained = np.median(starts, axis=0)
     return {
         a.learner.label: pooled.gains(a.sign * a.reported_scores, untrained[a.reporting])
@@ -86,7 +86,9 @@ def _over_time(analysis: Analysis) -> dict[str, float]:
     """The statistic of the mean over all checkpoints after step 0, where that is not the score."""
     if analysis.config["rank_by"] == "mean":
         return {}
-    means = analysis.reported[:, 1:].mean(axis=1) * (np.nan if analysis.undecided else 1)
+    means = analysis.reported[:, analysis.learner.steps > 0].mean(axis=1) * (
+        np.nan if analysis.undecided else 1
+    )
     return {"over_time": float(intervals.centre(means, analysis.config["interval"]))}
 
 

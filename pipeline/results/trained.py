@@ -72,6 +72,23 @@ class Trained:
         learned = self._inspect(setting, run, reader.observer)
         return reader.array(self.steps, learned.diverged_at[0])
 
+    def layers(
+        self, setting: int = 0, run: int = 0, checkpoint: int = -1
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
+        """A compiled network's layers, first to last: the weights (inputs, outputs), and the bias."""
+        return self._network(setting).layers(self.weights(setting, run)[checkpoint])
+
+    def input_scaling(
+        self, setting: int = 0, run: int = 0, checkpoint: int = -1
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The shift and the scale by which the first of `layers` takes (observation - shift) scale."""
+        return self._network(setting).input_scaling(self.weights(setting, run)[checkpoint])
+
+    def _network(self, setting: int) -> Any:
+        if not hasattr(family := self.family(setting), "layers"):
+            raise UserError(f"{self.label} has no compiled network; `weights` gives what it stored")
+        return family
+
     def metrics(
         self,
         setting: int = 0,

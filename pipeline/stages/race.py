@@ -37,9 +37,11 @@ Provide = Callable[[str, list[Batch]], None]
 """Is given a title, and the batches that are missing at one turn of a race."""
 
 
-def run(context: Context, job: Job) -> None:
+def run(context: Context, job: Job, each: Callable[..., None] | None = None) -> None:
+    """`each` performs a round's batches, in the place of `Context.each`."""
+    perform = each or context.each
     for task in job.tasks:
-        outcome = _race(context, task.label, lambda title, b: context.each(title, _compute, b))
+        outcome = _race(context, task.label, lambda title, b: perform(title, _compute, b))
         path = _decisions(context, task.label)
         with files.temporary(path.parent) as partial:
             partial.write_bytes(pickle.dumps(outcome.standings))

@@ -31,7 +31,7 @@ def run(context: Context, job: Job) -> None:
         context.refresh()
         work = Work(context.survey, memo)
         jobs = Schedule([work], context.threads).jobs
-        jobs = {name: one for name, one in jobs.items() if one.rule in ("compile", *work.tasks)}
+        jobs = {name: one for name, one in jobs.items() if one.rule in work.tasks}
         _perform(context.plan.branch(whole.name, runs, jobs), jobs, context.threads)
         with turn(context):
             publish(context)

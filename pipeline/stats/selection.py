@@ -29,9 +29,12 @@ def run_curves(returns: np.ndarray) -> np.ndarray:
     return np.where(np.isfinite(curves), curves, -np.inf)
 
 
-def score_weights(count: int, rank_by: str = "mean") -> np.ndarray:
-    """Each checkpoint's share in a score. Step 0, the untrained policy, has none."""
-    last = {"mean": count - 1, "final": 1, "last_sixth": -(-count // 6)}[rank_by]
+def score_weights(count: int, rank_by: str = "mean", from_zero: bool = True) -> np.ndarray:
+    """Each checkpoint's share in a score. Step 0, the untrained policy, has none.
+
+    `from_zero` says whether the first checkpoint is at step 0, as it is but for imported curves.
+    """
+    last = {"mean": count - from_zero, "final": 1, "last_sixth": -(-count // 6)}[rank_by]
     return (np.arange(count) >= count - last) / last
 
 
@@ -41,9 +44,10 @@ def score(curves: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     A run that lost any checkpoint after step 0 has failed, and scores -inf.
     """
     weights = score_weights(curves.shape[-1]) if weights is None else weights
-    trained = curves[..., 1:]
+    first = int(not weights[0])
+    trained = curves[..., first:]
     sound = np.isfinite(trained).all(axis=-1, keepdims=True)
-    scores = (np.where(sound, trained, 0) * weights[1:]).sum(axis=-1)
+    scores = (np.where(sound, trained, 0) * weights[first:]).sum(axis=-1)
     return np.where(sound[..., 0], scores, -np.inf)
 
 

@@ -25,7 +25,7 @@ def unbounded(curves: np.ndarray, factor: float) -> np.ndarray:
     quarter of it is above the last. A start at 0 has no size, so the next checkpoint stands in.
     """
     costs = -np.where(np.isfinite(curves).all(axis=1, keepdims=True), curves, 0)
-    start = np.abs(np.where(costs[:, 0] == 0, costs[:, 1], costs[:, 0]))
+    start = np.abs(np.where(costs[:, 0] == 0, costs[:, :2][:, -1], costs[:, 0]))
     quarters = np.array_split(costs, min(costs.shape[1], 4), axis=1)
     peaks = np.array([quarter.max(axis=1) for quarter in quarters])
     rising = (peaks[1:] / STILL_GROWING > peaks[:-1]).all(axis=0) & (len(peaks) > 2)

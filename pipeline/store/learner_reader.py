@@ -9,7 +9,7 @@ import numpy as np
 from pipeline.errors import choices
 from pipeline.store import checksums
 from pipeline.store.cells import Gathered
-from pipeline.store.layout import STANDING
+from pipeline.store.layout import REMARKS, STANDING, optional
 from pipeline.store.reader import Store, UnknownName
 
 EAGER_BYTES = 2**27
@@ -23,7 +23,7 @@ class LearnerStore:
         self.store, self.label, self.steps = store, label, store.steps
         self.entry: dict[str, Any] = store.manifest["learners"][label]
         self.raced: bool = self.entry["raced"]
-        self.has_weights = bool(self.entry["policies"])
+        self.has_weights = self.entry.get("weights", True)
         """Whether it stores checkpoints, and not only their scores."""
         self._gathered: dict[tuple[str, str], Any] = {}
 
@@ -76,6 +76,11 @@ class LearnerStore:
         number = self._numbers[setting, run]
         shard, row = self.cells["weights"][number].tolist() if number >= 0 else (-1, 0)
         return self.store.open(self.entry["policies"][shard])[row] if shard >= 0 else None
+
+    def remarks(self, setting: int, run: int) -> list[str]:
+        """What a learner without weights has said of how it scored the cell."""
+        row = self.stored_policy(setting, run)
+        return [] if row is None else str(optional(row, REMARKS) or "").splitlines()
 
     def weights_checksum(self, setting: int, run: int) -> int:
         """The checksum of the weights that the cell had when it was computed, or 0 if unknown."""

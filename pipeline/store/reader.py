@@ -27,6 +27,9 @@ class Store:
         manifest = manifests.read(Layout(self.path))
         if manifest is None:
             raise UserError(_not_an_experiment(Path(path).expanduser()))
+        self._describe(manifest)
+
+    def _describe(self, manifest: manifests.Manifest) -> None:
         self.manifest = manifest
         self.name: str = manifest["name"]
         self.config: dict[str, Any] = manifest["config"]
@@ -74,6 +77,19 @@ class Store:
         if name is None:
             raise UserError(f"this is not computed yet; run `snakemake {stage}`")
         return self.open(name)
+
+
+class MemoryStore(Store):
+    """Results that lie in no folder. `arrays` stands for the files that the manifest lists."""
+
+    def __init__(self, manifest: manifests.Manifest, arrays: dict[str, np.ndarray]) -> None:
+        self.path, self._arrays = Path(os.devnull), arrays
+        self._describe(manifest | {"report": None})
+        for array in arrays.values():
+            array.flags.writeable = False
+
+    def open(self, name: str) -> np.ndarray:
+        return self._arrays[name]
 
 
 def _plain(array: np.ndarray) -> np.ndarray:

@@ -85,6 +85,10 @@ class Invocation:
 
         self._workflow.dag.summary = summary
 
+    def keep_going(self) -> None:
+        """Like `--keep-going`. It must come before the jobs are scheduled."""
+        self._workflow.execution_settings.keep_going = True
+
     def outputs_to_make(self) -> list[str]:
         return [str(path) for job in self._workflow.dag.needrun_jobs() for path in job.output]
 

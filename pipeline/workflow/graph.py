@@ -84,9 +84,13 @@ class Graph:
     def _layout(self, experiment: str, learner: str | None = None) -> Layout:
         if experiment in self.varied:
             first = self.varied[experiment].works[0].layout.root
-            raise UserError(
-                f"{experiment} has `vary`, so ask for a condition's array, as in {first}"
+            suite = "suite" in self.varied[experiment].index
+            what = (
+                "is a suite, so ask for an experiment's"
+                if suite
+                else "has `vary`, so ask for a condition's"
             )
+            raise UserError(f"{experiment} {what} array, as in {first}")
         work = self.works[experiment]
         if learner is not None and learner not in work.experiment.grids:
             raise UserError(f"the experiment {experiment} has no learner {learner!r}")
@@ -138,6 +142,8 @@ class Graph:
 
     def policies(self, experiment: str, learner: str) -> list[Any]:
         path = self._layout(experiment, learner).all_policies(learner)
+        if path not in self.due:
+            raise UserError(f"{learner} has scores and no weights, so it has no array of policies")
         return self._export(experiment, path, "learn")
 
     def _export(self, experiment: str, path: Path, stage: str) -> list[Any]:

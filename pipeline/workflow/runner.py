@@ -30,8 +30,8 @@ from pipeline.workflow.config_file import find_config
 from pipeline.workflow.graph import FIGURES, STAGES, Graph, nameable
 
 OUR_RULES = (
-    r"(generate|learn|evaluate|aggregate)(_(runs|cells|experience|policies|report))?|all|race"
-    r"|compile_kernel|keep_best|publish|draw_report|(draw_)?full_report|report_figure"
+    r"(generate|learn|evaluate|aggregate)(_(runs|cells|experience|policies|report))?|all|race|until"
+    r"|train_agents|keep_best|publish|draw_report|(draw_)?full_report|report_figure"
     r"|export_(experience|policies)|(experience|policies)_array"
 )
 FORCED = (
@@ -63,9 +63,7 @@ class Runner:
                 self.config = read_config(self.path, self.overrides, self._memo)
             self.results = results_folder(self.config)
             self._plans = scratch_folder(self.results).name
-            self._experiments = [*self.config.experiments, *self.config.varied] * nameable(
-                self.results
-            )
+            self._experiments = self.config.folders * nameable(self.results)
             self._learners = [name for e in self.config.experiments.values() for name in e.grids]
 
     @functools.cached_property
@@ -85,8 +83,10 @@ class Runner:
         for shard in sorted(plan.damaged):
             say(f"offtrace: {shard} is damaged, and will be computed again")
         for work in plan.works:
-            if work.tasks["generate"] and (notes := work.experiment.notes):
-                say("\n  ".join([f"{work.experiment.name}: how its logs are read", *notes]))
+            imports = any(work.experiment.grids[t.label].imported for t in work.tasks["learn"])
+            if (work.tasks["generate"] or imports) and (notes := work.experiment.notes):
+                what = "curves" if imports else "logs"
+                say("\n  ".join([f"{work.experiment.name}: how its {what} are read", *notes]))
         for why in filter(None, (work.why_again() for work in plan.works)):
             say(why)
         if forced:
@@ -94,6 +94,8 @@ class Runner:
         self._owner = True
         atexit.register(gc.freeze)  # spares the exit from collecting all that has been imported
         atexit.register(shutil.rmtree, graph.folder, ignore_errors=True)
+        if any(work.tasks["agents"] for work in plan.works):
+            invocation.keep_going()  # a cell that fails must not stop the other jobs' cells
         invocation.around_jobs(self.start, self.finish)
         invocation.allow_changing_inputs(graph.is_ours)
         invocation.filter_summary(lambda line: not line.startswith(f"{SCRATCH}/"))
@@ -187,6 +189,9 @@ class Runner:
 
     def minutes(self, wildcards: Any, attempt: int) -> int:
         return 2 ** (attempt - 1) * self._jobs(wildcards)[wildcards.job].minutes
+
+    def gpus(self, wildcards: Any) -> int | None:
+        return self._jobs(wildcards)[wildcards.job].gpus or None
 
     def command(self, wildcards: Any, threads: int) -> list[str]:
         """A job's command. It imports the code that the plan digested, and leaves threads to joblib.

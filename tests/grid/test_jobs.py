@@ -11,16 +11,6 @@ def jobs_of(plan, rule):
     return {name: job for name, job in plan.schedule.jobs.items() if job.rule == rule}
 
 
-def test_kernels_are_compiled_side_by_side_only_where_cores_would_be_idle(monkeypatch, tmp_path):
-    monkeypatch.setenv("OFFTRACE_CACHE", str(tmp_path / "cache"))
-    path = studies.write_config(small(learners={"a": ACE, "b": ACE | {"critic": "etd"}}))
-    assert not jobs_of(Plan(path, 2), "compile") and not jobs_of(Plan(path, None), "compile")
-    compiling = jobs_of(plan := Plan(path, 16), "compile")
-    assert sorted(job.objective for job in compiling.values()) == ["", "", "episodic"]
-    assert not any(job.after for job in compiling.values())
-    assert all(compiling.keys() <= set(job.after) for job in jobs_of(plan, "evaluate").values())
-
-
 def test_races_get_cores_in_proportion_to_their_length():
     sizes = {"powers_of_two": [-14, 0]}
     short = ACE | {"alpha_actor": sizes, "alpha_critic": sizes}
@@ -46,7 +36,7 @@ def test_only_short_jobs_that_would_run_in_turn_share_a_process():
 
 
 @pytest.mark.slow
-def test_many_cores_write_the_same_report_and_need_not_compile_twice():
+def test_many_cores_write_the_same_report():
     path = studies.write_config(small())
     studies.finished(
         studies.command(
@@ -59,4 +49,3 @@ def test_many_cores_write_the_same_report_and_need_not_compile_twice():
         for results in ("results", "one")
     )
     assert ours == theirs and "episode.gif" in ours
-    assert not jobs_of(Plan(path, 4, {"results": "again"}), "compile")

@@ -131,7 +131,7 @@ def test_a_crash_costs_one_film_which_can_be_asked_for_again(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setitem(studies.ENVIRONMENT, "NO_SCREEN", "1")
         output = studies.snakemake("full_report", *config)
-    failure = "“A film of an episode” was not drawn: the process that drew it ended with SIGABRT"
+    failure = "“A film of an episode” was not drawn: its process ended with SIGABRT"
     assert failure in output and failure in Page(REPORT / "index.html").text
     before = contents(REPORT)
     assert {"policy_map.pdf", "metric-rho.png"} <= before.keys() and "episode.gif" not in before

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import FunctionType, ModuleType
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -45,6 +45,8 @@ class Agent(Learner):
     """What one cell asks Snakemake for: `threads`, `mem_mb`, `gpu`, and `runtime` in minutes."""
     inputs: ClassVar[tuple[str, ...]] = ()
     """Scripts, data files or folders that `learn` uses. An edit of one trains every cell again."""
+
+    _cell = cast(Any, None)
 
     __incidental__ = ("resources", "input_files")
 
@@ -116,6 +118,8 @@ class Agent(Learner):
         cls, recipe: Recipe, settings: int, source: Source, checkpoints: np.ndarray
     ) -> Profile:
         seconds = max(SECONDS_PER_STEP * cls.slowness * float(checkpoints[-1]), 1.0)
+        if minutes := cls.resources.get("runtime"):
+            seconds = 60 * minutes / 10  # a job's time limit is ten times its estimate
         return Profile(seconds, 10**6 * cls.resources.get("mem_mb", 2000), resources=cls.resources)
 
     @classmethod
@@ -131,7 +135,7 @@ class Agent(Learner):
         """The files that `inputs` stands for. Their paths start at the folder of the agent's file."""
         owner = next(base for base in cls.__mro__ if "inputs" in vars(base))
         home = Path(getattr(inspect.getmodule(owner), "__file__", None) or "./notebook").parent
-        found = []
+        found: list[Path] = []
         for name in [cls.inputs] if isinstance(cls.inputs, str | os.PathLike) else cls.inputs:
             if not (path := (home / Path(name).expanduser()).absolute()).exists():
                 raise tracebacks.mistake_in(cls, f"`inputs` lists {name}, and there is no {path}")

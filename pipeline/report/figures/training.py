@@ -137,8 +137,6 @@ def time_by_episode(
 
 def stored_series(study: Study, analysis: Analysis, run: int) -> dict[str, np.ndarray]:
     """What the chosen setting recorded in a run, by name."""
-    if not analysis.learner.has_weights:
-        return {}
     return series.with_mean_reward(study[analysis.learner.label].series(analysis.chosen, run))
 
 

@@ -1,6 +1,7 @@
 """Warnings about a learner: failed runs, no learning, episodes cut off, and the grid's edge."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,29 @@ def warnings(analyses: list[Analysis]) -> list[str]:
         ):
             objectives.setdefault(sentence, []).append(analysis.objective)
     found = [f"{label}, {listed(names)}: {text}" for text, names in objectives.items()]
+    found += _remarks(analyses)
     return found + [sentence for analysis in analyses for sentence in coverage.warnings(analysis)]
+
+
+def of_imported(config: dict[str, Any]) -> list[str]:
+    """What was amiss in curves from elsewhere, and which they are if they stand beside our own."""
+    imported = config.get("imported", {})
+    labels, found = imported.get("labels", []), list(imported.get("warnings", []))
+    if labels and config["environment"]:
+        found.append(
+            f"{listed(labels)}: scored elsewhere, by the program that wrote the files. Compare "
+            "with the other learners only if its environment and its tests were the same."
+        )
+    return found
+
+
+def _remarks(analyses: list[Analysis]) -> Iterator[str]:
+    """What an agent's cells have said of themselves, in the chosen settings."""
+    learner = analyses[0].learner
+    if not learner.has_weights:
+        cells = ((a.chosen, run) for a in analyses for run in reporting_runs(a))
+        lines = dict.fromkeys(line for cell in cells for line in learner.remarks(*cell))
+        yield from (f"{learner.label}: {line}" for line in lines)
 
 
 def _runs(analysis: Analysis) -> Iterator[str]:
@@ -65,6 +88,8 @@ def unchanged_weights(analysis: Analysis) -> Iterator[str]:
     A step size of 0 asks for that. Weights that are not on disk are not learned again for this.
     """
     parameters, returns = analysis.parameters(analysis.chosen).items(), []
+    if not analysis.learner.has_weights:
+        return
     if any(edges.STEP_SIZE.search(name) and value == 0 for name, value in parameters):
         return
     for run in reporting_runs(analysis):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.report.workers import Crash, Worker
+from pipeline.core.workers import Crash, Worker
 from tests import studies
 
 CALL = Worker.call
@@ -26,7 +26,7 @@ def test_calls_run_in_one_other_process_until_a_crash_and_then_in_a_new_one():
 
 def test_a_worker_ends_with_a_killed_job():
     Path("job.py").write_text(
-        "import time; from pipeline.report.workers import Worker\n"
+        "import time; from pipeline.core.workers import Worker\n"
         "def wait(): print(flush=True); time.sleep(60)\n"
         "if __name__ == '__main__': Worker().call(wait)"
     )

@@ -40,7 +40,7 @@ class Worker:
         except (EOFError, OSError):
             status = self.close()
         cause = signal.Signals(-status).name if status < 0 else f"status {status}"
-        raise Crash(f"the process that drew it ended with {cause}")
+        raise Crash(f"its process ended with {cause}")
 
     def close(self) -> int:
         """End the process, and return its exit status."""

@@ -1,0 +1,235 @@
+"""Agents in stored studies: growth, failures, races, resources and the examples."""
+
+import json
+import os
+import shutil
+import signal
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pipeline
+from pipeline.config.yaml_file import Document
+from pipeline.core.workers import Worker
+from pipeline.errors import UserError
+from pipeline.grid.plan import Plan
+from pipeline.stages import agents
+from tests import studies
+from tests.studies import ROOT, small
+
+CALL = Worker.call
+"""As it is before conftest.py has workers' calls made in this process."""
+PLUGIN = """
+import os
+import time
+
+import numpy as np
+
+from pipeline.plugin import Agent
+
+
+class Noisy(Agent):
+    name = "noisy"
+    level: float = 1.0
+    pause: float = 0.0
+    resources = {}
+    inputs = ()
+
+    def learn(self, env, seed, checkpoints):
+        with open("trained.txt", "a") as log:
+            print(self.level, seed, os.getpid(), os.environ["OMP_NUM_THREADS"], file=log)
+        (self.folder / "model").write_text(str(self.level))
+        time.sleep(self.pause)
+        if self.level == -1 and not os.path.exists("mended"):
+            raise ValueError("no good")
+        if self.level == -2:
+            os.abort()
+        env.reset()
+        for step in checkpoints:
+            for _ in range(10 * bool(step)):
+                env.step(0)
+            yield {"episodic": self.level * step + np.random.normal()}
+"""
+
+
+@pytest.fixture(autouse=True)
+def plugin(monkeypatch):
+    """A worker lasts for one job, so one in this process must forget the job before."""
+    Path("mine.py").write_text(PLUGIN)
+    monkeypatch.setattr(agents, "_context", agents._context.__wrapped__)
+
+
+def section(level=(1, 2), pause=0, **keys):
+    learners = {"noisy": {"name": "noisy", "level": list(level), "pause": pause}}
+    sizes = {"runs": 2, "steps": 30, "checkpoint_every": 10}
+    return small(**{"experience": "online", "features": None, "learners": learners} | sizes | keys)
+
+
+def run(*arguments, stage="evaluate", **keys):
+    Path("trained.txt").write_text("")
+    return studies.run(section(*arguments, **keys), stage, plugins=["mine.py"])
+
+
+def trained():
+    return [line.split() for line in Path("trained.txt").read_text().splitlines()]
+
+
+def test_a_study_has_the_bits_of_a_notebook_and_grows_by_cells():
+    study = run()
+    keys = {
+        key: value for key, value in section().items() if key not in ("environment", "learners")
+    }
+    alone = studies.train("mountain_car", section()["learners"]["noisy"], seed=1, **keys)
+    np.testing.assert_array_equal(study["noisy"].returns("episodic"), alone.returns())
+    assert (study["noisy"].folder(1, 1) / "model").read_text() == "2.0"
+    assert any("scored elsewhere" in warning for warning in study.warnings())
+
+    wider = run([1, 3, 2], runs=3, keep_policies="best")["noisy"]
+    assert sorted(level for level, *_ in trained()) == ["1.0", "2.0", "3.0", "3.0", "3.0"]
+    kept = [wider.setting(level=1), wider.setting(level=2)]
+    np.testing.assert_array_equal(wider.returns("episodic")[kept, :2], alone.returns())
+    assert wider.chosen() == wider.setting(level=3)
+
+    both = {"objectives": ["episodic", "training_return"], "episodes": 3, "max_steps": 200}
+    earned = run(evaluation=both)["noisy"].returns("training_return")
+    assert not trained() and earned[1, 1, :, 0].tolist() == [0, -10, -20, -30]
+    run(evaluation=both | {"episodes": 4})
+    assert len(trained()) == 4  # no policy was kept, so another test takes another training
+    assert len(list(study["noisy"].folder(0, 0).parent.glob("*-earlier1/model"))) == 2
+
+
+def test_an_exception_names_its_line_and_cell_and_costs_no_other(capfd):
+    with pytest.raises(UserError, match="2 of 6 cells failed"):
+        run([1, -1, 2])
+    told = capfd.readouterr().err
+    line = PLUGIN.splitlines().index('            raise ValueError("no good")') + 1
+    assert f"noisy with level=-1.0, pause=0.0 failed: {Path.cwd()}/mine.py, line {line}" in told
+    assert told.count("ValueError: no good") == 1 and "Traceback" not in told
+    Path("mended").touch()
+    assert np.isfinite(run([1, -1, 2])["noisy"].returns("episodic")).all()
+    assert [level for level, *_ in trained()] == ["-1.0", "-1.0"]
+
+
+def test_cells_run_in_other_processes_and_a_crash_costs_one(monkeypatch, capfd):
+    monkeypatch.setattr(Worker, "call", CALL)
+    with pytest.raises(UserError, match="1 of 2 cells failed"):
+        run([-2, 1], runs=1)
+    assert "failed: its process ended with SIGABRT" in capfd.readouterr().err
+    assert len({os.getpid(), *(int(pid) for _, _, pid, _ in trained())}) == 3
+    assert len(list(Path("results/study/evaluations/noisy").iterdir())) == 1
+
+
+def test_a_race_trains_no_cell_twice():
+    raced = run(np.linspace(0, 3, 40).tolist(), runs=8, search="race")["noisy"]
+    cells = [tuple(line[:2]) for line in trained()]
+    assert len(cells) == len(set(cells)) == raced.ran.sum() and not raced.ran.all()
+    assert raced.settings["level"][raced.chosen()] > 2.8
+    run(np.linspace(0, 3, 40).tolist(), runs=8, search="race")
+    assert not trained()
+
+
+def test_random_searches_and_conditions_take_agents():
+    learners = {"noisy": {"name": "noisy", "level": {"uniform": [1, 2]}, "samples": 3}}
+    vary = {"environment": ["mountain_car", "puddle_world"]}
+    varied = run(learners=learners, vary=vary)
+    assert len(trained()) == 12 and len(varied.summary()) == 2
+    assert all((one["noisy"].folder(2, 1) / "model").exists() for one in varied.values())
+
+
+def test_a_listed_input_counts_and_another_file_is_named():
+    Path("data.txt").write_text("1")
+    os.utime("data.txt", (0, 0))
+    reading = PLUGIN.replace("        env.reset()", "        open('data.txt').close(), env.reset()")
+    Path("mine.py").write_text(reading)
+    assert any("reads data.txt" in warning for warning in run([1]).warnings())
+    Path("mine.py").write_text(reading.replace("inputs = ()", "inputs = ('data.txt',)"))
+    assert not any("data.txt" in warning for warning in run([1]).warnings())
+    Path("data.txt").write_text("2")
+    run([1])
+    assert len(trained()) == 2
+
+
+def test_jobs_ask_for_what_the_agent_declares():
+    def jobs(resources, cores):
+        Path("mine.py").write_text(PLUGIN.replace("resources = {}", f"resources = {resources}"))
+        plan = Plan(studies.write_config(section(), plugins=["mine.py"]), cores)
+        return [job for job in plan.schedule.jobs.values() if job.rule == "agents"]
+
+    assert [(job.threads, len(job.tasks), job.gpus) for job in jobs({}, 3)] == [(3, 4, 0)]
+    assert [job.threads for job in jobs({"threads": 2}, 5)] == [4]
+    heavy = {"threads": 4, "mem_mb": 8000, "gpu": 1, "runtime": 90}
+    for cores, count, minutes in ((None, 4, 100), (8, 2, 190)):
+        found = [(j.threads, j.gpus, j.memory // 10**9, j.minutes) for j in jobs(heavy, cores)]
+        assert found == [(4, 1, 8, minutes)] * count
+    with pytest.raises(UserError, match="unknown resource 'gpus'. Did you mean 'gpu'"):
+        jobs({"gpus": 1}, 1)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"episodes": 5}, "stops by steps"),
+        ({"learners": {"a": {"name": ["noisy", "a2c"]}}}, "learners of different kinds"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_any_work(keys, message):
+    with pytest.raises(UserError, match=message):
+        Plan(studies.write_config(section(**keys), plugins=["mine.py"]))
+
+
+def example(name, **changes):
+    shutil.copytree(ROOT / "examples", "examples", dirs_exist_ok=True)
+    data = Document(f"examples/{name}.yaml").data
+    for experiment in data["experiments"].values():
+        experiment |= changes
+    Path("small.yaml").write_text(json.dumps(data))
+    return "small.yaml"
+
+
+def test_the_script_example_reports_what_its_program_wrote():
+    learners = {"script": {"name": "script", "alpha": 0.5}}
+    path = example("script_agent", runs=1, steps=1000, checkpoint_every=500, learners=learners)
+    studies.execute(path)
+    learner = pipeline.load("results/cliff")["script"]
+    ends, returns = np.loadtxt(learner.folder(0, 0) / "episodes.csv", delimiter=",", skiprows=1).T
+    expected = [0, returns[ends <= 500].mean(), returns[ends > 500].mean()]
+    np.testing.assert_allclose(learner.returns("training_return").ravel(), expected)
+    assert not studies.execute(path)
+    with open("examples/tabular_q.py", "a") as program:
+        program.write("print('done')\n")
+    assert sum(task.cells for task in Plan(path).works[0].tasks["agents"]) == 1
+
+
+@pytest.mark.slow
+def test_stable_baselines_learns_beside_a_built_in_learner():
+    pytest.importorskip("stable_baselines3")
+    path = example("sb3", runs=2, steps=2048, checkpoint_every=1024)
+    studies.snakemake("--configfile", path)
+    study = pipeline.load("results/cart_pole")
+    assert {"stable_baselines3", "torch"} <= study.manifest["versions"].keys()
+    assert study["ppo"].returns("episodic")[:, :, -1].mean() > 50  # at random it is about 22
+    assert (study["dqn"].folder(0, 0) / "model.zip").exists()
+    assert not any("overshot" in warning or "elsewhere" in warning for warning in study.warnings())
+    assert "stable_baselines3" in Path("results/cart_pole/report/index.html").read_text()
+
+
+@pytest.mark.slow
+def test_a_kill_loses_only_the_cells_in_flight_and_a_failure_no_other_experiments():
+    Path("trained.txt").touch()
+    path = studies.write_config(section([1, 2, 3, 4], pause=0.5), plugins=["mine.py"])
+    process = studies.command(
+        "evaluate", "--cores", 2, "--configfile", path, start_new_session=True
+    )
+    while len(trained()) < 5 and process.poll() is None:
+        time.sleep(0.05)
+    os.killpg(process.pid, signal.SIGKILL)
+    process.communicate()
+    studies.snakemake("evaluate", "--configfile", path)
+    assert 8 <= len(trained()) <= 10 and {line[3] for line in trained()} == {"1"}
+
+    experiments = {"bad": section([-1]), "good": section([5, 6], pause=0.5), "worse": section([-2])}
+    Path(path).write_text(json.dumps({"plugins": ["mine.py"], "experiments": experiments}))
+    assert "no good" in studies.snakemake("evaluate", "--configfile", path, status=1)
+    assert pipeline.load("results/good")["noisy"].ran.all()
