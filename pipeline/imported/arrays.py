@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 
 from pipeline.core import limits
 from pipeline.errors import UserError
-from pipeline.experience.formats.columns import listed
+from pipeline.experience.formats.columns import listed, refuse_near_twins
 from pipeline.imported.patterns import natural
 
 KEYS = ("learner", "environment", "run")
-NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|inf)")
 CHECKPOINTS = 100
 """The most that are chosen for runs that do not share their steps."""
 NEARLY_ALL = 0.95
@@ -78,10 +78,11 @@ def as_numbers(column: pd.Series) -> pd.Series:
         codes, distinct = pd.factorize(column.map(str, na_action="ignore"))
     texts = [_text(value) for value in distinct]
     if not all(map(NUMBER.fullmatch, texts)):
+        refuse_near_twins(texts, f"the curves' {column.name} is")
         return pd.Series(np.array([*texts, None], object)[codes], column.index, object)
     numbers = np.array([*map(float, texts), np.nan])[codes]
     if (
-        (numbers % 1 == 0).all()
+        (numbers == np.floor(numbers)).all()
         and max(map(len, texts), default=0) < 19
         and abs(numbers).max() < 2**63
     ):
@@ -137,6 +138,7 @@ def _labels(table: pd.DataFrame, name: str) -> tuple[np.ndarray, np.ndarray]:
     merged, texts = pd.factorize(np.array([*map(_text, distinct), ""], object))
     codes = merged[codes]
     _require(table, name, codes != merged[-1], "given in every row")
+    refuse_near_twins(texts[:-1], f"the curves' {name} is")
     return codes, texts[:-1]
 
 
@@ -203,7 +205,7 @@ class _Runs:
         curve, pairs = pd.factorize(setting * len(names) + np.argsort(order)[run], sort=True)
         settings, places = np.divmod(pairs, len(names))
         own = names[order][places].astype(str)
-        self.by_name = len(names) < min(len(pairs), 2 * np.bincount(settings).max())
+        self.by_name = len(names) < min(len(pairs), 2 * int(np.bincount(settings).max()))
         if not self.by_name:
             places = np.arange(len(pairs)) - np.searchsorted(settings, settings)
         limits.check("runs", runs := int(places.max()) + 1)
@@ -282,6 +284,16 @@ def _checkpoints(learners: list[_Runs]) -> tuple[np.ndarray, bool]:
     few = len(steps) <= limits.LIMITS["checkpoints"] and cells <= MOST_VALUES
     shared = few and all(runs.shares(steps) for runs in learners)
     begun = max(runs.first[runs.present].max() for runs in learners)
+    ended = np.median(np.concatenate([runs.last[runs.present] for runs in learners]))
+    for runs in learners:
+        late = runs.present & (runs.first > ended)
+        if late.any() and any(np.median(one.counts[one.present]) > 1 for one in learners):
+            cell = int(late.argmax())
+            raise UserError(
+                f"{runs.run(cell)} begins at step {runs.first[cell]:,}, after most runs have ended "
+                f"(by {ended:,.0f}), so no checkpoint could compare them; leave it out, or count "
+                "all steps in one unit"
+            )
     if not shared:
         zero = int(begun == 0)
         fewest = min(np.median(runs.counts[runs.present]) for runs in learners) - zero
@@ -293,6 +305,7 @@ def _checkpoints(learners: list[_Runs]) -> tuple[np.ndarray, bool]:
 
 def _arranged(learners: dict[str, _Runs], steps: np.ndarray | None) -> Arranged:
     every, notes, warnings = list(learners.values()), [], []
+    chosen = steps is None
     if steps is None:
         steps, shared = _checkpoints(every)
     else:
@@ -322,10 +335,13 @@ def _arranged(learners: dict[str, _Runs], steps: np.ndarray | None) -> Arranged:
         "Each one's last value stands for the rest of its curve.",
     )
     usual = np.median(np.concatenate([runs.first[runs.present] for runs in every]))
+    late = usual if shared else usual + 0.1 * steps[-1]
     warn(
         "Some runs begin late",
-        named(lambda runs: runs.first > usual + 0.1 * steps[-1], lambda runs: runs.first),
-        "A checkpoint before that can have no value for them.",
+        named(lambda runs: runs.first > late, lambda runs: runs.first),
+        "Earlier checkpoints are left out for all runs."
+        if chosen
+        else "They have no value before.",
     )
     warn(
         f"Some runs go on past the last checkpoint, {steps[-1]:,}",

@@ -101,6 +101,14 @@ def test_each_environment_and_learner_has_its_own_parameters():
     assert "a has 3; b has 1" in found["pong"].warnings[0]
 
 
+def test_a_row_without_its_parameter_is_named():
+    table = grid(step=[10, 20, 30])
+    found = arrange(table.assign(alpha=table.alpha.where(table.index > 0)))[None]
+    early, late, missing = found.warnings
+    assert "(alpha=nan), at step 10" in early and "(alpha=0.5), at step 20" in late
+    assert "(alpha=nan) has 1 of 3 runs (it lacks 1, 2)" in missing
+
+
 def test_runs_with_names_of_their_own_line_up_in_order():
     found = arrange(grid().assign(run=lambda table: "id" + (8 + table.index // 3).astype(str)))[
         None
@@ -120,6 +128,11 @@ def test_runs_with_names_of_their_own_line_up_in_order():
         (lambda t: t.assign(loss=t.index / 7), "the column loss changes from step to step"),
         (lambda t: t.assign(epoch=t.step // 10), "the column epoch changes from step to step"),
         (lambda t: t.assign(step=pd.Timestamp(2020, 1, 1)), "step is Timestamp"),
+        (lambda t: t.assign(learner=["Ppo"] + ["ppo"] * 17), "learner is both 'Ppo' and 'ppo'"),
+        (
+            lambda t: pd.concat([t, t[:1].assign(run="Total", step=180)]),
+            "Total .* most runs have ended",
+        ),
         (lambda t: t[:0], "has no rows"),
         (lambda t: t.to_numpy(), "must be a DataFrame"),
     ],

@@ -1,8 +1,9 @@
 """Which columns of a table hold the fields of a transition."""
 
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from pipeline.errors import UserError, choices
 from pipeline.experience.formats.table import Expected, Fields, nesting
@@ -147,6 +148,19 @@ def _refuse_one_of_several(field: str, name: str, names: Sequence[str], place: s
 def listed(names: Sequence[object], most: int = 30) -> str:
     more = f" and {len(names) - most:,} more" * (len(names) > most)
     return ", ".join(str(name)[:60] for name in names[:most]) + more
+
+
+def refuse_near_twins(labels: Iterable[object], holder: str = "the files hold") -> None:
+    """Labels that differ only in case, spacing or Unicode form are more likely slips than two."""
+    spelled: dict[str, object] = {}
+    for label in sorted(labels, key=str):
+        words = unicodedata.normalize("NFKC", str(label)).casefold().rstrip(".").split()
+        twin = spelled.setdefault(" ".join(words), label)
+        if twin != label and len(str(label)) > 1:
+            raise UserError(
+                f"{holder} both {twin!r} and {label!r}. If they are one label, spell them "
+                "alike; if they are two, give them names that differ by more than case or spacing"
+            )
 
 
 def _field(key: str) -> str:

@@ -1,6 +1,5 @@
 """The ranges and labels of a log's observations and actions, and the environment that they imply."""
 
-import unicodedata
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,7 +8,7 @@ import numpy as np
 from pipeline.component import Spec
 from pipeline.core import limits
 from pipeline.errors import UserError
-from pipeline.experience.formats.columns import VECTORS, field_of, listed
+from pipeline.experience.formats.columns import VECTORS, field_of, listed, refuse_near_twins
 from pipeline.experience.log.logged_run import LoggedRun
 from pipeline.experience.log.parsing import Parsed
 from pipeline.spaces import Space, is_bound
@@ -106,15 +105,7 @@ def implied(
 
 def ordered(labels: set[Any]) -> list[Any]:
     """Sorted, so that the order of the rows does not matter. Near twins are refused."""
-    spelled: dict[str, Any] = {}
-    for label in sorted(labels, key=str):
-        words = unicodedata.normalize("NFKC", str(label)).casefold().rstrip(".").split()
-        twin = spelled.setdefault(" ".join(words), label)
-        if twin != label and len(str(label)) > 1:
-            raise UserError(
-                f"the files hold both {twin!r} and {label!r}. If they are one label, spell them "
-                "alike; if they are two, give them names that differ by more than case or spacing"
-            )
+    refuse_near_twins(labels)
     return sorted(labels, key=lambda label: (isinstance(label, str), label))
 
 
