@@ -1,6 +1,7 @@
 """A long table of curves as arrays (settings, runs, checkpoints), on steps that all runs share."""
 
 import re
+import unicodedata
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -94,7 +95,7 @@ def as_numbers(column: pd.Series) -> pd.Series:
 def _text(value: Any) -> str:
     """1.0 is the same label as 1."""
     whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
-    return str(int(value) if whole else value).strip()
+    return unicodedata.normalize("NFC", str(int(value) if whole else value).strip())
 
 
 def _checked(table: pd.DataFrame) -> pd.DataFrame:

@@ -279,7 +279,7 @@ class _Reading:
                 resumed.append(self.sheets[files[index[-1]]].table.place)
             for number, run in enumerate(own):
                 # Several tools write NaN until the first episode has ended.
-                first = int(np.isnan(values[run]).argmin())
+                first = 0 if "time" in rows else int(np.isnan(values[run]).argmin())
                 leading += first
                 runs.append((number, run[first:]))
         if resumed:

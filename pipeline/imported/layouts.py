@@ -38,7 +38,7 @@ HARMLESS = {
 }  # fmt: skip
 """Words beside which one of `RETURNS` is still the return."""
 NOT_RETURNS = {"std", "min", "max", "loss", "len", "length", "var", "sem", "error"}
-MONITOR = {"r", "l", "t"}
+MONITOR = {"r", "l"}
 CHARTED = " - "
 """Between the run and the metric, in the columns of a chart that Weights & Biases exported."""
 
@@ -82,7 +82,7 @@ def read(path: str, asked: Asked) -> Sheet:
         table = file.table(0, expected)
         if sum(CHARTED in name for name in table.names) == max(len(table.names) - 1, 1):
             return _chart(table, asked)
-        if set(map(plain, table.names)) >= MONITOR and not asked.step:
+        if set(map(plain, table.names)) >= MONITOR and asked.step in (None, "l"):
             return _monitor(file, table, asked)
         return _columns(table, asked)
 
@@ -131,7 +131,7 @@ def _leaf(name: str) -> str:
 @functools.lru_cache(4096)
 def _is_usual(name: str) -> bool:
     labels = " ".join(LABELS.values()).split()
-    known = is_step(name) or plain(name) in (*MONITOR, *labels) or CHARTED in name
+    known = is_step(name) or plain(name) in (*MONITOR, "t", *labels) or CHARTED in name
     return known or bool(_words(name) & RETURNS and _words(name) <= RETURNS | HARMLESS)
 
 
@@ -217,20 +217,22 @@ def _monitor(file: LogFile, table: Table, asked: Asked) -> Sheet:
     """Stable-Baselines3's Monitor: an episode's return, its length, and seconds since `t_start`."""
     place, names = table.place, table.names
     value = _named(asked.value or "r", names, "value", place)
-    length, time = (_named(name, names, "step", place) for name in "lt")
-    found = _gathered(table, [value, length, time], [], [])
+    length = _named("l", names, "step", place)
+    time = [name for name in names if plain(name) == "t"][:1]
+    found = _gathered(table, [value, length, *time], [], [])
+    lengths = found.numbers[length][:, 0]
     with file.open() as opened:
         start = re.search(rb't_start"*: *([\d.]+)', opened.read(2**16))
+    # Without a clock, parallel environments are taken to step together.
+    times = found.numbers[time[0]][:, 0] if time else lengths.cumsum()
     columns = {
-        "step": found.numbers[length][:, 0], "value": found.numbers[value][:, 0],
-        "time": found.numbers[time][:, 0] + float(start[1] if start else 0),
-        "blank": found.blank[value], "row": found.rows,
+        "step": lengths, "value": found.numbers[value][:, 0], "blank": found.blank[value],
+        "time": times + float(start[1] if start and time else 0), "row": found.rows,
     }  # fmt: skip
-    if (unknown := np.isnan(columns["step"] + columns["time"]) | columns["blank"]).any():
-        raise UserError(
-            f"{table.where(found.rows[unknown][0])}: {value}, {length} or {time} is empty"
-        )
-    unread = [name for name in names if name not in (value, length, time)]
+    if (unknown := np.isnan(lengths + times) | columns["blank"]).any():
+        empty = " or ".join([value, length, *time])
+        raise UserError(f"{table.where(found.rows[unknown][0])}: {empty} is empty")
+    unread = [name for name in names if name not in (value, length, *time)]
     return Sheet(columns, {}, "the episodes' lengths", value, unread, table)
 
 

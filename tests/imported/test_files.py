@@ -111,7 +111,9 @@ def test_monitor_files_are_merged_by_time():
         )
     table = files.read("{run}/*.monitor.csv").table
     assert table[["step", "value"]].values.tolist() == [[10, 1], [30, 2], [60, 3], [65, 4]]
-    put("b/0.monitor.csv", "r,l,t\n1,1,1\n")
+    for step in (None, "l"):
+        table = files.read(put("b/0.monitor.csv", "r,l\n1,9\n2,4\n"), step).table
+        assert table["step"].tolist() == [9, 13]
     with pytest.raises(UserError, match="lie in different folders"):
         files.read("*/*.monitor.csv")
 
