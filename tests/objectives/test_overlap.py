@@ -6,9 +6,24 @@ from scipy import stats
 
 from pipeline.objectives.base import Objective, Trial
 from pipeline.policies.distributions import Categorical, Normal
-from pipeline.policies.family import Given
+from pipeline.policies.family import Family
 from pipeline.stats import support
 from tests import logs
+
+
+class Fixed(Family):
+    """One policy, whatever the weights."""
+
+    shape = (1,)
+
+    def __init__(self, policy, kind):
+        self.policy, self.kind, self.actions = policy, kind, kind.fields or kind.size
+
+    def table(self, weights, observations, greedy=False):
+        return self.policy(observations)
+
+    def distribution(self, width=1):
+        return self.kind
 
 
 def diagnosed(name, observations, actions, logged, policy, length=1):
@@ -23,7 +38,7 @@ def diagnosed(name, observations, actions, logged, policy, length=1):
     np.savez("train.npz", other=0, **np.load("test.npz"))
     keys = {} if continuous else {"actions": [0, 1, 2]}
     source = logs.source(["train.npz"], test_files=["test.npz"], autoreset="none", **keys)
-    family = Given(policy, Normal(actions.shape[1]) if continuous else Categorical(3))
+    family = Fixed(policy, Normal(actions.shape[1]) if continuous else Categorical(3))
     objective = Objective.create({"name": name})
     objective.setup(Trial(source, family, 0, 0, None))
     scores = objective.evaluate(np.zeros((1, 1)), 0, 1)
