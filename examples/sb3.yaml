@@ -13,6 +13,6 @@ experiments:
       ppo: {name: sb3_ppo, alpha: [0.0003, 0.001]}
       sarsa:
         name: sarsa
-        features: {name: tile_coding, tiles: [4], tilings: 8}
+        features: {name: tile_coding, tiles: [4, 4, 4, 4], tilings: 8}
         alpha: [0.1, 0.5]
         gamma: 0.99

@@ -1,6 +1,5 @@
 """Components: the named, parameterised parts that a config can ask for."""
 
-import contextlib
 import functools
 import importlib
 import inspect
@@ -8,7 +7,6 @@ import os
 import pkgutil
 import sys
 import typing
-from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -78,16 +76,13 @@ class Component(Struct):
     """Its cost against a typical one of its kind. Only the sizes and time limits of jobs use this."""
     nested: ClassVar[bool] = False
     """Whether a learner's section gives this kind a mapping of its own, as it does features."""
-    unshared: ClassVar[tuple[str, ...]] = ()
-    """Parameters that keep their default where a user's part of the learner has one so named."""
     action_kinds: ClassVar[tuple[str, ...]] = ANY_ACTIONS
     """The actions that it works with. An environment with others is refused before any work."""
     _registry: ClassVar[dict[str, Any]]
-    _built_in: ClassVar[dict[str, Any]]
 
     __incidental__: ClassVar[tuple[str, ...]] = (
         "package", "slowness", "_registry", "__init_subclass__", "_check_name", "registered",
-        "named", "exists", "expand", "classes_of", "_built_in", "built_in_first", "action_kinds",
+        "named", "exists", "expand", "classes_of", "action_kinds",
         "check_actions",
     )  # fmt: skip
     """Members that cannot change a number, so that editing them recomputes nothing."""
@@ -95,19 +90,18 @@ class Component(Struct):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if "package" in vars(cls):
-            cls._registry, cls._built_in = {}, {}
+            cls._registry = {}
         if "name" in vars(cls):
             if is_users(cls):
                 contracts.check_class(cls)
                 cls._check_name()
-            else:
-                cls._built_in[cls.name] = cls
             cls._registry[cls.name] = cls
 
     @classmethod
     def _check_name(cls) -> None:
+        """A user's component wins over a built-in one of its name, but not over another user's."""
         known = cls.registered().get(cls.name)
-        if known and (is_users(known) or cls.name in contracts.RESERVED_NAMES):
+        if known and is_users(known):
             # A notebook's cell, or a plugin's file, replaces its own classes when it runs again.
             module = sys.modules.get(known.__module__)
             home = getattr(module, "__file__", None) or "the notebook"
@@ -139,17 +133,6 @@ class Component(Struct):
         for module in _modules(cls.package):
             importlib.import_module(f"{cls.package}.{module}")
         return cls._registry
-
-    @classmethod
-    @contextlib.contextmanager
-    def built_in_first(cls) -> Iterator[None]:
-        """Meanwhile, a name that a user's component has taken over means the built-in one again."""
-        usual = dict(cls._registry)
-        cls._registry.update(cls._built_in)
-        try:
-            yield
-        finally:
-            cls._registry.update(usual)
 
     @classmethod
     def named(cls, name: str) -> type[Self]:

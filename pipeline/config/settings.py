@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from pipeline.component import Component, Spec
+from pipeline.component import REQUIRED, Component, Spec
 from pipeline.config.design import TIMES, Design, Sweep, distinct
 from pipeline.config.parts import Owned, combinations
 from pipeline.config.variants import Factor, Variant, lane_order, repeated
@@ -65,6 +65,11 @@ class Grid:
             for key, (_, parameter) in parameters.items()
             if key not in self.sweep and key not in ties
         }
+        for key in (key for key, default in defaults.items() if default is REQUIRED):
+            owner = parameters[key][0].name  # only a stored section can lack one
+            raise UserError(
+                f"{owner} now needs {key}, so it is not the one that made these results"
+            )
         options = {
             number: _split({axis: self.sweep[axis] for axis in axes}, real, allowed)
             for number, group in enumerate(self._groups)

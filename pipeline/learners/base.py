@@ -8,7 +8,6 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from pipeline.component import DISCRETE, Component, Parameter, Spec
-from pipeline.core.libraries import is_users
 from pipeline.environments.base import Environment
 from pipeline.experience.base import Source
 from pipeline.learners.observer import Observer
@@ -46,12 +45,6 @@ class Recipe:
         given = self.fixed | dict(zip(self.names, values.tolist(), strict=True))
         listed = ", ".join(f"{key}={given[key]}" for key in sorted(given.keys() - {"name"}))
         return f"{self.fixed['name']} with {listed}" if listed else self.fixed["name"]
-
-    def given_to(self, owner: type[Component], given: Spec) -> Spec:
-        """The values for one of `classes`, less those that are meant for a user's part alone."""
-        theirs = {key for one in self.classes.values() if is_users(one) for key in one.parameters()}
-        withheld = () if is_users(owner) else theirs.intersection(owner.unshared)
-        return {key: value for key, value in given.items() if key not in withheld}
 
 
 class Scorer(Protocol):

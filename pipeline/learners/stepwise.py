@@ -244,10 +244,8 @@ class StepLearner(Learner):
         )
 
         def values_for(owner: type[Component]) -> dict[str, Any]:
-            own = recipe.given_to(owner, given)
-            return own | {
-                key: kind.create(own[key]) for key, kind in _nested(owner) if own.get(key)
-            }
+            nested = (pair for pair in _nested(owner) if given.get(pair[0]))
+            return given | {key: kind.create(given[key]) for key, kind in nested}
 
         own: dict[str, Any] = {
             key: block.adopt(Features.over(space, given[key]).in_run(block.seed, block.runs[0]))

@@ -147,7 +147,8 @@ def _training(study: Study) -> Iterator[Drawing]:
         if not name.startswith(training.SECONDS):
             stem = f"training-{name if name.isidentifier() else number}"
             caption = f"While training: {training.words(name)}"
-            yield figure(stem, caption, training.training_curves, name)
+            against = "episode" if study.config["episodes"] else "step"  # whichever all runs share
+            yield figure(stem, caption, training.training_curves, name, None, against)
     if any(name.startswith(training.SECONDS) for name in names):
         yield figure("time_profile", "Where the time went", training.time_profile)
         if training.timed_by_episode(study):

@@ -1,6 +1,5 @@
 """The components behind stored results. They, and Numba, load only when something needs them."""
 
-import contextlib
 import functools
 from typing import TYPE_CHECKING
 
@@ -25,16 +24,10 @@ class Components:
     def experiment(self) -> "Experiment":
         """The checked experiment. Opening results never runs a file, so plugins must be loaded already."""
         from pipeline.config.experiment import Experiment
-        from pipeline.learners.ace.parts import Critic
 
         store = self.store
-        made = functools.partial(Experiment, store.name, store.manifest["seed"], store.config)
         try:
-            with Critic.built_in_first(), contextlib.suppress(UserError):
-                # A user's critic of the same name is not the one that made these results.
-                if (experiment := made()).code["learners"] == store.manifest["code"]["learners"]:
-                    return experiment
-            experiment = made()
+            experiment = Experiment(store.name, store.manifest["seed"], store.config)
             _ = experiment.code
         except UserError as error:
             named = store.manifest["plugins"]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-MOST_POINTS = 200
+MOST_POINTS, STEP_POINTS = 200, 100
 
 
 class Aligned(NamedTuple):
@@ -34,6 +34,26 @@ def align(curve: Callable[[int], np.ndarray], runs: range) -> Aligned:
             counts = np.add.reduceat(known.astype(int), starts[:filled])
             np.divide(totals, counts, out=row[:filled], where=counts > 0)
     return Aligned((starts + stops + 1) / 2, values, window, longest)
+
+
+def align_by_step(
+    episodes: Callable[[int], tuple[np.ndarray, np.ndarray, int]], runs: range, steps: int
+) -> Aligned:
+    """`episodes(run)` gives each episode's value, the step at which it ended, and the run's last step.
+
+    A point is the mean of the episodes that ended since the one before, or else it repeats that
+    one. It is NaN before a run's first episode has ended, and after the run's last step.
+    """
+    x = np.unique(np.linspace(0, steps, STEP_POINTS + 1)[1:].round())
+    values, longest = np.full((len(runs), len(x)), np.nan), 0
+    for row, (own, ends, last) in zip(values, map(episodes, runs), strict=True):
+        known, longest = np.isfinite(own), max(longest, len(own))
+        places = np.searchsorted(x, ends[: len(own)][known]).clip(max=len(x) - 1)
+        counts = np.bincount(places, minlength=len(x))
+        np.divide(np.bincount(places, own[known], len(x)), counts, out=row, where=counts > 0)
+        row[:] = row[np.maximum.accumulate(np.arange(len(x)) * (counts > 0))]
+        row[np.searchsorted(x, last) + 1 :] = np.nan
+    return Aligned(x, values, 1, longest)
 
 
 def with_mean_reward(series: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

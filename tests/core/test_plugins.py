@@ -151,7 +151,6 @@ def test_one_file_adds_every_kind_of_component():
     [
         ("return delta", "return delta +", "invalid syntax"),
         ("Unit, minimum", "Unit, minimun", "ImportError"),
-        ('name = "retrace"', 'name = "etd"', None),
         ("block.trace(", "block.traces(", "AttributeError"),
         ("step.next_x", "step.nxt", "Unknown attribute 'nxt'"),
         ("minimum(step.rho, self.ceiling)", "step.rho if step.rho < 1 else 1.0", "lanes"),
@@ -162,11 +161,11 @@ def test_one_file_adds_every_kind_of_component():
 def test_a_mistake_points_at_the_users_line(old, new, message):
     source = (EXAMPLES / "retrace.py").read_text()
     Path("retrace.py").write_text(source.replace(old, new))
-    line = source[: source.index(old if message else "class Retrace")].count("\n") + 1
+    line = source[: source.index(old)].count("\n") + 1
     with pytest.raises(Exception) as caught:  # noqa: B017, PT011
         studies.run(small(learners={"ace": ACE | {"critic": "retrace"}}), plugins=["retrace.py"])
     told = explain(caught.value)
-    assert told and f"retrace.py, line {line}: " in told and (message or "is taken") in told
+    assert told and f"retrace.py, line {line}: " in told and message in told
     assert len(told) < 600
 
 

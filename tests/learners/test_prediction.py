@@ -168,7 +168,7 @@ def test_mistakes_are_named(chosen, keys, message):
 PLUGIN = """
 from pipeline.component import NonNegative
 from pipeline.learners.ace.critics.td import td_error
-from pipeline.learners.ace.parts import Critic, Emphasis
+from pipeline.learners.ace.parts import Critic
 
 class Mine(Critic):
     name = "td"
@@ -178,40 +178,23 @@ class Mine(Critic):
     def update(self, step, followon):
         self.w.add(self.rate * step.rho * td_error(self.w, step), step.x)
         return 0.0
-
-class Level(Emphasis):
-    name = "level"
-    beta: float = 1.0
-    def update(self, step):
-        return abs(self.beta)
 """
 
 
 @pytest.mark.usefixtures("forget_plugins")
-def test_a_users_td_takes_precedence_and_leaves_stored_studies_alone():
+def test_a_users_td_takes_precedence_and_never_passes_for_the_one_in_stored_results():
     chosen = learner("td", **{"lambda": 0})
     section = TABLES | {"environment": CHAIN, "runs": 2, "keep_policies": "best"}
     section |= {"predict": COLLISION["predict"], "features": "one_hot"}
     studies.run(section | {"learners": {"td": chosen | {"alpha_critic": [0.02, 0.5]}}})
-    before = [pipeline.load("results/study")["td"]._learn(n, 0).weights for n in (0, 1)]
+    before = pipeline.load("results/study").summary()
     Path("mine.py").write_text(PLUGIN)
     pipeline.load_plugins("mine.py")
     mine = train(CHAIN, {"name": "prediction", "rate": 0.02}, **TABLES, debug=True)
     assert_close(mine.weights()[-1], expected(mine.experience(), chosen))
-    after = [pipeline.load("results/study")["td"]._learn(n, 0).weights for n in (0, 1)]
-    np.testing.assert_array_equal(before, after)
-
-
-@pytest.mark.usefixtures("forget_plugins")
-def test_a_users_beta_does_not_reach_tdrc():
-    Path("mine.py").write_text(PLUGIN)
-    pipeline.load_plugins("mine.py")
-    chosen = {"name": "ace", "gamma": 0.9, "alpha_actor": 0.1, "alpha_critic": 0.1}
-    theirs, plain = (
-        train("aliased_states", chosen | own, experience="uniform", steps=60, debug=True)
-        for own in ({"emphasis": "level", "beta": -1}, {"eta": 0})
-    )
-    np.testing.assert_array_equal(theirs.weights(), plain.weights())
+    assert before.equals(pipeline.load("results/study").summary())
+    with pytest.raises(UserError, match="not the one that made these results"):
+        pipeline.load("results/study")["td"].metrics()
 
 
 def test_ace_is_evaluated_on_the_features_that_its_run_drew():

@@ -185,6 +185,20 @@ def test_histories_agree_with_the_stored_series(cliff):
     assert axes.lines[1].get_ydata().tolist() == [13] * 3
 
 
+def test_training_curves_against_steps_hold_the_episodes_that_ended_by_then(cliff):
+    label, steps = next(iter(cliff)), cliff.steps[-1]
+    analysis = cliff.analysis(label)
+    axes = drawn(plots.training_curves, cliff, against="step", learners=[label])
+    x, y = bold(axes)[-1].get_data()
+    expected = []
+    for run in range(cliff.runs)[analysis.reporting]:
+        series = cliff[label].series(analysis.chosen, run)
+        points = np.ceil(series["episode_length"].cumsum() * 100 / steps)
+        latest = points[points <= round(x[-1] * 100 / steps)].max()
+        expected.append(series["episode_reward"][points == latest].mean())
+    assert axes.get_xlabel() == "step" and y[-1] == pytest.approx(np.median(expected))
+
+
 def test_training_curves_have_an_interval_only_where_all_runs_do(cliff):
     runs = [cliff["q"].series(0, run) for run in range(3)]
     line = drawn(plots.training_curves, cliff, "episode_mean_reward").lines[-1]

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from pipeline.errors import UserError, choices
+from pipeline.learners.recorder import MOST_EPISODES
 from pipeline.report.figures import style, ticks
 from pipeline.report.figures.episodes import WORDS, draw_series, finish_series, words
 from pipeline.report.figures.look import Look, Options
@@ -17,6 +18,8 @@ from pipeline.results.study import Study
 from pipeline.stats import series
 
 SECONDS = "seconds_"
+ENDS = "episode_end"
+"""The step at which each episode ended, where several environments are played at once."""
 
 
 def series_names(study: Study, objective: str | None = None) -> list[str]:
@@ -30,6 +33,7 @@ def training_curves(
     study: Study,
     name: str = "episode_reward",
     objective: str | None = None,
+    against: str = "episode",
     **options: Unpack[Options],
 ) -> str:
     """One series of each learner's chosen setting, on the reporting runs.
@@ -42,11 +46,15 @@ def training_curves(
         name: "episode_reward", "episode_mean_reward", "episode_length", or another series that the
             learners store, such as a loss.
         objective: The one that chooses the settings; by default, the config's first.
+        against: "step" draws a series of episodes against steps, so that learners have had equal
+            experience at each point.
         **options: `learners`, `colours`, `labels` and `bare`, as in `Options`.
 
     Returns:
         The caption.
     """
+    if against not in ("episode", "step"):
+        raise UserError(f"against is {against!r}. {choices(against, ['episode', 'step'])}")
     look = Look(options, study)
     analyses = [a for a in look.analyses(study, objective) if name in _names(study, a)]
     if not analyses:
@@ -54,7 +62,17 @@ def training_curves(
     curves = [series.align(_reader(study, a, name), reporting_runs(a)) for a in analyses]
     if all(curve.length == 1 for curve in curves) and name not in WORDS:
         return _bars(axes, look, study, analyses, [name], words(name))
-    if any("episode_length" in _names(study, analysis) for analysis in analyses):
+    note = f"Each learner's chosen setting; {style.methods(analyses)}."
+    # An agent may also yield a value for each checkpoint, beside those of its episodes.
+    per_episode = name in WORDS or any(
+        "episode_length" in _names(study, a) and a.learner.has_weights for a in analyses
+    )
+    if per_episode and against == "step":
+        x, last = "step", int(study.steps[-1])
+        readers = ((_episodes(study, a, name), reporting_runs(a)) for a in analyses)
+        curves = [series.align_by_step(*reader, last) for reader in readers]
+        note += " Each point is the mean of the episodes that ended since the one before."
+    elif per_episode:
         x = "training episode"
     elif max(curve.length for curve in curves) == len(study.steps):
         x, counted = "step", np.arange(1, len(study.steps) + 1)
@@ -66,7 +84,6 @@ def training_curves(
         (draw_series(axis, curve, a.config, look.line(a.learner.label)), look.named(a))
         for a, curve in zip(analyses, curves, strict=True)
     ]
-    note = f"Each learner's chosen setting; {style.methods(analyses)}."
     return finish_series(axis, look, study.name, x, name, note, curves, legend)
 
 
@@ -141,11 +158,29 @@ def stored_series(study: Study, analysis: Analysis, run: int) -> dict[str, np.nd
 
 
 def _names(study: Study, analysis: Analysis) -> list[str]:
-    return list(stored_series(study, analysis, analysis.reporting.start))
+    names = stored_series(study, analysis, analysis.reporting.start)
+    return [name for name in names if name != ENDS]
 
 
 def _reader(study: Study, analysis: Analysis, name: str) -> Callable[[int], np.ndarray]:
-    return lambda run: stored_series(study, analysis, run)[name]
+    return lambda run: stored_series(study, analysis, run).get(name, np.zeros(0))
+
+
+def _episodes(
+    study: Study, analysis: Analysis, name: str
+) -> Callable[[int], tuple[np.ndarray, np.ndarray, int]]:
+    """What `series.align_by_step` takes."""
+
+    def of_run(run: int) -> tuple[np.ndarray, np.ndarray, int]:
+        stored, empty = stored_series(study, analysis, run), np.zeros(0)
+        ends = stored.get(ENDS, stored.get("episode_length", empty).cumsum())
+        last = analysis.learner.diverged_at[analysis.chosen, run]
+        if last < 0:
+            stopped = len(ends) in (study.config["episodes"], MOST_EPISODES)
+            last = ends[-1] if stopped else study.steps[-1]
+        return stored.get(name, empty), ends, int(last)
+
+    return of_run
 
 
 def _bars(

@@ -40,8 +40,6 @@ class EntropyBonus(NoBonus):
 class GradientActor(Actor):
     """`update` sets `gradient[k]` to `gain()` times the gradient in output k, and calls `ascend`."""
 
-    unshared = ("entropy_bonus", "optimizer")
-
     alpha_actor: NonNegative
     entropy_bonus: NonNegative = 0.0
     optimizer: Optimizer | None = None

@@ -19,7 +19,6 @@ class Etd(TraceCritic):
     """
 
     name = "etd"
-    unshared = ("emphasis_decay",)
 
     lambda_: Unit = 0.0
     emphasis_decay: Unit | None = None

@@ -11,7 +11,6 @@ class Tdrc(GradientCritic):
     """TDC with a single step size, whose correction weights are drawn toward zero by `beta`."""
 
     name = "tdrc"
-    unshared = ("beta",)
 
     beta: NonNegative = 1.0
 

@@ -15,8 +15,6 @@ from pipeline.policies.linear import LinearPolicy
 class Followon(Emphasis):
     """An estimate of F, in which `emphasis_decay` may take the place of gamma."""
 
-    unshared = ("emphasis_decay",)
-
     emphasis_decay: Unit | None = None
 
     def __init__(self, **values: Any) -> None:
