@@ -10,6 +10,7 @@ from pipeline.environments.finite import FiniteMdp
 from pipeline.errors import UserError
 from pipeline.experience.behaviours.base import Behaviour
 from pipeline.experience.distances.base import Distance
+from pipeline.experience.target import Target
 from pipeline.features.base import Features
 from pipeline.kernels.compiled import compiled
 from pipeline.kernels.maths import (
@@ -45,6 +46,6 @@ __all__ = [
     "Deviation", "Distance", "Emphasis", "Environment", "Features", "FiniteMdp", "Greedy",
     "Interest", "LinearGaussianFamily", "Net", "NetworkLearner", "NonNegative", "Objective",
     "Optimizer", "Positive", "Rollouts", "Schedule", "Scores", "Sizes", "Softmax", "Space",
-    "StepLearner", "Unit", "UserError", "clip", "clock", "compiled", "cos", "exp", "floor", "log",
+    "StepLearner", "Target", "Unit", "UserError", "clip", "clock", "compiled", "cos", "exp", "floor", "log",
     "maximum", "metric", "minimum", "sin", "sqrt", "tanh", "where",
 ]  # fmt: skip

@@ -227,3 +227,17 @@ def control(rows, states, actions, p):
         )
         first = last
     return q
+
+
+def general_prediction(rows, encode, policy, cumulant, discount, interest, p, active=1):
+    """The last weights of one general value function. The first four arguments read a row."""
+    critic, g, carried = Critic(p, len(encode(rows["observation"][0])), active), 0.0, 0.0
+    for row in rows:
+        if interest(row) or g:
+            pi, b = policy(row)[row["action"]], row["behaviour_probability"]
+            next_g = discount(row) * (not row["terminated"])
+            followon = interest(row) + p.get("emphasis_decay", g) * (g > 0) * carried
+            x, next_x = encode(row["observation"]), encode(row["next_observation"])
+            critic.update(x, next_x, cumulant(row), g, next_g, pi, b, interest(row), followon)
+            g, carried = next_g * (not row["truncated"]), pi / b * followon
+    return critic.w

@@ -17,6 +17,7 @@ ROOT = Path(__file__).parent.parent
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT)}
 TILES = {"name": "tile_coding", "tiles": [4, 4], "tilings": 8}
 ACE = {"name": "ace", "gamma": 0.95, "alpha_actor": [0.01, 0.1], "alpha_critic": 0.1}
+ROOMS = {"predict": "doors", "features": "rooms_tiles"}
 COLLISION = {
     "predict": {"policy": [1, 0], "gamma": 0.9},
     "features": {"name": "random_binary", "size": 6, "active": 3},

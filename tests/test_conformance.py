@@ -11,7 +11,7 @@ import pipeline.gym  # noqa: F401
 from pipeline.cli.catalogue import kinds
 from pipeline.component import REQUIRED
 from pipeline.learners.stepwise import StepLearner
-from tests.studies import TILES, slow_if, train, write_log
+from tests.studies import ROOMS, TILES, slow_if, train, write_log
 
 BUILT_IN = {
     (key, name): component
@@ -32,6 +32,7 @@ WRITTEN = {
     "linear": {"steps": 100},
     "cloning": {"updates": 4},
     "team": {"agent_1": "sarsa", "agent_2": "q_learning", "alpha": 0.1, "gamma": 0.9},
+    "policy_value": {"policy": "uniform"},
     "swarm": {"walkers": 8, "max_epochs": 10},
 }
 ROWS = {"features": [[0.5, n / 23] for n in range(23)], "policy": [[0.1, 0.2, 0.3, 0.4]] * 23}
@@ -39,6 +40,7 @@ PREDICTING = {
     "predict": {"policy": "uniform", "gamma": 0.9},
     "learner": {"name": "prediction", "alpha_critic": 0.1},
 }
+IN_ROOMS = PREDICTING | ROOMS | {"environment": "rooms", "evaluation": None, "debug": True}
 CONTINUOUS = {"experience": "gaussian", "learner": ACE | {"actor": "gaussian"}, "debug": True}
 CONTINUOUS["learner"] |= {"alpha_actor": 1e-6, "alpha_critic": 1e-3}
 SLOW = ("a2c", "virtual_office", "pendulum", "mountain_car_continuous", "aliased_continuous")
@@ -50,6 +52,8 @@ BESIDE = {
     "expert": {"environment": "sandbox", "features": "identity"},
     **dict.fromkeys(["a2c", "online_reward", "training_return"], {"experience": "online"}),
     **dict.fromkeys(["prediction", "value_error", "projected_bellman_error"], PREDICTING),
+    **dict.fromkeys(["rooms", "rooms_tiles", "high_variance", "doors"], IN_ROOMS),
+    "policy_value": {"learner": PREDICTING["learner"]},
     **dict.fromkeys(["pendulum", "mountain_car_continuous", "aliased_continuous"], CONTINUOUS),
     "gaussian": CONTINUOUS | {"environment": "aliased_continuous", "features": "aliased"},
 }
@@ -88,6 +92,9 @@ def experiment(key, name):
                 {"critic": "gq", "alpha_correction": 0.1} if name == "all_actions" else {}
             )
             keys["learner"] = ACE | required | {key: name} | action_values
+            if component.needs_model:
+                keys |= {"environment": "aliased_states", "debug": True}
+                keys["learner"].pop("alpha_critic" if key == "critic" else "", None)
         case "schedule" | "optimizer":
             own = {"actor_schedule" if key == "schedule" else key: written}
             keys |= {"learner": ACE | own, "debug": True}
@@ -95,7 +102,7 @@ def experiment(key, name):
             keys["evaluation"]["objectives"] = [written]
         case "policy" | "behaviour":
             keys["experience"] = {"name": "behaviour", "policy": written}
-        case "experience" | "features":
+        case "experience" | "features" | "predict":
             keys[key] = keys[key] if name == "log" else written
         case "distance":
             keys["experience"] = {"name": "swarm", "distance": written} | WRITTEN["swarm"]

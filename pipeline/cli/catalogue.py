@@ -7,6 +7,7 @@ from pipeline.config.reading import read_plugins
 from pipeline.core import plugins
 from pipeline.environments.base import Environment
 from pipeline.experience.base import Source
+from pipeline.experience.target import Target
 from pipeline.features.base import Features
 from pipeline.learners.base import Learner
 from pipeline.objectives.base import Objective
@@ -31,6 +32,6 @@ def kinds() -> dict[str, type[Component]]:
                         add(name.rpartition("_")[2], parameter.kind)  # as in actor_schedule
 
     roots = [("environment", Environment), ("features", Features), ("experience", Source)]
-    for key, kind in [*roots, ("learner", Learner), ("objective", Objective)]:
+    for key, kind in [*roots, ("predict", Target), ("learner", Learner), ("objective", Objective)]:
         add(key, kind)
     return found

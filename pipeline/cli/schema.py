@@ -21,13 +21,14 @@ from pipeline.config.sections import (
     RUNS,
     ExperimentSection,
     OpenRuns,
-    Predict,
     Top,
     evaluation_options,
 )
 from pipeline.config.sweeps import OPTIONS
 from pipeline.experience.base import Source
 from pipeline.experience.behaviours.base import Behaviour
+from pipeline.experience.target import Target
+from pipeline.experience.targets.policy_value import PolicyValue
 from pipeline.features.base import Features
 from pipeline.learners.base import Learner
 from pipeline.learners.members import AGENT
@@ -61,7 +62,10 @@ def schema() -> dict[str, Any]:
         "features": (_listed(_named(Features)), None),
         "evaluation": (evaluation, None),
         "vary": (_by_label(_union([list[Any], *ranges[:2]])), None),
-        "predict": (_model("Predict", _fields(parameters_of(Predict))), None),
+        "predict": (
+            _union([_model("Predict", _fields(PolicyValue.parameters())), _named(Target)]),
+            None,
+        ),
         "learners": (_by_label(_learner(ranges)), ...),
     }
     experiment = _model("Experiment", _fields(parameters_of(ExperimentSection)) | sections)

@@ -146,7 +146,8 @@ class Experiment:
         return Training(
             variant.recipe, values, runs, self.new_environment(), self.seed,
             self.checkpoints, self.config["episodes"], None if self.source.online else experience,
-            swept=variant.count, scorer=scorer, folder=functools.partial(self.folder, variant),
+            self.new_source, swept=variant.count, scorer=scorer,
+            folder=functools.partial(self.folder, variant),
         )  # fmt: skip
 
     def folder(self, variant: Variant, values: np.ndarray, run: int) -> Path:

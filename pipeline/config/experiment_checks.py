@@ -10,7 +10,7 @@ from pipeline.config.checking import ConfigError, at
 from pipeline.config.conditions import conditions, share_grids
 from pipeline.config.experiment import Experiment
 from pipeline.config.inner_sweeps import INHERITED, InnerSweep
-from pipeline.config.sections import RUNS, ExperimentSection, OpenRuns, Predict, evaluation_options
+from pipeline.config.sections import RUNS, ExperimentSection, OpenRuns, evaluation_options
 from pipeline.config.sweeps import check_sweep, check_tied_values
 from pipeline.config.yaml_file import Path
 from pipeline.core import limits
@@ -136,10 +136,9 @@ def _check_learning(config: Spec, path: Path, memo: Memo) -> Source:
             config["inventory"] = inventory._asdict()
     check_sizes(config, inventory.lengths if inventory else None, path)
     if config["predict"] is not None:
-        place = (*path, "predict")
-        config["predict"] = checking.fields(parameters_of(Predict), config["predict"], place)
-        with at(*place, "policy"):
-            Target.of(config["predict"], environment).check()
+        place = ("predict", "policy") if "policy" in config["predict"] else ("predict",)
+        with at(*path, *place):
+            Target.of(config["predict"], environment).check(environment)
     if config["search"] == "race" and not objectives:
         raise ConfigError((*path, "search"), "a race needs an objective to rank settings by")
     if config["keep_policies"] == "best" and not objectives:

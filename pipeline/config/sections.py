@@ -4,13 +4,13 @@ from typing import Annotated, Any, Literal
 
 from annotated_types import Ge, Gt, Lt
 
-from pipeline.component import Count, Parameter, Positive, Unit, parameters_of
+from pipeline.component import Count, Parameter, Positive, parameters_of
 from pipeline.config.checking import UnknownKey
 from pipeline.config.parts import part_parameters
 from pipeline.environments.base import Environment
 from pipeline.errors import choices
 from pipeline.experience.base import Source
-from pipeline.experience.behaviours.base import Behaviour
+from pipeline.experience.target import Target
 from pipeline.learners.base import Learner
 from pipeline.objectives.base import Objective
 
@@ -28,16 +28,11 @@ class OpenRuns:
     until: Literal["decided"]
 
 
-class Predict:
-    policy: Behaviour
-    gamma: Unit
-
-
 class ExperimentSection:
     environment: Environment | None = None
     features: Any = None
     experience: Source = Source.expand("uniform")
-    predict: Any = None
+    predict: Target | None = None
     runs: Any = None
     steps: Count | None = None
     episodes: Count | None = None

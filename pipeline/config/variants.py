@@ -13,7 +13,7 @@ from pipeline.config.design import TIMES
 from pipeline.core.digests import digest
 from pipeline.core.fingerprint import fingerprint
 from pipeline.environments.base import Environment
-from pipeline.experience.behaviours.base import Behaviour
+from pipeline.experience.target import Target
 from pipeline.learners.base import RESERVED, Learner, Recipe
 from pipeline.policies.family import Family
 
@@ -63,7 +63,7 @@ class Variant:
         self.classes = list(classes.values())
         for key, spec in sorted(self.nested_specs.items()):
             self.classes += kinds[key].classes_of(spec)
-        self.classes += Behaviour.classes_of(target["policy"]) if target else []
+        self.classes += Target.classes_of(Target.expand(target)) if target else []
         code = [sorted(map(fingerprint, self.classes)), self.learner.outside_code()]
         self.identity = digest(fixed, self.names, code, target, imported and imported["digest"])
         self.most = math.prod(len(factor.rows) for factor in factors.values())

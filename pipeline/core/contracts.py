@@ -18,7 +18,18 @@ from pipeline.spaces import Space, is_bound
 
 __incidental__ = True
 
-ESSENTIAL = ("start", "step", "encode", "fill", "update", "evaluate", "between", "build", "at")
+ESSENTIAL = (
+    "start",
+    "step",
+    "encode",
+    "fill",
+    "update",
+    "evaluate",
+    "between",
+    "build",
+    "at",
+    "discount",
+)
 """A component must define whichever of these its kind declares."""
 RESERVED_NAMES = {
     "acrobot", "aliased_states", "cart_pole", "gridworld", "gymnasium", "mountain_car",
@@ -81,6 +92,15 @@ def check_features(features: Any, space: Space) -> None:
     bounds = np.array([space.low, space.high], float)
     for observation in np.where(is_bound(bounds), bounds, np.sign(bounds) * FAR):
         trial.call("encode", observation, features.vector())
+
+
+def check_target(target: Any) -> None:
+    """Refuse a target that does not say how many predictions it has."""
+    count, right = (
+        getattr(target, "count", None),
+        "a whole number above 0, set in the class or in `setup`",
+    )
+    _Trial(target).require(_is_count(count), "count", count, right)
 
 
 def check_learner(learner: Any, actions: int) -> None:

@@ -1,7 +1,7 @@
 """Environments given by a table of transitions."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -94,6 +94,13 @@ def observations_of(mdp: FiniteMdp) -> np.ndarray:
     if shows_states(mdp):
         return states
     return np.array([mdp.observe(tuple(state)) for state in states], np.float64)
+
+
+def leads_to(goals: np.ndarray, moves: Any) -> np.ndarray:
+    """Which states can reach one of the `goals`, where `moves[s, t]` is above 0 if s can move to t."""
+    while (more := goals | (moves @ goals > 0)).sum() > goals.sum():
+        goals = more
+    return goals
 
 
 def draw_states(axes: "Axes", places: Sequence[tuple[float, float]], state: State | None) -> None:

@@ -76,6 +76,8 @@ class Training:
     """Online, a run stops after this many, and later checkpoints repeat its last weights."""
     experience: Callable[[int], np.ndarray] | None
     """Opens a run's transitions. None where the learner acts for itself."""
+    new_source: Callable[[], Source]
+    """Makes the source of the experience, on an environment of its own."""
     observer: Observer | None = None
     swept: int = 1
     """How many settings the whole grid has of this recipe."""

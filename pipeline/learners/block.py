@@ -11,6 +11,7 @@ from pipeline.core.libraries import is_users
 from pipeline.core.streams import stream
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
+from pipeline.experience.base import Source
 from pipeline.experience.target import Target
 from pipeline.features.base import Features
 from pipeline.features.pair import Pair
@@ -59,6 +60,11 @@ class Block:
         self.alarm = Rows(1, width)
         self.target: Target | None = None
         """What to predict."""
+        self.environment: Environment
+        self.new_source: Callable[[], Source]
+        """Makes the source of the experience, for a rule that asks about the behaviour."""
+        self.experience: Callable[[int], np.ndarray] | None = None
+        """Opens a run's transitions. None online, and while a rule's `setup` is only tried."""
         self.seed, self.runs = 0, [0]
         """The experiment's seed, and the run of each trajectory."""
         self._rows: list[Rows] = []

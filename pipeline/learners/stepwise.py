@@ -87,6 +87,7 @@ class StepLearner(Learner):
                     "the action, which stored experience lacks; use `experience: online`"
                 )
         block = Block.for_one_cell(source.environment, source.online)
+        block.new_source = lambda: source
         cls.build(recipe, values[:1], source.environment, block)
 
     @classmethod
@@ -203,6 +204,7 @@ class StepLearner(Learner):
         )
         values = training.values[settings]
         block.seed, block.runs = training.seed, runs if apart else runs[:1]
+        block.new_source, block.experience = training.new_source, training.experience
         learner = cls.build(training.recipe, values, environment, block)
         if any(users_parts(learner)):
             size = family.distribution().size if online else 0
@@ -224,7 +226,7 @@ class StepLearner(Learner):
     ) -> Any:
         """A learner with a lane for each row of `values`. Spare lanes repeat the last row."""
         block.target = Target.of(recipe.target, environment) if recipe.target else None
-        block.distribution = distribution_for(environment)
+        block.environment, block.distribution = environment, distribution_for(environment)
         if not recipe.fixed.get("agents"):
             return cls._agent(recipe, values, environment.space, block)
         team, learners = members(recipe, environment), []

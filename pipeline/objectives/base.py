@@ -127,6 +127,7 @@ def score_weights(
     statistics: np.ndarray | None = None,
 ) -> Scores:  # fmt: skip
     """`evaluate`, with the environment frozen at the running `statistics` that these policies share."""
+    weights = objective.trial.family.tempered(weights)
     weights.flags.writeable = False
     with frozen(objective.trial.environment, statistics):
         scores = objective.evaluate(weights, step, samples)

@@ -1,14 +1,12 @@
 """The exact objective of a finite MDP."""
 
 import functools
-from collections.abc import Callable
-from typing import cast
 
 import numpy as np
 
-from pipeline.environments.finite import FiniteMdp, observations_of, shows_states
+from pipeline.environments.finite import FiniteMdp, observations_of
 from pipeline.errors import UserError
-from pipeline.experience.base import Source
+from pipeline.experience.visits import state_distribution
 from pipeline.kernels.compiled import kernel
 from pipeline.objectives.base import Objective, Scores, Trial
 from pipeline.objectives.rollouts import ReturnObjective
@@ -33,7 +31,7 @@ class Exact(ReturnObjective):
 
     @functools.cached_property
     def distribution(self) -> np.ndarray:
-        return state_distribution(self.trial.source, self.trial.experience)
+        return state_distribution(self.trial.source, self.trial.experience).states
 
     def evaluate(self, weights: np.ndarray, step: int, samples: int) -> Scores:
         returns, values = np.zeros((len(weights), 1)), np.zeros((2, len(self.states)))
@@ -58,45 +56,6 @@ def table_for(objective: Objective, instead: str) -> FiniteMdp:
             f"have; use {instead}"
         )
     return environment
-
-
-def state_distribution(source: Source, experience: Callable[[], np.ndarray]) -> np.ndarray:
-    """Of a finite MDP: the behaviour's own, or the share of a log's rows."""
-    mdp = cast(FiniteMdp, source.environment)
-    behaviour = source.behaviour(observations_of(mdp))
-    if behaviour is None:
-        seen = experience()["observation"]
-        states = seen if shows_states(mdp) else np.array(list(map(mdp.restore, seen)))
-        return np.bincount(states[:, 0].astype(int), minlength=len(mdp.probability)) / len(seen)
-    return stationary_distribution(mdp, behaviour)
-
-
-def stationary_distribution(mdp: FiniteMdp, behaviour: np.ndarray) -> np.ndarray:
-    """The long-run share of steps that start in each state."""
-    from scipy import sparse
-    from scipy.sparse import linalg
-
-    start, probability = mdp.start_probability, behaviour[..., None] * mdp.probability
-    origin = np.indices(probability.shape)[0].ravel()
-    going_on = (probability * ~mdp.terminal).ravel()
-    inflow = sparse.csc_array((going_on, (mdp.next_state.ravel(), origin)), shape=(len(start),) * 2)
-    if mdp.time_limit:
-        visits, alive = np.zeros_like(start), start
-        for _ in range(mdp.time_limit):
-            visits, alive = visits + alive, inflow @ alive
-            if alive.sum() < 1e-17:
-                break
-        return visits / visits.sum()
-
-    # Inverse iteration on the chain with restarts, which also settles where that is periodic or
-    # falls into parts. The restart is a last, extra state.
-    endings = sparse.csc_array((probability * mdp.terminal).sum(axis=(1, 2))[None])
-    chain = sparse.block_array([[inflow, sparse.csc_array(start[:, None])], [endings, None]])
-    solve = linalg.splu((sparse.eye_array(len(start) + 1) - (1 - 1e-9) * chain).tocsc()).solve
-    share = np.r_[start, 0]
-    for _ in range(8):
-        share = solve(share / share.sum())
-    return share[:-1] / share[:-1].sum()
 
 
 @kernel

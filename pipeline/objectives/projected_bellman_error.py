@@ -5,8 +5,9 @@ import functools
 import numpy as np
 
 from pipeline.core import limits
+from pipeline.experience.visits import state_distribution
 from pipeline.objectives.base import Trial
-from pipeline.objectives.exact import state_distribution, table_for
+from pipeline.objectives.exact import table_for
 from pipeline.objectives.value_error import PredictionError, Residuals
 
 
@@ -25,15 +26,19 @@ class ProjectedBellmanError(PredictionError):
         limits.check("states x features in a table", self.states * self.features.size)
 
     def seconds(self) -> float:
-        return 20e-9 + 1e-9 * min(self.states, self.features.size) * self.features.size
+        size = self.features.size
+        return self.target.count * (20e-9 + 1e-9 * min(self.states, size) * size)
 
     @functools.cached_property
-    def residuals(self) -> Residuals:
+    def residuals(self) -> dict[int, Residuals]:
         from scipy import linalg
 
         chain, x = self.chain, self.features.dense(self.chain.observations)
-        root = np.sqrt(state_distribution(self.source, self.trial.experience))[:, None]
-        projection = (root * linalg.orth(root * x)).T
-        a, b = projection @ (x - chain.discounted @ x), projection @ chain.rewards
-        columns = np.tile(np.arange(x.shape[1], dtype=np.uint32), (len(a), 1))
-        return Residuals(columns, np.ascontiguousarray(a), b)
+        d, found = state_distribution(self.source, self.trial.experience).states, {}
+        for k, share in self.shares(d, chain.interests).items():
+            own, root = slice(k * len(x), (k + 1) * len(x)), np.sqrt(share)[:, None]
+            projection = (root * linalg.orth(root * x)).T
+            a = np.ascontiguousarray(projection @ (x - chain.discounted[own, own] @ x))
+            columns = np.tile(np.arange(x.shape[1], dtype=np.uint32), (len(a), 1))
+            found[k] = Residuals(columns, a, projection @ chain.cumulants[own])
+        return found

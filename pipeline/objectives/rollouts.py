@@ -1,11 +1,12 @@
 """Objectives that average the returns of episodes. They differ only in where episodes start."""
 
+import dataclasses
 import functools
 import math
 
 import numpy as np
 
-from pipeline.component import ANY_ACTIONS, Count, Unit
+from pipeline.component import ANY_ACTIONS, Count, Positive, Unit
 from pipeline.core import limits
 from pipeline.core.streams import stream
 from pipeline.errors import UserError
@@ -14,6 +15,7 @@ from pipeline.kernels.lanes import Rows
 from pipeline.objectives import samplers
 from pipeline.objectives.base import Objective, Scores, Trial
 from pipeline.objectives.samplers import Draws, Episodes, Sampler
+from pipeline.policies.family import check_temperature
 from pipeline.policies.linear import LinearFamily
 
 TYPICAL_STEPS = 250
@@ -25,9 +27,12 @@ class ReturnObjective(Objective):
     max_steps: Count = 1000
     greedy: bool = False
     discount: Unit = 1.0
+    temperature: Positive = 1.0
 
     def setup(self, trial: Trial) -> None:
-        super().setup(trial)
+        check_temperature(self.temperature, self.greedy, trial.family)
+        family = trial.family.at_temperature(self.temperature)
+        super().setup(dataclasses.replace(trial, family=family))
         if not trial.family.acts:
             raise UserError(f"{self.name} scores policies; for predictions use value_error")
         limits.check("steps in an evaluation episode", self.max_steps)

@@ -1,4 +1,4 @@
-"""How far predictions lie from the target policy's true values."""
+"""How far predictions lie from their true values."""
 
 import functools
 from typing import NamedTuple
@@ -12,9 +12,10 @@ from pipeline.environments.finite import FiniteMdp
 from pipeline.errors import UserError
 from pipeline.experience.behaviour import Behaving
 from pipeline.experience.target import ValueFamily
+from pipeline.experience.targets.policy_value import PolicyValue
+from pipeline.experience.visits import state_distribution
 from pipeline.kernels.compiled import compiled, kernel
 from pipeline.objectives.base import Objective, Scores, Trial
-from pipeline.objectives.exact import state_distribution
 from pipeline.objectives.true_values import Chain, sampled_values
 
 LARGEST = 1e300
@@ -30,7 +31,10 @@ class Residuals(NamedTuple):
 
 
 class PredictionError(Objective):
-    """The length of `residuals`, which weight states by d, the distribution of the experience."""
+    """The mean over the predictions of the length of their `residuals`.
+
+    These weight a state by its interest and by d, the distribution of the experience.
+    """
 
     lower_is_better = True
     quantity = "error"
@@ -45,7 +49,7 @@ class PredictionError(Objective):
             )
         self.features, self.target = trial.family.features, trial.family.target
         self.source = trial.source
-        if self.source.online:  # the target policy acts
+        if self.source.online and isinstance(self.target, PolicyValue):  # the target policy acts
             self.source = Behaving(policy=self.target.policy)
             self.source.setup(trial.environment)
         if reason := self.source.why_no_states():
@@ -57,13 +61,26 @@ class PredictionError(Objective):
         return Chain(self.trial.environment, self.target)
 
     @functools.cached_property
-    def residuals(self) -> Residuals:
+    def residuals(self) -> dict[int, Residuals]:
+        """Those of each prediction that has `shares`, by its number."""
         raise NotImplementedError
 
+    def shares(self, d: np.ndarray, interests: np.ndarray) -> dict[int, np.ndarray]:
+        """The states' weights, d i / sum(d i), for each prediction with an interest in some of them."""
+        shares = {k: own / own.sum() for k, own in enumerate(d * interests) if own.any()}
+        if not shares:
+            raise UserError(
+                f"{self.target.name} has an interest of 0 in all states that {self.name} weights, "
+                "so there is no error to measure; give it some in a state that the behaviour visits"
+            )
+        return shares
+
     def evaluate(self, weights: np.ndarray, step: int, samples: int) -> Scores:
-        lengths = np.zeros((len(weights), 1))
-        _lengths(np.ascontiguousarray(weights[:, 0]), *self.residuals, lengths[:, 0])
-        return Scores(lengths, {})
+        total, lengths = np.zeros((2, len(weights)))
+        for k, residuals in self.residuals.items():
+            _lengths(np.ascontiguousarray(weights[:, k]), *residuals, lengths)
+            total += lengths
+        return Scores(total[:, None] / len(self.residuals), {})
 
 
 class RootValueError(PredictionError):
@@ -71,6 +88,7 @@ class RootValueError(PredictionError):
 
     That is sqrt(sum of d(s) (w.x(s) - v(s))^2), which is exact on a finite MDP.
     Elsewhere each run draws `states` from d, and v is the mean of `episodes` rollouts from each.
+    Several predictions each weight d by their interest, and their errors are averaged.
     """
 
     name = "value_error"
@@ -83,36 +101,40 @@ class RootValueError(PredictionError):
         super().setup(trial)
         limits.check("evaluation episodes", max(self.states, self.episodes))
         self.exact = isinstance(trial.environment, FiniteMdp)
-        if self.exact and self.target.gamma == 1:
+        if self.exact and not self.target.always_discounts:
             self.chain.check_ends()
 
     def seconds(self) -> float:
         mdp = self.trial.environment
         states = len(mdp.probability) if isinstance(mdp, FiniteMdp) else self.states
-        return 20e-9 + 1e-9 * states * self.features.active
+        return self.target.count * (20e-9 + 1e-9 * states * self.features.active)
 
     @functools.cached_property
-    def residuals(self) -> Residuals:
+    def residuals(self) -> dict[int, Residuals]:
         if self.name not in self.trial.memo:
             self.trial.memo[self.name] = self.truth()
-        observations, d, v = self.trial.memo[self.name]
-        indices, values = self.features.sparse(observations)
-        return Residuals(indices, np.sqrt(d)[:, None] * values, np.sqrt(d) * v)
+        observations, shares, v = self.trial.memo[self.name]
+        (indices, values), found = self.features.sparse(observations), {}
+        for k, share in shares.items():
+            own = share > 0
+            root = np.sqrt(share[own])
+            found[k] = Residuals(indices[own], root[:, None] * values[own], root * v[k, own])
+        return found
 
-    def truth(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Observations, with d and v at each."""
+    def truth(self) -> tuple[np.ndarray, dict[int, np.ndarray], np.ndarray]:
+        """Observations, with each prediction's `shares` and true values there."""
         trial = self.trial
         if self.exact:
-            d = state_distribution(self.source, trial.experience)
-            return self.chain.observations[d > 0], d[d > 0], self.chain.values()[d > 0]
+            d, chain = state_distribution(self.source, trial.experience).states, self.chain
+            return chain.observations, self.shares(d, chain.interests), chain.values()
         starts, steps = (
             stream(trial.seed, trial.run, f"{self.name} {use}") for use in ("starts", "steps")
         )
         states = self.source.states(self.states, starts, trial.experience)
-        observations, v = sampled_values(
+        observations, interests, v = sampled_values(
             trial.environment, self.target, states, self.episodes, steps
         )
-        return observations, np.full(len(v), 1 / len(v)), v
+        return observations, self.shares(np.ones(self.states), interests), v
 
 
 @kernel

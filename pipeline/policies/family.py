@@ -1,5 +1,6 @@
 """What stored weights mean: a family turns each array of them into a policy."""
 
+import copy
 import functools
 from collections.abc import Sequence
 from typing import Any, Self
@@ -30,6 +31,20 @@ class Family:
     """Bytes for one weight."""
     fixed_batch = False
     """Whether each number of observations compiles anew, so that it should always get the same."""
+    temperature = 1.0
+    """Divides a softmax's preferences. A family applies it either in `tempered` or in `table`."""
+
+    def at_temperature(self, temperature: float) -> Self:
+        """These policies with their preferences divided. Give it weights that it has `tempered`."""
+        if temperature == 1:
+            return self
+        other = copy.copy(self)
+        other.temperature = temperature
+        return other
+
+    def tempered(self, weights: np.ndarray) -> np.ndarray:
+        """Weights (..., *shape), with the temperature worked in where the preferences are linear."""
+        return weights
 
     def in_run(self, seed: int, run: int) -> Self:
         """Draw, in place, whatever differs from run to run, such as random features."""
@@ -81,7 +96,8 @@ class GaussianFamily(Family):
 class Unweighted(Family):
     """Policies that have no weights. Where others have an array of weights, each has its `Policy`.
 
-    Objectives therefore score them as they do checkpoints. `greedy` makes no difference to them.
+    Objectives therefore score them as they do checkpoints. `greedy` and a temperature make no
+    difference to them.
     """
 
     shape = ()
@@ -99,10 +115,29 @@ class Unweighted(Family):
         return self._distribution
 
 
+def divided(weights: np.ndarray, temperature: float) -> np.ndarray:
+    """They stay finite, even on the way to diverging."""
+    with np.errstate(over="ignore"):
+        return np.nan_to_num(weights / temperature)
+
+
+def check_temperature(temperature: float, greedy: bool, family: Family) -> None:
+    """Refuse a temperature where there is no softmax for it to change."""
+    if not 0 < temperature < np.inf:
+        raise UserError(f"temperature is {temperature}; it should be a number above 0")
+    if temperature != 1 and (greedy or family.continuous):
+        found = "a greedy policy" if greedy else "a policy over continuous actions"
+        raise UserError(
+            f"temperature is {temperature}, but {found} has no softmax whose preferences it could "
+            "divide; leave it out"
+        )
+
+
 class Checkpoint(Policy):
     """The policy of one array of `weights`. With `greedy` it takes the best action.
 
-    Ties are broken at random, and the best continuous action is the mean.
+    Ties are broken at random, and the best continuous action is the mean. A softmax's preferences
+    are divided by `temperature`.
     """
 
     def __init__(
@@ -113,12 +148,16 @@ class Checkpoint(Policy):
         greedy: bool = False,
         seed: int | None = None,
         statistics: np.ndarray | None = None,
+        temperature: float = 1.0,
     ) -> None:
         if not np.isfinite(weights).all():
             raise UserError("this run had diverged by this checkpoint; choose an earlier one")
-        self.family: Any = family
+        check_temperature(temperature, greedy, family)
+        self.family: Any = family.at_temperature(temperature)
         self.weights, self.greedy = np.array(weights), greedy
-        table = functools.partial(family.table, self.weights, greedy=greedy)
+        table = functools.partial(
+            self.family.table, self.family.tempered(self.weights), greedy=greedy
+        )
         super().__init__(environment, table, family.distribution(), statistics, seed)
 
     def _gaussian(self, seen: np.ndarray) -> Sequence[np.ndarray]:

@@ -12,7 +12,7 @@ from pipeline.kernels.maths import any_lane, exp_below_709, fma, maximum, where
 from pipeline.kernels.sparse import Binary
 from pipeline.kernels.weights import Weights
 from pipeline.policies.distributions import Categorical, Distribution
-from pipeline.policies.family import Family
+from pipeline.policies.family import Family, divided
 
 
 class LinearPolicy(Struct):
@@ -104,6 +104,9 @@ class LinearFamily(Linear):
     def __init__(self, kind: type[LinearPolicy], features: Features, actions: int) -> None:
         self.kind, self.features, self.actions = kind, features, actions
         self.shape = (actions, features.size)
+
+    def tempered(self, weights: np.ndarray) -> np.ndarray:
+        return weights if self.temperature == 1 else divided(weights, self.temperature)
 
     def policy(self, features: Features, weights: Any, greedy: bool) -> LinearPolicy:
         return (Greedy if greedy else self.kind)(features, weights, self.actions)

@@ -6,7 +6,7 @@ from pipeline.features.base import Observation
 from pipeline.kernels.compiled import Struct, kernel
 from pipeline.kernels.lanes import Rows
 from pipeline.kernels.network import Architecture, Network, split
-from pipeline.policies.family import Family
+from pipeline.policies.family import Family, divided
 from pipeline.policies.linear import Greedy, LinearPolicy, tabulate
 
 
@@ -43,6 +43,14 @@ class NetworkFamily(Family):
     def __init__(self, kind: type[LinearPolicy], architecture: Architecture) -> None:
         self.kind, self.architecture = kind, architecture
         self.shape, self.actions = (architecture.stored,), architecture.outputs
+
+    def tempered(self, weights: np.ndarray) -> np.ndarray:
+        if self.temperature == 1:
+            return weights
+        (*_, inputs, outputs), end = self.architecture.sizes, self.architecture.parameters
+        last_layer, weights = slice(end - (inputs + 1) * outputs, end), np.array(weights)
+        weights[..., last_layer] = divided(weights[..., last_layer], self.temperature)
+        return weights
 
     def policy(self, batch: int, greedy: bool) -> tuple[Network, LinearPolicy]:
         """An empty network, and its policy."""

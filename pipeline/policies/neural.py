@@ -31,7 +31,7 @@ class NeuralFamily(_Neural):
     ) -> np.ndarray:
         logits = self.outputs(weights, observations)
         shortfall = logits - logits.max(axis=1, keepdims=True)
-        odds = shortfall == 0 if greedy else np.exp(shortfall)
+        odds = shortfall == 0 if greedy else np.exp(shortfall / self.temperature)
         return odds / odds.sum(axis=1, keepdims=True)
 
 

@@ -153,9 +153,11 @@ class Trained:
         checkpoint: int = -1,
         greedy: bool = False,
         seed: int | None = None,
+        temperature: float = 1.0,
     ) -> "Policy":
         """A checkpoint as a function from a Gymnasium observation to an action.
 
+        A softmax policy's preferences are divided by `temperature`.
         Where a wrapper keeps running statistics of observations, the policy takes raw observations,
         and applies the statistics that were stored with the checkpoint.
         """
@@ -177,7 +179,7 @@ class Trained:
                     "not the one that was learned; run snakemake to bring the results up to date",
                     stacklevel=2,
                 )
-        return Checkpoint(family, weights, environment, greedy, seed, statistics)
+        return Checkpoint(family, weights, environment, greedy, seed, statistics, temperature)
 
     def play(
         self,

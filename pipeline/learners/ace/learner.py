@@ -2,14 +2,20 @@
 
 from typing import Any, cast
 
+import numpy as np
+
 from pipeline.component import ANY_ACTIONS, Unit
+from pipeline.environments.finite import FiniteMdp
 from pipeline.errors import UserError
+from pipeline.experience.base import Source
 from pipeline.features.base import Features, Observation
 from pipeline.kernels.compiled import Constant
 from pipeline.kernels.lanes import Rows
 from pipeline.kernels.maths import where
 from pipeline.kernels.metrics import metric
+from pipeline.learners.ace.model import Model, NoModel
 from pipeline.learners.ace.parts import Actor, Critic, Emphasis, Interest, Step
+from pipeline.learners.base import Profile, Recipe
 from pipeline.learners.block import Block, Transition
 from pipeline.learners.schedules.base import Schedule, clock
 from pipeline.learners.stepwise import StepLearner
@@ -52,10 +58,37 @@ class Ace(StepLearner):
         x = own.vector() if own else self.policy.x
         self.pair, self.online = block.pair(features, x, features.vector()), Constant(block.online)
         self.interest = self.interest.rule()
+        self.model = self._model(block)
         for part in (self.interest, self.emphasis, self.critic, self.actor):
             part.setup(block, self.pair.features, self.policy)
         self.actor_clock = clock(self.actor_schedule, self.actor)
         self.critic_clock = clock(self.critic_schedule, self.critic)
+
+    def _model(self, block: Block) -> NoModel:
+        """The finite MDP under the policy, which a critic and an emphasis that need it share."""
+        parts: dict[str, Any] = {"critic": self.critic, "emphasis": self.emphasis}
+        needing = {role: part for role, part in parts.items() if part.needs_model}
+        if not needing:
+            return NoModel()
+        if "emphasis" in needing and getattr(self.critic, "emphasis_decay", None) is not None:
+            raise UserError(f"emphasis {self.emphasis.name} takes no emphasis_decay; leave it out")
+        role, first = next(iter(needing.items()))
+        model = Model(
+            f"{role} {first.name}", block, self.policy, self.gamma, self.interest, self.normalize
+        )
+        for part in needing.values():
+            part.model = model
+        return model
+
+    @classmethod
+    def profile(
+        cls, recipe: Recipe, settings: int, source: Source, checkpoints: np.ndarray
+    ) -> Profile:
+        profile, mdp = super().profile(recipe, settings, source, checkpoints), source.environment
+        solves = any(getattr(part, "needs_model", False) for part in recipe.classes.values())
+        if solves and isinstance(mdp, FiniteMdp):  # each step evaluates the policy in every state
+            return profile._replace(seconds=profile.seconds * (1 + len(mdp.probability) / 2))
+        return profile
 
     def behave(self, observation: Observation) -> Rows:
         self.pair.look(observation)
@@ -78,6 +111,7 @@ class Ace(StepLearner):
             g, next_g, rho, interest, weighted_interest,
         )  # fmt: skip
 
+        self.model.update(step)
         followon = self.critic_clock.scale(self.emphasis).update(step)
         emphasis = (1.0 - self.eta) * interest + where(self.eta > 0.0, self.eta * followon, 0.0)
         metric("rho", rho)

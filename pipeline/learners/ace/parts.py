@@ -25,11 +25,12 @@ class Step(NamedTuple):
     """Or, if continuous, a tuple of floats."""
     behaviour_probability: float
     reward: float
+    """In prediction, the cumulant."""
     first: bool
     g: Lanes
-    """0 on an episode's first step, else gamma."""
+    """0 on an episode's first step, else the previous step's `next_g`."""
     next_g: Lanes
-    """0 if the episode terminated, else gamma."""
+    """0 if the episode terminated, else the discount."""
     rho: Lanes
     interest: Lanes
     weighted_interest: Lanes
@@ -37,6 +38,9 @@ class Step(NamedTuple):
 
 
 class Part(Component):
+    needs_model: ClassVar[bool] = False
+    """Whether ACE gives this critic or emphasis a `self.model` of the finite MDP, before `setup`."""
+
     def setup(self, block: Block, features: Features, policy: LinearPolicy) -> None:
         """Get storage from `block`, in plain Python.
 

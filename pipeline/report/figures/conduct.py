@@ -81,12 +81,14 @@ def typical(
     diverged_at = int(learner.diverged_at[chosen, run])
     checkpoint = _last_sound(study, diverged_at)
     spec = study.experiment.objectives[analysis.objective]
-    greedy = spec.get("greedy", False)
+    greedy, temperature = spec.get("greedy", False), spec.get("temperature", 1.0)
     note = (
         f"The median reporting run (run {run}) at step {study.steps[checkpoint]:,}"
         f"{', before it diverged' * (diverged_at >= 0)}{', greedy' * greedy}"
+        + f", at temperature {temperature:g}"
+        * (temperature != 1)
     )
-    policy = learner.policy(chosen, run, checkpoint, greedy)
+    policy = learner.policy(chosen, run, checkpoint, greedy, temperature=temperature)
     max_steps = min(spec.get("max_steps", MOST_STEPS), MOST_STEPS)
     return Typical(policy, f"{study.name}: {look.name(learner.label)}", note, max_steps)
 

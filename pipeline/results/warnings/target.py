@@ -15,7 +15,7 @@ def warnings(experiment: Experiment, transitions: np.ndarray) -> Iterator[str]:
     source, seen = experiment.source, transitions["observation"][:MOST_ROWS]
     if (behaviour := source.behaviour(seen)) is None:
         return
-    target = Target.of(experiment.config["predict"], source.environment).policy
+    target = Target.of(experiment.config["predict"], source.environment)
     if source.environment.continuous_actions:
         bounded = isinstance(source.distribution(), BoxUniform)
         if bounded and not isinstance(target.distribution_for(source.environment), BoxUniform):
@@ -25,10 +25,11 @@ def warnings(experiment: Experiment, transitions: np.ndarray) -> Iterator[str]:
                 "behaviour."
             )
         return
-    uncovered = (target.table(seen, source.environment) > 0) & (behaviour == 0)
-    for row, action in np.argwhere(uncovered)[:1]:
+    policies, _ = target.at_states(seen, source.environment)
+    for k, row, action in np.argwhere((policies > 0) & (behaviour == 0))[:1]:
+        whose = f"policy of prediction {k}" if target.count > 1 else "target policy"
         yield (
-            f"the target policy may take action {action} at {seen[row].tolist()}, which the "
+            f"the {whose} may take action {action} at {seen[row].tolist()}, which the "
             "behaviour never takes there. No learner can then find its true values; give the "
             "behaviour some probability of every action that the target takes."
         )

@@ -1,0 +1,1 @@
+"""What an experiment's `predict` can ask for, one per file."""
