@@ -57,9 +57,12 @@ class Overlap:
         seen, self.distribution = rows["observation"], distribution
         continuous, actions = isinstance(distribution, LocationScale), distribution.size
         most = len(rows) // (ROWS_PER_RANGE if continuous else regions.ROWS_PER_PAIR * actions) + 1
-        self.labels = regions.label(seen, seen[:1], most, discrete_states)[0][: len(rows)]
-        if (self.labels.max() + 1) * actions > regions.MOST_PAIRS:
-            self.labels = np.zeros_like(self.labels)
+        self.labels = np.zeros(len(rows), np.int64)
+        # Regions would tell nothing if the probabilities of all actions but one cannot add up to 1.
+        if continuous or rows["behaviour_probability"].max() * (actions - 1) >= ACCOUNTED:
+            labels = regions.label(seen, seen[:1], most, discrete_states)[0][: len(rows)]
+            if (labels.max() + 1) * actions <= regions.MOST_PAIRS:
+                self.labels = labels
         self.size = size = self.labels.max() + 1
         self.probes, self.average = regions.probes(seen, self.labels, size)
         if continuous:

@@ -5,6 +5,7 @@ import functools
 import shutil
 import tempfile
 import uuid
+import warnings
 import weakref
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -29,7 +30,7 @@ from pipeline.policies.family import Family
 from pipeline.results.at_call import AtCall
 from pipeline.results.scoring import Scorecard, batches
 from pipeline.results.trained import Trained
-from pipeline.results.warnings import logs
+from pipeline.results.warnings import coverage, logs
 from pipeline.store.layout import records, trimmed
 
 if TYPE_CHECKING:
@@ -76,6 +77,8 @@ class Runs(Trained):
         experiment.cells_folder = Path(tempfile.gettempdir(), f"offtrace-{uuid.uuid4().hex}")
         weakref.finalize(self, shutil.rmtree, experiment.cells_folder, ignore_errors=True)
         self._warnings: list[str] = []
+        self._doubts: dict[str, list[str]] = {}
+        """About the estimates of each objective that has been evaluated."""
         self._logged: dict[int, tuple[np.ndarray | None, str]] = {}
         """While training from a log: the start of each of the first runs, and every run's checksum."""
 
@@ -128,7 +131,7 @@ class Runs(Trained):
                     yield (done := done + count)
 
     def warnings(self) -> list[str]:
-        """What is doubtful in a log or in an agent's cells, as a stored study's report says it."""
+        """What is doubtful in a log, an agent's cells or the estimates so far, as a report says it."""
         remarks = (
             f"{self.grid.variants[block.variant].learner.name}: {line}"
             for blocks in self._finished
@@ -136,7 +139,8 @@ class Runs(Trained):
             for line in block.learned.remarks.splitlines()
             if ELSEWHERE not in line  # here no other learner stands beside it
         )
-        return [*self._warnings, *dict.fromkeys(remarks)]
+        doubts = (sentence for own in self._doubts.values() for sentence in own)
+        return [*self._warnings, *dict.fromkeys(remarks), *doubts]
 
     def finish(self, at_call: AtCall) -> None:
         """Hold all later computing to this state. A file cannot be held, so it is used at once."""
@@ -148,7 +152,8 @@ class Runs(Trained):
             self._warnings = list(logs.of_rows(experiment.config, space, starts, checksums))
             self._logged.clear()
         if at_call.needs_files and not self.interrupted:
-            self._evaluated = {name: self.returns(name) for name in self.experiment.objectives}
+            with at_call.restored(self.grid.variants):
+                self._evaluated = {name: self._evaluate(name) for name in experiment.objectives}
 
     def _generated(self, run: int) -> np.ndarray:
         if run not in self._latest:
@@ -256,12 +261,21 @@ class Runs(Trained):
         if name in self._evaluated:
             return self._evaluated[name].copy()
         with self._at_call.restored(self.grid.variants):
-            return self._evaluate(name)
+            found = self._evaluate(name)
+        for sentence in self._doubts.get(name, ()):
+            warnings.warn(sentence, stacklevel=3)  # past the decorator
+        return found
 
     def _evaluate(self, name: str) -> np.ndarray:
         experiment, rows = self.experiment, self._generated_again
         samples = experiment.scorers[name].samples
         out = np.zeros((len(self.settings), len(self), len(self.steps), samples))
+        estimated = experiment.scorers[name].needs_held_out
+        diagnostics = {
+            key: np.zeros(out.shape[:3])
+            for key in experiment.scorers[name].diagnostics
+            if estimated
+        }
         for run, blocks in enumerate(self._finished):
             self._at_call.check_log(run, name)
             for number, variant in enumerate(self.grid.variants):
@@ -276,4 +290,8 @@ class Runs(Trained):
                     with interpreted(self._interprets):
                         card.score(policies)
                 out[self.grid.positions[number], run] = card.rows["returns"]
+                for key, values in diagnostics.items():
+                    values[self.grid.positions[number], run] = card.rows[key]
+        if "test_run" in diagnostics:
+            self._doubts[name] = coverage.of_settings(name, diagnostics, out[..., 0])
         return out

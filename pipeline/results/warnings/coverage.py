@@ -65,20 +65,42 @@ def warnings(analysis: Analysis) -> list[str]:
 
 
 def doubts(analysis: Analysis) -> list[str]:
-    """A sentence for each doubt that holds in many runs, at the last checkpoint or often after step 0."""
+    """A sentence for each doubt about the chosen setting's estimates."""
     names = analysis.learner.diagnostics(analysis.objective)
-    values = {name: analysis.diagnostic(name)[:, 1:] for name in names}
+    values = {name: analysis.diagnostic(name) for name in names}
+    return list(_doubts(values, analysis.reported).values())
+
+
+def of_settings(objective: str, values: support.Diagnostics, estimates: np.ndarray) -> list[str]:
+    """A sentence for each doubt about any setting. The arrays are (settings, runs, checkpoints)."""
+    found: dict[str, list[str]] = {}
+    for setting, own in enumerate(estimates):
+        for reason, sentence in _doubts({n: v[setting] for n, v in values.items()}, own).items():
+            found.setdefault(reason, []).append(sentence)
+    count = len(estimates)
+    return [
+        objective + f", for {len(said):,} of {count:,} settings" * (count > 1) + f": {said[0]}"
+        for said in found.values()
+    ]
+
+
+def _doubts(values: support.Diagnostics, estimates: np.ndarray) -> dict[str, str]:
+    """Those that hold in many runs, at the last checkpoint or often after step 0.
+
+    The arrays are (runs, checkpoints).
+    """
+    values = {name: own[:, 1:] for name, own in values.items()}
     if not (sound := ~np.isnan(values["test_run"])).any():
-        return []
+        return {}
     size = np.median(values["effective_sample_size"][sound])
     ended = values.get("terminations", values["test_run"])[sound].min()
-    found = []
-    for reason, holds in support.doubts(values, analysis.reported[:, 1:]).items():
+    found = {}
+    for reason, holds in support.doubts(values, estimates[:, 1:]).items():
         if np.mean((holds.mean(axis=1) > OFTEN) | holds[:, -1]) > MANY_RUNS:
             often = f"{holds[sound].mean():.0%} of the reported checkpoints"
-            found.append(REASONS[reason].format(often=often, size=size, ended=ended))
+            found[reason] = REASONS[reason].format(often=often, size=size, ended=ended)
     if breaks := values["unmarked_breaks"][sound].max():
-        found.append(
+        found["breaks"] = (
             f"up to {breaks:,.0f} held-out rows do not lead on to the next row, yet are neither "
             "terminated nor truncated. Episodes are misread unless rows are in order and ends marked."
         )

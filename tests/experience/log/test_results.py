@@ -347,3 +347,13 @@ def test_densities_by_dimension_and_bounded_actions():
     assert covered.low < 2 < covered.high < 2.1 and covered.support == "ok" and not said
     bounded, said = row(True)
     assert bounded.support == "flagged" and "beyond the behaviour's support" in said
+
+
+def test_a_notebook_is_warned_of_a_doubtful_estimate():
+    """Nothing is learned, so the policy takes action 0 in state 2, which the log never shows."""
+    table = chain(0).assign(action=lambda t: t.action | (t.observation == 2), reward=0.0)
+    runs = pipeline.run(None, Q, experience=table, evaluation={"objectives": "fqe"}, progress=False)
+    with pytest.warns(UserWarning) as caught:
+        runs.returns()
+    assert any("beyond the behaviour's support" in str(one.message) for one in caught)
+    assert caught[0].filename == __file__ and str(caught[0].message) in runs.warnings()
