@@ -31,15 +31,6 @@ ESSENTIAL = (
     "discount",
 )
 """A component must define whichever of these its kind declares."""
-RESERVED_NAMES = {
-    "acrobot", "aliased_states", "cart_pole", "gridworld", "gymnasium", "mountain_car",
-    "puddle_world", "rendezvous", "sandbox", "unknown", "aliased", "identity", "one_hot",
-    "tile_coding", "behaviour", "expert", "log", "online", "swarm", "energy_pumping", "fixed",
-    "uniform", "euclidean", "a2c", "ace", "cloning", "q_learning", "sarsa", "etd", "gq", "tdc",
-    "tdrc", "direct", "ideal", "trace", "all_actions", "sampled", "auto", "conv", "mlp",
-    "alternative_life", "episodic", "exact", "excursions", "fqe", "weighted_is",
-}  # fmt: skip
-"""Any other built-in name gives way to a user's component, so that adding one breaks no plugin."""
 UNSEEDED = (
     "draws from a global generator, so runs would not repeat. In a rule, make "
     "`self.random = block.random()` in `setup`, and call its `uniform()`, `normal()` or "

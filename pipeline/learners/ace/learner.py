@@ -30,7 +30,6 @@ class Ace(StepLearner):
     name = "ace"
     action_kinds = ANY_ACTIONS
     needs_behaviour_probability = True
-    unshared = ("actor_schedule", "critic_schedule")
 
     critic: Critic = cast(Any, "tdrc")
     emphasis: Emphasis = cast(Any, "trace")
