@@ -11,8 +11,4 @@ experiments:
     learners:
       dqn: {name: sb3_dqn, alpha: [0.001, 0.004]}
       ppo: {name: sb3_ppo, alpha: [0.0003, 0.001]}
-      sarsa:
-        name: sarsa
-        features: {name: tile_coding, tiles: [4, 4, 4, 4], tilings: 8}
-        alpha: [0.1, 0.5]
-        gamma: 0.99
+      built-in: {name: stream_q, gamma: 0.99}
