@@ -186,8 +186,11 @@ def _balanced(arranged: "Arranged", sizes: Sizes) -> Gathered:
     steps, learners, short, spare = arranged.steps, {}, list[str](), list[str]()
     for label, own in arranged.learners.items():
         if not (kept := counts[label] >= runs).any():
-            most = counts[label].max()
-            raise UserError(f"`runs` is {runs}, but no setting of {label} has more than {most}")
+            if sizes.beside_others or all(one.max() < runs for one in counts.values()):
+                most = counts[label].max()
+                raise UserError(f"`runs` is {runs}, but no setting of {label} has more than {most}")
+            short.insert(0, f"all of {label}")
+            continue
         # The runs that most settings have come first, and those that are kept stay in their order.
         present = own.runs != ""
         order = np.argsort(-(present * present[kept].sum(axis=0)), axis=1, kind="stable")

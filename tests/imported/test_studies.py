@@ -88,6 +88,8 @@ def test_whatever_is_missing_or_left_out_is_named():
     ):
         assert study.runs == 6 and study["ppo"].settings["alpha"].tolist() == [0.1]
         assert "fewer than 6 runs are left out: ppo (alpha=0.3)" in " ".join(study.warnings())
+    study = pipeline.curves(rows.query("learner == 'ppo' or run == 0"), runs=6)
+    assert list(study) == ["ppo"] and "left out: all of dqn" in " ".join(study.warnings())
     early = pipeline.curves(rows.query("run != 4 or step < 300"))
     assert "run 4 of ppo (alpha=0.1), at step 200" in " ".join(early.warnings())
 

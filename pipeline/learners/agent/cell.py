@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 import inspect
 import itertools
 import os
@@ -65,6 +66,8 @@ class Cell:
 
     def learn(self) -> Learned:
         seed, diverged_at = self._seed("agent"), -1
+        if "torch" in self.owner.libraries():  # to be seeded, even if only `learn` imports it
+            importlib.import_module("torch")
         with (
             contextlib.closing(self.environments),
             _seeded(seed),
@@ -241,7 +244,7 @@ def _limited(threads: int) -> Iterator[None]:
     """Limit the thread pools that are loaded, and those of libraries and programs that start later."""
     with contextlib.ExitStack() as undo:
         undo.enter_context(threadpool_limits(threads))
-        for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PJRT_NPROC"):
             if name in os.environ:
                 undo.callback(os.environ.__setitem__, name, os.environ[name])
             else:
