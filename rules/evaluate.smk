@@ -34,6 +34,10 @@ use rule evaluate_cells as race with:
 use rule evaluate_cells as until with:
     output:
         runner.marker("until"),
+    resources:
+        mem_mb=runner.megabytes,
+        runtime=runner.minutes,
+        gpu=runner.gpus,
 
 
 # For `keep_policies: best`: store the weights of the chosen settings.

@@ -41,7 +41,7 @@ def main(options: Namespace) -> None:
                 return
             _delete(list(found), doomed)
             print("Deleted " + files_and_room.format("freed"))
-    named = {*plan.config.experiments, *plan.config.varied}
+    named = set(plan.config.folders)
     for layout in plan.layouts:
         is_experiment = layout.manifest.exists() or layout.conditions.exists()
         if is_experiment and layout.root.parent == plan.results and layout.root.name not in named:

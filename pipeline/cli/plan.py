@@ -97,7 +97,8 @@ def about_runs(work: Work) -> Iterator[str]:
     if pairs and experiment.runs < needed:
         yield (
             f"Too few runs to decide anything: its {counted(pairs, 'comparison')} of learners "
-            f"need{'s' * (pairs == 1)} at least {needed} runs, and often 10 or more."
+            f"need{'s' * (pairs == 1)} at least {needed} runs, and often 10 or more. "
+            "`runs: {at_most: 200, until: decided}` adds as many as it takes."
         )
 
 

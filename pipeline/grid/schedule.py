@@ -169,11 +169,11 @@ class Schedule:
         """One job takes all cores for all looks, since nobody knows yet how many there will be."""
         tasks = [task for own in work.tasks.values() for task in own]
         seconds = sum(task.seconds for task in tasks) + LONGEST_SECONDS
-        extra = max(price.profile.memory for prices in work.prices.values() for price in prices)
-        memory = BASE_BYTES + self.cores * (JOB_BYTES + extra)
-        return self._add(
-            Job("until", work.experiment.name, after, tasks, self.cores, memory, seconds)
-        )
+        profiles = [price.profile for prices in work.prices.values() for price in prices]
+        memory = BASE_BYTES + self.cores * (JOB_BYTES + max(one.memory for one in profiles))
+        job = Job("until", work.experiment.name, after, tasks, self.cores, memory, seconds)
+        job.gpus = max(profile.resources.get("gpu", 0) for profile in profiles)
+        return self._add(job)
 
     def _add_reports(self, work: Work, after: list[str]) -> list[str]:
         """Add the jobs for the usual report and for the full one. Returns the former."""

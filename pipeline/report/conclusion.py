@@ -179,7 +179,10 @@ def _verdicts(
     if ahead:
         yield f"Run for run, {label} loses to {listed(ahead)}."
     if alike := [other for other, pair in others.items() if pair.equivalent]:
-        yield f"{label} is equivalent to {listed(alike)}, within the margin of {notation(margin)}."
+        yield (
+            f"{label} differs from {listed(alike)} by less than the margin of {notation(margin)}, "
+            f"and so is equivalent to {'them' if alike[1:] else 'it'}."
+        )
     settled = {*beaten, *ahead, *alike, *lost}
     if open_ := [other for other in others if other not in settled]:
         yield f"These runs cannot tell {label} from {listed(open_, 'or')}."
@@ -193,6 +196,8 @@ def _stopping(study: Study) -> Iterator[str]:
         yield f"It took {runs} runs, of at most {most}, to settle every comparison with a leader."
     elif runs == most:
         yield f"The study stopped at its limit of {most} runs, with comparisons left open."
+    else:
+        yield f"Comparisons are still open after {runs} runs, of at most {most}."
 
 
 def _too_few(pairs: list[Comparison], fewest: int) -> Iterator[str]:

@@ -15,6 +15,7 @@ from pipeline.imported.gathering import Block, Gathered
 from pipeline.learners.curves import setting_columns
 from pipeline.results.study import Study
 from pipeline.results.suite import Suite
+from pipeline.stats import sequential
 from pipeline.store.cells import cell_dtype
 from pipeline.store.layout import records
 from pipeline.store.reader import MemoryStore
@@ -39,7 +40,8 @@ def curves(
         lower_is_better: True for an error or a cost.
         objective: What the results call the values.
         **keys: An experiment's `rank_by`, `interval`, `confidence`, `margin`, `selection_runs`,
-            `runs`, `steps` or `checkpoint_every`.
+            `runs`, `steps` or `checkpoint_every`. With `runs={"at_most": n, "until": "decided"}` it
+            takes the runs that such a study would, so you may call it after each batch of them.
 
     Returns:
         What `pipeline.load` does: a `Study`, or for several environments a `Suite`. Its `warnings()`
@@ -48,19 +50,40 @@ def curves(
     keys = {key: one.item() if isinstance(one, np.generic) else one for key, one in keys.items()}
     try:
         checking.refuse_unknown(keys, dict.fromkeys(imported.ANALYSIS), ())
-        imported.refuse_learning_keys(keys, ())
         config = checking.fields(parameters_of(ExperimentSection), keys | {"learners": {}}, ())
         del config["vary"]
         check_runs(config, ())
-        sizes = gathering.Sizes(config["runs"], config["steps"], config["checkpoint_every"])
+        runs, make = (None, _until_decided) if "at_most" in config else (config["runs"], _study)
+        sizes = gathering.Sizes(runs, config["steps"], config["checkpoint_every"])
         studies = {
-            name: _study(name, dict(config), gathered, objective, bool(lower_is_better))
+            name: make(name, dict(config), gathered, objective, bool(lower_is_better))
             for place, gathered in gathering.from_table(table, sizes).items()
             for name in [gathering.UNNAMED if place is None else place]
         }
     except ConfigError as error:
         raise UserError(f"{'.'.join(map(str, error.path))}: {error}") from None
     return Suite(gathering.UNNAMED, studies) if len(studies) > 1 else studies.popitem()[1]
+
+
+def _until_decided(
+    name: str, config: Spec, gathered: Gathered, objective: str, lower: bool
+) -> Study:
+    """The study at the first look that settles it, or else at the last that the table has runs for."""
+    looks = sequential.looks(config)
+    if gathered.runs < looks[0]:
+        message = f"the first look needs {looks[0]} runs, and {name} has {gathered.runs}"
+        raise ConfigError(("runs",), message)
+    for runs in (runs for runs in looks if runs <= gathered.runs):
+        blocks = {
+            label: Block(block.settings, block.values[:, :runs], block.diverged_at[:, :runs])
+            for label, block in gathered.learners.items()
+        }
+        study = _study(
+            name, dict(config), gathered._replace(runs=runs, learners=blocks), objective, lower
+        )
+        if not study.undecided():
+            break
+    return study
 
 
 def _study(name: str, config: Spec, gathered: Gathered, objective: str, lower: bool) -> Study:

@@ -16,6 +16,7 @@ from pipeline.results import summary
 from pipeline.results.analysis import Analysis
 from pipeline.results.notation import notation
 from pipeline.results.study import Study
+from pipeline.results.warnings import learners
 from pipeline.results.wording import listed
 from pipeline.stats import comparisons, selection, suites
 from pipeline.stats.comparisons import Comparison
@@ -194,6 +195,15 @@ class Suite(Mapping[str, Study]):
             for label in every
             if label not in self.learners
         ]
+        for name, study in self.items():
+            found += (f"{name}: {text}" for text in learners.of_imported(study.config))
+        for one in (one for objective in self.objectives for one in self.shared(objective)):
+            for name, analysis in zip(self, one.analyses, strict=True):
+                if lost := analysis.failed + int(analysis.unbounded.sum()):
+                    found.append(
+                        f"{one.label}, {analysis.objective}: in {name}, {lost} of the shared "
+                        f"setting's {analysis.runs} reporting runs failed or grow without bound."
+                    )
         for one in self.shared():
             settings = [analysis.parameters(analysis.chosen) for analysis in one.analyses]
             for name in dict.fromkeys(itertools.chain(*settings)):

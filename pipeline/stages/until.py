@@ -18,7 +18,7 @@ from pipeline.results.study import Study
 from pipeline.results.wording import counted
 from pipeline.stages.aggregate.publish import publish, turn
 from pipeline.stages.runtime.context import Context
-from pipeline.stages.runtime.progress import say
+from pipeline.stages.runtime.progress import Activity, say
 from pipeline.stats import sequential
 from pipeline.store.memo import Memo
 
@@ -32,7 +32,8 @@ def run(context: Context, job: Job) -> None:
         work = Work(context.survey, memo)
         jobs = Schedule([work], context.threads).jobs
         jobs = {name: one for name, one in jobs.items() if one.rule in work.tasks}
-        _perform(context.plan.branch(whole.name, runs, jobs), jobs, context.threads)
+        with Activity(f"{whole.name}: adding runs, up to {runs}"):
+            _perform(context.plan.branch(whole.name, runs, jobs), jobs, context.threads)
         with turn(context):
             publish(context)
             left = Study(context.layout.root).undecided()
@@ -51,8 +52,9 @@ def _perform(folder: Path, jobs: dict[str, Job], cores: int) -> None:
 
     order = graphlib.TopologicalSorter({name: job.after for name, job in jobs.items()})
     order.prepare()
-    with ThreadPoolExecutor(cores) as pool:
-        while ready := order.get_ready():
+    while ready := order.get_ready():
+        widest = max(cores if jobs[name].gpus else jobs[name].threads for name in ready)
+        with ThreadPoolExecutor(max(cores // widest, 1)) as pool:
             if any(list(pool.map(status, ready))):
                 raise SystemExit(1)  # The job has said what went wrong.
-            order.done(*ready)
+        order.done(*ready)

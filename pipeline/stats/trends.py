@@ -22,8 +22,9 @@ def unbounded(curves: np.ndarray, factor: float) -> np.ndarray:
     """Which of the curves (runs, checkpoints) stay finite, yet get worse without sign of a bound.
 
     Such a curve ends at a cost over `factor` times the size of its start, and the worst cost in each
-    quarter of it is above the last. A start at 0 has no size, so the next checkpoint stands in.
+    quarter of it is above the last. A start that is 0 or unknown gives way to the next checkpoint.
     """
+    curves = curves[:, 1:] if np.isnan(curves[:, 0]).any() and curves.shape[1] > 1 else curves
     costs = -np.where(np.isfinite(curves).all(axis=1, keepdims=True), curves, 0)
     start = np.abs(np.where(costs[:, 0] == 0, costs[:, :2][:, -1], costs[:, 0]))
     quarters = np.array_split(costs, min(costs.shape[1], 4), axis=1)

@@ -1,5 +1,6 @@
 """Suites of made-up runs whose right reading is plain, and one through the stages."""
 
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -83,6 +84,21 @@ def test_every_experiment_has_an_equal_part_in_a_comparison():
     suite = suite_of(w=narrow, x=narrow, y=narrow, z={"a": np.full(40, np.nan), "b": np.ones(40)})
     (pair,) = suite.comparisons().itertuples()
     assert (pair.first, pair.decided, pair.improvement, pair.runs) == ("a", True, 0.75, 8)
+    assert "in z, 40 of the shared setting's 40 reporting runs failed" in suite.warnings()[0]
+
+
+def test_a_table_of_several_environments_gives_a_suite():
+    best = {"x": 0.1, "y": 0.1, "z": 0.4}
+    rows = [
+        (place, label, alpha, run, 10, lead - abs(alpha - best[place]) + run / 1000)
+        for place, alpha, run in itertools.product(best, (0.1, 0.2, 0.4), range(10))
+        for label, lead in (("a", 1), ("b", 0))
+    ]
+    columns = ["environment", "learner", "alpha", "run", "step", "value"]
+    suite = pipeline.curves(pd.DataFrame(rows, columns=columns))
+    assert set(suite.summary().alpha) == {0.1} and suite["z"].summary().alpha.tolist() == [0.4] * 2
+    assert suite.summary().sensitivity.tolist() == pytest.approx([1 / 9] * 6)
+    assert suite.comparisons()[["first", "decided"]].values.tolist() == [["a", True]]
 
 
 def test_what_is_not_shared_is_said():

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 import yaml
 
@@ -13,10 +15,11 @@ from pipeline.grid.plan import Plan
 from pipeline.grid.superseded import superseded
 from pipeline.report.conclusion import conclusion
 from pipeline.report.reproduce import recipe
-from pipeline.stages import until
+from pipeline.stages import agents, until
 from pipeline.stages.runtime.job import run_job
 from pipeline.stats import sequential
 from tests import studies
+from tests.stages import test_agents
 
 TD = {"name": "prediction", "critic": "td", "alpha_critic": [0.03, 0.06]}
 
@@ -97,6 +100,29 @@ def test_each_condition_stops_on_its_own_and_a_race_keeps_its_choice(in_process)
     varied = studies.run(section({}, 21, vary=vary, search="race", selection_runs=4))
     assert [study.runs for study in varied.values()] == [10, 21]
     assert not studies.execute("grid.yaml")
+
+
+def test_an_agent_trains_each_cell_once_until_it_is_decided(
+    in_process, monkeypatch, forget_plugins
+):
+    Path("mine.py").write_text(test_agents.PLUGIN)
+    monkeypatch.setattr(agents, "_context", agents._context.__wrapped__)
+    learners = {"a": {"name": "noisy", "level": [1, 2]}, "b": {"name": "noisy", "level": 0.5}}
+    written = test_agents.section(learners=learners, runs={"at_most": 50, "until": "decided"})
+    study = studies.run(written, plugins=["mine.py"])
+    assert study.runs == 10 and study.pairs[0].decided and not studies.execute("grid.yaml")
+    assert len(Path("trained.txt").read_text().splitlines()) == 3 * 10
+
+
+@pytest.mark.parametrize(("lead", "made", "taken"), [(5, 35, 10), (0, 35, 30), (0, 60, 40)])
+def test_a_table_of_curves_is_read_at_the_same_looks(lead, made, taken):
+    noise = (-1.0) ** np.arange(made)
+    table = pd.DataFrame({"run": np.tile(range(made), 2), "learner": np.repeat(["a", "b"], made)})
+    table = table.assign(step=1, value=np.r_[lead + noise, -noise])
+    study = pipeline.curves(table, runs={"at_most": 40, "until": "decided"})
+    assert study.runs == study.pairs[0].runs == taken and study.pairs[0].decided == bool(lead)
+    with pytest.raises(UserError, match="the first look needs 10 runs"):
+        pipeline.curves(table[table.run < 9], runs={"at_most": 40, "until": "decided"})
 
 
 @pytest.mark.parametrize(

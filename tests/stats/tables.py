@@ -116,7 +116,7 @@ def arrays(store, label, table, runs):
         store=store, label=label, settings=table.settings[rows], steps=table.steps, raced=False,
         returns=returns.get, diverged_at=table.diverged_at[cells],
         ran=np.ones((len(rows), len(runs)), bool), diagnostics=lambda _: [],
-        stored_policy=lambda *_: None,
+        has_weights=True, stored_policy=lambda *_: None,
     )  # fmt: skip
 
 

@@ -18,6 +18,8 @@ from tests.stats.tables import Resampled, check, default_tables, inside
 
 SMALL = dict(runs=60, labels=["ace-trace", "offpac"], narrow=True), 100
 FULL = dict(runs=200), 1000
+COMPARED_STUDIES = 300
+"""The intervals of differences take longest, so only this many studies get them."""
 
 
 @pytest.fixture(
@@ -56,7 +58,7 @@ def test_every_interval_covers_its_own_quantity(real):
     def note(kind, key, low, truth, high):
         covered[kind][key].append(np.mean((low <= truth) & (truth <= high)))
 
-    for runs in draws:
+    for number, runs in enumerate(draws):
         studies = [Resampled(own, runs, name) for name, own in tables.items()]
         gains = defaultdict(list)
         for study in studies:
@@ -93,6 +95,8 @@ def test_every_interval_covers_its_own_quantity(real):
                 note(
                     "collapse rate", (study.name, *key), 0, np.mean(truths[key] < threshold), bound
                 )
+            if number >= COMPARED_STUDIES:
+                continue
             for pair in study.pairs:
                 ends = (
                     (pair.low, pair.high) if pair.first < pair.second else (-pair.high, -pair.low)
