@@ -5,6 +5,7 @@ were read. If all its learners are of this kind, it needs no environment.
 """
 
 import itertools
+import re
 from typing import Any
 
 from pipeline.component import Spec
@@ -12,9 +13,10 @@ from pipeline.config import checking, folders
 from pipeline.config.checking import ConfigError, at
 from pipeline.config.design import Design, distinct
 from pipeline.config.yaml_file import Path, plain_key
+from pipeline.errors import UserError
 from pipeline.imported import gathering
 from pipeline.imported.gathering import Block, Gathered, Sizes
-from pipeline.learners.base import Learner
+from pipeline.learners.base import RESERVED, Learner
 from pipeline.learners.curves import ImportedCurves, setting_columns
 from pipeline.objectives.base import Objective
 
@@ -106,6 +108,16 @@ def design_of(block: Block) -> Design:
 
 def describe_alone(config: Spec, gathered: Gathered, objective: str, lower: bool) -> None:
     """Fill in an experiment that has only imported curves, all but `selection_runs`."""
+    blocks = gathered.learners.values()
+    taken = {*RESERVED, "full", *(name for own in blocks for name in setting_columns(own.settings))}
+    if (
+        not (isinstance(objective, str) and re.fullmatch(r"\w{1,60}", objective))
+        or objective in taken
+    ):
+        raise UserError(
+            f"the objective is {objective!r}. It names files and fields, so it should be one word "
+            f"such as success_rate, and none of {', '.join(sorted(taken))}"
+        )
     known: Any = Objective.named(objective) if Objective.exists(objective) else None
     lower = lower or bool(known and known.lower_is_better)
     spec = {"name": objective, "imported": True, "lower_is_better": lower}

@@ -105,6 +105,8 @@ def test_several_environments_are_a_suite():
     [
         ({"rankby": "final"}, "Did you mean 'rank_by'"),
         ({"rank_by": "best"}, "rank_by: unknown name 'best'"),
+        ({"objective": "eval/reward"}, "should be one word"),
+        ({"objective": "alpha"}, "none of alpha"),
         ({"runs": 13}, "no setting of ppo has more than 12"),
         ({"selection_runs": 12}, "leaves none of the 12 runs"),
         ({"steps": 50}, "without a value"),
