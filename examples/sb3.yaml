@@ -2,7 +2,7 @@
 plugins: [examples/sb3_agents.py]
 experiments:
   cart_pole:
-    environment: cart_pole
+    environment: {name: cart_pole, time_limit: 500}
     experience: online
     runs: 10
     steps: 10240
