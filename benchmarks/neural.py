@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.measuring import Row, fastest
 from pipeline.environments.base import Environment
 from pipeline.learners.neural import A2c
-from pipeline.results import training as notebook
+from pipeline.notebook import training as notebook
 
 SANDBOX = {"name": "sandbox", "rows": 10, "columns": 10, "time_limit": 100}
 RUNS, EPISODES = 30, 5000

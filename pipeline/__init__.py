@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pipeline.core.plugins import load as load_plugins
     from pipeline.encoding import Encoder
-    from pipeline.results.from_table import curves
-    from pipeline.results.training import run
+    from pipeline.notebook.from_table import curves
+    from pipeline.notebook.training import run
     from pipeline.results.varied import load
 
 __all__ = ["Encoder", "curves", "load", "load_plugins", "run"]
 
 _HOMES = {
     "Encoder": ("encoding", "Encoder"),
-    "curves": ("results.from_table", "curves"),
+    "curves": ("notebook.from_table", "curves"),
     "load": ("results.varied", "load"),
     "load_plugins": ("core.plugins", "load"),
-    "run": ("results.training", "run"),
+    "run": ("notebook.training", "run"),
 }
 
 

@@ -13,7 +13,7 @@ from gymnasium.utils import EzPickle
 
 from pipeline.environments.adapter import probes
 from pipeline.errors import UserError
-from pipeline.results import open_ended
+from pipeline.notebook import training
 from tests.studies import train
 
 Q = {"name": "q_learning", "alpha": 0.1, "gamma": 0.9, "epsilon": 0.5}
@@ -157,8 +157,8 @@ def test_episodes_without_steps_last_as_long_as_the_longest_run(every):
 
 
 def test_episodes_that_never_end_are_stopped_with_a_warning(monkeypatch):
-    monkeypatch.setattr(open_ended, "STEPS", 50)
-    monkeypatch.setattr(open_ended, "STEPS_PER_EPISODE", 30)
+    monkeypatch.setattr(training, "STEPS", 50)
+    monkeypatch.setattr(training, "STEPS_PER_EPISODE", 30)
     with pytest.warns(UserWarning, match="1 of 1 runs were stopped after 60 steps") as caught:
         assert train("gridworld", Q, episodes=2, debug=True).steps.tolist() == [0, 60]
     assert caught[0].filename.endswith("studies.py")

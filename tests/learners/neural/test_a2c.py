@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from pipeline.core.streams import stream
-from pipeline.results import training as notebook
+from pipeline.notebook import training as notebook
 from tests import studies
 
 pytest.importorskip("equinox")

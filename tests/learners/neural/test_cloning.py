@@ -9,7 +9,7 @@ from scipy import special
 from pipeline.errors import UserError
 from pipeline.experience.transitions import transition_dtype
 from pipeline.learners.neural.demonstrations import Demonstrations, assigned
-from pipeline.results import training as notebook
+from pipeline.notebook import training as notebook
 from tests import studies
 
 pytest.importorskip("equinox")

@@ -14,20 +14,22 @@ import numpy as np
 
 from pipeline.config import checking
 from pipeline.config.checking import ConfigError
+from pipeline.config.experiment import Experiment
 from pipeline.config.experiment_checks import check_conditions
 from pipeline.config.sections import SEED
-from pipeline.core import fingerprint, tracebacks
+from pipeline.core import fingerprint, limits, tracebacks
 from pipeline.errors import UserError
 from pipeline.experience.formats import in_memory
 from pipeline.kernels.compiled import interpreted
 from pipeline.learners.observer import Event, Observer
-from pipeline.results import open_ended
 from pipeline.results.at_call import AtCall
 from pipeline.results.in_memory import Runs
 from pipeline.results.varied import Varied
 
 Listener = Callable[[Event], object] | None
 LABEL = "learner"
+STEPS, STEPS_PER_EPISODE = 10**7, 10**4
+"""A run is stopped once it is past both, since its episodes may never end."""
 
 
 @tracebacks.pointing()
@@ -84,7 +86,7 @@ def run(
     for runs in done.values():
         if by_episodes:
             every = runs.experiment.config["checkpoint_every"]
-            open_ended.learn(runs, every if "checkpoint_every" in named else None, train)
+            _learn_episodes(runs, every if "checkpoint_every" in named else None, train)
         else:
             train(runs, True)
         if runs.interrupted:
@@ -166,3 +168,46 @@ def _plain(value: Any, held: list[Any], key: Any = None) -> Any:
         return value.tolist()
     listed = isinstance(value, list | tuple | range)
     return [_plain(item, held) for item in value] if listed else value
+
+
+def _learn_episodes(runs: Runs, every: int | None, train: Callable[[Runs, bool], None]) -> None:
+    """Learn runs that are given a number of episodes, and no number of steps.
+
+    This fills `runs`, whose `steps` become those of the longest. `train(runs, final)` learns them.
+
+    Without `every`, the checkpoints are the start and the end. With it, they cannot be laid out
+    until the length is known, so the runs are learned twice.
+    """
+    episodes = runs.experiment.config["episodes"]
+    most = min(max(STEPS, STEPS_PER_EPISODE * episodes), limits.LIMITS["steps"])
+    first = Runs(runs.experiment, runs.label, runs.debug) if every else runs
+    first.experiment = _resized(runs.experiment, most, most)
+    train(first, first is runs)
+    longest = max(_lengths(first, most), default=1)
+    runs.experiment = _resized(runs.experiment, longest, every or longest)
+    if first is not runs and not first.interrupted:
+        train(runs, True)
+
+
+def _resized(experiment: Experiment, steps: int, every: int) -> Experiment:
+    limits.check("checkpoints", -(-steps // every) + 1)
+    config = experiment.config | {"steps": steps, "checkpoint_every": every}
+    resized = Experiment(experiment.name, experiment.seed, config)
+    resized.source, resized.built = experiment.source, experiment.built
+    return resized
+
+
+def _lengths(runs: Runs, most: int) -> list[int]:
+    """How many steps each cell took."""
+    episodes, lengths = runs.experiment.config["episodes"], []
+    for (setting, run), diverged_at in np.ndenumerate(runs.diverged_at):
+        played = runs.series(setting, run)["episode_length"]
+        finished = len(played) == episodes
+        lengths.append(int(diverged_at if diverged_at >= 0 else played.sum() if finished else most))
+    if stopped := lengths.count(most):
+        warnings.warn(
+            f"{stopped} of {len(lengths)} runs were stopped after {most:,} steps, before their "
+            f"{episodes:,} episodes had ended; give the environment a time limit, or pass `steps`",
+            stacklevel=5,
+        )
+    return lengths

@@ -1,0 +1,1 @@
+"""`pipeline.run` and `pipeline.curves`, which make results in memory, without Snakemake."""
