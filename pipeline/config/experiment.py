@@ -77,8 +77,11 @@ class Experiment:
         self.keeps_all: bool = config["keep_policies"] == "all"
         regular = np.r_[np.arange(0, self.steps, config["checkpoint_every"]), self.steps]
         self.checkpoints = np.array(config.get("checkpoints", regular))
+        single = config.get("precision") == "single"
         self.grids = {
-            label: Grid(Design.of(config, label), config.get("predict"), _imported(config, label))
+            label: Grid(
+                Design.of(config, label), config.get("predict"), _imported(config, label), single
+            )
             for label in config["learners"]
         }
         self._memos: Callable[[int], dict[str, Any]] = functools.lru_cache(16)(lambda run: {})

@@ -19,7 +19,9 @@ from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.experience.target import Target
+from pipeline.learners.precision import check_single
 from pipeline.objectives.base import Objective
+from pipeline.policies.linear import Linear
 
 Memo = MutableMapping[str, Any]
 RACE_RUNS = 15
@@ -262,6 +264,10 @@ def _check_pairings(experiment: Experiment, label: str, path: Path) -> None:
                     f"{source.why_no_probability()}"
                 )
             learner.check(variant.recipe, variant.values, source)
+            if variant.recipe.single and isinstance(family, Linear):
+                check_single(
+                    variant.recipe, variant.values, experiment.steps, family.features.active
+                )
         with at(*path, "evaluation"):
             for objective in experiment.scorers.values():
                 objective.check_actions(source.environment)

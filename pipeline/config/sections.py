@@ -40,6 +40,7 @@ class ExperimentSection:
     evaluation: Any = None
     learners: Any
     vary: Any = None
+    precision: Literal["double", "single"] = "double"
     search: Literal["grid", "race"] = "grid"
     keep_policies: Literal["all", "best"] = "all"
     selection_runs: Count | None = None

@@ -20,14 +20,11 @@ class Grid:
     """All settings of one learner."""
 
     def __init__(
-        self, design: Design, target: Spec | None = None, imported: Spec | None = None
-    ) -> None:
-        self.design, self.sweep, self._target, self.imported = (
-            design,
-            design.sweep,
-            target,
-            imported,
-        )
+        self, design: Design, target: Spec | None = None, imported: Spec | None = None,
+        single: bool = False,
+    ) -> None:  # fmt: skip
+        self.design, self.sweep, self.imported = design, design.sweep, imported
+        self._given = target, imported, single
         self._groups = distinct(map(design.group, self.sweep))
         self.variants: list[Variant] = []
         nested = dict.fromkeys(key for key, _ in design.inner.values())
@@ -89,9 +86,7 @@ class Grid:
             factors.sort(key=lambda item: sorted(map(lane_order, item[1].real)))
             factors.append((len(self._groups), Factor(np.zeros(1, np.int64), constant)))
             self.variants.append(
-                Variant(
-                    classes, own_parameters, fixed, dict(factors), ties, self._target, self.imported
-                )
+                Variant(classes, own_parameters, fixed, dict(factors), ties, *self._given)
             )
 
     @functools.cached_property

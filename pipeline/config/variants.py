@@ -52,12 +52,14 @@ class Variant:
         ties: dict[str, str],
         target: Spec | None,
         imported: Spec | None = None,
+        single: bool = False,
     ) -> None:
         self.fixed, self._factors, self._ties = fixed, factors, ties
         self.parameters = parameters
         self.names = sorted((k for k, p in self.parameters.items() if p.is_real), key=lane_order)
-        self.recipe = Recipe(classes, fixed, self.names, target, imported)
         self.learner = cast(type[Learner], classes["name"])
+        single = single and self.learner.has_precision
+        self.recipe = Recipe(classes, fixed, self.names, target, imported, single)
         kinds = {key: p.kind for key, p in parameters.items() if p.kind and p.kind.nested}
         self.nested_specs = {key: fixed[key] for key in kinds if fixed[key]}
         self.classes = list(classes.values())
@@ -65,7 +67,9 @@ class Variant:
             self.classes += kinds[key].classes_of(spec)
         self.classes += Target.classes_of(Target.expand(target)) if target else []
         code = [sorted(map(fingerprint, self.classes)), self.learner.outside_code()]
-        self.identity = digest(fixed, self.names, code, target, imported and imported["digest"])
+        self.identity = digest(
+            fixed, self.names, code, target, imported and imported["digest"], single
+        )
         self.most = math.prod(len(factor.rows) for factor in factors.values())
         """The count, but for settings that ties make equal."""
 
@@ -118,7 +122,10 @@ class Variant:
         return values[kept], kept
 
     def family(self, environment: Environment) -> Family:
-        return self.learner.family(self.recipe, environment)
+        family = self.learner.family(self.recipe, environment)
+        if self.recipe.single:
+            family.itemsize = 4
+        return family
 
     def columns(self, values: np.ndarray) -> dict[str, Any]:
         """Every parameter of these settings, the features' included, as results name them."""

@@ -17,6 +17,8 @@ def reasons(experiment: Experiment, manifest: Manifest) -> list[str]:
         return []
     before, now = manifest["config"], experiment.config
     found = [f"`{key}` has changed" for key in _KEYS if before.get(key) != now[key]]
+    if before.get("precision", "double") != now["precision"]:
+        found.append("`precision` has changed")
     if manifest["seed"] != experiment.seed:
         found.append("`seed` has changed")
     for spec in before["evaluation"]["objectives"]:

@@ -15,11 +15,11 @@ FLUSH_EVERY = 16
 class DenseTrace(Trace):
     """Every row is alive and the scale stays 1, so that no branch depends on the experience."""
 
-    def __init__(self, size: int, outputs: int, active: int, width: int) -> None:
+    def __init__(self, size: int, outputs: int, active: int, like: Rows) -> None:
         self.size, self.outputs = size, Constant(outputs)
-        self.stride = Constant(padded(outputs, width))
+        self.stride = Constant(padded(outputs, like.width))
         self.entries = Constant(size * self.stride)
-        self.rows, self.scale = Rows(self.entries, width), Rows(1, width)
+        self.rows, self.scale = like.zeros(self.entries), like.zeros(1)
         self.scale[0] = 1.0
         self.decays = np.zeros(1, np.int64)
 

@@ -3,6 +3,9 @@
 In compiled code a `Lanes` value has the arithmetic and comparisons of a float, lane by lane, so
 a rule is written once for any width. With a width of 1 it is a plain float. Nothing is
 reassociated, so a lane's bits depend neither on the width nor on its neighbours.
+
+What is read from `Rows` of float32 is in single precision, and so is all arithmetic that involves
+it: the other operand is rounded first. That too is the same at every width.
 """
 
 import math
@@ -43,17 +46,24 @@ class Rows:
     tuple of that length. Only users' indices are checked.
     """
 
-    def __init__(self, count: int, width: int, fields: int | None = None) -> None:
+    def __init__(
+        self, count: int, width: int, fields: int | None = None, dtype: Any = np.float64
+    ) -> None:
         shape = (count, width) if fields is None else (fields, count, width)
-        raw = np.zeros(8 * math.prod(shape) + CACHE_LINE, np.uint8)
+        size = np.dtype(dtype).itemsize * math.prod(shape)
+        raw = np.zeros(size + CACHE_LINE, np.uint8)
         start = -raw.ctypes.data % CACHE_LINE
-        self._take(raw[start : start + 8 * math.prod(shape)].view(np.float64).reshape(shape))
+        self._take(raw[start : start + size].view(dtype).reshape(shape))
 
     def _take(self, array: np.ndarray) -> None:
         *fields, self.count, self.width = array.shape
-        self.fields = fields[0] if fields else None
+        self.fields, self.single = fields[0] if fields else None, array.itemsize == 4
         self.array, self.address = array, array.ctypes.data
         self._flat = array.reshape(*fields, self.count * self.width)
+
+    def zeros(self, count: int) -> "Rows":
+        """New rows of this width and precision."""
+        return Rows(count, self.width, None, self.array.dtype)
 
     def at(self, array: np.ndarray) -> "Rows":
         """Rows over a contiguous array ([fields,] count, width)."""

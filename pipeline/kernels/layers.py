@@ -24,6 +24,7 @@ from pipeline.kernels.products import (
     store,
     total,
     transposed,
+    width,
 )
 from pipeline.kernels.running_mean import RunningMean
 from pipeline.spaces import TOO_WIDE_TO_SCALE, Space, is_bound
@@ -118,8 +119,8 @@ class Linear(Inputs):
         self.first, self.end = Constant(before.end), before.end + (before.size + 1) * stride
         self.values, self.errors = singles(batch * stride), singles(batch * stride)
         self.one = np.ones(1, np.float32)
-        widths = [stride] * 2 if is_interpreted() else [math.gcd(stride, n) for n in (WIDEST, 64)]
-        self.tile, self.line = map(single_lanes, widths)
+        counts = [stride] * 2 if is_interpreted() else [math.gcd(stride, n) for n in (WIDEST, 64)]
+        self.tile, self.line = map(single_lanes, counts)
 
     def places(self) -> np.ndarray:
         """Where the entries of W and then of b lie in the parameters, without the padding."""
@@ -191,7 +192,7 @@ class Hidden(Linear):
     def activate(self, row: int) -> None:
         if self.normalized:
             self.normalize(row)
-        for at in range(row * self.stride, (row + 1) * self.stride, len(self.line)):
+        for at in range(row * self.stride, (row + 1) * self.stride, width(self.line)):
             y = load(self.normal if self.normalized else self.values, at, self.line)
             if self.activation == TANH:
                 store(self.values, at, tanh(y))
@@ -202,16 +203,16 @@ class Hidden(Linear):
         """normal = (y - mean) / sqrt(variance + 1e-5)"""
         first, line = row * self.stride, self.line
         sums = squares = 0.0 * line
-        for j in range(0, self.stride, len(line)):
+        for j in range(0, self.stride, width(line)):
             sums = sums + load(self.values, first + j, line)
         mean = total(sums) * (1.0 / self.size)
-        for j in range(0, self.stride, len(line)):
+        for j in range(0, self.stride, width(line)):
             centred = (load(self.values, first + j, line) - mean) * load(self.is_unit, j, line)
             store(self.normal, first + j, centred)
             squares = fma(centred, centred, squares)
         precision = 1.0 / sqrt(total(squares) * (1.0 / self.size) + NORM_EPSILON)
         self.precisions[row] = precision
-        for at in range(first, first + self.stride, len(line)):
+        for at in range(first, first + self.stride, width(line)):
             store(self.normal, at, load(self.normal, at, line) * precision)
 
     def take_errors(self, errors: View, weights: View, rows: int, units: int, like: Any) -> None:
@@ -226,7 +227,7 @@ class Hidden(Linear):
             multiply(own, errors, turned, 0.0, nothing, shape, (self.tile, self.line))
 
     def differentiate(self, row: int) -> None:
-        for at in range(row * self.stride, (row + 1) * self.stride, len(self.line)):
+        for at in range(row * self.stride, (row + 1) * self.stride, width(self.line)):
             value = load(self.values, at, self.line)
             if self.activation == TANH:
                 slope = 1.0 - value * value
@@ -242,11 +243,11 @@ class Hidden(Linear):
         """e = precision (e - mean(e) - normal mean(e normal))"""
         first, line = row * self.stride, self.line
         sums = products = 0.0 * line
-        for at in range(first, first + self.stride, len(line)):
+        for at in range(first, first + self.stride, width(line)):
             error = load(self.errors, at, line)
             sums, products = sums + error, fma(error, load(self.normal, at, line), products)
         mean, slope = total(sums) * (1.0 / self.size), total(products) * (1.0 / self.size)
-        for j in range(0, self.stride, len(line)):
+        for j in range(0, self.stride, width(line)):
             error = load(self.errors, first + j, line) - mean
             error = error - slope * load(self.normal, first + j, line)
             store(

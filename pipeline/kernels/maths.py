@@ -5,11 +5,14 @@ The undecorated ones are single instructions in compiled code; their bodies serv
 
 import ctypes
 import math
+from typing import Any, TypeVar
 
 import numpy as np
 
 from pipeline.kernels.compiled import compiled
 from pipeline.kernels.lanes import Lanes, Mask
+
+T = TypeVar("T")
 
 _FMA = ctypes.CFUNCTYPE(*[ctypes.c_double] * 4)(("fma", ctypes.CDLL(None)))
 
@@ -23,6 +26,20 @@ def where(condition: Mask, yes: Lanes, no: Lanes) -> Lanes:
 
 def any_lane(condition: Mask) -> bool:
     return bool(np.any(condition))
+
+
+def by_precision(x: Lanes, double: T, single: Any) -> T:
+    """One of two constants, by the precision of x."""
+    return single if getattr(x, "itemsize", 8) == 4 else double
+
+
+def in_double(x: Lanes) -> Lanes:
+    return np.float64(x)
+
+
+def rounded_like(model: Lanes, x: Lanes) -> Lanes:
+    """x in the precision of `model`."""
+    return by_precision(model, np.float64, np.float32)(x)
 
 
 def fma(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
@@ -114,11 +131,17 @@ def clip(x: Lanes, low: Lanes, high: Lanes) -> Lanes:
 @compiled
 def flush(x: Lanes, tiny: float) -> Lanes:
     """Zero in the place of what is smaller than `tiny`: denormal numbers are very slow."""
-    return where(abs(x) < tiny, 0.0, x)
+    return where(abs(x) < max(tiny, by_precision(x, 0.0, 1e-25)), 0.0, x)
 
 
-_EXP_SERIES = tuple(1 / math.factorial(n) for n in range(13, -1, -1))
-_EXPM1_SERIES = _EXP_SERIES[:-1]  # of (e^r - 1) / r
+# The Taylor series of e^r, cut short by Chebyshev economisation on |r| <= ln(2) / 2.
+_EXP_SERIES = (
+    2.5105215165649368e-08, 2.7620086491464514e-07, 2.75572554044176e-06, 2.4801521299750923e-05,
+    0.00019841269874817515, 0.001388888891721154, 0.008333333333326136, 0.04166666666662413,
+    0.1666666666666667, 0.5000000000000001, 1.0, 1.0,
+)  # fmt: skip
+_SINGLE_EXP_SERIES = (0.001393365035, 0.00836318012, 0.0416664649, 0.16666576976, 0.5, 1.0, 1.0)
+_EXPM1_SERIES, _SINGLE_EXPM1_SERIES = _EXP_SERIES[:-1], _SINGLE_EXP_SERIES[:-1]  # of (e^r - 1) / r
 _LOG_SERIES = tuple(2 / n for n in range(23, 1, -2))  # of (2 atanh(s) - 2 s) / s^3, in s^2
 # Taylor series of cos r and (sin r) / r in r^2, cut to nine terms by Chebyshev economisation
 # on |r| <= pi / 2.
@@ -133,7 +156,8 @@ _SIN_SERIES = (
     0.008333333333333186, -0.16666666666666666, 1.0,
 )  # fmt: skip
 # Each constant is split so that a whole multiple of its head is exact.
-_LN2_HEAD, _LN2_TAIL = 0.6931471803691238, 1.9082149292705877e-10
+_LN2 = _LN2_HEAD, _LN2_TAIL = 0.6931471803691238, 1.9082149292705877e-10
+_SINGLE_LN2 = 0.693359375, -2.12194440e-4
 _PI_HEAD, _PI_TAIL = 3.1415926534682512, 1.2154201013012384e-10
 
 
@@ -150,25 +174,41 @@ def polynomial(coefficients: tuple[float, ...], x: Lanes) -> Lanes:
 def _doublings(x: Lanes) -> tuple[Lanes, Lanes]:
     """r and k such that x = r + k ln 2, with k whole and r as small as can be."""
     k = floor(fma(x, 1 / math.log(2.0), 0.5))
-    return fma(k, -_LN2_TAIL, fma(k, -_LN2_HEAD, x)), k
+    head, tail = by_precision(x, _LN2, _SINGLE_LN2)
+    return fma(k, -tail, fma(k, -head, x)), k
+
+
+@compiled
+def exp_from(least: float, x: Lanes) -> Lanes:
+    """`exp` of x, or of `least` if that is greater, without the test for overflow."""
+    r, k = _doublings(where(x < least, least, x))
+    return polynomial(by_precision(x, _EXP_SERIES, _SINGLE_EXP_SERIES), r) * power_of_two(k)
 
 
 @compiled
 def exp_below_709(x: Lanes) -> Lanes:
     """`exp`, without its test for overflow."""
-    r, k = _doublings(where(x < -230.0, -230.0, x))
-    return polynomial(_EXP_SERIES, r) * power_of_two(k)
+    return exp_from(by_precision(x, -230.0, -80.0), x)
 
 
 @compiled
 def exp(x: Lanes) -> Lanes:
-    """e^x within 2 ulp, and infinite from 709.44. It stays at 1e-100 below -230: denormals are slow."""
-    return exp_below_709(where(x > 709.5, 709.5, x))
+    """e^x within 2 ulp, and infinite from 709.44. It stays at 1e-100 below -230: denormals are slow.
+
+    In single precision it is infinite from 88.38, and stays at 2e-35 below -80.
+    """
+    most = by_precision(x, 709.5, 88.5)
+    return exp_below_709(where(x > most, most, x))
 
 
 @compiled
 def log(x: Lanes) -> Lanes:
     """ln x within 2 ulp: -inf at 0, and NaN below."""
+    return rounded_like(x, _log(in_double(x)))
+
+
+@compiled
+def _log(x: Lanes) -> Lanes:
     tiny = x < 1e-300
     normal = x * where(tiny, 2.0**100, 1.0)
     high = mantissa(normal) > math.sqrt(2.0)
@@ -186,6 +226,11 @@ def power(x: Lanes, y: Lanes) -> Lanes:
 
     A whole y from -15 to 15 multiplies, so `x ** 2` is `x * x` in value and in cost.
     """
+    return rounded_like(x * y, _power(in_double(x), in_double(y)))
+
+
+@compiled
+def _power(x: Lanes, y: Lanes) -> Lanes:
     product, square, left = 1.0, 1.0 * x, abs(1.0 * y)
     for _ in range(4):
         half = floor(0.5 * left)
@@ -209,7 +254,8 @@ def power(x: Lanes, y: Lanes) -> Lanes:
 def tanh(x: Lanes) -> Lanes:
     """tanh x within 4 ulp."""
     r, k = _doublings(where(abs(x) > 20.0, 40.0, 2.0 * abs(x)))
-    grown = fma(r * polynomial(_EXPM1_SERIES, r), power_of_two(k), power_of_two(k) - 1.0)
+    series = by_precision(x, _EXPM1_SERIES, _SINGLE_EXPM1_SERIES)
+    grown = fma(r * polynomial(series, r), power_of_two(k), power_of_two(k) - 1.0)
     return where(x < 0.0, -grown, grown) / (grown + 2.0)
 
 
@@ -222,14 +268,14 @@ def _half_turns(x: Lanes) -> tuple[Lanes, Lanes]:
 
 def polynomial_cos(x: Lanes) -> Lanes:
     """cos x within 5e-16 for |x| up to 1e5."""
-    r, k = _half_turns(x)
-    return alternate(polynomial(_COS_SERIES, r * r), k)
+    r, k = _half_turns(in_double(x))
+    return rounded_like(x, alternate(polynomial(_COS_SERIES, r * r), k))
 
 
 def polynomial_sin(x: Lanes) -> Lanes:
     """sin x within 5e-16 for |x| up to 1e5."""
-    r, k = _half_turns(x)
-    return alternate(r * polynomial(_SIN_SERIES, r * r), k)
+    r, k = _half_turns(in_double(x))
+    return rounded_like(x, alternate(r * polynomial(_SIN_SERIES, r * r), k))
 
 
 cos.on_lanes, sin.on_lanes = polynomial_cos, polynomial_sin  # type: ignore[attr-defined]

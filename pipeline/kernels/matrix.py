@@ -16,7 +16,7 @@ class Matrix(Struct):
     """
 
     def __init__(self, size: int, alarm: Rows) -> None:
-        self.size, self.alarm, self.rows = size, alarm, Rows(size * size, alarm.width)
+        self.size, self.alarm, self.rows = size, alarm, alarm.zeros(size * size)
 
     def get(self, row: int, column: int) -> Lanes:
         return self.rows[self._place(row, column)]

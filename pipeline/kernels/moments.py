@@ -16,7 +16,7 @@ class Moments(Struct):
     """
 
     def __init__(self, size: int, outputs: int, active: int, alarm: Rows, epsilon: float) -> None:
-        self.m, self.epsilon = Trace(size, outputs, active, alarm.width), epsilon
+        self.m, self.epsilon = Trace(size, outputs, active, alarm), epsilon
         self.v = ShrinkingWeights(Weights(size, outputs, alarm))
 
     def update(self, beta1: float, beta2: float, gradient: Rows, x: Binary) -> None:

@@ -22,7 +22,7 @@ from pipeline.kernels.layers import (
 )
 from pipeline.kernels.maths import watch
 from pipeline.kernels.parameters import Parameters
-from pipeline.kernels.products import load, store
+from pipeline.kernels.products import load, store, width
 from pipeline.spaces import Space
 
 
@@ -145,7 +145,7 @@ class Network(Struct):
         last = self.last
         last.forward(self.parameters.array, rows)
         alarm = 0.0 * last.line
-        for at in range(0, rows * last.stride, len(last.line)):
+        for at in range(0, rows * last.stride, width(last.line)):
             alarm = watch(alarm, load(last.values, at, last.line))
         self.parameters.notice(alarm)
 
@@ -178,7 +178,7 @@ class Network(Struct):
         self.parameters.check(z)
         last = self.last
         last.backward(self.parameters.array, rows, z.array, decay)
-        for at in range(0, rows * last.stride, len(last.line)):
+        for at in range(0, rows * last.stride, width(last.line)):
             store(last.errors, at, 0.0 * last.line)
         if decay != 0.0:
             z.decayed()

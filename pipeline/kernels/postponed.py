@@ -3,13 +3,13 @@
 import numpy as np
 
 from pipeline.kernels.lanes import Lanes, Mask, Rows
-from pipeline.kernels.maths import any_lane, fma, watch, where
+from pipeline.kernels.maths import any_lane, by_precision, fma, watch, where
 from pipeline.kernels.sparse import Binary
 from pipeline.kernels.weights import Weights
 
 PAY_EVERY = 32
-SMALLEST_SCALE = 2.0**-10
-"""Rounding errors grow as the trace's scale shrinks: to 2e-13 of an update, at this one."""
+SMALLEST_SCALE, SMALLEST_SINGLE_SCALE = 2.0**-10, 2.0**-6
+"""Rounding errors grow as the trace's scale shrinks: to 2e-13 of an update here, or 8e-6 in single."""
 
 
 class PostponingWeights(Weights):
@@ -21,7 +21,7 @@ class PostponingWeights(Weights):
 
     def __init__(self, size: int, outputs: int, alarm: Rows) -> None:
         super().__init__(size, outputs, alarm)
-        self.marks, self.owed = Rows(len(self.rows), self.width), Rows(1, self.width)
+        self.marks, self.owed = alarm.zeros(len(self.rows)), alarm.zeros(1)
 
     def value(self, row: int) -> Lanes:
         return fma(self.z.rows[row], self.owed[0] - self.marks[row], self.rows[row])
@@ -30,7 +30,9 @@ class PostponingWeights(Weights):
         self.check(x, output)
         z = self.z
         z.shrink(decay)
-        due = (z.scale[0] < SMALLEST_SCALE) | (z.decays[0] % PAY_EVERY == 0)
+        due = (z.scale[0] < by_precision(z.scale[0], SMALLEST_SCALE, SMALLEST_SINGLE_SCALE)) | (
+            z.decays[0] % PAY_EVERY == 0
+        )
         if any_lane(due):
             self.pay(due)
             z.fold(due)
@@ -40,7 +42,8 @@ class PostponingWeights(Weights):
         z.add(1.0, x, output)
         self.owed[0] = fma(step, z.scale[0], self.owed[0])
         # Paying at once near overflow sets off the alarm at the very step.
-        at_once = where(abs(self.owed[0]) < 1e280, decay, 0.0) == 0.0
+        owed = abs(self.owed[0])
+        at_once = where(owed < by_precision(owed, 1e280, 1e25), decay, 0.0) == 0.0
         if any_lane(at_once):
             self.pay(at_once)
 

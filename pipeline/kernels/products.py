@@ -17,7 +17,7 @@ TILE_ROWS = 4
 
 def singles(count: int) -> np.ndarray:
     """Zeros in float32, which start at a cache line."""
-    return Rows(-(-count // 2), 1).array.view(np.float32).ravel()[:count]
+    return Rows(count, 1, None, np.float32).array.ravel()
 
 
 def single_lanes(width: int) -> Any:
@@ -25,9 +25,14 @@ def single_lanes(width: int) -> Any:
     return np.zeros(width, np.float32).view(LaneValues)
 
 
+def width(values: Any) -> int:
+    """How many lanes these are."""
+    return len(values)
+
+
 def load(array: np.ndarray, at: int, like: Any) -> Lanes:
     """As many entries from `at` on as `like` has lanes."""
-    return array[at : at + len(like)].copy()  # type: ignore[return-value]
+    return array[at : at + width(like)].copy()  # type: ignore[return-value]
 
 
 def store(array: np.ndarray, at: int, values: Any) -> None:
@@ -81,7 +86,7 @@ def multiply(
     (rows, depth, columns), (tile, line) = shape, like
     tiled = rows - rows % TILE_ROWS
     for i in range(0, tiled, TILE_ROWS):
-        for j in range(0, columns, len(tile)):
+        for j in range(0, columns, width(tile)):
             first, second = keep * _read(start, i, j, tile), keep * _read(start, i + 1, j, tile)
             third, fourth = keep * _read(start, i + 2, j, tile), keep * _read(start, i + 3, j, tile)
             for k in range(depth):
@@ -95,7 +100,7 @@ def multiply(
             _write(out, i + 2, j, third)
             _write(out, i + 3, j, fourth)
     for i in range(tiled, rows):
-        for j in range(0, columns, len(line)):
+        for j in range(0, columns, width(line)):
             only = keep * _read(start, i, j, line)
             for k in range(depth):
                 only = fma(_entry(a, i, k), _read(b, k, j, line), only)
@@ -114,7 +119,7 @@ def multiply_transposed(
     for i in range(rows):
         for j in range(columns):
             products = _read(a, i, 0, like) * _read(b, j, 0, like)
-            for k in range(len(like), depth, len(like)):
+            for k in range(width(like), depth, width(like)):
                 products = fma(_read(a, i, k, like), _read(b, j, k, like), products)
             out.array[np.uint64(out.first + i * out.down + j)] = total(products)
 

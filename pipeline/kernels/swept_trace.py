@@ -4,7 +4,7 @@ import numpy as np
 
 from pipeline.kernels.lanes import SPAN, Lanes, Mask, Rows, spans
 from pipeline.kernels.maths import any_lane, fma, watch, where
-from pipeline.kernels.trace import NEGLIGIBLE, Trace
+from pipeline.kernels.trace import Trace, negligible
 
 MOST_SWEPT = 32
 """Rows for each active feature. With more, it is quicker to list those that are alive."""
@@ -45,7 +45,7 @@ class SweptTrace(Trace):
         own, factor = spans(self.rows), self.scale[0]
         for span in range(-(-self.spare // SPAN)):  # the spare rows hold nothing now
             value = own[span] * factor
-            own[span] = where(abs(value) >= NEGLIGIBLE, value, 0.0)
+            own[span] = where(abs(value) >= negligible(value), value, 0.0)
         self.scale[0] = 1.0
 
     def enlist(self, row: np.uint32) -> None:

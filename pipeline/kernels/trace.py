@@ -3,18 +3,18 @@
 import numpy as np
 
 from pipeline.kernels.bounds import check_index, checking
-from pipeline.kernels.compiled import Constant
+from pipeline.kernels.compiled import Constant, compiled
 from pipeline.kernels.lanes import Lanes, Mask, Rows, padded
-from pipeline.kernels.maths import any_lane, fma, watch, where
+from pipeline.kernels.maths import any_lane, by_precision, fma, watch, where
 from pipeline.kernels.sparse import WORDS, Binary, Vector, combine, in_words
 
-NEGLIGIBLE = 2.0**-52
-"""A trace below this (2e-16, the rounding error of an entry near 1) becomes zero.
+FOLD_EVERY = 16
 
-At 2^-40 learning would be 7% quicker, but the error would no longer be that of rounding.
-"""
 
-FOLD_EVERY = 4
+@compiled
+def negligible(x: Lanes) -> float:
+    """A trace below this, the rounding error of an entry near 1, becomes zero."""
+    return by_precision(x, 2.0**-52, 2.0**-23)
 
 
 class Trace(Vector):
@@ -29,12 +29,13 @@ class Trace(Vector):
     spare rows at the end, which takes no upkeep.
     """
 
-    def __init__(self, size: int, outputs: int, active: int, width: int) -> None:
+    def __init__(self, size: int, outputs: int, active: int, like: Rows) -> None:
+        """It has the width and the precision of `like`."""
         self.size, self.outputs, self.active = size, Constant(outputs), Constant(active)
-        self.stride = Constant(padded(outputs, width))
+        self.stride = Constant(padded(outputs, like.width))
         self.spare = size * self.stride
-        self.rows = Rows(self.spare + in_words(active), width)
-        self.scale = Rows(1, width)
+        self.rows = like.zeros(self.spare + in_words(active))
+        self.scale = like.zeros(1)
         self.scale[0] = 1.0
         self.live = np.zeros(max(self.spare, in_words(active)), np.uint32)
         self.is_live = np.zeros(self.spare, bool)
@@ -50,16 +51,19 @@ class Trace(Vector):
             return
         self.shrink(factor)
         size = abs(self.scale[0])
-        due = (size < 1e-90) | (size > 1e20) | (self.decays[0] % FOLD_EVERY == 0)
-        if any_lane(due):
-            self.fold(due)
+        least, most = by_precision(size, (1e-90, 1e20), (1e-18, 1e6))
+        # The count is tested first, since a branch that waits for the lanes is costly to mispredict.
+        regular = self.decays[0] % FOLD_EVERY == 0
+        if regular or any_lane((size < least) | (size > most)):
+            self.fold((size < least) | (size > most) | regular)
 
     def shrink(self, factor: Lanes) -> None:
         """The same, but folding is left to the caller."""
         self.decays[0] += 1
         self.settle()
-        # Raising a tiny factor to 1e-20 changes nothing visible, and spares a fold.
-        self.scale[0] *= where((factor > 0.0) & (factor < 1e-20), 1e-20, factor)
+        # Raising a tiny factor changes nothing visible, and spares a fold.
+        least = by_precision(self.scale[0], 1e-20, 1e-9)
+        self.scale[0] *= where((factor > 0.0) & (factor < least), least, factor)
 
     def add(self, step: Lanes, x: Binary, output: int = 0) -> None:
         """z[output] += step x"""
@@ -163,7 +167,8 @@ class Trace(Vector):
                 self.rows[row], self.is_live[row] = value, True
 
     def fold(self, due: Mask) -> None:
-        factor, threshold = where(due, self.scale[0], 1.0), where(due, NEGLIGIBLE, 1e-300)
+        factor = where(due, self.scale[0], 1.0)
+        threshold = where(due, negligible(factor), by_precision(factor, 1e-300, 1e-37))
         self.scale[0] = where(due, 1.0, self.scale[0])
         kept = np.uint32(0)
         for position in range(self.count[0]):

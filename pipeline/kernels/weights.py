@@ -5,7 +5,16 @@ import numpy as np
 from pipeline.kernels.bounds import check_index, checking
 from pipeline.kernels.compiled import Constant, Struct, is_interpreted
 from pipeline.kernels.lanes import Lanes, Rows, padded
-from pipeline.kernels.maths import any_lane, flush, fma, lane_of, watch, where, with_lane
+from pipeline.kernels.maths import (
+    any_lane,
+    by_precision,
+    flush,
+    fma,
+    lane_of,
+    watch,
+    where,
+    with_lane,
+)
 from pipeline.kernels.sparse import Binary, Vector
 from pipeline.kernels.trace import Trace
 
@@ -31,7 +40,7 @@ class Weights(Vector):
     def __init__(self, size: int, outputs: int, alarm: Rows) -> None:
         self.size, self.outputs, self.alarm = size, Constant(outputs), alarm
         self.width, self.stride = alarm.width, Constant(padded(outputs, alarm.width))
-        self.rows = Rows(size * self.stride, alarm.width)
+        self.rows, self.single = alarm.zeros(size * self.stride), alarm.single
 
     def dot(self, x: Binary, output: int = 0) -> Lanes:
         """w[output] . x"""
@@ -205,7 +214,7 @@ class ShrinkingWeights(Struct):
 
     def __init__(self, unscaled: Weights) -> None:
         self.unscaled = unscaled
-        self.scale = Rows(1, unscaled.alarm.width)
+        self.scale = unscaled.alarm.zeros(1)
         self.scale[0] = 1.0
 
     def dot(self, x: Binary, output: int = 0) -> Lanes:
@@ -234,8 +243,9 @@ class ShrinkingWeights(Struct):
         """Returns the scale as it was, once folded."""
         self.fold()
         before = self.scale[0]
-        # The scale must stay invertible, and 1e-60 of the old weights is as good as none.
-        self.scale[0] = before * where(abs(keep) < 1e-60, 1e-60, keep)
+        # The scale must stay invertible, and so small a share of the old weights is as good as none.
+        least = by_precision(before, 1e-60, 1e-9)
+        self.scale[0] = before * where(abs(keep) < least, least, keep)
         return before
 
     def follow(self, z: Trace, keep: Lanes, step: Lanes, w: Weights, w_step: Lanes) -> Lanes:
@@ -252,21 +262,22 @@ class ShrinkingWeights(Struct):
         return before * z.scale[0] * self._follow(z, step, w, w_step, False)
 
     def _follow(self, z: Trace, step: Lanes, w: Weights, w_step: Lanes, brief: bool) -> Lanes:
-        h, total, alarm = self.unscaled, 0.0, 0.0
+        h, total = self.unscaled, 0.0
         for position in range(z.length(brief)):
             row, trace = z.entry(position, brief)
             old = h.rows[row]
-            total = fma(old, trace, total)
             new_h, new_w = fma(step, trace, old), fma(w_step, trace, w.rows[row])
             h.rows[row], w.rows[row] = new_h, new_w
-            alarm = watch(alarm, new_h + new_w)
-        h.alarm[0] = watch(h.alarm[0], alarm)
+            # The total doubles as the alarm, for which there are no registers left.
+            total = watch(fma(old, trace, total), new_h + new_w)
+        h.alarm[0] = watch(h.alarm[0], total)
         return total
 
     def fold(self) -> None:
         """Move a scale that is far from 1 into its lane's rows."""
         scale = self.scale[0]
-        extreme = (abs(scale) < 1e-59) | (abs(scale) > 1e59)
+        most = by_precision(scale, 1e59, 1e4)
+        extreme = (abs(scale) < 1.0 / most) | (abs(scale) > most)
         if any_lane(extreme):
             rows = self.unscaled.rows
             for row in range(len(rows)):

@@ -39,6 +39,8 @@ class Recipe:
     """For a learner that predicts, the experiment's `predict`."""
     imported: Spec | None = None
     """For curves from elsewhere: how their files are read, their `label`, and their `digest`."""
+    single: bool = False
+    """Whether it learns in single precision."""
 
     def describe(self, values: np.ndarray) -> str:
         """One setting in words, from the values of its real parameters."""
@@ -138,6 +140,8 @@ class Learner(Component):
     package = "pipeline.learners"
     action_kinds: ClassVar[tuple[str, ...]] = DISCRETE
 
+    has_precision: ClassVar[bool] = False
+    """Whether the experiment's `precision` applies to it."""
     needs_behaviour_probability: ClassVar[bool] = False
     predicts: ClassVar[bool] = False
     """Whether it learns the values of the experiment's `predict` policy, and no policy."""

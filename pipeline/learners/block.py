@@ -50,14 +50,16 @@ class Block:
 
     They all replay one trajectory, unless `apart` says how many lanes have one of their own.
     `online` is whether they act for themselves, and `steps` is at most how many they take.
+    With `single`, weights and traces are float32.
     """
 
     def __init__(
-        self, width: int, actions: int, dimensions: int, steps: int, online: bool, apart: int = 0
-    ) -> None:
+        self, width: int, actions: int, dimensions: int, steps: int, online: bool, apart: int = 0,
+        single: bool = False,
+    ) -> None:  # fmt: skip
         self.width, self.actions, self.dimensions, self.steps = width, actions, dimensions, steps
         self.online, self.apart, self.trajectories = online, apart, width if apart else 1
-        self.alarm = Rows(1, width)
+        self.alarm = Rows(1, width, None, np.float32 if single else np.float64)
         self.target: Target | None = None
         """What to predict."""
         self.environment: Environment
@@ -121,7 +123,7 @@ class Block:
         small = features.size * outputs <= MOST_SWEPT * features.active
         swept = small and alarm.width == 1 and not (summed or is_interpreted())
         kind = DenseTrace if features.dense_traces else SweptTrace if swept else Trace
-        return kind(features.size, outputs, features.active, alarm.width)
+        return kind(features.size, outputs, features.active, alarm)
 
     def moments(self, features: Features, outputs: int, epsilon: float) -> Moments:
         """What RMSProp and Adam keep for weights of this shape."""
@@ -134,6 +136,10 @@ class Block:
         """Zeros: `count` numbers for each cell."""
         self._rows.append(Rows(count, self.width))
         return self._rows[-1]
+
+    def values(self, count: int = 1) -> Rows:
+        """Like `rows`, which are always double, but in the precision of the weights. Not for counts."""
+        return self.alarm.zeros(count)
 
     def made(self, value: Any) -> bool:
         """Whether this came from `rows`."""

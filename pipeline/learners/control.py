@@ -46,7 +46,7 @@ class Control(StepLearner):
         self.ahead = self.now.twin()
         self.pair = block.pair(self.features, self.now.x, self.ahead.x)
         # Online, `behave` has just found the action values on one side of each transition.
-        self.values = block.rows(block.actions)
+        self.values = block.values(block.actions)
         self.has_values = Constant(block.online and type(self).behave is Control.behave)
         self.alpha_clock = clock(self.alpha_schedule)
         self.epsilon_clock = clock(self.epsilon_schedule)

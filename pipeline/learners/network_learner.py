@@ -22,6 +22,7 @@ class NetworkLearner(StepLearner):
     It has no features. Cells learn one at a time, so its parameters are plain floats.
     """
 
+    has_precision = False
     features: ClassVar[Any] = None  # type: ignore[misc]
     agents: ClassVar[Any] = None  # type: ignore[misc]
 

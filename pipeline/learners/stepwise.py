@@ -53,6 +53,7 @@ class StepLearner(Learner):
     features: Features
     agents: Literal["own", "all"] | None = None
 
+    has_precision = True
     evaluated_as: ClassVar[type[LinearPolicy]] = Softmax
     looks_ahead: ClassVar[bool] = False
     """Whether `update` needs `next_action`. Online, it is then chosen before the update."""
@@ -127,7 +128,13 @@ class StepLearner(Learner):
         family = cls.family(recipe, source.environment)
         slowness = math.prod(owner.slowness for owner in _classes(recipe))
         return widths.profile(
-            family, source.environment, checkpoints, source.online, settings, slowness
+            family,
+            source.environment,
+            checkpoints,
+            source.online,
+            settings,
+            slowness,
+            recipe.single,
         )
 
     @classmethod
@@ -150,7 +157,7 @@ class StepLearner(Learner):
         """The ways to learn these cells side by side, the quickest first."""
         return widths.arrange(
             family, training.environment, training.checkpoints, not training.experience,
-            widths.arranged_for(training), len(training.runs),
+            widths.arranged_for(training), len(training.runs), training.recipe.single,
         )  # fmt: skip
 
     @classmethod
@@ -201,6 +208,7 @@ class StepLearner(Learner):
             room,
             online,
             len(cells) * apart,
+            training.recipe.single,
         )
         values = training.values[settings]
         block.seed, block.runs = training.seed, runs if apart else runs[:1]
@@ -209,7 +217,8 @@ class StepLearner(Learner):
         if any(users_parts(learner)):
             size = family.distribution().size if online else 0
             learner = Watched(learner, block, size, not environment.continuous_actions)
-        recorder = recorder_for(training, runs, block, family.shape, f"f{family.itemsize}")
+        dtype = "f4" if training.recipe.single else f"f{family.itemsize}"
+        recorder = recorder_for(training, runs, block, family.shape, dtype)
         if not training.experience:
             kind = BoxStepper if environment.continuous_actions else VectorStepper
             stepper = kind(environment, training.seed, runs, width, family.distribution(width))

@@ -38,13 +38,15 @@ def arrange(
     online: bool,
     settings: int,
     runs: int,
+    single: bool = False,
 ) -> list[Arrangement]:
     """The quickest that fit in memory, best first. Any rule can take the last."""
-    widths = () if is_interpreted() else (16, processor.WIDEST, 4, APART)
-    fitting = [n for n in widths if n * _lane_bytes(family, checkpoints) <= BLOCK_BYTES]
-    # Each width compiles anew, so ties go to the usual 16.
-    usual = [n for n in fitting if n != APART and settings > 1 and not online]
-    shared = min(usual, key=lambda n: math.ceil(settings / n) * _slowness(n), default=1)
+    room = 2 if single else 1  # lanes in the place of one in double precision
+    widths = () if is_interpreted() else (16 * room, processor.WIDEST * room, 4 * room, APART)
+    fitting = [n for n in widths if n * _lane_bytes(family, checkpoints) <= BLOCK_BYTES * room]
+    # Each width compiles anew, so ties go to the first.
+    usual = [n for n in widths[:3] if n in fitting and settings > 1 and not online]
+    shared = min(usual, key=lambda n: math.ceil(settings / n) * _slowness(n / room), default=1)
     possible = APART in fitting and environment.space.dimensions <= MOST_DIMENSIONS
     if online:
         pays = environment.explicit_state and settings * runs > 1
@@ -67,15 +69,17 @@ def profile(
     online: bool,
     settings: int,
     slowness: float,
+    single: bool = False,
 ) -> Profile:
-    width, apart = arrange(family, environment, checkpoints, online, settings, APART)[0]
+    width, apart = arrange(family, environment, checkpoints, online, settings, APART, single)[0]
+    room = 2 if single else 1
     step = (70e-9 + 3.3e-9 * family.features.active * (family.shape[0] + 3)) * slowness
     step += online * 20e-9 * environment.slowness
-    step *= 1 / 4 if apart else _slowness(width) / min(width, settings)
+    step *= 1 / 4 if apart else _slowness(width / room) / min(width, settings)
     runs = APART // math.gcd(settings, APART) if apart and settings < 4 * APART else 1
     if apart and online:
         runs *= math.ceil(FEWEST_SECONDS / (runs * settings * max(checkpoints[-1], 1000) * step))
-    memory = width * _lane_bytes(family, checkpoints)
+    memory = width * _lane_bytes(family, checkpoints) // room
     return Profile(checkpoints[-1] * step, memory, min(width, settings) if apart else width, runs)
 
 
@@ -84,6 +88,6 @@ def _lane_bytes(family: Linear, checkpoints: np.ndarray) -> int:
     return 8 * math.prod(family.shape) * (2 * len(checkpoints) + 5)
 
 
-def _slowness(width: int) -> float:
+def _slowness(width: float) -> float:
     """Of a block's step. A narrow one waits on its chain of arithmetic, whatever the width."""
     return max(1, width / 20)

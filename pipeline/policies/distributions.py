@@ -8,7 +8,7 @@ import numpy as np
 from pipeline.environments.base import Environment
 from pipeline.kernels.compiled import Constant, Struct, compiled
 from pipeline.kernels.lanes import Lanes, Rows, as_tuple
-from pipeline.kernels.maths import clip, exp_below_709, fma, where, whole
+from pipeline.kernels.maths import clip, exp_below_709, fma, in_double, where, whole
 from pipeline.spaces import UNBOUNDED
 
 SQRT_2PI = math.sqrt(2 * math.pi)
@@ -133,8 +133,9 @@ class Normal(LocationScale):
     def probability(self, pi: Rows, action: Any) -> Lanes:
         squares, peak = 0.0, 1.0
         for d in range(self.dimensions):
-            precision = 1.0 / pi[self.dimensions + d]
-            z = (action[d] - pi[d]) * precision
+            # In double, since a density in many dimensions soon leaves the range of float32.
+            precision = 1.0 / in_double(pi[self.dimensions + d])
+            z = (action[d] - in_double(pi[d])) * precision
             squares, peak = fma(z, z, squares), peak * (precision * (1 / SQRT_2PI))
         return peak * exp_below_709(-0.5 * squares)
 

@@ -7,7 +7,7 @@ import numpy as np
 from pipeline.component import Positive
 from pipeline.features.base import Features
 from pipeline.kernels.compiled import compiled
-from pipeline.kernels.lanes import Lanes, Rows
+from pipeline.kernels.lanes import Lanes
 from pipeline.kernels.maths import exp_below_709, log, maximum, where
 from pipeline.kernels.weights import Weights
 from pipeline.policies.distributions import Normal
@@ -24,7 +24,7 @@ class FixedSd(LinearPolicy):
     def __init__(self, features: Features, weights: Weights, actions: int, sd: float) -> None:
         super().__init__(features, weights, actions)
         self.distribution = Normal(actions, weights.width)
-        self.pi, self.sd = Rows(2 * actions, weights.width), float(sd)
+        self.pi, self.sd = self.pi.zeros(2 * actions), float(sd)
 
     def at_x(self) -> None:
         self.weights.dot_each(self.x, self.pi)

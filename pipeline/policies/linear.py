@@ -8,7 +8,7 @@ import numpy as np
 from pipeline.features.base import Features, Observation
 from pipeline.kernels.compiled import Constant, Struct, kernel
 from pipeline.kernels.lanes import Lanes, OneLane, Rows
-from pipeline.kernels.maths import any_lane, exp_below_709, fma, maximum, where
+from pipeline.kernels.maths import any_lane, by_precision, exp_from, fma, maximum, where
 from pipeline.kernels.sparse import Binary
 from pipeline.kernels.weights import Weights
 from pipeline.policies.distributions import Categorical, Distribution
@@ -21,13 +21,14 @@ class LinearPolicy(Struct):
     def __init__(self, features: Features, weights: Weights, actions: int) -> None:
         self.features, self.weights, self.actions = features, weights, Constant(actions)
         self.x = features.vector()
-        self.pi = Rows(actions, weights.width)
+        single = getattr(weights, "single", False)  # stored weights are summed in double
+        self.pi = Rows(actions, weights.width, None, np.float32 if single else np.float64)
         self.distribution: Distribution = Categorical(self.actions)
 
     def twin(self) -> Self:
         """The same weights, with an `x` and a `pi` of its own."""
         other = copy.copy(self)
-        other.x, other.pi = self.features.vector(), Rows(len(self.pi), self.pi.width)
+        other.x, other.pi = self.features.vector(), self.pi.zeros(len(self.pi))
         return other
 
     def at(self, observation: Observation) -> None:
@@ -78,7 +79,8 @@ class Softmax(LinearPolicy):
     """
 
     def odds(self, shortfall: float) -> float:
-        return exp_below_709(shortfall)
+        # In single precision the odds stay above 6e-16, so that their products are not denormal.
+        return exp_from(by_precision(shortfall, -230.0, -35.0), shortfall)
 
 
 class Greedy(LinearPolicy):
@@ -138,11 +140,12 @@ class StoredWeights(Struct):
 
     def read(self, weights: np.ndarray) -> None:
         """`weights` is (policies, actions, features), perhaps with gaps between the policies."""
-        if not weights[0].flags.c_contiguous or weights.strides[0] % 8 or weights.strides[0] < 0:
+        size, gap = weights.itemsize, weights.strides[0]
+        if not weights[0].flags.c_contiguous or gap % size or gap < 0:
             weights = np.ascontiguousarray(weights)
-        self.apart = weights.strides[0] // 8
+        self.apart = weights.strides[0] // size
         length = self.apart * (len(weights) - 1) + weights[0].size
-        self.flat = np.lib.stride_tricks.as_strided(weights, (length,), (8,), writeable=False)
+        self.flat = np.lib.stride_tricks.as_strided(weights, (length,), (size,), writeable=False)
 
     def dot_each(self, x: Binary, out: Rows) -> None:
         """out[k] = w[k] . x for every action k, summed as `Weights.dot` does, for the same bits."""

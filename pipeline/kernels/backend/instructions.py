@@ -44,9 +44,9 @@ def _define(function: Any, shape: str, emit: Any) -> None:
             if len(args) != len(inputs) or not all(isinstance(arg, allowed) for arg in args):
                 return None
             width = max(getattr(arg, "width", 1) for arg in args)
-            if width == 1 and not ours:
+            single = any(map(_is_single, args))
+            if width == 1 and not (single or ours):
                 return None
-            single = any(getattr(arg, "single", False) for arg in args)
             return signature(*(_KINDS[letter](width, single) for letter in output + inputs))
 
     infer_global(function, types.Function(Template))
@@ -120,7 +120,17 @@ def _watch(builder: Any, alarm: Any, x: Any) -> Any:
     return _intrinsic("fmuladd")(builder, x, _splat(x.type, 0.0), alarm)
 
 
+def _halves(builder: Any, values: Any) -> list[Any]:
+    half = values.type.count // 2
+    numbers = ir.VectorType(ir.IntType(32), half)
+    orders = (numbers(list(range(first, first + half))) for first in (0, half))
+    return [builder.shuffle_vector(values, values, order) for order in orders]
+
+
 def _any_lane(builder: Any, mask: Any) -> Any:
+    """The registers are merged first, or LLVM would pack them into bytes."""
+    while isinstance(mask.type, ir.VectorType) and mask.type.count * mask.type.element.width > 256:
+        mask = builder.or_(*_halves(builder, mask))
     packed = ir.IntType(getattr(mask.type, "count", 1))
     return builder.icmp_unsigned("!=", builder.bitcast(bits_of(builder, mask), packed), packed(0))
 
@@ -158,7 +168,8 @@ def _type_lane_of(context: Any) -> Any:
 @lower_builtin(maths.lane_of, LanesType, types.int64)
 def _lane_of(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     # Without the fence, LLVM turns all arithmetic that leads here back into scalars.
-    return builder.extract_element(_intrinsic("arithmetic.fence")(builder, args[0]), args[1])
+    one = builder.extract_element(_intrinsic("arithmetic.fence")(builder, args[0]), args[1])
+    return context.cast(builder, one, sig.args[0].scalar, types.float64)
 
 
 @type_callable(maths.with_lane)
@@ -168,7 +179,8 @@ def _type_with_lane(context: Any) -> Any:
 
 @lower_builtin(maths.with_lane, LanesType, types.int64, types.float64)
 def _with_lane(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-    return builder.insert_element(args[0], args[2], args[1])
+    one = context.cast(builder, args[2], types.float64, sig.args[0].scalar)
+    return builder.insert_element(args[0], one, args[1])
 
 
 def _lanes_at(context: Any, builder: Any, sig: Any, args: Any) -> Any:
@@ -226,10 +238,8 @@ def _type_total(context: Any) -> Any:
 def _total(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     """The upper half is added to the lower, until one lane is left."""
     values = args[0]
-    while (half := values.type.count // 2) > 0:
-        numbers = ir.VectorType(ir.IntType(32), half)
-        halves = (numbers(list(range(first, first + half))) for first in (0, half))
-        values = builder.fadd(*(builder.shuffle_vector(values, values, own) for own in halves))
+    while values.type.count > 1:
+        values = builder.fadd(*_halves(builder, values))
     return context.cast(
         builder, builder.extract_element(values, INDEX(0)), sig.args[0].scalar, types.float64
     )
@@ -288,19 +298,55 @@ def _invoke(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     return builder.call(function, [args[1]])
 
 
+def _is_single(kind: Any) -> bool:
+    return getattr(kind, "single", False)
+
+
+def _in_precision(kind: Any, single: bool) -> Any:
+    return LanesType.of(getattr(kind, "width", 1), single)
+
+
 @type_callable(maths.whole)
 def _type_whole(context: Any) -> Any:
-    def typer(x: Any) -> Any:
-        if isinstance(x, types.Number | types.Boolean):
-            return signature(types.int64, types.unliteral(x))
-        return x if isinstance(x, LanesType) else None
+    """Lanes become double, since an environment may compute with an action."""
+    return lambda x: _in_precision(x, False) if getattr(x, "width", 1) > 1 else types.int64
 
-    return typer
+
+@type_callable(maths.in_double)
+def _type_in_double(context: Any) -> Any:
+    return lambda x: _in_precision(x, False)
+
+
+@type_callable(maths.rounded_like)
+def _type_rounded_like(context: Any) -> Any:
+    return lambda model, x: _in_precision(x, _is_single(model))
 
 
 @lower_builtin(maths.whole, types.Any)
-def _whole(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-    return context.cast(builder, args[0], sig.args[0], sig.return_type)
+@lower_builtin(maths.in_double, types.Any)
+@lower_builtin(maths.rounded_like, types.Any, types.Any)
+def _converted(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    return context.cast(builder, args[-1], sig.args[-1], sig.return_type)
+
+
+@type_callable(maths.by_precision)
+def _type_by_precision(context: Any) -> Any:
+    return lambda x, double, single: single if _is_single(x) else double
+
+
+@lower_builtin(maths.by_precision, types.Any, types.Any, types.Any)
+def _by_precision(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    return args[2] if _is_single(sig.args[0]) else args[1]
+
+
+@type_callable(products.width)
+def _type_width(context: Any) -> Any:
+    return lambda values: types.int64
+
+
+@lower_builtin(products.width, LanesType)
+def _width(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    return INDEX(sig.args[0].width)
 
 
 @type_callable(bounds.checking)

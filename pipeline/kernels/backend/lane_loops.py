@@ -10,7 +10,6 @@ from numba.core import cgutils
 from numba.core.typing import signature
 
 from pipeline.kernels.backend.lane_types import (
-    DOUBLE,
     INDEX,
     LanesType,
     MaskType,
@@ -42,8 +41,8 @@ def _own_type(kind: Any) -> Any:
     if isinstance(kind, types.BaseAnonymousTuple):
         return types.Tuple(list(map(_own_type, kind)))
     if isinstance(kind, RowsType) and kind.width > 1 and kind.fields is None:
-        return _COLUMN
-    return kind.scalar if isinstance(kind, VectorType) else kind
+        return RowsType(1, None, False, True, kind.width) if kind.single else _COLUMN
+    return kind.of(1, kind.single) if isinstance(kind, VectorType) else kind
 
 
 def gathered_type(kind: Any, width: int) -> Any:
@@ -51,6 +50,8 @@ def gathered_type(kind: Any, width: int) -> Any:
     if isinstance(kind, types.BaseAnonymousTuple):
         parts = [gathered_type(part, width) for part in kind]
         return None if None in parts else types.Tuple(parts)
+    if isinstance(kind, VectorType):
+        return type(kind)(width, kind.single)
     if isinstance(kind, types.Boolean | types.Number):
         return (MaskType if isinstance(kind, types.Boolean) else LanesType)(width)
     return kind if kind == types.none else None
@@ -109,12 +110,17 @@ def _reader(context: Any, builder: Any, kind: Any, own: Any, value: Any) -> Read
         def element(lane: Any) -> Any:
             one = builder.load(builder.gep(held, [lane]))
             if isinstance(kind, MaskType):
-                return builder.icmp_signed("<", one, INDEX(0))
-            return context.cast(builder, one, types.float64, own)
+                one = builder.icmp_signed("<", one, one.type(0))
+            return context.cast(builder, one, kind.scalar, own)
 
         return element
     if isinstance(kind, RowsType) and own == _COLUMN:
         return lambda lane: _column(context, builder, kind, value, lane)
+    if isinstance(kind, RowsType) and own != kind:
+        data = builder.extract_value(value, 0)
+        return lambda lane: builder.insert_value(
+            value, builder.bitcast(kind.moved(builder, data, lane), data.type), 0
+        )
     return lambda _: value
 
 
@@ -138,7 +144,8 @@ def _shifted(context: Any, builder: Any, kind: Any, value: Any, offset: Any, lan
     if isinstance(kind, types.Array | RowsType):
         proxy = cgutils.create_struct_proxy(kind)(context, builder, value)
         start = builder.bitcast(proxy.data, ir.IntType(8).as_pointer())
-        by = builder.mul(lane, INDEX(8)) if getattr(kind, "one_lane", False) else offset
+        is_own = getattr(kind, "one_lane", False)
+        by = builder.mul(lane, INDEX(4 if kind.single else 8)) if is_own else offset
         proxy.data = builder.bitcast(builder.gep(start, [by]), proxy.data.type)
         return proxy._getvalue()
     members = kind.fields.values() if hasattr(kind, "is_users") else ()
@@ -167,6 +174,6 @@ def _gatherer(context: Any, builder: Any, own: Any, kind: Any) -> tuple[Any, Cal
     def write(lane: Any, result: Any) -> None:
         one = context.cast(builder, result, own, kind.scalar)
         place = builder.gep(builder.bitcast(held, kind.element.as_pointer()), [lane])
-        builder.store(one if kind.element == DOUBLE else builder.sext(one, INDEX), place)
+        builder.store(builder.sext(one, kind.element) if isinstance(kind, MaskType) else one, place)
 
     return write, lambda: builder.load(held)

@@ -5,6 +5,7 @@ calls. Here a function gets the few passes that it needs, and only whole kernels
 """
 
 import collections
+import contextlib
 import copy
 import functools
 import operator
@@ -15,6 +16,7 @@ from typing import Any
 from numba import types
 from numba.core import analysis, bytecode, compiler, funcdesc, ir, ir_utils, lowering, rewrites, ssa
 from numba.core.compiler_machinery import PassManager
+from numba.core.errors import TypingError
 from numba.core.registry import cpu_target
 from numba.core.targetconfig import ConfigStack
 from numba.core.typed_passes import PreLowerStripPhis, type_inference_stage
@@ -23,7 +25,7 @@ from numba.core.untyped_passes import InlineInlinables
 from pipeline.core.libraries import is_users
 from pipeline.kernels import maths
 from pipeline.kernels.backend.checks import CheckedLower
-from pipeline.kernels.backend.lane_types import LanesType
+from pipeline.kernels.backend.lane_types import LanesType, as_scalar
 
 # Without Numba's runtime nothing is reference counted, so passing structs around is free.
 # There is no fastmath: it would hide NaN and let a lane's bits depend on the width.
@@ -106,7 +108,16 @@ def typing_context(value_type: Callable[[Any], Any]) -> Any:
     context = copy.copy(cpu_target.typing_context)
 
     call_type = functools.partial(usual.resolve_function_type, context)
-    remembered = functools.cache(lambda function, arguments: call_type(function, arguments, {}))
+
+    @functools.cache
+    def remembered(function: Any, arguments: tuple[Any, ...]) -> Any:
+        """A function that knows no lanes can still take one that is alone, as a float."""
+        if (scalars := tuple(map(as_scalar, arguments))) == arguments:
+            return call_type(function, arguments, {})
+        with contextlib.suppress(TypingError):
+            if found := call_type(function, arguments, {}):
+                return found
+        return call_type(function, scalars, {})
 
     def resolve_function_type(function: Any, arguments: Any, keywords: Any) -> Any:
         """A constant subscript comes as a value, which may be a slice and cannot be a key."""
@@ -114,7 +125,13 @@ def typing_context(value_type: Callable[[Any], Any]) -> Any:
             return call_type(function, arguments, keywords)
         return remembered(function, tuple(arguments))
 
-    context.resolve_function_type = resolve_function_type
+    def resolve_setitem(target: Any, index: Any, value: Any) -> Any:
+        is_array = isinstance(target, types.Array)
+        return usual.resolve_setitem(
+            context, target, index, as_scalar(value) if is_array else value
+        )
+
+    context.resolve_function_type, context.resolve_setitem = resolve_function_type, resolve_setitem
     context.resolve_getattr = functools.cache(functools.partial(usual.resolve_getattr, context))
     context.resolve_value_type = lambda value: (
         value_type(value) or usual.resolve_value_type(context, value)

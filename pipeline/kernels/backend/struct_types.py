@@ -46,7 +46,10 @@ def _describer(kind: type) -> Callable[[Any], Any]:
     """Each call of a kernel describes hundreds of values, so the choice is made once for a type."""
     ways: list[tuple[Any, Callable[[Any], Any]]] = [
         (Struct, _describe_struct),
-        (Rows, lambda rows: ("rows", rows.width, rows.fields, issubclass(kind, OneLane))),
+        (
+            Rows,
+            lambda rows: ("rows", rows.width, rows.fields, issubclass(kind, OneLane), rows.single),
+        ),
         (LaneValues, lambda values: ("lanes", len(values), values.itemsize == 4)),
         (np.ndarray, _describe_array),
         (bool | np.bool_, lambda _: ("scalar", "boolean")),

@@ -16,7 +16,7 @@ class AllActions(GradientActor):
 
     def setup(self, block: Block, features: Features, policy: LinearPolicy) -> None:
         super().setup(block, features, policy)
-        self.q = block.rows(block.actions)
+        self.q = block.values(block.actions)
 
     def update(
         self, step: Step, policy: LinearPolicy, critic: Critic, emphasis: Lanes, delta: Lanes

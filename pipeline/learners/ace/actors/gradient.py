@@ -24,7 +24,7 @@ class EntropyBonus(NoBonus):
     """gradient[k] -= M entropy_bonus pi[k] (ln pi[k] + H), where H = -pi . ln pi"""
 
     def __init__(self, bonus: Lanes, block: Block) -> None:
-        self.bonus, self.logs = bonus, block.rows(block.actions)
+        self.bonus, self.logs = bonus, block.values(block.actions)
 
     def add(self, gradient: Rows, policy: LinearPolicy, emphasis: Lanes) -> None:
         entropy = 0.0
@@ -46,7 +46,7 @@ class GradientActor(Actor):
 
     def setup(self, block: Block, features: Features, policy: LinearPolicy) -> None:
         self.alpha = policy.features.per_feature(self.alpha_actor)
-        self.gradient = block.rows(policy.weights.outputs)
+        self.gradient = block.values(policy.weights.outputs)
         self.bonus = self.entropy(block) if np.any(self.entropy_bonus) else NoBonus()
         self.stepper = self.optimizer or Sgd()
         self.stepper.setup(block, policy.features, policy.weights.outputs)

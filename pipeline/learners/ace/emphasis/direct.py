@@ -21,7 +21,7 @@ class Direct(Followon):
     def setup(self, block: Block, features: Features, policy: LinearPolicy) -> None:
         self.alpha = features.per_feature(self.alpha_emphasis)
         self.f = block.weights(features)
-        self.carried = block.rows()
+        self.carried = block.values()
         self.started = np.zeros(1, bool)
 
     def update(self, step: Step) -> Lanes:

@@ -37,7 +37,7 @@ class FollowonTrace(Followon):
     name = "trace"
 
     def setup(self, block: Block, features: Features, policy: LinearPolicy) -> None:
-        self.carried = block.rows()
+        self.carried = block.values()
 
     def update(self, step: Step) -> Lanes:
         followon = self.target(step, self.carried[0])
