@@ -17,7 +17,7 @@ BUILT_IN = {
     (key, name): component
     for key, kind in kinds().items()
     for name, component in kind.registered().items()
-    if component.__module__.startswith("pipeline.")
+    if component.__module__.startswith("pipeline.") and name != "curves"  # it has no weights
 }
 WORLD = {"name": "gridworld", "time_limit": 9, "start_cell": [4, 3], "terminal_cells": [[4, 4]]}
 Q = {"name": "q_learning", "alpha": 0.1, "gamma": 0.9}

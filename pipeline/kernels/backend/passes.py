@@ -13,6 +13,7 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
+from llvmlite import ir as llvm
 from numba import types
 from numba.core import analysis, bytecode, compiler, funcdesc, ir, ir_utils, lowering, rewrites, ssa
 from numba.core.compiler_machinery import PassManager
@@ -157,6 +158,16 @@ class _Lower(lowering.Lower):
 
     def emit_environment_object(self) -> None:
         """The few functions that need one, such as those that print, declare it themselves."""
+
+    def post_block(self, block: Any) -> None:
+        """Loops of unknown length are short here. Unrolling them costs more than it saves."""
+        super().post_block(block)
+        label = next(label for label, own in self.blocks.items() if own is block)
+        if any(target <= label for target in block.terminator.get_targets()):
+            hint = self.module.add_metadata(["llvm.loop.unroll.runtime.disable"])
+            loop = llvm.MDValue(self.module, [], str(len(self.module.metadata)))
+            loop.operands = loop, hint  # a loop's metadata begins with itself
+            self.builder.block.terminator.set_metadata("llvm.loop", loop)
 
     def storevar(self, value: Any, name: str, argidx: Any = None) -> None:
         if name in self._singly_assigned_vars:
