@@ -2,23 +2,19 @@
 
 from stable_baselines3 import DQN, PPO
 
-from pipeline.plugin import Agent, Count, Positive
+from pipeline.plugin import Agent, Count, Positive, Unit
 
 
 class Sb3Dqn(Agent):
     name = "sb3_dqn"
     alpha: Positive = 0.001
-    width: Count = 64
+    epsilon: Unit = 0.1  # constant, as each call of `learn` would stretch a schedule anew
 
     def learn(self, env, seed, checkpoints):
         model = DQN(
             "MlpPolicy", env, learning_rate=self.alpha, seed=seed, target_update_interval=250,
-            policy_kwargs={"net_arch": [self.width] * 2},
+            exploration_initial_eps=self.epsilon, exploration_final_eps=self.epsilon,
         )  # fmt: skip
-        # Each call of `learn` would stretch DQN's own schedule over that call's steps alone.
-        model.exploration_schedule = lambda _: max(
-            1 - 5 * model.num_timesteps / checkpoints[-1], 0.05
-        )
         for step in checkpoints:
             model.learn(step - model.num_timesteps, reset_num_timesteps=False)
             yield lambda observation: model.predict(observation, deterministic=True)[0]

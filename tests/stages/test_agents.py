@@ -205,8 +205,17 @@ def test_the_script_example_reports_what_its_program_wrote():
 @pytest.mark.slow
 def test_stable_baselines_learns_beside_a_built_in_learner():
     pytest.importorskip("stable_baselines3")
-    path = example("sb3", runs=2, steps=2048, checkpoint_every=1024)
-    studies.snakemake("--configfile", path)
+    learners = {
+        "dqn": {"name": "sb3_dqn"},
+        "ppo": {"name": "sb3_ppo"},
+        "ours": {"name": "stream_q"},
+    }
+    sizes = {"runs": 2, "steps": 2048, "checkpoint_every": 1024}
+    assert Plan(example("sb3")).works[0].experiment.settings == 5
+    studies.snakemake("--configfile", example("sb3", learners=learners, **sizes))
+    learners["dqn"] |= {"alpha": [0.001, 0.004]}
+    tasks = Plan(example("sb3", learners=learners, **sizes)).works[0].tasks
+    assert [(t.label, t.cells) for own in tasks.values() for t in own] == [("dqn", 1)] * 2
     study = pipeline.load("results/cart_pole")
     assert {"stable_baselines3", "torch"} <= study.manifest["versions"].keys()
     assert study["ppo"].returns("episodic")[:, :, -1].mean() > 50  # at random it is about 22

@@ -15,7 +15,7 @@ from pipeline.component import ANY_ACTIONS
 from pipeline.core import definitions, fingerprint, libraries, sources, tracebacks
 from pipeline.core.digests import file_digest
 from pipeline.environments.base import Environment
-from pipeline.errors import choices
+from pipeline.errors import UserError, choices
 from pipeline.experience.base import Source
 from pipeline.learners.base import Learned, Learner, Profile, Recipe, Training
 from pipeline.policies.distributions import distribution_for
@@ -76,6 +76,11 @@ class Agent(Learner):
 
         With `counted=False` they do not count, which is for an agent that tests itself.
         """
+        if self._cell is None:
+            raise UserError(
+                "make_env works only within `learn`, in its own process, where the steps can be "
+                "counted; use a synchronous vector environment"
+            )
         return self._cell.environments.make(counted)
 
     @property

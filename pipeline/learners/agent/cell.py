@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from types import FrameType
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -45,6 +45,13 @@ class Cell:
         self.own_scores: set[str] = set()
         self.unlisted: set[str] = set()
         self._began, self._folder = time.time(), Path()
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+    def __reduce__(self) -> Any:
+        """A pickled agent, as within a saved model, comes back without its cell."""
+        return type(None), ()
 
     def experience(self) -> np.ndarray | None:
         if self.training.experience is None:

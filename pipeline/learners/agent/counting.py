@@ -38,6 +38,10 @@ class Environments:
         """The steps that an agent takes in a copy of its environment count too."""
         return self
 
+    def __reduce__(self) -> Any:
+        """A pickled environment, as within a saved model, comes back without its counter."""
+        return type(None), ()
+
     def make(self, counted: bool) -> "Counted":
         """Its episodes and its spaces' samples repeat, whether or not the agent seeds them."""
         own, purpose = self.made[counted], "agent" if counted else "agent's tests"

@@ -1,5 +1,7 @@
 """What an agent is given, how its yields are scored, and what it is told. All in memory."""
 
+import copy
+import pickle
 import random
 import warnings
 
@@ -178,6 +180,19 @@ def test_an_agent_gets_a_gymnasium_object_with_the_experiments_time_limit():
 
     cliff = {"name": "gymnasium", "id": "CliffWalking-v1", "time_limit": 30}
     assert run(learn, cliff, evaluation=TRAINING).series()["episode_length"].tolist() == [30] * 10
+
+
+def test_a_model_that_holds_its_agent_and_environment_can_be_saved():
+    def learn(agent, env, seed, checkpoints):
+        twin, saved = pickle.loads(pickle.dumps((agent, env)))
+        saved.reset()
+        saved.step(0)
+        with pytest.raises(UserError, match="in its own process"):
+            twin.make_env()
+        yield from playing(balance)(agent, copy.deepcopy(env), seed, checkpoints)
+
+    with warnings.catch_warnings(action="error"):  # so the copy's steps count, and no others
+        run(learn, evaluation=TRAINING)
 
 
 def test_a_small_overshoot_is_a_warning():
