@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=grid.schema.json
 #
-# The ACE paper's ten learners in the virtual office, raced over a coarser grid than the authors'.
-# docs/paper.md has the results.
+# The ACE paper's ten learners in the virtual office, raced, and scored as they were trained.
+# config/virtual_office_published.yaml has the authors' protocol, and docs/paper.md the results.
 
 seed: 2027
 
@@ -9,7 +9,7 @@ experiments:
   virtual_office:
     environment: {name: virtual_office, time_limit: 100}
     features: {name: identity, bias: false}
-    experience: {name: behaviour, policy: [0.2, 0.45, 0.3, 0.05]}
+    experience: {name: behaviour, policy: [0.235, 0.3, 0.265, 0.2]}
     runs: 30
     steps: 100000
     checkpoint_every: 2500
@@ -24,9 +24,9 @@ experiments:
         emphasis: trace
         gamma: 0.95
         lambda: [0, 0.5, 0.875]
-        alpha_actor: {powers_of_two: [-14, 0]}
-        alpha_critic: &sizes {powers_of_two: [-14, -2, 3]}
-      direct-tdrc: &direct {<<: *trace, emphasis: direct, alpha_emphasis: *sizes}
+        alpha_actor: &sizes {powers_of_two: [-14, 0]}
+        alpha_critic: *sizes
+      direct-tdrc: &direct {<<: *trace, emphasis: direct, alpha_emphasis: {powers_of_two: [-14, -2, 3]}}
       offpac-tdrc: {<<: *trace, eta: 0}
       trace-etd: {<<: *trace, critic: etd}
       direct-etd: {<<: *direct, critic: etd}

@@ -5,7 +5,7 @@ import pytest
 
 import pipeline
 from tests import studies
-from tests.studies import COLLISION, ROOT, TILES, train
+from tests.studies import COLLISION, ROOMS, ROOT, TILES, train
 
 
 @pytest.mark.parametrize(
@@ -57,3 +57,51 @@ def test_on_bairds_counterexample_td_diverges_and_tdc_converges():
     )
     assert (td[:, -1] > 1000 * td[:, 0]).all()
     assert (tdc[:, -1] < 0.01 * tdc[:, 0]).all()
+
+
+@pytest.mark.parametrize(
+    ("behaviour", "critic", "exponent", "published", "tolerance"),
+    [
+        ("uniform", "td", -4, 0.238, 0.05),
+        ("uniform", "etd", -11, 0.171, 0.1),
+        pytest.param("high_variance", "td", -7, 0.302, 0.05, marks=pytest.mark.slow),
+        pytest.param("high_variance", "etd", -12, 0.41, 0.1, marks=pytest.mark.slow),
+    ],
+)
+def test_rooms_has_the_errors_of_the_authors_equations(
+    behaviour, critic, exponent, published, tolerance
+):
+    learner = {"name": "prediction", "critic": critic, "alpha_critic": 3 * 2.0**exponent}
+    runs = train(
+        "rooms", learner, **ROOMS, experience=behaviour, runs=50, steps=50_000, checkpoint_every=500
+    )
+    assert runs.returns().mean() == pytest.approx(published, rel=tolerance)
+
+
+@pytest.mark.slow
+def test_on_11_states_true_ace_ends_above_1_4_in_nine_runs_of_ten():
+    learner = {"name": "ace", "critic": "true_values", "emphasis": "exact", "gamma": 1}
+    runs = train(
+        {"name": "aliased_states", "length": 5}, learner | {"alpha_actor": 2e-4}, features="aliased",
+        experience=[0.25, 0.75], runs=100, steps=110_000, evaluation={"objectives": "exact"},
+    )  # fmt: skip
+    assert (runs.returns()[0, :, -1, 0] > 1.4).mean() >= 0.9
+
+
+OFFICE = {
+    "trace-etd-episodic": (0.65, 0.28),
+    "trace-etd": (0.68, 0.26),
+    "offpac-etd": (0.60, 0.23),
+    "trace-tdrc": (0.67, 0.25),
+    "offpac-tdrc": (0.58, 0.22),
+}
+"""The last returns under the authors' protocol, and as trained."""
+
+
+@pytest.mark.slow
+def test_the_offices_five_settings_come_within_0_15_under_both_evaluations():
+    studies.execute(str(ROOT / "config/virtual_office_published.yaml"))
+    both = [pipeline.load(f"results/office_as_{name}") for name in ("published", "trained")]
+    for label, expected in OFFICE.items():
+        found = [study[label].returns("episodic")[0, :, -1].mean() for study in both]
+        assert found == pytest.approx(expected, abs=0.15)

@@ -11,7 +11,7 @@ from tests.environments.test_dynamics import make
 from tests.studies import train
 
 NORTH, EAST, SOUTH, WEST = range(4)
-BEHAVIOUR = [0.2, 0.45, 0.3, 0.05]
+BEHAVIOUR = [0.235, 0.3, 0.265, 0.2]
 
 
 def values(mdp, pi, steps):
@@ -33,7 +33,7 @@ def picture(observation):
     return letters[:3], letters[3:6], letters[6:]
 
 
-@pytest.mark.parametrize(("pi", "expected"), [([0.25] * 4, 0.1582), (BEHAVIOUR, 0.3281)])
+@pytest.mark.parametrize(("pi", "expected"), [([0.25] * 4, 0.1582), (BEHAVIOUR, 0.2505)])
 def test_the_offices_exact_returns_within_100_steps(pi, expected):
     office = make("virtual_office")
     found = values(office, np.array(pi), 100) @ office.start_probability
@@ -58,6 +58,14 @@ def test_the_agent_sees_the_cells_ahead_at_unit_length():
         ("#r#", "#r#", "hhh"),  # the room shows through the door alone
     ]
     np.testing.assert_allclose(np.linalg.norm(observations_of(make("virtual_office")), axis=1), 1)
+
+
+def test_minigrids_codes_hide_the_far_row_only_behind_a_whole_wall():
+    steps = walk("offtrace/VirtualOffice-v0", [WEST, NORTH, NORTH, EAST, EAST], codes="minigrid")
+    codes = {"#": (2, 5, 0), "h": (3, 2, 0), "r": (3, 1, 0), "^": (1, 0, 0), " ": (0, 0, 0)}
+    for t, cells in {0: "hhhhhhh^h", 1: "   ###h^h", 3: "####hh#^h", 5: "rrr#r#h^h"}.items():
+        view = np.ravel([codes[cell] for cell in cells])
+        np.testing.assert_allclose(steps[t][0], view / np.linalg.norm(view), rtol=1e-6)
 
 
 def test_no_view_from_inside_a_room_tells_which_it_is():
