@@ -15,6 +15,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from types import CodeType
 
+import xxhash
+
 from pipeline.core import syntax
 from pipeline.core.cache_folder import cache_folder, read_cached, write_cached
 from pipeline.core.digests import digest, file_digest
@@ -53,13 +55,15 @@ def module_digest(name: str) -> str:
     if not any(_files_of(os.path.join(PACKAGE, *name.split(".")[1:]))):
         raise ModuleNotFoundError(name)
     found: dict[str, File] = {}
-    waiting = [name]
+    waiting, seen = [name], {name}
     while waiting:
         stem = os.path.join(PACKAGE, *waiting.pop().split(".")[1:])
         for path in _files_of(stem):
             if path not in found:
                 found[path] = _file(path)
-                waiting += [one for one in found[path].imports if one.startswith("pipeline.")]
+                new = {one for one in found[path].imports if one.startswith("pipeline.")} - seen
+                seen |= new
+                waiting += new
     packages = (Path(path).parent for path in found if path.endswith("__init__.py"))
     beside = (path for folder in packages for path in folder.iterdir())
     templates = [file_digest(path) for path in beside if path.suffix in (".html", ".css", ".js")]
@@ -96,7 +100,7 @@ def _file(path: str) -> File:
 
 @functools.cache
 def _parsed(text: bytes) -> File:
-    kept = _folder() / f"{digest(text.hex())}.outline"
+    kept = _folder() / f"{xxhash.xxh3_128_hexdigest(text)}.outline"
     if stored := read_cached(kept):
         return File(*json.loads(stored))
     file = syntax.parse(importlib.util.decode_source(text))

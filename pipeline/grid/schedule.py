@@ -23,6 +23,8 @@ SHORTEST_SECONDS = 0.6
 """Of a job's work, which is about what its imports take."""
 RELAY_SECONDS = 2.0
 """The most work in a job that shares its process with others."""
+UNPRICED = ("publish", "aggregate")
+"""The jobs whose `seconds` are only a time limit. Imports are much of what they take."""
 MOST_DRAWING = 12
 """Processes that draw one report."""
 BASE_BYTES = 350 * 2**20
@@ -97,6 +99,13 @@ class Schedule:
             wanted.update(self.jobs[name].after if name in wanted else ())
         return [job for name, job in self.jobs.items() if name in wanted]
 
+    def is_brief(self, names: Sequence[str]) -> bool:
+        """Whether these jobs would end no later in one process that has done its imports."""
+        jobs = [self.jobs[name] for name in names]
+        seconds = sum(job.seconds for job in jobs if job.rule not in UNPRICED)
+        few = len({job.experiment for job in jobs}) <= (2 if self.cores <= 2 else 1)
+        return not self.on_cluster and few and seconds < RELAY_SECONDS
+
     def relays(self, names: Sequence[str]) -> dict[str, list[str]]:
         """Among these jobs that are about to run: those that do later ones too, with the later ones.
 
@@ -113,7 +122,7 @@ class Schedule:
                 relays[own[0]] = []
                 for name in own[1:]:
                     job = self.jobs[name]
-                    short = job.rule in ("publish", "aggregate") or job.seconds < RELAY_SECONDS
+                    short = job.rule in UNPRICED or job.seconds < RELAY_SECONDS
                     if not (short and set(job.after) <= {*own, *first.after}):
                         break
                     relays[own[0]].append(name)

@@ -1,7 +1,7 @@
 """Which figures a report has, and what each of them depends on.
 
 The usual report draws what can be read from the stored results. Figures that have to play a policy
-or learn a cell again are left to the full report. So are two that the explorer shows already, and
+or learn a cell again are left to the full report. So are those that the explorer shows already, and
 the PDFs of all but the learning curves.
 """
 
@@ -122,9 +122,10 @@ def _objective(study: Study, objective: str) -> Iterator[Drawing | str]:
     for name in sensitivity.swept_parameters(study):
         yield figure("sensitivity", f"Sensitivity to {name}", sensitivity.sensitivity, name)
         if any(name in swept(a) and set(a.design.held(name)) & set(swept(a)) for a in ranked):
-            yield figure(
+            best = figure(
                 "best", f"The best at each {name}", sensitivity.sensitivity, name, best=True
             )
+            yield best._replace(formats=())
     for winner in ranked[:1]:  # the explorer shows these two for every learner
         own = _returns(study, objective, [label := winner.learner.label])
         if winner.runs > 1:

@@ -24,11 +24,13 @@ def outline(study: Study) -> str:
     config, settings = study.config, sum(len(learner.settings) for learner in study.values())
     source = config["experience"]["name"]
     learning = {"online": "online", "behaviour": "from a fixed behaviour policy's experience"}
+    how = f"learning {learning.get(source, f'from {source} experience')}"
+    if len(config.get("imported", {}).get("labels", ())) == len(study):
+        how = "as another program learned and scored them"
     return (
         f"{counted(len(study), 'learner')} with {counted(settings, 'setting')} in all, "
         f"for {'up to ' * (config['search'] == 'race')}{counted(study.runs, 'run')} of "
-        f"{counted(int(study.steps[-1]), 'step')}{place([study])}, learning "
-        f"{learning.get(source, f'from {source} experience')}."
+        f"{counted(int(study.steps[-1]), 'step')}{place([study])}, {how}."
     )
 
 
@@ -64,4 +66,5 @@ def fates(analysis: Analysis) -> str:
 
 def _options(spec: dict[str, Any]) -> str:
     given = {key: value for key, value in spec.items() if value is not None and value is not False}
-    return ", ".join(f"{key} {notation(value)}" for key, value in given.items() if key != "name")
+    shown = [key for key in given if key not in ("name", "imported", "lower_is_better")]
+    return ", ".join(f"{key} {notation(given[key])}" for key in shown)

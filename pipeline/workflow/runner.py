@@ -120,9 +120,12 @@ class Runner:
                 self._held.enter_context(lock.lock(plan.results))
                 plan.check_disk(plan.schedule.jobs[name] for name in names)
                 plan.begin(graph.folder, self.invocation.latency_seconds)
-                relay.arrange(graph.folder, plan.schedule.relays(names))
             if self.invocation.cores:
                 self._held.enter_context(lock.hold(graph.folder / lock.ALIVE))
+            if plan.schedule.is_brief(names) and _runs_only_our_code(plan):
+                _run_early(graph, names)
+            else:
+                relay.arrange(graph.folder, plan.schedule.relays(names))
 
     def finish(self) -> None:
         self._held.close()
@@ -214,6 +217,24 @@ class Runner:
                 run_job(SCRATCH / wildcards.plan, wildcards.job, 1)
         except SystemExit:
             raise console.Reported from None
+
+
+def _runs_only_our_code(plan: Plan) -> bool:
+    """Other code gets a process of its own, since it may crash or change global state."""
+    environments = (work.experiment.config["environment"] or {} for work in plan.works)
+    return not plan.config.plugins and all(own.get("name") != "gymnasium" for own in environments)
+
+
+def _run_early(graph: Graph, names: list[str]) -> None:
+    """Do brief jobs in this process. From a failure on, Snakemake runs them, and so reports it."""
+    from threadpoolctl import threadpool_limits
+
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000)  # as in a job's own process
+    with contextlib.suppress(Exception), threadpool_limits(1):
+        for name in names:
+            run_job(graph.folder, name, graph.schedule.jobs[name].threads, early=True)
+    gc.set_threshold(*thresholds)
 
 
 def _wildcard(name: str, values: Iterable[str]) -> str:

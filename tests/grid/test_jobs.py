@@ -35,6 +35,17 @@ def test_only_short_jobs_that_would_run_in_turn_share_a_process():
     assert not relays(2, "aggregate", **long)  # two jobs evaluate side by side
 
 
+def test_a_run_is_brief_if_it_has_little_work_on_one_machine():
+    def brief(cores, goal="aggregate", **changes):
+        schedule = Plan(studies.write_config(small(**changes)), cores).schedule
+        due = schedule.needed(schedule.goals[goal])
+        return schedule.is_brief([name for name, job in schedule.jobs.items() if job in due])
+
+    assert brief(2) and not brief(None) and not brief(2, "full_report")
+    assert not brief(2, runs=100, steps=10**6, checkpoint_every=None)
+    assert not brief(2, vary={"steps": [300, 400, 500]})
+
+
 @pytest.mark.slow
 def test_many_cores_write_the_same_report():
     path = studies.write_config(small())

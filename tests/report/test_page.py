@@ -15,6 +15,7 @@ from pipeline.config.reading import read_config
 from pipeline.report import attachments, gallery, tables
 from pipeline.report.attachments import Attachments
 from pipeline.report.conclusion import conclusion
+from pipeline.report.drawing import Figures
 from pipeline.report.figures import maps, sensitivity, training
 from pipeline.report.figures.style import amount
 from pipeline.report.reproduce import recipe
@@ -176,7 +177,10 @@ def test_a_race_is_reported_from_what_ran():
     assert not ace.ran.all() and chances.sum() == pytest.approx(1)
     assert not chances[~ace.ran[:, 2]].any()
     assert len(ace.to_dataframe()) == ace.ran.sum() * len(study.steps)
-    assert len(list(study.path.glob("report/best-*.png"))) == 2
+    best = [one for one in gallery._objective(study, "episodic") if "The best at" in str(one)]
+    figures = Figures(study, {"": [one._replace(full_formats=["png"]) for one in best]}, full=True)
+    figures.draw(Path())
+    assert len(list(Path().glob("best-*.png"))) == 2
 
 
 def test_one_run_that_diverges_is_reported():

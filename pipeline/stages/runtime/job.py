@@ -30,15 +30,16 @@ MODULES = {
 WATCHERS.append(compiling)
 
 
-def run_job(folder: Path, name: str, threads: int) -> None:
-    """Do a job, and then those that share its process."""
+def run_job(folder: Path, name: str, threads: int, early: bool = False) -> None:
+    """Do a job, and then those that share its process. `early`: Snakemake has yet to start it."""
     plan = FrozenPlan(folder)
     with lock.as_job(plan.results):
         plan.check_current()
         for earlier in plan.jobs[name].after:
             markers.wait(plan.jobs[earlier].marker(folder, earlier), plan.latency_seconds)
         for each in (name, *relay.followers(folder, name)):
-            job, place = plan.jobs[each], folder if each == name else folder / relay.EARLY
+            job = plan.jobs[each]
+            place = folder / relay.EARLY if early or each != name else folder
             with Activity(f"{job.experiment}: {job.rule}"):
                 markers.write(job.marker(place, each), _perform(plan, job, threads))
 
