@@ -5,24 +5,23 @@ Each takes the Axes first, takes the same `Options` by keyword, and returns its 
 
 from pipeline.report.figures.animation import animate
 from pipeline.report.figures.conditions import conditions
-from pipeline.report.figures.conduct import coverage, winner_film, winner_trajectories
 from pipeline.report.figures.contrasts import differences, interquartile_means, performance_profiles
 from pipeline.report.figures.curves import cut_off, learning_curves, single_runs
-from pipeline.report.figures.episodes import episode_curves
 from pipeline.report.figures.legend import legend
 from pipeline.report.figures.look import Options
 from pipeline.report.figures.maps import parameter_map
 from pipeline.report.figures.metrics import divergence, metric_curves
 from pipeline.report.figures.plane import plane
-from pipeline.report.figures.policy_map import policy_map
+from pipeline.report.figures.policies import policy_map, winner_film, winner_trajectories
 from pipeline.report.figures.sensitivity import sensitivity
 from pipeline.report.figures.suites import performance_against_sensitivity
 from pipeline.report.figures.training import (
+    episode_curves,
     time_by_episode,
     time_profile,
     training_curves,
 )
-from pipeline.report.figures.visits import heat_map, trajectories, visit_map
+from pipeline.report.figures.visits import coverage, heat_map, trajectories, visit_map
 from pipeline.results.films import Gif, film
 from pipeline.results.study import pool
 

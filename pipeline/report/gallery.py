@@ -20,15 +20,15 @@ from pipeline.environments.gymnasium_id import GymnasiumId
 from pipeline.report import swarm
 from pipeline.report.drawing import Drawing, Failure, Plan, Target, attempt, plot
 from pipeline.report.figures import (
-    conduct,
     contrasts,
     curves,
     maps,
     metrics,
+    policies,
     sensitivity,
     training,
+    visits,
 )
-from pipeline.report.figures.policy_map import further_maps, policy_map
 from pipeline.report.figures.saving import Picture
 from pipeline.results import references
 from pipeline.results.analysis import Analysis, reporting_runs, swept
@@ -73,7 +73,7 @@ def reference_inputs(study: Study, objective: str) -> str:
         module_digest(references.__name__), manifest["seed"], config["experience"],
         inputs["experience"][runs], inputs["objectives"][objective][runs],
         _specification(study, objective), code["objectives"][objective], config.get("predict"),
-        bool(conduct.acting(study)),
+        bool(policies.acting(study)),
     )  # fmt: skip
 
 
@@ -181,18 +181,18 @@ def _behaviour(study: Study) -> Iterator[Drawing]:
             scene,
         ]
         yield Drawing(
-            "coverage", "What the experience covers", plot(conduct.coverage), inputs,
+            "coverage", "What the experience covers", plot(visits.coverage), inputs,
             isolated=bool(manifest["plugins"]),
         )  # fmt: skip
-    if conduct.acting(study):
-        whose = "The winner's" if conduct.winner(study) else "The first setting's"
+    if policies.acting(study):
+        whose = "The winner's" if policies.winner(study) else "The first setting's"
         if study.environment.simulated:
             yield costly(
-                "trajectories", f"{whose} test episodes", plot(conduct.winner_trajectories)
+                "trajectories", f"{whose} test episodes", plot(policies.winner_trajectories)
             )
-        yield costly("policy_map", f"{whose} policy", plot(policy_map))
-        for action in further_maps(study):
-            draw = plot(policy_map, action=action)
+        yield costly("policy_map", f"{whose} policy", plot(policies.policy_map))
+        for action in policies.further_maps(study):
+            draw = plot(policies.policy_map, action=action)
             yield costly(f"policy_map-{action}", f"{whose} policy, action {action}", draw)
         if study.environment.simulated and _can_be_filmed(study):
             yield costly("episode", "A film of an episode", _winner_film, "gif")
@@ -205,11 +205,11 @@ def _can_be_filmed(study: Study) -> bool:
 
 
 def _winner_film(study: Study, target: Target) -> list[Picture | str]:
-    return _saved(conduct.winner_film(study), target)
+    return _saved(policies.winner_film(study), target)
 
 
 def _expert_film(study: Study, target: Target) -> list[Picture | str]:
-    gif = film(study.environment, study.behaviour(), frames=conduct.FRAMES)
+    gif = film(study.environment, study.behaviour(), frames=policies.FRAMES)
     gif.note = f"The expert: {gif.note}"
     return _saved(gif, target)
 

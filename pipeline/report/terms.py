@@ -37,7 +37,7 @@ def outline(study: Study) -> str:
 def place(studies: Iterable[Study]) -> str:
     """Such as " on mountain_car"; empty if there is no environment."""
     environments = (study.config.get("environment") or {} for study in studies)
-    names = [own.get("id") or own.get("name") for own in environments if own]
+    names = [own.get("id") or own["name"] for own in environments if own]
     return f" on {listed(list(dict.fromkeys(names)))}" if names else ""
 
 

@@ -8,7 +8,7 @@ import pipeline.gym
 from pipeline import playing, plots
 from pipeline.errors import UserError
 from pipeline.policies.family import Checkpoint, GaussianFamily
-from pipeline.report.figures import conduct, policy_map
+from pipeline.report.figures import policies
 from pipeline.results.given_environment import environment_of
 from tests.report.cases import drawn, legend
 
@@ -49,8 +49,8 @@ def mapped(monkeypatch):
     def draw(environment, **options):
         study = Online(one=None)
         study.environment = world = environment_of(environment)
-        shown = conduct.Typical(Checkpoint(Known(world.actions), np.zeros(1), world), "", "", 100)
-        monkeypatch.setattr(policy_map, "typical", lambda *_: shown)
+        shown = policies.Typical(Checkpoint(Known(world.actions), np.zeros(1), world), "", "", 100)
+        monkeypatch.setattr(policies, "typical", lambda *_: shown)
         return drawn(plots.policy_map, study, **options)
 
     return draw

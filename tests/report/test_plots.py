@@ -12,7 +12,7 @@ from pipeline.environments.base import Environment
 from pipeline.environments.frames import frame
 from pipeline.errors import UserError
 from pipeline.history import History
-from pipeline.report.figures import conduct
+from pipeline.report.figures import policies
 from tests import studies
 from tests.report.cases import HOSTILE, drawn, legend
 
@@ -103,7 +103,7 @@ def test_single_runs_cut_offs_and_differences(puddles):
 
 
 def test_the_policy_map_shows_the_likeliest_action_over_the_puddles(puddles):
-    axes, policy = drawn(plots.policy_map, puddles), conduct.typical(puddles).policy
+    axes, policy = drawn(plots.policy_map, puddles), policies.typical(puddles).policy
     dots = [c for c in axes.collections if c.get_zorder() == 3 and len(c.get_offsets())]
     assert dots and any(c.get_zorder() < 0 for c in axes.collections)
     for name, collection in zip(legend(axes), dots, strict=False):

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from pipeline.report.figures.coordinates import Plane
+from pipeline.report.figures.plane import Plane
 from pipeline.results.films import Gif, spread
 
 

@@ -11,10 +11,14 @@ from pipeline.errors import UserError, choices
 from pipeline.experience import continuity
 from pipeline.report.figures import style, ticks
 from pipeline.report.figures.actions import action_dots, dots_at, shade
-from pipeline.report.figures.coordinates import Plane, extent, names, pair_of
 from pipeline.report.figures.look import Look, Options
+from pipeline.report.figures.plane import Plane, extent, names, pair_of, plane
+from pipeline.results.study import Study
 from pipeline.spaces import Space
 from pipeline.stats.visitation import Visits
+
+MOST_ROWS, MOST_VALUES = 200_000, 5_000_000
+"""Of the experience that a figure shows."""
 
 
 def heat_map(
@@ -172,3 +176,31 @@ def trajectories(
             legend = action_dots(axes, look, world, points, rows["action"], areas)
     plane.frame(axes)
     return look.finish(axes, title, plane.space.names[0], plane.space.names[1], note, legend)
+
+
+def coverage(
+    axes: Axes, study: Study, run: int = 0, bins: int = 20, **options: Unpack[Options]
+) -> str:
+    """How well a run's experience covers the observations.
+
+    Args:
+        axes: Where to draw.
+        study: From `pipeline.load`.
+        run: Whose experience to show; a sample of it, if it has over 200,000 steps.
+        bins: How many cells each continuous coordinate is cut into.
+        **options: `colours`, `labels` and `bare`, as in `Options`.
+
+    Returns:
+        The caption.
+    """
+    rows, title = sampled_experience(study, run), f"{study.name}: experience of run {run}"
+    return visit_map(axes, rows, plane(study.environment, rows), bins, title, **options)
+
+
+def sampled_experience(study: Study, run: int) -> np.ndarray:
+    """All rows, or a random sample of a long run: an even stride could follow its episodes."""
+    rows = study.experience(run)
+    most = max(min(MOST_ROWS, MOST_VALUES // rows["observation"].shape[1]), 1)
+    if len(rows) <= most:
+        return rows
+    return rows[np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False))]
