@@ -21,10 +21,9 @@ from pipeline.kernels.compiled import compiles, is_interpreted
 from pipeline.kernels.lanes import Rows, lanes
 from pipeline.kernels.weights import Weights
 from pipeline.learners import loops, widths
-from pipeline.learners.agents import Agents
 from pipeline.learners.base import Learned, Learner, Profile, Recipe, Training, most_steps
 from pipeline.learners.block import Block, NeedsOneLane, Transition
-from pipeline.learners.members import members
+from pipeline.learners.members import Agents, members
 from pipeline.learners.recorder import Recorder, recorder_for
 from pipeline.learners.replayed import Replayed, ReplayedApart
 from pipeline.learners.watched import Watched, users_parts

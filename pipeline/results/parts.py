@@ -9,7 +9,7 @@ from pipeline.errors import UserError, choices
 from pipeline.kernels.compiled import Struct
 from pipeline.kernels.network import Network
 from pipeline.kernels.weights import ShrinkingWeights, Weights
-from pipeline.learners.agents import Agents
+from pipeline.learners.members import Agents
 from pipeline.learners.observer import Event, Observer
 from pipeline.learners.watched import Watched
 

@@ -133,7 +133,7 @@ def test_an_edit_to_the_code_redoes_what_depends_on_it(tmp_path):
         shard_stamps() == before and "edited" in Path("results/study/report/index.html").read_text()
     )
 
-    change("learners/ace/critics/etd.py", "self.alpha * delta", "2 * self.alpha * delta")
+    change("learners/critics/etd.py", "self.alpha * delta", "2 * self.alpha * delta")
     snakemake("learn")
     assert {path.parent.name for key, path in shard_stamps().items() if key not in before} == {
         "etd"

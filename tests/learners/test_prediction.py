@@ -167,7 +167,7 @@ def test_mistakes_are_named(chosen, keys, message):
 
 PLUGIN = """
 from pipeline.component import NonNegative
-from pipeline.learners.ace.critics.td import td_error
+from pipeline.learners.critics.td import td_error
 from pipeline.learners.ace.parts import Critic
 
 class Mine(Critic):

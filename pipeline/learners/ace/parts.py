@@ -79,7 +79,7 @@ class Critic(Part):
     Prediction stores the weights that it keeps in `self.w`.
     """
 
-    package = "pipeline.learners.ace.critics"
+    package = "pipeline.learners.critics"
 
     has_action_values: ClassVar[bool] = False
 

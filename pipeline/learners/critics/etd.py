@@ -5,9 +5,9 @@ from pipeline.features.base import Features
 from pipeline.kernels.compiled import Constant
 from pipeline.kernels.lanes import Lanes
 from pipeline.kernels.metrics import metric
-from pipeline.learners.ace.critics.td import TraceCritic, td_error
 from pipeline.learners.ace.parts import Step
 from pipeline.learners.block import Block
+from pipeline.learners.critics.td import TraceCritic, td_error
 from pipeline.policies.linear import LinearPolicy
 
 

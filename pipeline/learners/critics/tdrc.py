@@ -2,8 +2,8 @@
 
 from pipeline.component import NonNegative
 from pipeline.features.base import Features
-from pipeline.learners.ace.critics.tdc import GradientCritic
 from pipeline.learners.block import Block
+from pipeline.learners.critics.tdc import GradientCritic
 from pipeline.policies.linear import LinearPolicy
 
 

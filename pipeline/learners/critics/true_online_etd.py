@@ -3,9 +3,9 @@
 from pipeline.features.base import Features
 from pipeline.kernels.lanes import Lanes
 from pipeline.kernels.maths import where
-from pipeline.learners.ace.critics.etd import Etd
 from pipeline.learners.ace.parts import Step
 from pipeline.learners.block import Block
+from pipeline.learners.critics.etd import Etd
 from pipeline.policies.linear import LinearPolicy
 
 

@@ -3,9 +3,9 @@
 from pipeline.component import NonNegative, Unit
 from pipeline.features.base import Features
 from pipeline.kernels.lanes import Lanes
-from pipeline.learners.ace.critics.td import TraceCritic, td_error
 from pipeline.learners.ace.parts import Step
 from pipeline.learners.block import Block
+from pipeline.learners.critics.td import TraceCritic, td_error
 from pipeline.policies.linear import LinearPolicy
 
 

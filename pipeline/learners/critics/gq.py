@@ -4,9 +4,9 @@ from pipeline.component import DISCRETE, NonNegative
 from pipeline.features.base import Features
 from pipeline.kernels.lanes import Lanes
 from pipeline.kernels.sparse import Binary
-from pipeline.learners.ace.critics.tdc import GradientCritic
 from pipeline.learners.ace.parts import Step
 from pipeline.learners.block import Block
+from pipeline.learners.critics.tdc import GradientCritic
 from pipeline.policies.linear import LinearPolicy
 
 
