@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.config.experiment_checks import check_experiment
+from pipeline.config.experiments import check_experiment
 from pipeline.experience.transitions import joined
 from pipeline.stats import support
 

@@ -19,12 +19,12 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.measuring import Row, fastest
-from pipeline.config.experiment import Experiment
-from pipeline.config.experiment_checks import check_experiment
+from pipeline.config.experiments import check_experiment
 from pipeline.environments.base import Environment
 from pipeline.experience.formats.minari_export import to_minari
 from pipeline.experience.log import Log
 from pipeline.experience.log.logged_run import _logged_run
+from pipeline.experiments.base import Experiment
 from pipeline.objectives import regions
 
 STEPS = 100_000

@@ -12,11 +12,11 @@ import pytest
 
 import pipeline
 from pipeline.config.checking import component
-from pipeline.config.design import Design
 from pipeline.config.reading import read_config
 from pipeline.config.yaml_file import Document
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
+from pipeline.experiments.design import Design
 from tests import logs, studies
 from tests.studies import ROOT, slow_if
 

@@ -11,9 +11,9 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from pipeline.config.experiment import Depth, Experiment
-from pipeline.config.variants import Variant
 from pipeline.experience.transitions import joined
+from pipeline.experiments.base import Experiment, Fidelity
+from pipeline.experiments.settings import Variant
 from pipeline.grid import costs
 from pipeline.grid.costs import Costs
 from pipeline.grid.work import Task, Work
@@ -57,14 +57,14 @@ def cpu_seconds(work: Work) -> float:
     total = sum(TASK_SECONDS + SECONDS_PER_BYTE * task.bytes for task in tasks)
     total += pilot.generating * sum(task.seconds for task in work.tasks["generate"])
     for stage in ("learn", "evaluate", "race"):
-        depth = experiment.light if stage == "race" else experiment.full
+        fidelity = experiment.light if stage == "race" else experiment.full
         for task in (task for task in work.tasks[stage] if task.label in timed):
             factors = []
             for number in _variants(work, task):
                 price, rate = work.prices[task.label][number], rates.get((task.label, number))
                 rate = rate or Rates(*np.mean(list(rates.values()), axis=0))
                 learn = price.profile.seconds * (stage != "evaluate" or not experiment.keeps_all)
-                evaluate = price.evaluate_seconds(depth) * (stage != "learn")
+                evaluate = price.evaluate_seconds(fidelity) * (stage != "learn")
                 idle = 1.0 if stage == "race" else _padding(price, task.cells // task.span)
                 factors.append(
                     (rate.learn * learn * idle + rate.evaluate * evaluate) / (learn + evaluate)
@@ -127,15 +127,15 @@ class _Pilot:
         diverged_at = np.concatenate([block.diverged_at for block in blocks])
         checkpoints = len(experiment.checkpoints)
         middles = np.unique(((np.arange(7) + 0.5) * checkpoints / 7).astype(int)).tolist()
-        depth = Depth(middles, experiment.full.samples)
-        if price.evaluate_seconds(depth) > 4 * PIECE_SECONDS:
-            depth = Depth(middles, 3)
+        fidelity = Fidelity(middles, experiment.full.samples)
+        if price.evaluate_seconds(fidelity) > 4 * PIECE_SECONDS:
+            fidelity = Fidelity(middles, 3)
         scored = np.arange(count)[
-            :: max(int(count * price.evaluate_seconds(depth) / PIECE_SECONDS), 1)
+            :: max(int(count * price.evaluate_seconds(fidelity) / PIECE_SECONDS), 1)
         ]
         curves = dict.fromkeys(blocks[0].curves, np.zeros(weights.shape[:2]))  # only time counts
         policies, seconds = Policies(scored, weights, diverged_at, scored, curves), 0.0
         for objective in experiment.objectives_for(variant, 0, lambda _: self.rows).values():
-            card = Scorecard(experiment, variant, values, np.ones(count, bool), objective, depth)
+            card = Scorecard(experiment, variant, values, np.ones(count, bool), objective, fidelity)
             seconds += _timed(functools.partial(card.score, policies))[0]
-        return Rates(learn, seconds / (len(scored) * price.evaluate_seconds(depth) or 1))
+        return Rates(learn, seconds / (len(scored) * price.evaluate_seconds(fidelity) or 1))

@@ -6,7 +6,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 
 from pipeline.cli.pilot import cpu_seconds
-from pipeline.config.experiment import Experiment
+from pipeline.experiments.base import Experiment
 from pipeline.grid.plan import Plan
 from pipeline.grid.work import Work
 from pipeline.results.wording import counted, listed

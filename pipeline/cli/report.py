@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pipeline.config import folders
 from pipeline.config.checking import ConfigError
-from pipeline.config.experiment_checks import check_experiment
+from pipeline.config.experiments import check_experiment
 from pipeline.config.imported import ANALYSIS
 from pipeline.config.reading import Config
 from pipeline.config.suites import check_suites

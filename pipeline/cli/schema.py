@@ -15,7 +15,6 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from pipeline.cli import catalogue
 from pipeline.component import REQUIRED, Component, Parameter, parameters_of
-from pipeline.config.parts import is_part, part_parameters
 from pipeline.config.ranges import RANGES
 from pipeline.config.sections import (
     RUNS,
@@ -29,6 +28,7 @@ from pipeline.experience.base import Source
 from pipeline.experience.behaviours.base import Behaviour
 from pipeline.experience.target import Target
 from pipeline.experience.targets.policy_value import PolicyValue
+from pipeline.experiments.settings import is_part, part_parameters
 from pipeline.features.base import Features
 from pipeline.learners.base import Learner
 from pipeline.learners.members import AGENT

@@ -11,9 +11,9 @@ from typing import Any
 from pipeline.component import Spec
 from pipeline.config import checking, folders
 from pipeline.config.checking import ConfigError, at
-from pipeline.config.design import Design, distinct
 from pipeline.config.yaml_file import Path, plain_key
 from pipeline.errors import UserError
+from pipeline.experiments.design import Design, distinct
 from pipeline.imported import gathering
 from pipeline.imported.gathering import Block, Gathered, Sizes
 from pipeline.learners.base import RESERVED, Learner

@@ -8,13 +8,13 @@ from typing import Any
 from pipeline.component import Spec, parameters_of
 from pipeline.config import checking, folders
 from pipeline.config.checking import ConfigError, UnknownKey, at
-from pipeline.config.experiment import Experiment
-from pipeline.config.experiment_checks import Memo, check_conditions
+from pipeline.config.experiments import Memo, check_conditions
 from pipeline.config.sections import Top, misplaced
 from pipeline.config.suites import check_suites
 from pipeline.config.yaml_file import Document
 from pipeline.core import fingerprint, limits, plugins
 from pipeline.errors import UserError
+from pipeline.experiments.base import Experiment
 
 
 @dataclass

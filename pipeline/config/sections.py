@@ -6,11 +6,11 @@ from annotated_types import Ge, Gt, Lt
 
 from pipeline.component import Count, Parameter, Positive, parameters_of
 from pipeline.config.checking import UnknownKey
-from pipeline.config.parts import part_parameters
 from pipeline.environments.base import Environment
 from pipeline.errors import choices
 from pipeline.experience.base import Source
 from pipeline.experience.target import Target
+from pipeline.experiments.settings import part_parameters
 from pipeline.learners.base import Learner
 from pipeline.objectives.base import Objective
 

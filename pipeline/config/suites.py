@@ -7,9 +7,9 @@ import numpy as np
 
 from pipeline.config import folders
 from pipeline.config.checking import ConfigError, at, shown
-from pipeline.config.design import Design, common_settings
-from pipeline.config.experiment import Experiment
 from pipeline.errors import choices
+from pipeline.experiments.base import Experiment
+from pipeline.experiments.design import Design, common_settings
 from pipeline.store.layout import records
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pipeline.component import Spec
 from pipeline.config import checking, ranges
 from pipeline.config.checking import ConfigError
-from pipeline.config.design import Sweep
 from pipeline.config.yaml_file import Path
 from pipeline.errors import choices
+from pipeline.experiments.design import Sweep
 from pipeline.learners.base import Learner
 from pipeline.learners.members import AGENT
 from pipeline.learners.stepwise import StepLearner

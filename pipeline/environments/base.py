@@ -90,7 +90,7 @@ class Environment(Component):
         """How an action is stored."""
         return np.dtype(("<f8", (self.actions,)) if self.continuous_actions else "<i8")
 
-    def outside_code(self) -> list[Any]:
+    def dependencies(self) -> list[Any]:
         """What it runs on beyond its own class: other classes, values, and libraries' versions."""
         return []
 

@@ -34,7 +34,7 @@ class GymnasiumId(Environment):
 
     name = "gymnasium"
 
-    __incidental__ = ("outside_code",)
+    __incidental__ = ("dependencies",)
 
     id: str
     kwargs: dict[str, Any] | None = None
@@ -131,7 +131,7 @@ class GymnasiumId(Environment):
         environment.running_statistics = self._running(inner)
         return environment
 
-    def outside_code(self) -> list[Any]:
+    def dependencies(self) -> list[Any]:
         """The id's registration, the classes of its layers, and the installed packages of those."""
         import gymnasium
 

@@ -2,9 +2,9 @@
 
 import math
 
-from pipeline.config.experiment import Depth, Experiment
-from pipeline.config.variants import Variant
 from pipeline.experience.transitions import row_dtype
+from pipeline.experiments.base import Experiment, Fidelity
+from pipeline.experiments.settings import Variant
 from pipeline.learners.base import most_steps
 
 BUFFER_BYTES = 2**25
@@ -37,19 +37,21 @@ class Costs:
         weights = family.itemsize * math.prod(family.shape) * variant.learner.stores_weights
         self.weights_bytes = self.parameter_bytes + len(checkpoints) * (weights + 8) + 24
 
-    def returns_bytes(self, depth: Depth) -> int:
-        each = (min(o.samples, depth.samples) + len(o.diagnostics) + 1 for o in self.objectives)
-        return sum(self.parameter_bytes + 8 * (len(depth.checkpoints) * n + 3) for n in each)
+    def returns_bytes(self, fidelity: Fidelity) -> int:
+        each = (min(o.samples, fidelity.samples) + len(o.diagnostics) + 1 for o in self.objectives)
+        return sum(self.parameter_bytes + 8 * (len(fidelity.checkpoints) * n + 3) for n in each)
 
-    def evaluate_seconds(self, depth: Depth) -> float:
-        each = (o.seconds() * min(1, depth.samples / o.samples) for o in self.objectives)
-        return len(depth.checkpoints) * sum(each)
+    def evaluate_seconds(self, fidelity: Fidelity) -> float:
+        each = (o.seconds() * min(1, fidelity.samples / o.samples) for o in self.objectives)
+        return len(fidelity.checkpoints) * sum(each)
 
-    def settings_per_shard(self, seconds: float, depth: Depth) -> int:
+    def settings_per_shard(self, seconds: float, fidelity: Fidelity) -> int:
         """Whole blocks of lanes, for about a second's work at `seconds` a cell."""
         if self.alone:
             return 1
         most = min(
-            1 / seconds, 2**30 / self.weights_bytes, BUFFER_BYTES / (self.returns_bytes(depth) or 1)
+            1 / seconds,
+            2**30 / self.weights_bytes,
+            BUFFER_BYTES / (self.returns_bytes(fidelity) or 1),
         )
         return max(int(min(most, 512)) // self.profile.settings, 1) * self.profile.settings

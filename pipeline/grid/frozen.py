@@ -4,10 +4,10 @@ import dataclasses
 import json
 from pathlib import Path
 
-from pipeline.config.experiment import Experiment
 from pipeline.core import plugins
 from pipeline.core.digests import digest
 from pipeline.errors import UserError
+from pipeline.experiments.base import Experiment
 from pipeline.grid.jobs import Job
 from pipeline.grid.looks import at_look
 from pipeline.grid.reasons import build_changes, code_changes

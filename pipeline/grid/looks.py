@@ -5,8 +5,8 @@ As it is read, its section has `at_most` runs. At a look it has fewer, and also 
 
 import copy
 
-from pipeline.config.experiment import Experiment
 from pipeline.core.sources import module_digest
+from pipeline.experiments.base import Experiment
 
 
 def is_open_ended(experiment: Experiment) -> bool:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pipeline.config.experiment import Experiment
 from pipeline.core import construction
+from pipeline.experiments.base import Experiment
 from pipeline.store.manifest import Manifest
 
 _KEYS = ("environment", "experience", "steps", "episodes", "features", "checkpoint_every")

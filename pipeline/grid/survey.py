@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.config.experiment import Experiment
-from pipeline.config.variants import Variant
 from pipeline.core.digests import digest
 from pipeline.core.fingerprint import fingerprint
 from pipeline.core.sources import module_digest
+from pipeline.experiments.base import Experiment
+from pipeline.experiments.settings import Variant
 from pipeline.store.layout import Layout
 from pipeline.store.shards import Found, ShardIndex
 
@@ -59,8 +59,8 @@ class Survey:
             for variant in variants:
                 yield experiment.policy_key(variant, run)
                 for name in experiment.objectives:
-                    for depth in (experiment.light, experiment.full):
-                        yield experiment.returns_key(variant, run, name, depth)
+                    for fidelity in (experiment.light, experiment.full):
+                        yield experiment.returns_key(variant, run, name, fidelity)
 
     @functools.cached_property
     def derived(self) -> dict[Path, tuple[str, str]]:
@@ -82,8 +82,8 @@ class Survey:
         cells = [(variant, run) for variant in grid.variants for run in range(experiment.runs)]
         keys = [experiment.policy_key(*cell) for cell in cells]
         if kind == "performance" or raced:
-            depths = [experiment.light, experiment.full] if raced else [experiment.full]
-            scored = [(name, depth) for name in experiment.objectives for depth in depths]
+            fidelities = [experiment.light, experiment.full] if raced else [experiment.full]
+            scored = [(name, fidelity) for name in experiment.objectives for fidelity in fidelities]
             keys += [experiment.returns_key(*cell, *how) for cell in cells for how in scored]
         race = raced and [experiment.config[key] for key in ("selection_runs", "rank_by")]
         return digest(code, list(grid.sweep.items()), grid.design.links, keys, race)
@@ -112,12 +112,14 @@ class Survey:
         experiment = self.experiment
         policies = self.shards.finder(variant.names, values, self.layout.policies(label))
         returns = self.shards.finder(variant.names, values, self.layout.evaluations(label))
-        depths = [experiment.light, experiment.full] if light else [experiment.full]
+        fidelities = [experiment.light, experiment.full] if light else [experiment.full]
         for run in runs:
             yield Cells(
                 policies([experiment.policy_key(variant, run)]),
                 {
-                    name: returns([experiment.returns_key(variant, run, name, d) for d in depths])
+                    name: returns(
+                        [experiment.returns_key(variant, run, name, d) for d in fidelities]
+                    )
                     for name in experiment.objectives
                 },
             )

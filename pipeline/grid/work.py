@@ -172,11 +172,11 @@ class Work:
 
         seconds = size = 0.0
         for variant, price in zip(grid.variants, self.prices[label], strict=True):
-            for count, depth in ((light, experiment.light), (full, experiment.full)):
+            for count, fidelity in ((light, experiment.light), (full, experiment.full)):
                 share = left * count * variant.count / grid.count
-                seconds += share * (price.profile.seconds + price.evaluate_seconds(depth))
+                seconds += share * (price.profile.seconds + price.evaluate_seconds(fidelity))
                 size += share * (
-                    price.returns_bytes(depth) + experiment.keeps_all * price.weights_bytes
+                    price.returns_bytes(fidelity) + experiment.keeps_all * price.weights_bytes
                 )
         cells_left = int(left * (light + full))
         self.tasks["agents" if grid.own_process else "race"].append(

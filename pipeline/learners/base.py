@@ -153,13 +153,13 @@ class Learner(Component):
     __incidental__: ClassVar[tuple[str, ...]] = (
         "check",
         "profile",
-        "outside_code",
+        "dependencies",
         "libraries",
         "swept_parameters",
     )
 
     @classmethod
-    def outside_code(cls) -> list[str]:
+    def dependencies(cls) -> list[str]:
         """What its results depend on beside its code: versions of libraries, or digests of files."""
         return []
 

@@ -7,7 +7,7 @@ import numpy as np
 from pipeline.component import Spec, parameters_of
 from pipeline.config import checking, imported
 from pipeline.config.checking import ConfigError
-from pipeline.config.experiment_checks import check_runs, check_sizes
+from pipeline.config.experiments import check_runs, check_sizes
 from pipeline.config.sections import ExperimentSection
 from pipeline.errors import UserError
 from pipeline.imported import gathering

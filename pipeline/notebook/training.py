@@ -14,12 +14,12 @@ import numpy as np
 
 from pipeline.config import checking
 from pipeline.config.checking import ConfigError
-from pipeline.config.experiment import Experiment
-from pipeline.config.experiment_checks import check_conditions
+from pipeline.config.experiments import check_conditions
 from pipeline.config.sections import SEED
 from pipeline.core import fingerprint, limits, tracebacks
 from pipeline.errors import UserError
 from pipeline.experience.formats import in_memory
+from pipeline.experiments.base import Experiment
 from pipeline.kernels.compiled import interpreted
 from pipeline.learners.observer import Event, Observer
 from pipeline.results.at_call import AtCall

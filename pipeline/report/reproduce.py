@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML
 
-from pipeline.config.design import Design
 from pipeline.config.imported import ANALYSIS
+from pipeline.experiments.design import Design
 from pipeline.results.study import Study
 
 PINNED = ("numpy", "numba", "scipy", "gymnasium")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline.config.design import Design
+from pipeline.experiments.design import Design
 from pipeline.stats import comparisons, intervals, paired, racing, selection, trends
 from pipeline.store.learner_reader import LearnerStore
 

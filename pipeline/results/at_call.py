@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from pipeline.component import Component
-from pipeline.config.experiment import Experiment
-from pipeline.config.variants import Variant
 from pipeline.core import construction
 from pipeline.core.construction import Construction
 from pipeline.core.libraries import is_users
 from pipeline.core.saved_state import AGAIN, Place, SavedState
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
+from pipeline.experiments.base import Experiment
+from pipeline.experiments.settings import Variant
 from pipeline.policies.family import Family
 from pipeline.policies.linear import Linear
 

@@ -7,8 +7,8 @@ from pipeline.errors import UserError
 from pipeline.store.reader import Store
 
 if TYPE_CHECKING:
-    from pipeline.config.experiment import Experiment
     from pipeline.environments.base import Environment
+    from pipeline.experiments.base import Experiment
     from pipeline.policies.acting import Policy
     from pipeline.results.references import Reference
 
@@ -23,7 +23,7 @@ class Components:
     @functools.cached_property
     def experiment(self) -> "Experiment":
         """The checked experiment. Opening results never runs a file, so plugins must be loaded already."""
-        from pipeline.config.experiment import Experiment
+        from pipeline.experiments.base import Experiment
 
         store = self.store
         try:

@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import xxhash
 
-from pipeline.config.experiment import Experiment
 from pipeline.core import tracebacks
 from pipeline.core.libraries import is_users
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.experience.transitions import joined
+from pipeline.experiments.base import Experiment
 from pipeline.features.base import Features
 from pipeline.grid.costs import experience_bytes
 from pipeline.kernels.compiled import interpreted

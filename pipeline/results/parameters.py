@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.config.design import TIMES
 from pipeline.errors import UserError, choices
+from pipeline.experiments.design import TIMES
 
 
 def matching(label: str, settings: np.ndarray, parameters: dict[str, Any]) -> np.ndarray:

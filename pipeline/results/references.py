@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.config.experiment import Experiment
 from pipeline.experience.base import Source
 from pipeline.experience.behaviours.fixed import Uniform
+from pipeline.experiments.base import Experiment
 from pipeline.history import History
 from pipeline.objectives.base import Objective, Trial, score_policy
 from pipeline.policies.acting import Policy

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import xxhash
 
-from pipeline.config.experiment import Depth, Experiment
-from pipeline.config.variants import Variant
 from pipeline.errors import UserError
+from pipeline.experiments.base import Experiment, Fidelity
+from pipeline.experiments.settings import Variant
 from pipeline.grid.costs import BUFFER_BYTES
 from pipeline.learners.base import Curves, Learned
 from pipeline.objectives.base import Objective, score_weights
@@ -63,12 +63,12 @@ class Scorecard:
         values: np.ndarray,
         wanted: np.ndarray,
         objective: Objective,
-        depth: Depth,
+        fidelity: Fidelity,
     ) -> None:
-        self.objective, self.wanted, self.checkpoints = objective, wanted, depth.checkpoints
+        self.objective, self.wanted, self.checkpoints = objective, wanted, fidelity.checkpoints
         self.learner = variant.learner
-        self.steps = steps = experiment.checkpoints[depth.checkpoints]
-        self.samples = min(objective.samples, depth.samples)
+        self.steps = steps = experiment.checkpoints[fidelity.checkpoints]
+        self.samples = min(objective.samples, fidelity.samples)
         fields = dict.fromkeys(objective.diagnostics, ("<f8", steps.shape))
         fields["returns"] = ("<f8", (len(steps), self.samples))
         self.stored_steps = experiment.checkpoints

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pipeline.config.design import Design
 from pipeline.errors import UserError
+from pipeline.experiments.design import Design
 from pipeline.results import labelled
 from pipeline.results.analysis import Analysis
 from pipeline.results.components import Components
@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-    from pipeline.config.experiment import Experiment
-    from pipeline.config.variants import Variant
+    from pipeline.experiments.base import Experiment
+    from pipeline.experiments.settings import Variant
     from pipeline.learners.base import Learned
     from pipeline.learners.observer import Observer
     from pipeline.policies.family import Family

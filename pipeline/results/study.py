@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-    from pipeline.config.experiment import Experiment
     from pipeline.environments.base import Environment
+    from pipeline.experiments.base import Experiment
     from pipeline.policies.acting import Policy
     from pipeline.results.films import Gif
     from pipeline.results.references import Reference

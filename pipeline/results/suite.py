@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from pipeline.config.design import common_settings
 from pipeline.errors import UserError, choices
+from pipeline.experiments.design import common_settings
 from pipeline.results import summary
 from pipeline.results.analysis import Analysis
 from pipeline.results.notation import notation

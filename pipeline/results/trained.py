@@ -11,7 +11,7 @@ from pipeline.errors import UserError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from pipeline.config.experiment import Experiment
+    from pipeline.experiments.base import Experiment
     from pipeline.history import History
     from pipeline.learners.base import Learned
     from pipeline.learners.observer import Observer

@@ -31,10 +31,10 @@ def store_scores(
 ) -> None:  # fmt: skip
     """Write one run's shard for each objective, with the batch's settings that are `missing` it."""
     experiment, variant = context.experiment, batch.variant
-    depth = experiment.light if batch.light else experiment.full
+    fidelity = experiment.light if batch.light else experiment.full
     objectives = experiment.objectives_for(variant, run, context.experience)
     cards = {
-        name: Scorecard(experiment, variant, batch.values, wanted, objectives[name], depth)
+        name: Scorecard(experiment, variant, batch.values, wanted, objectives[name], fidelity)
         for name, wanted in missing.items()
         if wanted.any()
     }
@@ -48,7 +48,10 @@ def store_scores(
             raise UserError(
                 f"a file that {name} reads changed during this run; run snakemake again"
             )
-        key, values = experiment.returns_key(variant, run, name, depth), batch.values[card.wanted]
+        key, values = (
+            experiment.returns_key(variant, run, name, fidelity),
+            batch.values[card.wanted],
+        )
         folder = context.layout.evaluations(batch.label)
         context.write(folder, run, key, values, len(values), [card.rows])
 

@@ -125,14 +125,14 @@ def _break_ties(context: Context, label: str, standings: dict[str, racing.Standi
 
 def _missing(context: Context, label: str, wanted: np.ndarray, light: bool) -> Iterator[Batch]:
     experiment, grid = context.experiment, context.experiment.grids[label]
-    depth = experiment.light if light else experiment.full
+    fidelity = experiment.light if light else experiment.full
     for variant, positions in zip(grid.variants, grid.positions, strict=True):
         price, own = Costs(experiment, variant), wanted[positions]
-        seconds = price.profile.seconds + price.evaluate_seconds(depth)
+        seconds = price.profile.seconds + price.evaluate_seconds(fidelity)
         width, values = price.profile.settings, variant.values[own.any(axis=1)]
         runs, own = np.flatnonzero(own.any(axis=0)).tolist(), own[own.any(axis=1)]
         piece = -(-max(int(own.sum()) // PIECES, FEWEST_CELLS) // width) * width
-        most = min(price.settings_per_shard(seconds, depth), piece)
+        most = min(price.settings_per_shard(seconds, fidelity), piece)
         for run, cells in zip(
             runs, context.survey.cells(label, variant, values, runs, light), strict=True
         ):

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.config import folders
-from pipeline.config.conditions import Condition
 from pipeline.config.reading import read_config
+from pipeline.config.vary import Condition
 from pipeline.errors import UserError
 from tests import studies
 

@@ -34,7 +34,7 @@ NOT_NUMERIC = {
 """They check, compile, draw or export."""
 NO_PART_IN_RESULTS = {
     "draw", "pictured", "slowness", "seconds", "probability_seconds", "profile", "Profile", "check",
-    "expand", "outside_code", "uses_workers", "why_no_probability", "why_no_held_out",
+    "expand", "dependencies", "uses_workers", "why_no_probability", "why_no_held_out",
     "why_no_states", "package", "__incidental__", "__all__", "__repr__", "JAX_BYTES", "MOST_HELD",
     "check_held", "PLACES", "FLOOR", "gymnasium_space", "fit_seconds", "draw_states", "metric",
     "Unweighted", "Checkpoint", "swept",

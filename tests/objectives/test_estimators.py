@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks import estimates
-from pipeline.config.experiment_checks import check_experiment
+from pipeline.config.experiments import check_experiment
 from pipeline.errors import UserError
 from pipeline.objectives import regions
 from pipeline.objectives.base import Objective, Trial

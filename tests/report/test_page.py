@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 from pipeline import plots
-from pipeline.config.design import Design
 from pipeline.config.reading import read_config
+from pipeline.experiments.design import Design
 from pipeline.report import attachments, gallery, tables
 from pipeline.report.attachments import Attachments
 from pipeline.report.conclusion import conclusion

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline import plots
-from pipeline.config.design import BEST_SAMPLES
 from pipeline.config.reading import read_config
+from pipeline.experiments.design import BEST_SAMPLES
 from pipeline.report.reproduce import recipe
 from pipeline.results.warnings import edges
 from pipeline.stats import trends

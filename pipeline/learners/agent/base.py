@@ -162,7 +162,7 @@ class Agent(Learner):
         return sorted({name for module in modules for name in libraries.distributions(module)})
 
     @classmethod
-    def outside_code(cls) -> list[str]:
+    def dependencies(cls) -> list[str]:
         versions = [f"{name} {_version(name)}" for name in cls.libraries()]
         return versions + list(map(file_digest, cls.input_files()))
 

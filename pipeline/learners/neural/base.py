@@ -94,7 +94,7 @@ class NeuralLearner(Learner):
     net: Net = cast(Any, "auto")
 
     @classmethod
-    def outside_code(cls) -> list[str]:
+    def dependencies(cls) -> list[str]:
         return _versions()
 
     @classmethod

@@ -9,8 +9,8 @@ import numpy as np
 import pydantic
 
 from pipeline.config import ranges
-from pipeline.config.design import TIMES, Design
-from pipeline.config.parts import annotation_of
+from pipeline.experiments.design import TIMES, Design
+from pipeline.experiments.settings import annotation_of
 from pipeline.results.analysis import Analysis, swept
 from pipeline.results.notation import notation
 from pipeline.results.wording import counted, listed

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pipeline.config.experiment import Experiment
 from pipeline.experience.target import Target
+from pipeline.experiments.base import Experiment
 from pipeline.policies.distributions import BoxUniform
 
 MOST_ROWS = 10_000

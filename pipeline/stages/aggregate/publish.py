@@ -4,7 +4,7 @@ import contextlib
 import importlib.metadata
 from collections.abc import Iterator, Mapping
 
-from pipeline.config.experiment import Experiment
+from pipeline.experiments.base import Experiment
 from pipeline.grid.jobs import Job
 from pipeline.grid.survey import State, report_digest
 from pipeline.stages.aggregate.tables import Tables

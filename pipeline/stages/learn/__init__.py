@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
-from pipeline.config.variants import Variant
+from pipeline.experiments.settings import Variant
 from pipeline.grid.jobs import Job
 from pipeline.grid.survey import Cells
 from pipeline.learners.base import Learned

@@ -8,9 +8,9 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from pipeline.config.variants import Variant
 from pipeline.core import construction
 from pipeline.errors import UserError
+from pipeline.experiments.settings import Variant
 from pipeline.grid.frozen import FrozenPlan
 from pipeline.grid.survey import Cells, Survey
 from pipeline.grid.work import Task

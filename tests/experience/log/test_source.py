@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pipeline.config.experiment_checks import check_experiment
+from pipeline.config.experiments import check_experiment
 from pipeline.core import fingerprint
 from pipeline.errors import UserError
 from pipeline.experience.formats import csv_log

@@ -238,4 +238,4 @@ def test_the_versions_of_the_libraries_that_an_agent_names_are_part_of_its_ident
             yield tree, gymnasium.make, random
 
     assert Boosted.libraries() == ["gymnasium", "scikit-learn"]
-    assert Boosted.outside_code()[0] == f"gymnasium {gymnasium.__version__}"
+    assert Boosted.dependencies()[0] == f"gymnasium {gymnasium.__version__}"

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pipeline.config.experiment_checks import check_experiment
+from pipeline.config.experiments import check_experiment
 from pipeline.config.reading import read_config
 from pipeline.errors import UserError
 from pipeline.grid.costs import Costs
@@ -188,6 +188,6 @@ def test_the_plan_knows_the_libraries_the_size_of_a_weight_and_the_episodes(monk
     assert short.profile.seconds == whole.profile.seconds / 4
     weights = 6 * 64 + 65 * 32 + 33 * 16 + 17 * 4
     assert 0 < whole.weights_bytes - 2 * 4 * weights < 500
-    assert version("jax") in A2c.outside_code()
-    monkeypatch.setattr(A2c, "outside_code", lambda: ["0.1"])
+    assert version("jax") in A2c.dependencies()
+    monkeypatch.setattr(A2c, "dependencies", lambda: ["0.1"])
     assert planned(None)[0] != key

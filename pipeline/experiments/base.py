@@ -12,10 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pipeline.component import Spec
-from pipeline.config import constructions
-from pipeline.config.design import Design
-from pipeline.config.settings import Grid
-from pipeline.config.variants import Variant
 from pipeline.core import fingerprint
 from pipeline.core.construction import Built, Construction, Record
 from pipeline.core.digests import digest
@@ -24,13 +20,16 @@ from pipeline.environments.base import Environment
 from pipeline.environments.unknown import Absent
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
+from pipeline.experiments import constructions
+from pipeline.experiments.design import Design
+from pipeline.experiments.settings import Grid, Variant
 from pipeline.learners.base import Curves, Learned, Training
 from pipeline.objectives.base import Objective, Trial, score_policy
 from pipeline.policies.acting import Policy
 from pipeline.stats import racing
 
 
-class Depth(NamedTuple):
+class Fidelity(NamedTuple):
     """How thoroughly a cell is evaluated."""
 
     checkpoints: list[int]
@@ -89,8 +88,8 @@ class Experiment:
             spec["name"]: spec for spec in config["evaluation"]["objectives"]
         }
         count = len(self.checkpoints)
-        self.full = Depth(list(range(count)), 2**62)
-        self.light = Depth(racing.light_checkpoints(count).tolist(), racing.LIGHT_SAMPLES)
+        self.full = Fidelity(list(range(count)), 2**62)
+        self.light = Fidelity(racing.light_checkpoints(count).tolist(), racing.LIGHT_SAMPLES)
         self.passed: MutableMapping[str, Any] = {}
         """Records of trial builds that are known to repeat."""
         self.original: Environment | None = None
@@ -220,7 +219,7 @@ class Experiment:
         """The code that makes experience."""
         environment = self.source.environment
         sources = Source.classes_of(self.config["experience"])
-        return [type(environment), environment.outside_code(), *sources]
+        return [type(environment), environment.dependencies(), *sources]
 
     @functools.cached_property
     def code(self) -> dict[str, Any]:
@@ -281,9 +280,9 @@ class Experiment:
         classes += [owner for variant in variants for owner in variant.classes]
         classes += [o for spec in self.objectives.values() for o in Objective.classes_of(spec)]
         components: dict[str, Any] = {owner.__name__: owner for owner in classes}
-        components[getattr(environment, "id", "its libraries")] = environment.outside_code()
+        components[getattr(environment, "id", "its libraries")] = environment.dependencies()
         for learner in {variant.learner for variant in variants}:
-            components[f"the libraries of {learner.name}"] = learner.outside_code()
+            components[f"the libraries of {learner.name}"] = learner.dependencies()
         return components
 
     @property
@@ -323,10 +322,10 @@ class Experiment:
         made = [variant.identity, self.built.get(self.construction_key(variant))]
         return digest(self.inputs["experience"][run], made, every, seed)
 
-    def returns_key(self, variant: Variant, run: int, objective: str, depth: Depth) -> str:
+    def returns_key(self, variant: Variant, run: int, objective: str, fidelity: Fidelity) -> str:
         own = [self.objectives[objective], self.inputs["objectives"][objective][run]]
-        some = depth.checkpoints if len(depth.checkpoints) < len(self.checkpoints) else None
-        sizes = [some, min(depth.samples, self.scorers[objective].samples)]
+        some = fidelity.checkpoints if len(fidelity.checkpoints) < len(self.checkpoints) else None
+        sizes = [some, min(fidelity.samples, self.scorers[objective].samples)]
         built = self.built.get(self.construction_key(variant, objective))
         made = [self.code["objectives"][objective], built]
         return digest(self.policy_key(variant, run), self.seed, own, sizes, made)

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 from pipeline.component import REQUIRED, Component, Parameter, Spec, parameters_of
 from pipeline.config import checking, ranges
 from pipeline.config.checking import ConfigError, UnknownKey
-from pipeline.config.design import distinct
 from pipeline.config.sections import ExperimentSection
 from pipeline.config.yaml_file import Path, plain_key
 from pipeline.core import limits
 from pipeline.core.digests import digest
 from pipeline.errors import choices
 from pipeline.experience.behaviours.base import Behaviour
+from pipeline.experiments.design import distinct
 
 NUMBER = Parameter("value", float, REQUIRED)
 LONGEST_LABEL = 120

@@ -7,11 +7,9 @@ from typing import Any
 from pipeline.component import Spec, parameters_of
 from pipeline.config import checking, folders, imported
 from pipeline.config.checking import ConfigError, at
-from pipeline.config.conditions import conditions, share_grids
-from pipeline.config.experiment import Experiment
-from pipeline.config.inner_sweeps import INHERITED, InnerSweep
 from pipeline.config.sections import RUNS, ExperimentSection, OpenRuns, evaluation_options
-from pipeline.config.sweeps import check_sweep, check_tied_values
+from pipeline.config.sweeps import INHERITED, InnerSweep, check_sweep, check_tied_values
+from pipeline.config.vary import conditions, share_grids
 from pipeline.config.yaml_file import Path
 from pipeline.core import limits
 from pipeline.core.digests import digest
@@ -19,6 +17,7 @@ from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.experience.target import Target
+from pipeline.experiments.base import Experiment
 from pipeline.learners.precision import check_single
 from pipeline.objectives.base import Objective
 from pipeline.policies.linear import Linear

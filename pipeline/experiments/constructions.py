@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from pipeline.component import REQUIRED, Parameter
-from pipeline.config.variants import Variant
 from pipeline.core.construction import FILE, Built
 from pipeline.core.digests import file_digest
 from pipeline.environments.base import Environment
 from pipeline.environments.gymnasium_id import GymnasiumId
 from pipeline.experience.base import Source
+from pipeline.experiments.settings import Variant
 
 
 def has_own_gymnasium_code(environment: Environment) -> bool:

@@ -1,0 +1,1 @@
+"""A checked experiment: its sweeps as settings, its components, and the keys of its results."""
