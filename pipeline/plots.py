@@ -4,7 +4,7 @@ Each takes the Axes first, takes the same `Options` by keyword, and returns its 
 """
 
 from pipeline.report.figures.animation import animate
-from pipeline.report.figures.conditions import conditions
+from pipeline.report.figures.by_condition import conditions
 from pipeline.report.figures.contrasts import differences, interquartile_means, performance_profiles
 from pipeline.report.figures.curves import cut_off, learning_curves, single_runs
 from pipeline.report.figures.legend import legend

@@ -16,7 +16,7 @@ from pipeline.store.memo import Memo
 def summary_digest(index: conditions.Index, manifests: Iterable[dict[str, Any]]) -> str:
     """A digest of all that the report over the conditions depends on."""
     reports = [manifest["report"]["digest"] for manifest in manifests]
-    return digest(_listing(index), reports, module_digest("pipeline.stages.aggregate.conditions"))
+    return digest(_listing(index), reports, module_digest("pipeline.stages.aggregate.groups"))
 
 
 def _listing(index: conditions.Index) -> str:

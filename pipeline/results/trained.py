@@ -66,7 +66,7 @@ class Trained:
         self._require_weights()
         if part is None:
             return self._checkpoints(setting, run)
-        from pipeline.results.parts import PartReader
+        from pipeline.results.part_weights import PartReader
 
         reader = PartReader(part)
         learned = self._inspect(setting, run, reader.observer)

@@ -47,7 +47,7 @@ def run_job(folder: Path, name: str, threads: int, early: bool = False) -> None:
 def _perform(plan: FrozenPlan, job: Job, threads: int) -> Iterable[Path]:
     """Returns the files that later jobs will look for."""
     if job.experiment in plan.varied:
-        importlib.import_module("pipeline.stages.aggregate.conditions").run(plan, job)
+        importlib.import_module("pipeline.stages.aggregate.groups").run(plan, job)
         return [Layout(plan.results / job.experiment).conditions]
     context = Context(plan, job.experiment, threads)
     importlib.import_module(f"pipeline.stages.{MODULES.get(job.rule, job.rule)}").run(context, job)

@@ -31,7 +31,7 @@ def _publish(layout: Layout, ledger: ExperimentLedger, index: Index) -> None:
 
 
 def _report(layout: Layout, ledger: ExperimentLedger, index: Index) -> None:
-    from pipeline.report import conditions, overview, suite
+    from pipeline.report import overview, suite, varied
     from pipeline.results.varied import load
 
     study = load(layout.root)
@@ -39,9 +39,7 @@ def _report(layout: Layout, ledger: ExperimentLedger, index: Index) -> None:
         checksums = ledger.place_report(lambda draft: suite.write_report(study, draft))
     else:
         written = index["written"]
-        checksums = ledger.place_report(
-            lambda draft: conditions.write_report(study, written, draft)
-        )
+        checksums = ledger.place_report(lambda draft: varied.write_report(study, written, draft))
     state = summary_digest(index, [part.manifest for part in study.values()])
     index = index | {"report": {"digest": state, "files": checksums}}
     with lock.turn(layout.results):

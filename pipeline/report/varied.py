@@ -12,7 +12,7 @@ from pipeline.report.conclusion import beats_all, leaders, over_conditions
 from pipeline.report.drawing import Drawing, Figures, plot
 from pipeline.report.explorer.sweeps import explorer
 from pipeline.report.figures import style
-from pipeline.report.figures.conditions import conditions, described
+from pipeline.report.figures.by_condition import conditions, described
 from pipeline.report.reproduce import recipe
 from pipeline.report.templates import render
 from pipeline.results.notation import notation
