@@ -11,7 +11,7 @@ from pipeline.errors import UserError
 from pipeline.experience.target import Target, ValueFamily
 from pipeline.experience.targets.policy_value import PolicyValue
 from pipeline.features.base import Features, Observation
-from pipeline.kernels.compiled import Constant, Struct
+from pipeline.kernels.compiled import Constant, Struct, compiled
 from pipeline.kernels.lanes import Lanes, Rows
 from pipeline.kernels.maths import any_lane, where
 from pipeline.kernels.metrics import metric
@@ -109,19 +109,22 @@ class Prediction(StepLearner):
         for k in range(len(self.critics)):
             g = where(transition.first, 0.0, self.discounts[k])
             interest = self.target.interest(k, transition.observation)
-            matters = any_lane(interest != 0.0) or any_lane(g != 0.0)
-            self.discounts[k] = self.learn(k, transition, g, interest) if matters else 0.0
+            if any_lane(interest != 0.0) or any_lane(g != 0.0):
+                self.learn(k, transition, g, interest)
+            else:
+                self.discounts[k] = 0.0
+                _name_metrics(np.nan, np.nan, np.nan)  # so that each prediction keeps its columns
         self.pair.move_on(transition.next_observation)
         self.clock.tick()
 
-    def learn(self, k: int, transition: Transition, g: Lanes, interest: Lanes) -> Lanes:
-        """Update prediction k, and return the step's discount."""
+    def learn(self, k: int, transition: Transition, g: Lanes, interest: Lanes) -> None:
+        """Update prediction k, which the previous step reached with the discount g."""
         observation, action, b, reward, next_observation, terminated, first, _ = transition
         self.target.fill(k, observation, self.pi)
         rho = self.distribution.probability(self.pi, action) / b
         cumulant = self.target.cumulant(k, observation, action, reward, next_observation)
         discount = self.target.discount(k, observation, action, next_observation)
-        next_g = where(terminated, 0.0, discount)
+        self.discounts[k] = next_g = where(terminated, 0.0, discount)
         if self.general:  # a discount of 0 ends the prediction's own episode
             first = g == 0.0
         step = Step(
@@ -129,16 +132,20 @@ class Prediction(StepLearner):
             g, next_g, rho, interest, interest,
         )  # fmt: skip
         followon = self.emphases[k].update(step)
-        metric("rho", rho)
-        metric("followon", followon)
         delta = self.clock.scale(self.critics[k]).update(step, followon)
-        metric("td_error", delta)
-        return next_g
+        _name_metrics(rho, followon, delta)
 
     def save(self, lane: int, out: np.ndarray) -> None:
         for k in range(len(self.critics)):
             critic: Any = self.critics[k]
             critic.w.save(lane, out[k : k + 1])
+
+
+@compiled
+def _name_metrics(rho: Lanes, followon: Lanes, delta: Lanes) -> None:
+    metric("rho", rho)
+    metric("followon", followon)
+    metric("td_error", delta)
 
 
 def _in_lanes(target: Target, block: Block) -> Target:

@@ -2,12 +2,14 @@
 
 import dataclasses
 import functools
+import inspect
 import math
 
 import numpy as np
 
 from pipeline.component import ANY_ACTIONS, Count, Positive, Unit
 from pipeline.core import limits
+from pipeline.core.libraries import is_users
 from pipeline.core.streams import stream
 from pipeline.errors import UserError
 from pipeline.kernels.compiled import kernel
@@ -30,13 +32,19 @@ class ReturnObjective(Objective):
     temperature: Positive = 1.0
 
     def setup(self, trial: Trial) -> None:
-        check_temperature(self.temperature, self.greedy, trial.family)
-        family = trial.family.at_temperature(self.temperature)
-        super().setup(dataclasses.replace(trial, family=family))
+        # A user's objective that declares a parameter of this name gives it its own meaning.
+        if not any(map(_declares_temperature, filter(is_users, type(self).__mro__))):
+            check_temperature(self.temperature, self.greedy, trial.family)
+            trial = dataclasses.replace(trial, family=trial.family.at_temperature(self.temperature))
+        super().setup(trial)
         if not trial.family.acts:
             raise UserError(f"{self.name} scores policies; for predictions use value_error")
         limits.check("steps in an evaluation episode", self.max_steps)
         self.horizon = min(self.max_steps, trial.environment.horizon)
+
+
+def _declares_temperature(owner: type) -> bool:
+    return "temperature" in inspect.get_annotations(owner)
 
 
 class Rollouts(ReturnObjective):

@@ -11,6 +11,7 @@ from pipeline.kernels.network import Network
 from pipeline.kernels.weights import ShrinkingWeights, Weights
 from pipeline.learners.members import Agents
 from pipeline.learners.observer import Event, Observer
+from pipeline.learners.prediction import Prediction
 from pipeline.learners.watched import Watched
 
 
@@ -50,6 +51,9 @@ class PartReader:
 def _by_name(learner: Struct) -> dict[str, Any]:
     """Each under its path, such as "critic.h". A part's name stands for its `w`, or its first."""
     found = dict(_paths(learner))
+    if isinstance(learner, Prediction):  # it has a critic for each prediction
+        each = [dict(_paths(critic, "critic.")) for critic in learner.critics]
+        found |= {path: [own[path] for own in each] for path in each[0]}
     for path in sorted(found, key=lambda path: not path.endswith(".w")):
         found.setdefault(path.split(".")[0], found[path])
     return found | ({"actor": found["weights"]} if hasattr(learner, "actor") else {})
@@ -63,7 +67,9 @@ def _paths(owner: Struct, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield from _paths(value, f"{prefix}{name}.")
 
 
-def _dense(weights: Weights | ShrinkingWeights | Network) -> np.ndarray:
+def _dense(weights: Weights | ShrinkingWeights | Network | list[Any]) -> np.ndarray:
+    if isinstance(weights, list):
+        return np.vstack(list(map(_dense, weights)))
     if isinstance(weights, Network):
         weights.save(checkpoint := np.zeros(weights.architecture.stored, np.float32))
         return checkpoint[None]

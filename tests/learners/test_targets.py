@@ -103,6 +103,18 @@ def test_the_error_in_rooms_is_the_mean_over_the_regions(behaviour, at_zero):
     assert runs.returns()[0, 0, 0, 0] == pytest.approx(at_zero, abs=1e-4)
 
 
+def test_each_prediction_keeps_its_own_metrics_and_parts():
+    runs = train("rooms", learner("tdc"), **ROOMS, experience="uniform", steps=400, debug=True)
+    table, cells = runs.metrics(), list(map(tuple, runs.experience()["observation"]))
+    for number, question in enumerate(QUESTIONS, 1):
+        learned = table[f"td_error_{number}".removesuffix("_1")].notna()
+        assert learned.tolist() == [bool(distances(question).get(cell)) for cell in cells]
+    assert table["td_error"].isna().any()
+    np.testing.assert_array_equal(runs.weights(part="critic"), runs.weights())
+    corrected = runs.weights(part="critic.h")[-1].any(axis=1)
+    assert corrected.tolist() == runs.weights()[-1].any(axis=1).tolist() != [corrected[0]] * 8
+
+
 PLUGIN = """
 from pipeline.plugin import Environment, Space, Target
 

@@ -1,8 +1,11 @@
 """`temperature` divides a softmax policy's preferences wherever it is scored."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+import pipeline
 from pipeline.errors import UserError
 from pipeline.kernels.network import Architecture
 from pipeline.policies.linear import Softmax
@@ -29,6 +32,26 @@ def test_scores_are_those_of_the_divided_preferences(temperature):
     assert abs(episodes.mean() - start @ sides) < 4 * episodes.std() / 20
     policy = runs.policy(temperature=temperature)
     np.testing.assert_allclose(policy.table(np.array([[0.0], [2.0]])), [start, aliased])
+
+
+PLUGIN = """
+from pipeline.objectives.exact import Exact
+
+class Cooled(Exact):
+    name = "cooled"
+    temperature: float = 1.0
+    def evaluate(self, weights, step, samples):
+        return super().evaluate(weights / self.temperature, step, samples)
+"""
+
+
+@pytest.mark.usefixtures("forget_plugins")
+def test_an_objective_with_a_temperature_of_its_own_is_not_divided_twice():
+    Path("mine.py").write_text(PLUGIN)
+    pipeline.load_plugins("mine.py")
+    evaluation = {"objectives": ["exact", "cooled"], "temperature": 0.5}
+    runs = train("aliased_states", ACE, **KEYS, evaluation=evaluation)
+    np.testing.assert_array_equal(runs.returns("cooled"), runs.returns("exact"))
 
 
 def test_a_nets_preferences_are_divided():
