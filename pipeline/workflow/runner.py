@@ -7,6 +7,7 @@ import gc
 import os
 import re
 import shutil
+import signal
 import sys
 import threading
 import uuid
@@ -229,12 +230,13 @@ def _run_early(graph: Graph, names: list[str]) -> None:
     """Do brief jobs in this process. From a failure on, Snakemake runs them, and so reports it."""
     from threadpoolctl import threadpool_limits
 
-    thresholds = gc.get_threshold()
-    gc.set_threshold(200_000)  # as in a job's own process
-    with contextlib.suppress(Exception), threadpool_limits(1):
+    with contextlib.suppress(Exception), contextlib.ExitStack() as undo, threadpool_limits(1):
+        # As in a job's own process, Ctrl-C ends it at once, and imports are not collected.
+        undo.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_DFL))
+        undo.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(200_000)
         for name in names:
             run_job(graph.folder, name, graph.schedule.jobs[name].threads, early=True)
-    gc.set_threshold(*thresholds)
 
 
 def _wildcard(name: str, values: Iterable[str]) -> str:

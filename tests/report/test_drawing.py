@@ -163,15 +163,18 @@ def test_snakemake_knows_the_name_of_every_figure(puddles, cliff):
 @pytest.mark.slow
 def test_mujoco_without_opengl_has_its_report(monkeypatch):
     pytest.importorskip("mujoco")
-    for name in ("DISPLAY", "WAYLAND_DISPLAY", "MUJOCO_GL"):
+    if sys.platform != "linux":
+        pytest.skip("only Linux can be without a screen")
+    for name in ("DISPLAY", "WAYLAND_DISPLAY"):
         monkeypatch.delitem(studies.ENVIRONMENT, name, raising=False)
+    monkeypatch.setitem(studies.ENVIRONMENT, "MUJOCO_GL", "glfw")  # which needs a screen
     section = studies.small(
         environment={"name": "gymnasium", "id": "InvertedPendulum-v5"},
         features={"name": "identity"},
         runs=1,
-        learners={"ace": studies.ACE | {"alpha_actor": 0.001, "alpha_critic": 0.001}},
+        learners={"ace": studies.ACE | {"actor": "gaussian", "alpha_actor": 0.001}},
     )
     studies.snakemake("full_report", "--configfile", studies.write_config(section))
     text = Page(REPORT / "index.html").text
-    assert (REPORT / "episode.gif").exists() != ("“A film of an episode” was not drawn" in text)
+    assert "“A film of an episode” was not drawn" in text and not (REPORT / "episode.gif").exists()
     assert (REPORT / "policy_map.png").exists()
