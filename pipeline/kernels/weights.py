@@ -4,7 +4,7 @@ import numpy as np
 
 from pipeline.kernels.bounds import check_index, checking
 from pipeline.kernels.compiled import Constant, Struct, is_interpreted
-from pipeline.kernels.lanes import Lanes, Rows, padded
+from pipeline.kernels.lanes import Lanes, Rows, lanes, padded
 from pipeline.kernels.maths import (
     any_lane,
     by_precision,
@@ -181,6 +181,7 @@ class OutputsInLanes(Weights):
         self.group = Constant(min(self.stride, 4))
         self.groups = Constant(self.stride // self.group)
         self.wide = self.rows.at(self.rows.array.reshape(-1, self.group))
+        self.zero, self.places = self.wide.zeros(1), lanes(range(self.group))
 
     def dot_each(self, x: Binary, out: Rows) -> None:
         self.check_rows(x, out)
@@ -193,18 +194,26 @@ class OutputsInLanes(Weights):
             for lane in range(min(self.group, self.outputs - group * self.group)):
                 out[group * self.group + lane] = lane_of(total, lane)
 
+    def add(self, step: Lanes, x: Binary, output: int = 0) -> None:
+        """It writes whole groups, since a wide load must wait for a narrower store to finish."""
+        self.check(x, output)
+        steps = where(self.places == output % self.group, step, self.zero[0])
+        self.add_to_group(steps, x, output // self.group)
+
     def add_each(self, steps: Rows, x: Binary) -> None:
         self.check_rows(x, steps)
-        alarm = 0.0
         for group in range(self.groups):
-            step = where(False, self.wide[0], 0.0)
+            step = self.zero[0]
             for lane in range(min(self.group, self.outputs - group * self.group)):
                 step = with_lane(step, lane, steps[group * self.group + lane])
-            for entry in range(x.active):
-                row = x.indices[entry] * self.groups + group
-                value = fma(step, x.value(entry), self.wide[row])
-                self.wide[row] = value
-                alarm = watch(alarm, value)
+            self.add_to_group(step, x, group)
+
+    def add_to_group(self, steps: Lanes, x: Binary, group: int) -> None:
+        alarm = 0.0
+        for entry in range(x.active):
+            row = x.indices[entry] * self.groups + group
+            self.wide[row] = value = fma(steps, x.value(entry), self.wide[row])
+            alarm = watch(alarm, value)
         if any_lane(alarm != 0.0):
             self.alarm[0] = np.nan
 

@@ -27,7 +27,8 @@ NOT_NUMERIC = {
     "experience/formats/minari_export.py", "policies/acting.py", "learners/observer.py",
     "learners/widths.py", "experience/formats/in_memory.py",
     "learners/neural/programs/__init__.py", "kernels/backend/__init__.py",
-    "kernels/backend/cache.py", "kernels/backend/checks.py", "kernels/backend/failures.py",
+    "kernels/backend/cache.py", "kernels/backend/functions.py", "learners/precision.py",
+    "kernels/backend/checks.py", "kernels/backend/failures.py",
     "kernels/backend/metric_calls.py", "environments/adapter/prototypes.py",
     "swarm/__init__.py",
 }  # fmt: skip
