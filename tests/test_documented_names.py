@@ -20,7 +20,7 @@ pytestmark = pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 
 FOLDERS = ("pipeline", "config", "examples", "tests", "benchmarks", "profiles", "rules", ".ci")
 OTHERS = {*map(str.lower, dir(builtins)), "flock", "behavior_probability", "validation_loss"}
-OTHERS |= {"seconds_batching", "seconds_compiling", "seconds_testing"}
+OTHERS |= {"seconds_batching", "seconds_compiling", "seconds_testing", "get_cachedir", "ps"}
 """Names from other software, and those that the code puts together from parts."""
 COMMAND = r"(?:sudo |\.venv/bin/)*(offtrace|snakemake|pip|pytest|python3?) (.*)"
 
