@@ -88,13 +88,16 @@ def returns_frame(analysis: Analysis, settings: Any) -> "pd.DataFrame":
     )
     table = table.loc[table.index.repeat(len(store.steps))].reset_index(drop=True)
     table["step"] = np.tile(store.steps, len(cells))
+    lost = table["diverged_at"].between(0, table["step"]).to_numpy()
     for objective in store.objectives:
         returns = learner.returns(objective)
         batch = max(CHUNK_BYTES // (8 * math.prod(returns.shape[2:])), 1)
         means = np.empty((len(cells), len(store.steps)))
         for part in (slice(first, first + batch) for first in range(0, len(cells), batch)):
             means[part] = returns[cells[part], runs[part]].mean(axis=-1)
-        table[objective] = means.ravel()
+        # pandas skips NaN, so a mean over runs would leave out just those that diverged.
+        worst = np.inf if store.objective(objective)["lower_is_better"] else -np.inf
+        table[objective] = np.where(lost, worst, means.ravel())
     return table
 
 

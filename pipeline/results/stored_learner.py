@@ -124,7 +124,10 @@ class StoredLearner(Trained):
         return labelled.returns_array(self.analysis(objective), settings)
 
     def to_dataframe(self, settings: Any = None) -> "pd.DataFrame":
-        """A row for each checkpoint of each cell that ran, with each objective's mean return."""
+        """A row for each checkpoint of each cell that ran, with each objective's mean return.
+
+        From a divergence on, that is -inf, or +inf where lower is better.
+        """
         return labelled.returns_frame(self.analysis(), settings)
 
     def _checkpoints(self, setting: int, run: int) -> np.ndarray:

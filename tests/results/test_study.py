@@ -2,9 +2,11 @@ import contextlib
 
 import nbformat
 import numpy as np
+import pandas as pd
 import pytest
 from nbclient import NotebookClient
 
+import pipeline
 from pipeline.errors import UserError
 from pipeline.results import labelled
 from tests import studies
@@ -44,7 +46,23 @@ def test_the_data_frame_has_a_row_for_each_checkpoint(puddles):
     row = table.query("alpha_actor > 0.0003 and alpha_critic == 0.1 and run == 4 and step == 1000")
     assert row["episodic"].item() == returns[2, 4, 1].mean() and row["reporting"].item()
     lost = (table["diverged_at"] >= 0) & (table["step"] >= table["diverged_at"])
-    assert lost.any() and lost.equals(table["episodic"].isna())
+    assert lost.any() and lost.equals(table["episodic"] == -np.inf)
+
+
+@pytest.mark.parametrize("lower_is_better", [False, True])
+def test_a_mean_over_the_data_frame_does_not_flatter_a_setting_that_diverged(lower_is_better):
+    sign = -1 if lower_is_better else 1
+    rows = [
+        {"learner": "a", "alpha": alpha, "run": run, "step": step, "value": sign * alpha}
+        | ({"value": np.nan} if (alpha, run, step) == (2, 3, 20) else {})
+        for alpha in (1, 2)
+        for run in range(4)
+        for step in (10, 20)
+    ]
+    study = pipeline.curves(pd.DataFrame(rows), lower_is_better=lower_is_better)
+    table = study.to_dataframe().query("step > 0")
+    means = table.groupby("alpha")[study.store.objectives[0]].mean()
+    assert means.tolist() == [sign, -sign * np.inf]
 
 
 def test_too_large_a_table_is_refused(puddles, monkeypatch):
