@@ -11,6 +11,7 @@ from pipeline.errors import choices
 from pipeline.experiments.design import Sweep
 from pipeline.learners.base import Learner
 from pipeline.learners.members import AGENT
+from pipeline.learners.network_learner import NetworkLearner
 from pipeline.learners.stepwise import StepLearner
 from pipeline.learners.team import Team
 
@@ -53,10 +54,11 @@ def agents(section: Spec, learners: list[type[Learner]], path: Path) -> Sweep:
         for key in sorted(given):
             raise ConfigError((*path, key), "to give each agent its own learner, use `name: team`")
         return {}
-    able = [
+    able = [  # a team's policy is linear, so a network cannot be part of it
         name
         for name, one in Learner.registered().items()
-        if issubclass(one, StepLearner) and not (one.predicts or issubclass(one, Team))
+        if issubclass(one, StepLearner)
+        and not (one.predicts or issubclass(one, Team | NetworkLearner))
     ]
     names: Sweep = {}
     for number in range(1, max(len(given), 2) + 1):

@@ -34,7 +34,7 @@ RELU, LEAKY_RELU, TANH = range(3)
 LEAK, NORM_EPSILON = 0.01, 1e-5
 SCALINGS = ("none", "bounds", "running")
 MOST_ONE_HOT = 4096
-"""Inputs. A discrete observation that would need more is given as numbers."""
+"""A discrete observation that would need more one-hot inputs than this is given as numbers."""
 
 
 class Scaling(Struct):
@@ -57,7 +57,7 @@ class Scaling(Struct):
 
 
 class Inputs(Struct):
-    """Observations, scaled."""
+    """The first layer, whose values are the scaled observations. It has no parameters."""
 
     end = 0
     """Where the next layer's parameters start."""
@@ -94,7 +94,7 @@ class OneHotInputs(Inputs):
 
     @staticmethod
     def suit(space: Space) -> bool:
-        """Bits are inputs as they are."""
+        """Whether the space is discrete and small enough. One that is all bits needs no encoding."""
         return space.discrete and max(space.sizes) > 2 and sum(space.sizes) <= MOST_ONE_HOT
 
     def put(self, row: int, observation: Any) -> None:
@@ -119,8 +119,9 @@ class Linear(Inputs):
         self.first, self.end = Constant(before.end), before.end + (before.size + 1) * stride
         self.values, self.errors = singles(batch * stride), singles(batch * stride)
         self.one = np.ones(1, np.float32)
-        counts = [stride] * 2 if is_interpreted() else [math.gcd(stride, n) for n in (WIDEST, 64)]
-        self.tile, self.line = map(single_lanes, counts)
+        # The width of a dot product sets the order of its sum, so it is alike on all processors.
+        counts = (stride if is_interpreted() else math.gcd(stride, n) for n in (WIDEST, 64, 16))
+        self.tile, self.line, self.dot_lanes = map(single_lanes, counts)
 
     def places(self) -> np.ndarray:
         """Where the entries of W and then of b lie in the parameters, without the padding."""
@@ -162,7 +163,7 @@ class Linear(Inputs):
             weights, inputs, errors, keep, weights, (self.before.size, rows, self.stride), like
         )
         multiply(bias, View(self.one, 0, 0, 0), errors, keep, bias, (1, rows, self.stride), like)
-        self.before.take_errors(errors, self.weights(w), rows, self.size, self.tile)
+        self.before.take_errors(errors, self.weights(w), rows, self.size, self.dot_lanes)
         self.before.backward(w, rows, out, keep)
 
     def activate(self, row: int) -> None:

@@ -17,6 +17,7 @@ class Matrix(Struct):
 
     def __init__(self, size: int, alarm: Rows) -> None:
         self.size, self.alarm, self.rows = size, alarm, alarm.zeros(size * size)
+        self.product = alarm.zeros(size)
 
     def get(self, row: int, column: int) -> Lanes:
         return self.rows[self._place(row, column)]
@@ -53,11 +54,11 @@ class Matrix(Struct):
         self.alarm[0] = watch(self.alarm[0], alarm)
 
     def multiply(self, step: Lanes, v: Vector, out: Weights) -> None:
-        """out += step M v, where `out` is not v."""
+        """out += step M v"""
         self._multiply(step, v, out, self.size, 1)
 
     def multiply_transposed(self, step: Lanes, v: Vector, out: Weights) -> None:
-        """out += step M^T v, where `out` is not v."""
+        """out += step M^T v"""
         self._multiply(step, v, out, 1, self.size)
 
     def _multiply(self, step: Lanes, v: Vector, out: Weights, down: int, across: int) -> None:
@@ -68,7 +69,9 @@ class Matrix(Struct):
             for j in range(v.listed()):
                 column, value = v.item(j)
                 total = fma(self.rows[row * down + column * across], value, total)
-            out.set(row, fma(step, total, out.get(row)))
+            self.product[row] = total
+        for row in range(self.size):  # only now, since `out` may be v
+            out.set(row, fma(step, self.product[row], out.get(row)))
 
     def _place(self, row: int, column: int) -> int:
         if checking():

@@ -38,7 +38,7 @@ class Architecture(NamedTuple):
 
     @property
     def sizes(self) -> tuple[int, ...]:
-        """Of the inputs, and of each layer."""
+        """The number of inputs, and then of each layer's units."""
         inputs = sum(self.space.sizes) if OneHotInputs.suit(self.space) else self.space.dimensions
         return inputs, *self.hidden, self.outputs
 

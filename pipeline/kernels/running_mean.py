@@ -3,13 +3,13 @@
 from pipeline.kernels.bounds import check_index, checking
 from pipeline.kernels.compiled import Struct
 from pipeline.kernels.lanes import Lanes, Rows
-from pipeline.kernels.maths import maximum, sqrt, where
+from pipeline.kernels.maths import in_double, maximum, sqrt, where
 
 SMALLEST_VARIANCE = 1e-8
 
 
 class RunningMean(Struct):
-    """For each of some quantities. Make one with `block.running_mean(quantities)`."""
+    """Keeps both for each of several quantities. Make one with `block.running_mean(quantities)`."""
 
     def __init__(self, quantities: int, width: int) -> None:
         self.counts, self.means, self.squares = (Rows(quantities, width) for _ in range(3))
@@ -18,6 +18,7 @@ class RunningMean(Struct):
         """Count one more value."""
         if checking():
             check_index(quantity, len(self.means))
+        value = in_double(value)  # or a single-precision value would round the sums
         self.counts[quantity] += 1.0
         surprise = value - self.means[quantity]
         self.means[quantity] += surprise / self.counts[quantity]

@@ -7,7 +7,7 @@ from pipeline.kernels.maths import any_lane, fma, watch, where
 from pipeline.kernels.trace import Trace, negligible
 
 MOST_SWEPT = 32
-"""Rows for each active feature. With more, it is quicker to list those that are alive."""
+"""With more rows than this for each active feature, it is quicker to list those that are alive."""
 
 
 class SweptTrace(Trace):

@@ -58,7 +58,7 @@ class Trace(Vector):
             self.fold((size < least) | (size > most) | regular)
 
     def shrink(self, factor: Lanes) -> None:
-        """The same, but folding is left to the caller."""
+        """z *= factor, as in `decay`, but folding is left to the caller."""
         self.decays[0] += 1
         self.settle()
         # Raising a tiny factor changes nothing visible, and spares a fold.

@@ -76,12 +76,13 @@ class Weights(Vector):
         for row in range(len(self.rows)):
             self.rows[row] = 0.0
 
-    def add_weights(self, step: Lanes, other: "Weights") -> None:
-        """w += step other, for weights of the same shape."""
+    def add_weights(self, step: Lanes, other: Vector) -> None:
+        """w += step other, for a vector of the same shape."""
         self.check_trace(other)
         alarm = 0.0
-        for row in range(other.listed()):
-            self.rows[row] = value = fma(step, other.value(row), self.rows[row])
+        for position in range(other.listed()):
+            row, entry = other.item(position)
+            self.rows[row] = value = fma(step, entry, self.rows[row])
             alarm = watch(alarm, value)
         self.alarm[0] = watch(self.alarm[0], alarm)
 

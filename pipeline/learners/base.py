@@ -121,7 +121,7 @@ class Profile(NamedTuple):
     """A rough cost. It shapes shards and jobs, never results."""
 
     seconds: float
-    """For one setting and run."""
+    """The time that one setting takes in one run."""
     memory: int
     """Bytes that `train` holds at a time."""
     settings: int = 1

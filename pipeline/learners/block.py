@@ -38,7 +38,7 @@ from pipeline.spaces import Space
 T = TypeVar("T", bound=Struct)
 
 MATRIX_BYTES = 2**25
-"""Of all lanes of a matrix. Cells with a larger one learn one at a time."""
+"""Cells learn one at a time if a matrix would take more than this for all lanes together."""
 
 
 class NeedsOneLane(Exception):
@@ -81,7 +81,7 @@ class Block:
         return cls(1, environment.actions, environment.space.dimensions, 1, online)
 
     def share(self, actions: int, dimensions: int) -> Self:
-        """For one of several agents, which diverge together."""
+        """The block of one of a team's agents. They all diverge together."""
         other = copy.copy(self)
         other.actions, other.dimensions = actions, dimensions
         return other

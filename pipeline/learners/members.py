@@ -37,13 +37,13 @@ class Member(NamedTuple):
 
 
 def prefixes(keys: Iterable[str]) -> list[str]:
-    """For the agents whose learners are named among these keys: "agent_1." and so on."""
+    """The prefixes ("agent_1." and so on) of the agents whose learners these keys name."""
     count = sum(key.endswith(".name") and bool(AGENT.match(key)) for key in keys)
     return [f"agent_{number}." for number in range(1, count + 1)]
 
 
 def recipes(team: Recipe) -> list[tuple[Recipe, list[int]]]:
-    """Each agent's own, with its columns. Empty where all are copies of one learner."""
+    """Each agent's recipe, with its columns of the values. Empty if all are copies of one learner."""
     found = []
     for prefix in prefixes(team.classes):
         classes = _seen_by(prefix, team.classes)
@@ -56,13 +56,13 @@ def recipes(team: Recipe) -> list[tuple[Recipe, list[int]]]:
 
 
 def _seen_by(prefix: str, team: Mapping[str, Any]) -> dict[str, Any]:
-    """What is shared, under what the agent has of its own."""
+    """One agent's entries: those that the team shares, overridden by those with its prefix."""
     own = {key.removeprefix(prefix): item for key, item in team.items() if key.startswith(prefix)}
     return {key: item for key, item in team.items() if not AGENT.match(key)} | own
 
 
 def members(team: Recipe, environment: Environment) -> list[Member]:
-    """One for each part of the environment's actions."""
+    """The team's members, one for each part of the environment's actions."""
     sizes, space = environment.action_parts, environment.space
     if len(sizes) < 2:
         raise UserError(

@@ -1,11 +1,13 @@
 """Learners that update a small compiled network after each step."""
 
+import contextlib
 from typing import Any, ClassVar
 
 import numpy as np
 
 from pipeline.core import tracebacks
 from pipeline.environments.base import Environment
+from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.kernels.network import Network
 from pipeline.learners import widths
@@ -78,8 +80,13 @@ class NetworkLearner(StepLearner):
 
     @classmethod
     def _example(cls, recipe: Recipe, environment: Environment) -> "NetworkLearner":
-        """Real parameters cannot shape the network, so any will do: their defaults, or else 1."""
+        """A learner to read the network's shape from, built offline or, if it refuses that, online.
+
+        Real parameters cannot shape the network, so any will do: their defaults, or else 1.
+        """
         parameters = cls.parameters()
         defaults = [getattr(parameters.get(name), "default", None) for name in recipe.names]
         values = np.array([[value if isinstance(value, float) else 1.0 for value in defaults]])
-        return cls.build(recipe, values, environment, Block.for_one_cell(environment, False))
+        with contextlib.suppress(UserError):
+            return cls.build(recipe, values, environment, Block.for_one_cell(environment, False))
+        return cls.build(recipe, values, environment, Block.for_one_cell(environment, True))

@@ -16,11 +16,11 @@ from pipeline.learners.base import Recipe
 from pipeline.learners.schedules.base import Schedule
 
 MOST_UPDATES = 2**21
-"""In a weight. An update then still has three of its binary digits."""
+"""The most updates that a weight may add up. Each then still keeps three binary digits."""
 LONGEST_HORIZON = 1000
 """Stands for 1 / (1 - gamma) where gamma is 1, or nearly so."""
 MOST_COUNTED = 2**24
-"""Steps of a user's rule, which may count its visits in weights."""
+"""The most steps of a user's rule, since it may count its visits in weights."""
 ADVICE = "use `precision: double`"
 
 

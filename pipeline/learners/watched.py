@@ -32,6 +32,8 @@ class Watched(Struct):
         held = (value for part in users_parts(learner) for value in _members(part))
         self.rows = tuple(filter(block.made, held)) or (block.alarm,)
         self.next_rows = np.zeros(len(self.rows), np.int64)
+        # In single precision, each action can add a rounding error of 3e-8 to the total.
+        self.tolerance = 1e-6 + 1e-7 * size * block.alarm.single
         self.in_use = Rows(1, block.width)
         self.in_use.array[0, : block.apart or block.width] = 1.0
 
@@ -43,7 +45,7 @@ class Watched(Struct):
             negative = negative | (pi[entry] < -1e-9)
         self.alarm[0] = watch(self.alarm[0], total)
         sound = (self.alarm[0] == 0.0) & (self.in_use[0] > 0.0)
-        if self.discrete and any_lane(sound & (negative | (abs(total - 1.0) > 1e-6))):
+        if self.discrete and any_lane(sound & (negative | (abs(total - 1.0) > self.tolerance))):
             refuse(NOT_PROBABILITIES, 0)
         return pi
 

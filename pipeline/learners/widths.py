@@ -15,14 +15,14 @@ __incidental__ = True
 
 BLOCK_BYTES = 2**27
 APART = 8
-"""Lanes, where each has its own trajectory. More gain nothing, as their weights crowd the cache."""
+"""The width of a block whose lanes have their own trajectories. More would crowd the cache."""
 MOST_DIMENSIONS = 12
-"""Of an observation in such lanes, which is passed around as a tuple."""
+"""Such lanes pass an observation around as a tuple, so it can have no more dimensions than this."""
 FEWEST_SHARING = 3
 """With fewer settings than this, replay is quicker with runs as lanes."""
 SHORT_STEPS = 50_000
 FEWEST_SECONDS = 0.2
-"""Of the online runs that are learned in one go, which has a fixed cost."""
+"""Online runs are learned in groups that take at least this long, since each has a fixed cost."""
 
 
 class Arrangement(NamedTuple):
@@ -40,7 +40,7 @@ def arrange(
     runs: int,
     single: bool = False,
 ) -> list[Arrangement]:
-    """The quickest that fit in memory, best first. Any rule can take the last."""
+    """The quickest arrangements that fit in memory, best first."""
     room = 2 if single else 1  # lanes in the place of one in double precision
     widths = () if is_interpreted() else (16 * room, processor.WIDEST * room, 4 * room, APART)
     fitting = [n for n in widths if n * _lane_bytes(family, checkpoints) <= BLOCK_BYTES * room]
@@ -56,7 +56,7 @@ def arrange(
 
 
 def arranged_for(training: Training) -> int:
-    """A number of settings. A short cell by itself takes its sweep's lanes, which spares a compile."""
+    """How many settings to arrange for. A short cell alone takes its sweep's lanes, to spare a compile."""
     alone = len(training.values) * len(training.runs) == 1
     short = training.experience and training.checkpoints[-1] <= SHORT_STEPS
     return training.swept if alone and short else len(training.values)
@@ -89,5 +89,5 @@ def _lane_bytes(family: Linear, checkpoints: np.ndarray) -> int:
 
 
 def _slowness(width: float) -> float:
-    """Of a block's step. A narrow one waits on its chain of arithmetic, whatever the width."""
+    """The relative time of a block's step. Up to 20 lanes, latency sets it, and not the width."""
     return max(1, width / 20)

@@ -169,7 +169,7 @@ class DirectSampler(Sampler):
 
 
 class LaneSampler(DirectSampler):
-    """The same for a row of slots at a time, with the same bits."""
+    """A `DirectSampler` that takes a row of slots at a time, with the same bits."""
 
     def choose(self, slots: Episodes, slot: int, uniform: float) -> float:
         return uniform  # it waits in the action's place
@@ -181,7 +181,7 @@ class LaneSampler(DirectSampler):
 
 
 class TableSampler(Sampler):
-    """Works them out once for every cell of the features, with the same bits."""
+    """Works out the probabilities once for every cell of the features, with the same bits."""
 
     def __init__(self, family: LinearFamily, greedy: bool) -> None:
         features = family.features

@@ -2,6 +2,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba
+import numpy as np
+
+from pipeline.core import fingerprint
+from pipeline.kernels.compiled import kernel
 from tests.studies import ENVIRONMENT
 
 PROGRAM = """
@@ -63,3 +68,26 @@ def test_code_is_compiled_once_and_an_edit_or_damage_redoes_only_what_it_touches
 def test_a_cache_that_cannot_be_written_is_done_without():
     Path("file").touch()  # unlike permissions, this stops root too
     assert run(cache="file/cache") == "got 1.5\n"
+
+
+TABLE = np.full(200_000, 3.0)
+
+
+@numba.njit
+def helper(at):
+    return TABLE[at]
+
+
+@kernel
+def look_up(at):
+    return TABLE[at], helper(at)
+
+
+def test_code_that_is_reused_does_not_read_a_large_array_that_was_replaced(monkeypatch):
+    """A notebook's cell makes an equal array when it is run again, and frees the first."""
+    assert look_up(5) == (3, 3)
+    replaced = TABLE
+    monkeypatch.setitem(globals(), "TABLE", TABLE.copy())
+    replaced[:] = 7.0
+    fingerprint.refresh()
+    assert look_up(5) == (3, 3)

@@ -112,3 +112,15 @@ def test_norms_agree_with_numpy(steps):
     for vector, right in (z, dense), (h, dense), (w, summed):
         assert vector.norm() == pytest.approx(np.linalg.norm(right))
         assert vector.l1_norm() == pytest.approx(np.abs(right).sum())
+
+
+def test_a_product_can_be_added_to_its_own_vector_and_any_vector_to_weights():
+    block, features = Block(1, 3, 1, 1, False), Features.over(FIVE, {"name": "one_hot"})
+    w, m, x = block.weights(features), block.matrix(features), features.vector()
+    m.rows.array[:, 0] = np.arange(25)
+    for state in (1, 3):
+        features.encode((state,), x)
+        w.add_weights(state, x)
+    dense = np.array([0.0, 1, 0, 3, 0])
+    m.multiply(0.5, w, w)
+    assert list(map(w.get, range(5))) == list(dense + 0.5 * np.arange(25).reshape(5, 5) @ dense)

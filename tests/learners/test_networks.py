@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 import pipeline
 from pipeline.core.streams import stream
 from pipeline.errors import UserError
-from pipeline.kernels.compiled import interpreted
+from pipeline.kernels.compiled import interpreted, kernel
 from pipeline.kernels.lanes import Rows
 from pipeline.kernels.network import Architecture, Network, split
+from pipeline.learners.stream_q import StreamQ
 from pipeline.spaces import Space
 from tests import studies
 from tests.objectives.test_function_policies import scored
@@ -251,6 +252,47 @@ def test_a_discrete_observation_has_an_input_for_each_value():
 def test_what_cannot_work_is_refused(changes, cause):
     with pytest.raises(UserError, match=cause):
         train("cart_pole", {"name": "dqn"} | changes, steps=10**9)
+
+
+@kernel
+def _gradient(net, observation, z):
+    net.at(observation)
+    net.set_error(1.0)
+    net.backward(1, z)
+
+
+@pytest.mark.slow
+def test_a_gradient_has_the_same_bits_on_a_wider_processor(monkeypatch):
+    def gradient(widest):
+        monkeypatch.setattr("pipeline.kernels.layers.WIDEST", widest)
+        shape = Architecture(Space((-1.0,) * 3, (1.0,) * 3), (8, 64), 1, "tanh", False, "none")
+        net = Network(shape, 1, Rows(1, 1))
+        net.randomize(np.random.default_rng(0), 0.0)
+        _gradient(net, np.array([0.1, -0.7, 0.4]), z := net.vector())
+        return z.array
+
+    np.testing.assert_array_equal(gradient(16), gradient(32))
+
+
+@pytest.mark.usefixtures("forget_plugins")
+def test_a_learner_may_refuse_stored_experience():
+    class OnlineOnly(StreamQ):
+        name = "online_only"
+
+        def setup(self, block):
+            if not block.online:
+                raise UserError("it learns online only")
+            super().setup(block)
+
+    chosen, keys = {"name": "online_only", "hidden": "4"}, {"steps": 5, "debug": True}
+    assert train("cart_pole", chosen, experience="online", **keys).layers()[0][0].shape == (4, 4)
+    with pytest.raises(UserError, match="online only"):
+        train("cart_pole", chosen, experience="uniform", **keys)
+
+
+def test_a_network_cannot_be_an_agent_of_a_team():
+    with pytest.raises(UserError, match="dqn cannot be an agent"):
+        train("cart_pole", {"name": "team", "agent_1": DQN, "agent_2": DQN}, steps=5)
 
 
 @pytest.mark.usefixtures("forget_plugins")

@@ -1,5 +1,7 @@
 """Single precision: the same rules, near double's numbers, and the same bits at every width."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,6 +12,9 @@ from pipeline.errors import UserError
 from pipeline.kernels import maths
 from pipeline.kernels.compiled import any_width, kernel
 from pipeline.kernels.lanes import Rows
+from pipeline.kernels.running_mean import RunningMean
+from pipeline.learners.block import Block
+from pipeline.learners.watched import Watched
 from pipeline.plugin import FiniteMdp
 from tests import dense, studies
 from tests.learners.test_ace import CAR, REPLAY, learner
@@ -215,3 +220,31 @@ def test_the_shipped_studies_come_to_the_same_conclusions(name):
             one.comparisons().query("decided")[keys].values.tolist() for one in (single, double)
         )
         assert sorted(ours) == sorted(theirs)
+
+
+@kernel
+def _average(mean, values):
+    for row in range(len(values)):
+        mean.add(values[row])
+
+
+def test_a_running_mean_of_single_values_is_summed_in_double():
+    mean, values = RunningMean(1, 1), Rows(10_000, 1, None, np.float32)
+    values.array[:] = np.random.default_rng(0).normal(100, 1, (10_000, 1))
+    _average(mean, values)
+    assert mean.mean() == pytest.approx(values.array.mean(dtype=float), rel=1e-12)
+
+
+@pytest.mark.parametrize("actions", [100, 1000])
+def test_the_rounding_of_many_probabilities_is_no_mistake(actions):
+    block = Block(1, actions, 1, 1, True, single=True)
+    pi = block.values(actions)
+    rule = SimpleNamespace(looks_ahead=False, behave=lambda _: pi)
+    watched = Watched(rule, block, actions, True)
+    for epsilon in np.linspace(0.01, 0.3, 30):
+        pi.array[:] = epsilon / actions
+        pi[0] += 1 - epsilon
+        assert watched.behave(None) is pi
+    pi[0] += 0.001
+    with pytest.raises(ValueError, match="add up to 1"):
+        watched.behave(None)

@@ -114,7 +114,7 @@ def _compiling(checked: bool) -> Iterator[None]:
 
 @functools.cache
 def _typing(checked: bool) -> Any:
-    """The answers differ for checked code, so it remembers them apart."""
+    """The answers differ for checked code, so each kind of code has its own context."""
     return passes.typing_context(_value_type)
 
 
@@ -169,6 +169,7 @@ class _LowerHelper(typed_passes.NativeLowering):
 class _HelperCompiler(compiler.CompilerBase):
     def define_pipelines(self) -> list[Any]:
         self.state.typingctx = _typing(True)
+        self.state.targetctx = passes.copying_arrays(self.state.targetctx)
         manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
         manager.passes = [
             (_LowerHelper if step is typed_passes.NativeLowering else step, text)

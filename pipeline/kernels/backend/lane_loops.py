@@ -139,7 +139,7 @@ def _column(context: Any, builder: Any, kind: RowsType, rows: Any, lane: Any) ->
 
 
 def _shifted(context: Any, builder: Any, kind: Any, value: Any, offset: Any, lane: Any) -> Any:
-    """With every pointer to data moved on by `offset` bytes."""
+    """The value, with every pointer to data moved on by `offset` bytes."""
 
     if isinstance(kind, types.Array | RowsType):
         proxy = cgutils.create_struct_proxy(kind)(context, builder, value)

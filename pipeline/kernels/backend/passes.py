@@ -8,11 +8,13 @@ import collections
 import contextlib
 import copy
 import functools
+import hashlib
 import operator
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 from llvmlite import ir as llvm
 from numba import types
 from numba.core import analysis, bytecode, compiler, funcdesc, ir, ir_utils, lowering, rewrites, ssa
@@ -33,14 +35,33 @@ from pipeline.kernels.backend.lane_types import LanesType, as_scalar
 OPTIONS = {"_nrt": False, "error_model": "numpy", "forceinline": True, "no_cpython_wrapper": True}
 
 kernel_is = SimpleNamespace(any_width=False, measuring=False)
-"""Of the kernel that is being compiled: whether a float is one lane, and whether `metric` logs."""
+"""Whether, in the kernel that is being compiled, a float is one lane, and whether `metric` logs."""
+_CONSTANT_ARRAYS: dict[str, np.ndarray] = {}
 
 
 def contexts() -> tuple[Any, Any]:
     """Numba's flags and target for our `OPTIONS`, with all that has been registered so far."""
     flags = cpu_target.options.parse_as_flags(compiler.Flags(), dict(OPTIONS))
     cpu_target.target_context.refresh()
-    return flags, compiler._make_subtarget(cpu_target.target_context, flags)
+    return flags, copying_arrays(compiler._make_subtarget(cpu_target.target_context, flags))
+
+
+def copying_arrays(target: Any) -> Any:
+    """A copy of a target, whose code reads constant arrays from copies that are never freed.
+
+    Numba compiles in the address of a large or strided array. Code is reused whenever the values
+    are the same, by which time the user's own array may have been changed or freed.
+    """
+    own = copy.copy(target)
+
+    def make_constant_array(builder: Any, kind: Any, array: np.ndarray) -> Any:
+        kept = np.array(array, order="F" if kind.layout == "F" else "C")
+        key = f"{kept.dtype}{kept.shape}{kept.strides}{hashlib.sha256(kept.tobytes()).hexdigest()}"
+        kept = _CONSTANT_ARRAYS.setdefault(key, kept)
+        return type(own).make_constant_array(own, builder, kind, kept)
+
+    own.make_constant_array = make_constant_array
+    return own
 
 
 def lower(
