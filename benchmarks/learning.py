@@ -15,7 +15,7 @@ from pipeline.experience.transitions import joined
 from pipeline.features.base import Features
 from pipeline.kernels.compiled import kernel
 from pipeline.kernels.maths import clip, cos
-from pipeline.kernels.sparse import Binary
+from pipeline.kernels.sparse import FeatureVector
 from pipeline.spaces import Space
 
 ALPHA = 2**-7
@@ -59,7 +59,11 @@ WORLDS = {
 
 @kernel
 def _encode(
-    features: Features, observations: np.ndarray, x: Binary, index: np.ndarray, value: np.ndarray
+    features: Features,
+    observations: np.ndarray,
+    x: FeatureVector,
+    index: np.ndarray,
+    value: np.ndarray,
 ):
     for t in range(len(index)):
         features.encode(observations[t], x)

@@ -13,7 +13,7 @@ from pipeline.core.streams import stream
 from pipeline.errors import UserError
 from pipeline.kernels.compiled import compiled, kernel
 from pipeline.kernels.lanes import Lanes
-from pipeline.kernels.sparse import Binary, Real
+from pipeline.kernels.sparse import FeatureVector, RealFeatureVector
 from pipeline.spaces import Space, is_bound
 
 Observation = Sequence[float] | np.ndarray
@@ -74,7 +74,7 @@ class Features(Component):
             self.draw(stream(seed, run, "features"))
         return self
 
-    def encode(self, observation: Observation, x: Binary) -> None:
+    def encode(self, observation: Observation, x: FeatureVector) -> None:
         """Write the observation's features into x, with `x.put(entry, index)` for each active entry.
 
         The indices must be distinct, and below `size`. Unless `binary`, `put` takes the value too.
@@ -85,14 +85,16 @@ class Features(Component):
         """Which cell holds the observation. This must work on lanes."""
         raise NotImplementedError
 
-    def encode_cell(self, cell: int, x: Binary) -> None:
+    def encode_cell(self, cell: int, x: FeatureVector) -> None:
         """Write the features that all observations in a cell share."""
         raise NotImplementedError
 
-    def vector(self) -> Binary:
+    def vector(self) -> FeatureVector:
         """An empty vector for `encode` to fill."""
         ascending = self.active == 1 or not is_users(type(self))  # built-in ones write in order
-        return (Binary if self.binary else Real)(self.active, self.size, ascending)
+        return (FeatureVector if self.binary else RealFeatureVector)(
+            self.active, self.size, ascending
+        )
 
     def per_feature(self, step_size: Lanes) -> Lanes:
         """A step size divided by the number of active features, if they are `binary`."""
@@ -116,7 +118,7 @@ class Features(Component):
 def _checked(encode: Callable[..., None]) -> Callable[..., None]:
     """A user's `encode` or `encode_cell`, which is then held to writing a whole, valid vector."""
 
-    def checked(self: Features, observation: Any, x: Binary) -> None:
+    def checked(self: Features, observation: Any, x: FeatureVector) -> None:
         x.begin_encoding()
         encode(self, observation, x)
         x.end_encoding()
@@ -154,7 +156,11 @@ def bounds(
 
 @kernel
 def _fill(
-    features: Features, observations: np.ndarray, x: Binary, indices: np.ndarray, values: np.ndarray
+    features: Features,
+    observations: np.ndarray,
+    x: FeatureVector,
+    indices: np.ndarray,
+    values: np.ndarray,
 ) -> None:
     for row in range(len(observations)):
         features.encode(observations[row], x)

@@ -11,7 +11,7 @@ from pipeline.errors import UserError
 from pipeline.features.base import Features, Observation
 from pipeline.kernels.lanes import Lanes
 from pipeline.kernels.maths import clip, fma, whole
-from pipeline.kernels.sparse import Binary
+from pipeline.kernels.sparse import FeatureVector
 from pipeline.spaces import Space
 
 
@@ -38,10 +38,10 @@ class OneHot(Features):
             index = fma(index, self.counts[d], digit)
         return index
 
-    def encode_cell(self, cell: int, x: Binary) -> None:
+    def encode_cell(self, cell: int, x: FeatureVector) -> None:
         x.put(0, cell)
 
-    def encode(self, observation: Observation, x: Binary) -> None:
+    def encode(self, observation: Observation, x: FeatureVector) -> None:
         self.encode_cell(whole(self.cell(observation)), x)  # type: ignore[arg-type]
 
 
@@ -62,5 +62,5 @@ class Aliased(OneHot):
         self.feature = np.unique(group, return_inverse=True)[1]
         self.size = int(self.feature.max()) + 1
 
-    def encode_cell(self, cell: int, x: Binary) -> None:
+    def encode_cell(self, cell: int, x: FeatureVector) -> None:
         x.indices[0] = self.feature[cell]

@@ -6,7 +6,7 @@ from pipeline.features.base import Features, Observation
 from pipeline.kernels.compiled import Constant, Struct
 from pipeline.kernels.lanes import Rows
 from pipeline.kernels.maths import any_lane
-from pipeline.kernels.sparse import Binary
+from pipeline.kernels.sparse import FeatureVector
 
 
 class Pair(Struct):
@@ -16,7 +16,12 @@ class Pair(Struct):
     """
 
     def __init__(
-        self, features: Features, x: Binary, next_x: Binary, dimensions: int, trajectories: int
+        self,
+        features: Features,
+        x: FeatureVector,
+        next_x: FeatureVector,
+        dimensions: int,
+        trajectories: int,
     ) -> None:
         self.features, self.x, self.next_x = features, x, next_x
         self.seen, self.next_seen = Rows(dimensions, trajectories), Rows(dimensions, trajectories)

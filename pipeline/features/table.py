@@ -8,7 +8,7 @@ from pipeline.component import Count
 from pipeline.core import limits
 from pipeline.errors import UserError
 from pipeline.features.one_hot import OneHot
-from pipeline.kernels.sparse import Binary, in_words
+from pipeline.kernels.sparse import FeatureVector, in_words
 from pipeline.spaces import Space
 
 
@@ -35,7 +35,7 @@ class Listed(OneHot):
         self.indices.reshape(self.cells, -1)[:, : self.active] = chosen
         return chosen
 
-    def encode_cell(self, cell: int, x: Binary) -> None:
+    def encode_cell(self, cell: int, x: FeatureVector) -> None:
         x.add_indices(self.indices, cell, False)
 
 

@@ -13,7 +13,7 @@ from pipeline.features.base import Features, Observation, bounds
 from pipeline.kernels.compiled import Constant
 from pipeline.kernels.lanes import Lanes
 from pipeline.kernels.maths import floor, fma, maximum, where, whole
-from pipeline.kernels.sparse import Binary, in_words
+from pipeline.kernels.sparse import FeatureVector, in_words
 from pipeline.spaces import Space
 
 
@@ -67,10 +67,10 @@ class TileCoding(Features):
         scaled = (value - self.floor[d]) / self.span[d] * self.counts[d] * self.tilings
         return where(value >= self.top[d], self.counts[d] * self.tilings, floor(maximum(scaled, 0)))
 
-    def add_share(self, d: int, fine: int, x: Binary) -> None:
+    def add_share(self, d: int, fine: int, x: FeatureVector) -> None:
         x.add_indices(self.shares, self.first_share[d] + fine, d > 0)
 
-    def encode(self, observation: Observation, x: Binary) -> None:
+    def encode(self, observation: Observation, x: FeatureVector) -> None:
         for d in range(self.dimensions):
             self.add_share(d, whole(self.fine(observation[d], d)), x)
 
@@ -80,7 +80,7 @@ class TileCoding(Features):
             index = fma(index, self.counts[d] * self.tilings + 1, self.fine(observation[d], d))
         return index
 
-    def encode_cell(self, cell: int, x: Binary) -> None:
+    def encode_cell(self, cell: int, x: FeatureVector) -> None:
         for d in range(self.dimensions):
             cell, fine = divmod(cell, self.first_share[d + 1] - self.first_share[d])
             self.add_share(d, fine, x)

@@ -6,7 +6,7 @@ from pipeline.kernels.bounds import checking
 from pipeline.kernels.compiled import Constant
 from pipeline.kernels.lanes import Lanes, Rows, padded
 from pipeline.kernels.maths import flush, fma
-from pipeline.kernels.sparse import Binary
+from pipeline.kernels.sparse import FeatureVector
 from pipeline.kernels.trace import Trace
 
 FLUSH_EVERY = 16
@@ -31,7 +31,7 @@ class DenseTrace(Trace):
             for row in range(self.entries):
                 self.rows[row] = flush(self.rows[row], 1e-100)
 
-    def add(self, step: Lanes, x: Binary, output: int = 0) -> None:
+    def add(self, step: Lanes, x: FeatureVector, output: int = 0) -> None:
         if checking():
             x.check(output, self.outputs, self.size)
         for entry in range(x.active):

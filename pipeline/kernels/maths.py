@@ -79,9 +79,9 @@ def alternate(x: Lanes, k: Lanes) -> Lanes:
     return -x if k % 2 else x
 
 
-def watch(alarm: Lanes, x: Lanes) -> Lanes:
-    """An alarm that starts at 0, and is NaN from the first `x` that is not finite."""
-    return alarm + (x - x)
+def watch(nan_flag: Lanes, x: Lanes) -> Lanes:
+    """The flag's next value. It starts at 0, and is NaN from the first `x` that is not finite."""
+    return nan_flag + (x - x)
 
 
 @compiled

@@ -15,16 +15,16 @@ class Matrix(Struct):
     entries that may be other than 0 take any time.
     """
 
-    def __init__(self, size: int, alarm: Rows) -> None:
-        self.size, self.alarm, self.rows = size, alarm, alarm.zeros(size * size)
-        self.product = alarm.zeros(size)
+    def __init__(self, size: int, nan_flag: Rows) -> None:
+        self.size, self.nan_flag, self.rows = size, nan_flag, nan_flag.zeros(size * size)
+        self.product = nan_flag.zeros(size)
 
     def get(self, row: int, column: int) -> Lanes:
         return self.rows[self._place(row, column)]
 
     def set(self, row: int, column: int, value: Lanes) -> None:
         self.rows[self._place(row, column)] = value
-        self.alarm[0] = watch(self.alarm[0], value)
+        self.nan_flag[0] = watch(self.nan_flag[0], value)
 
     def add_diagonal(self, value: Lanes) -> None:
         """M += value I"""
@@ -33,25 +33,25 @@ class Matrix(Struct):
 
     def decay(self, factor: Lanes) -> None:
         """M *= factor"""
-        alarm = 0.0
+        nan_flag = 0.0
         for place in range(len(self.rows)):
             self.rows[place] *= factor
-            alarm = watch(alarm, self.rows[place])
-        self.alarm[0] = watch(self.alarm[0], alarm)
+            nan_flag = watch(nan_flag, self.rows[place])
+        self.nan_flag[0] = watch(self.nan_flag[0], nan_flag)
 
     def add_outer(self, step: Lanes, u: Vector, v: Vector) -> None:
         """M += step u v^T"""
         self._check(u)
         self._check(v)
-        alarm = 0.0
+        nan_flag = 0.0
         for i in range(u.listed()):
             row, left = u.item(i)
             for j in range(v.listed()):
                 column, right = v.item(j)
                 value = fma(step * left, right, self.rows[row * self.size + column])
                 self.rows[row * self.size + column] = value
-                alarm = watch(alarm, value)
-        self.alarm[0] = watch(self.alarm[0], alarm)
+                nan_flag = watch(nan_flag, value)
+        self.nan_flag[0] = watch(self.nan_flag[0], nan_flag)
 
     def multiply(self, step: Lanes, v: Vector, out: Weights) -> None:
         """out += step M v"""

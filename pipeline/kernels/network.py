@@ -81,7 +81,7 @@ class Network(Struct):
     """
 
     def __init__(
-        self, architecture: Architecture, batch: int, alarm: Rows, scaling: Scaling | None = None
+        self, architecture: Architecture, batch: int, nan_flag: Rows, scaling: Scaling | None = None
     ) -> None:
         architecture.check(batch)
         space, hidden, outputs, activation, layer_norm, scale_inputs = architecture
@@ -99,7 +99,7 @@ class Network(Struct):
             places.append(layer.places())
         self.last = Linear(layer, outputs, batch)
         self.places = np.concatenate([*places, self.last.places()]).astype(np.uint32)
-        self.parameters = Parameters(self.last.end, alarm)
+        self.parameters = Parameters(self.last.end, nan_flag)
 
     def randomize(self, rng: np.random.Generator, sparsity: float) -> None:
         """Weights are uniform within 1 / sqrt(inputs), but a share of each unit's is 0. Biases are 0."""
@@ -120,7 +120,7 @@ class Network(Struct):
     def copy(self) -> Self:
         """In `setup`: a network whose parameters start as these, such as a target network."""
         other = type(self)(
-            self.architecture, self.batch, self.parameters.alarm, self.inputs.scaling
+            self.architecture, self.batch, self.parameters.nan_flag, self.inputs.scaling
         )
         other.parameters.array[:] = self.parameters.array
         return other
@@ -144,10 +144,10 @@ class Network(Struct):
         check_index(rows - 1, self.batch)
         last = self.last
         last.forward(self.parameters.array, rows)
-        alarm = 0.0 * last.line
+        nan_flag = 0.0 * last.line
         for at in range(0, rows * last.stride, width(last.line)):
-            alarm = watch(alarm, load(last.values, at, last.line))
-        self.parameters.notice(alarm)
+            nan_flag = watch(nan_flag, load(last.values, at, last.line))
+        self.parameters.notice(nan_flag)
 
     def at(self, observation: Any) -> None:
         """Compute the outputs for one observation, in row 0."""

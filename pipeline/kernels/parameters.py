@@ -23,24 +23,28 @@ class Parameters(Struct):
 
     outputs = 1
 
-    def __init__(self, size: int, alarm: Rows) -> None:
-        self.size, self.alarm, self.like = -(-size // WIDTH) * WIDTH, alarm, single_lanes(WIDTH)
+    def __init__(self, size: int, nan_flag: Rows) -> None:
+        self.size, self.nan_flag, self.like = (
+            -(-size // WIDTH) * WIDTH,
+            nan_flag,
+            single_lanes(WIDTH),
+        )
         self.array, self.age = singles(self.size), np.zeros(1, np.int64)
 
     def zeros(self) -> Self:
         """Another vector of this size. Call it in `setup`."""
-        return type(self)(self.size, self.alarm)
+        return type(self)(self.size, self.nan_flag)
 
     def add(self, step: float, other: Self) -> None:
         """w += step other. The cell diverges if an entry is no longer finite."""
         self.check(other)
-        alarm = 0.0 * self.like
+        nan_flag = 0.0 * self.like
         # From the end, so that what the next forward pass reads first is still in the cache.
         for at in range(self.size - WIDTH, -1, -WIDTH):
             value = fma(step, other.read(at), self.read(at))
             store(self.array, at, value)
-            alarm = watch(alarm, value)
-        self.notice(alarm)
+            nan_flag = watch(nan_flag, value)
+        self.notice(nan_flag)
 
     def add_each(self, steps: Rows, other: Self) -> None:
         self.add(steps[0], other)
@@ -89,9 +93,9 @@ class Parameters(Struct):
             for at in range(0, self.size, WIDTH):
                 store(self.array, at, flush(self.read(at), NEGLIGIBLE))
 
-    def notice(self, alarm: float) -> None:
-        if any_lane(alarm != 0.0):
-            self.alarm[0] = np.nan
+    def notice(self, nan_flag: float) -> None:
+        if any_lane(nan_flag != 0.0):
+            self.nan_flag[0] = np.nan
 
     def check(self, other: Self) -> None:
         check_index(max(self.size, other.size) - 1, min(self.size, other.size))
@@ -118,10 +122,10 @@ class DenseMoments(Struct):
     def move(self, w: Parameters, step: float, correction: float) -> None:
         """w += step m / (sqrt(correction v) + epsilon)"""
         w.check(self.m)
-        alarm = 0.0 * w.like
+        nan_flag = 0.0 * w.like
         for at in range(0, w.size, WIDTH):
             size = sqrt(correction * self.v.read(at)) + self.epsilon
             value = fma(step, self.m.read(at) / size, w.read(at))
             store(w.array, at, value)
-            alarm = watch(alarm, value + size)  # an infinite v would stop learning unseen
-        w.notice(alarm)
+            nan_flag = watch(nan_flag, value + size)  # an infinite v would stop learning unseen
+        w.notice(nan_flag)

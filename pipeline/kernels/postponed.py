@@ -4,7 +4,7 @@ import numpy as np
 
 from pipeline.kernels.lanes import Lanes, Mask, Rows
 from pipeline.kernels.maths import any_lane, by_precision, fma, watch, where
-from pipeline.kernels.sparse import Binary
+from pipeline.kernels.sparse import FeatureVector
 from pipeline.kernels.weights import Weights
 
 PAY_EVERY = 32
@@ -19,14 +19,14 @@ class PostponingWeights(Weights):
     owed when the row was last brought up to date. When a lane pays depends on that lane only.
     """
 
-    def __init__(self, size: int, outputs: int, alarm: Rows) -> None:
-        super().__init__(size, outputs, alarm)
-        self.marks, self.owed = alarm.zeros(len(self.rows)), alarm.zeros(1)
+    def __init__(self, size: int, outputs: int, nan_flag: Rows) -> None:
+        super().__init__(size, outputs, nan_flag)
+        self.marks, self.owed = nan_flag.zeros(len(self.rows)), nan_flag.zeros(1)
 
     def value(self, row: int) -> Lanes:
         return fma(self.z.rows[row], self.owed[0] - self.marks[row], self.rows[row])
 
-    def follow_trace(self, decay: Lanes, x: Binary, output: int, step: Lanes) -> None:
+    def follow_trace(self, decay: Lanes, x: FeatureVector, output: int, step: Lanes) -> None:
         self.check(x, output)
         z = self.z
         z.shrink(decay)
@@ -41,20 +41,23 @@ class PostponingWeights(Weights):
             self.rows[row], self.marks[row] = self.value(row), self.owed[0]
         z.add(1.0, x, output)
         self.owed[0] = fma(step, z.scale[0], self.owed[0])
-        # Paying at once near overflow sets off the alarm at the very step.
+        # Paying at once near overflow shows a divergence at the very step.
         owed = abs(self.owed[0])
         at_once = where(owed < by_precision(owed, 1e280, 1e25), decay, 0.0) == 0.0
         if any_lane(at_once):
             self.pay(at_once)
 
     def pay(self, due: Mask) -> None:
-        alarm = 0.0
+        nan_flag = 0.0
         for position in range(self.z.count[0]):
             row = self.z.live[position]
             value = where(due, self.value(row), self.rows[row])
             self.rows[row], self.marks[row] = value, where(due, 0.0, self.marks[row])
-            alarm = watch(alarm, value)
-        self.alarm[0], self.owed[0] = watch(self.alarm[0], alarm), where(due, 0.0, self.owed[0])
+            nan_flag = watch(nan_flag, value)
+        self.nan_flag[0], self.owed[0] = (
+            watch(self.nan_flag[0], nan_flag),
+            where(due, 0.0, self.owed[0]),
+        )
 
     def save(self, lane: int, out: np.ndarray) -> None:
         self.check_lane(lane, out)

@@ -81,9 +81,10 @@ class Vector(Struct):
         return total
 
 
-class Binary(Vector):
-    """A vector of `size` entries that is 1 at `indices`, which are distinct, and 0 elsewhere.
+class FeatureVector(Vector):
+    """A vector of `size` entries that is 0 except at `indices`, which are distinct.
 
+    There it is `value(entry)`, which is 1 unless this is a `RealFeatureVector`.
     `ascending` says that the indices are always written in order.
     """
 
@@ -181,8 +182,8 @@ class Binary(Vector):
             self.scratch[slot] = index
 
 
-class Real(Binary):
-    """A vector that holds `values` at `indices`."""
+class RealFeatureVector(FeatureVector):
+    """A feature vector that holds `values` at `indices`."""
 
     def __init__(self, active: int, size: int, ascending: bool = False) -> None:
         super().__init__(active, size, ascending)

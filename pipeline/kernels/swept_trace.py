@@ -27,12 +27,12 @@ class SweptTrace(Trace):
         if brief:
             return self.add_entries(rows, step, True, 0)
         own, theirs = spans(self.rows), spans(rows)
-        alarm, other = 0.0, 0.0
+        nan_flag, other = 0.0, 0.0
         for span in range(self.spare // SPAN):
             theirs[span] = value = fma(step, own[span], theirs[span])
-            alarm, other = other, watch(alarm, value)
+            nan_flag, other = other, watch(nan_flag, value)
         rest = self.add_entries(rows, step, False, self.spare // SPAN * SPAN)
-        return where(any_lane(alarm + other != 0.0), np.nan, rest)
+        return where(any_lane(nan_flag + other != 0.0), np.nan, rest)
 
     def clear(self) -> None:
         if not self.brief[0]:

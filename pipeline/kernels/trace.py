@@ -6,7 +6,7 @@ from pipeline.kernels.bounds import check_index, checking
 from pipeline.kernels.compiled import Constant, compiled
 from pipeline.kernels.lanes import Lanes, Mask, Rows, padded
 from pipeline.kernels.maths import any_lane, by_precision, fma, watch, where
-from pipeline.kernels.sparse import WORDS, Binary, Vector, combine, in_words
+from pipeline.kernels.sparse import WORDS, FeatureVector, Vector, combine, in_words
 
 FOLD_EVERY = 16
 
@@ -65,7 +65,7 @@ class Trace(Vector):
         least = by_precision(self.scale[0], 1e-20, 1e-9)
         self.scale[0] *= where((factor > 0.0) & (factor < least), least, factor)
 
-    def add(self, step: Lanes, x: Binary, output: int = 0) -> None:
+    def add(self, step: Lanes, x: FeatureVector, output: int = 0) -> None:
         """z[output] += step x"""
         if checking():
             x.check(output, self.outputs, self.size)
@@ -85,7 +85,7 @@ class Trace(Vector):
         for entry in range(0 if all_live else x.active):
             self.enlist(np.uint32(x.indices[entry] * self.stride + output))
 
-    def replace(self, value: Lanes, x: Binary, output: int = 0) -> None:
+    def replace(self, value: Lanes, x: FeatureVector, output: int = 0) -> None:
         """z[output] = value x wherever x is not 0: a replacing trace."""
         if checking():
             x.check(output, self.outputs, self.size)
@@ -93,7 +93,7 @@ class Trace(Vector):
             if x.value(entry) != 0.0:
                 self.set(x.indices[entry], value * x.value(entry), output)
 
-    def dot(self, x: Binary, output: int = 0) -> Lanes:
+    def dot(self, x: FeatureVector, output: int = 0) -> Lanes:
         """z[output] . x"""
         if checking():
             x.check(output, self.outputs, self.size)
@@ -140,16 +140,16 @@ class Trace(Vector):
         return int(row), value * self.scale[0]
 
     def add_to(self, rows: Rows, step: Lanes, brief: bool) -> Lanes:
-        """rows += step self.rows. Returns an alarm, which is NaN if one of them is not finite."""
+        """rows += step self.rows. Returns 0, or NaN if one of them is not finite."""
         return self.add_entries(rows, step, brief, 0)
 
     def add_entries(self, rows: Rows, step: Lanes, brief: bool, first: int) -> Lanes:
-        alarm = 0.0
+        nan_flag = 0.0
         for position in range(first, self.length(brief)):
             row, trace = self.entry(position, brief)
             rows[row] = value = fma(step, trace, rows[row])
-            alarm = watch(alarm, value)
-        return alarm
+            nan_flag = watch(nan_flag, value)
+        return nan_flag
 
     def clear(self) -> None:
         if not self.brief[0]:

@@ -15,21 +15,21 @@ from pipeline.kernels.maths import (
     where,
     with_lane,
 )
-from pipeline.kernels.sparse import Binary, Vector
+from pipeline.kernels.sparse import FeatureVector, Vector
 from pipeline.kernels.trace import Trace
 
 
-def weights(size: int, outputs: int, alarm: Rows) -> "Weights":
-    """The quickest kind for the width of `alarm`."""
-    side_by_side = alarm.width == 1 and outputs > 1 and not is_interpreted()
-    return (OutputsInLanes if side_by_side else Weights)(size, outputs, alarm)
+def weights(size: int, outputs: int, nan_flag: Rows) -> "Weights":
+    """The quickest kind for the width of `nan_flag`."""
+    side_by_side = nan_flag.width == 1 and outputs > 1 and not is_interpreted()
+    return (OutputsInLanes if side_by_side else Weights)(size, outputs, nan_flag)
 
 
 class Weights(Vector):
     """A vector w of `size` entries for each of `outputs`.
 
-    Writing a value that is not finite sets off `alarm[0]` in that lane, which is how divergence
-    is noticed without a line about it in any rule. That costs at most 5%.
+    Writing a value that is not finite turns `nan_flag[0]` from 0 to NaN in that lane, which is how
+    divergence is noticed without a line about it in any rule. That costs at most 5%.
     """
 
     z: Trace
@@ -37,12 +37,12 @@ class Weights(Vector):
     replaces: int
     """Whether `z` is a replacing trace, which takes x's value wherever x is not 0."""
 
-    def __init__(self, size: int, outputs: int, alarm: Rows) -> None:
-        self.size, self.outputs, self.alarm = size, Constant(outputs), alarm
-        self.width, self.stride = alarm.width, Constant(padded(outputs, alarm.width))
-        self.rows, self.single = alarm.zeros(size * self.stride), alarm.single
+    def __init__(self, size: int, outputs: int, nan_flag: Rows) -> None:
+        self.size, self.outputs, self.nan_flag = size, Constant(outputs), nan_flag
+        self.width, self.stride = nan_flag.width, Constant(padded(outputs, nan_flag.width))
+        self.rows, self.single = nan_flag.zeros(size * self.stride), nan_flag.single
 
-    def dot(self, x: Binary, output: int = 0) -> Lanes:
+    def dot(self, x: FeatureVector, output: int = 0) -> Lanes:
         """w[output] . x"""
         self.check(x, output)
         total, other = -0.0, -0.0  # two sums take turns, which halves the wait; adding -0 is free
@@ -54,16 +54,16 @@ class Weights(Vector):
     def value(self, row: int) -> Lanes:
         return self.rows[row]
 
-    def add(self, step: Lanes, x: Binary, output: int = 0) -> None:
+    def add(self, step: Lanes, x: FeatureVector, output: int = 0) -> None:
         """w[output] += step x"""
         self.check(x, output)
-        alarm = 0.0
+        nan_flag = 0.0
         for entry in range(x.active):
             row = x.indices[entry] * self.stride + output
             value = fma(step, x.value(entry), self.rows[row])
             self.rows[row] = value
-            alarm = watch(alarm, value)
-        self.alarm[0] = watch(self.alarm[0], alarm)
+            nan_flag = watch(nan_flag, value)
+        self.nan_flag[0] = watch(self.nan_flag[0], nan_flag)
 
     def listed(self) -> int:
         return len(self.rows)
@@ -79,12 +79,12 @@ class Weights(Vector):
     def add_weights(self, step: Lanes, other: Vector) -> None:
         """w += step other, for a vector of the same shape."""
         self.check_trace(other)
-        alarm = 0.0
+        nan_flag = 0.0
         for position in range(other.listed()):
             row, entry = other.item(position)
             self.rows[row] = value = fma(step, entry, self.rows[row])
-            alarm = watch(alarm, value)
-        self.alarm[0] = watch(self.alarm[0], alarm)
+            nan_flag = watch(nan_flag, value)
+        self.nan_flag[0] = watch(self.nan_flag[0], nan_flag)
 
     def get(self, feature: int, output: int = 0) -> Lanes:
         """w[output, feature]"""
@@ -93,7 +93,7 @@ class Weights(Vector):
     def set(self, feature: int, value: Lanes, output: int = 0) -> None:
         """w[output, feature] = value"""
         self.rows[self._row(feature, output)] = value
-        self.alarm[0] = watch(self.alarm[0], value)
+        self.nan_flag[0] = watch(self.nan_flag[0], value)
 
     def _row(self, feature: int, output: int) -> int:
         if checking():
@@ -101,13 +101,13 @@ class Weights(Vector):
             check_index(feature, self.size)
         return feature * self.stride + output
 
-    def dot_each(self, x: Binary, out: Rows) -> None:
+    def dot_each(self, x: FeatureVector, out: Rows) -> None:
         """out[k] = w[k] . x for every output k"""
         self.check_rows(x, out)
         for output in range(self.outputs):
             out[output] = self.dot(x, output)
 
-    def add_each(self, steps: Rows, x: Binary) -> None:
+    def add_each(self, steps: Rows, x: FeatureVector) -> None:
         """w[k] += steps[k] x for every output k"""
         self.check_rows(x, steps)
         for output in range(self.outputs):
@@ -126,12 +126,12 @@ class Weights(Vector):
         """w += step z"""
         self.check_trace(z)
         if z.is_brief():  # each call is inlined, and so gets a loop of its own
-            alarm = z.add_to(self.rows, step, True)
+            nan_flag = z.add_to(self.rows, step, True)
         else:
-            alarm = z.add_to(self.rows, step * z.scale[0], False)
-        self.alarm[0] = watch(self.alarm[0], alarm)
+            nan_flag = z.add_to(self.rows, step * z.scale[0], False)
+        self.nan_flag[0] = watch(self.nan_flag[0], nan_flag)
 
-    def follow_trace(self, decay: Lanes, x: Binary, output: int, step: Lanes) -> None:
+    def follow_trace(self, decay: Lanes, x: FeatureVector, output: int, step: Lanes) -> None:
         """z = decay z, z[output] += x, and w += step z, with these weights' own trace."""
         self.z.decay(decay)
         if self.replaces:
@@ -154,11 +154,11 @@ class Weights(Vector):
             for feature in range(self.size):
                 out[output, feature] = self.rows[feature * self.stride + output, lane]
 
-    def check(self, x: Binary, output: int) -> None:
+    def check(self, x: FeatureVector, output: int) -> None:
         if checking():
             x.check(output, self.outputs, self.size)
 
-    def check_rows(self, x: Binary, rows: Rows) -> None:
+    def check_rows(self, x: FeatureVector, rows: Rows) -> None:
         if checking():
             x.check(self.outputs - 1, len(rows), self.size)
 
@@ -177,14 +177,14 @@ class Weights(Vector):
 class OutputsInLanes(Weights):
     """A single lane's weights. One SIMD load then fetches a feature's weight for several outputs."""
 
-    def __init__(self, size: int, outputs: int, alarm: Rows) -> None:
-        super().__init__(size, outputs, alarm)
+    def __init__(self, size: int, outputs: int, nan_flag: Rows) -> None:
+        super().__init__(size, outputs, nan_flag)
         self.group = Constant(min(self.stride, 4))
         self.groups = Constant(self.stride // self.group)
         self.wide = self.rows.at(self.rows.array.reshape(-1, self.group))
         self.zero, self.places = self.wide.zeros(1), lanes(range(self.group))
 
-    def dot_each(self, x: Binary, out: Rows) -> None:
+    def dot_each(self, x: FeatureVector, out: Rows) -> None:
         self.check_rows(x, out)
         for group in range(self.groups):
             total, other = -0.0, -0.0
@@ -195,13 +195,13 @@ class OutputsInLanes(Weights):
             for lane in range(min(self.group, self.outputs - group * self.group)):
                 out[group * self.group + lane] = lane_of(total, lane)
 
-    def add(self, step: Lanes, x: Binary, output: int = 0) -> None:
+    def add(self, step: Lanes, x: FeatureVector, output: int = 0) -> None:
         """It writes whole groups, since a wide load must wait for a narrower store to finish."""
         self.check(x, output)
         steps = where(self.places == output % self.group, step, self.zero[0])
         self.add_to_group(steps, x, output // self.group)
 
-    def add_each(self, steps: Rows, x: Binary) -> None:
+    def add_each(self, steps: Rows, x: FeatureVector) -> None:
         self.check_rows(x, steps)
         for group in range(self.groups):
             step = self.zero[0]
@@ -209,14 +209,14 @@ class OutputsInLanes(Weights):
                 step = with_lane(step, lane, steps[group * self.group + lane])
             self.add_to_group(step, x, group)
 
-    def add_to_group(self, steps: Lanes, x: Binary, group: int) -> None:
-        alarm = 0.0
+    def add_to_group(self, steps: Lanes, x: FeatureVector, group: int) -> None:
+        nan_flag = 0.0
         for entry in range(x.active):
             row = x.indices[entry] * self.groups + group
             self.wide[row] = value = fma(steps, x.value(entry), self.wide[row])
-            alarm = watch(alarm, value)
-        if any_lane(alarm != 0.0):
-            self.alarm[0] = np.nan
+            nan_flag = watch(nan_flag, value)
+        if any_lane(nan_flag != 0.0):
+            self.nan_flag[0] = np.nan
 
 
 class ShrinkingWeights(Struct):
@@ -224,13 +224,13 @@ class ShrinkingWeights(Struct):
 
     def __init__(self, unscaled: Weights) -> None:
         self.unscaled = unscaled
-        self.scale = unscaled.alarm.zeros(1)
+        self.scale = unscaled.nan_flag.zeros(1)
         self.scale[0] = 1.0
 
-    def dot(self, x: Binary, output: int = 0) -> Lanes:
+    def dot(self, x: FeatureVector, output: int = 0) -> Lanes:
         return self.scale[0] * self.unscaled.dot(x, output)
 
-    def add(self, step: Lanes, x: Binary, output: int = 0) -> None:
+    def add(self, step: Lanes, x: FeatureVector, output: int = 0) -> None:
         self.unscaled.add(step / self.scale[0], x, output)
 
     def get(self, feature: int, output: int = 0) -> Lanes:
@@ -278,9 +278,9 @@ class ShrinkingWeights(Struct):
             old = h.rows[row]
             new_h, new_w = fma(step, trace, old), fma(w_step, trace, w.rows[row])
             h.rows[row], w.rows[row] = new_h, new_w
-            # The total doubles as the alarm, for which there are no registers left.
+            # The total doubles as the NaN flag, for which there are no registers left.
             total = watch(fma(old, trace, total), new_h + new_w)
-        h.alarm[0] = watch(h.alarm[0], total)
+        h.nan_flag[0] = watch(h.nan_flag[0], total)
         return total
 
     def fold(self) -> None:

@@ -26,7 +26,7 @@ from pipeline.kernels.network import Architecture, Network
 from pipeline.kernels.parameters import DenseMoments, Parameters
 from pipeline.kernels.postponed import PostponingWeights
 from pipeline.kernels.running_mean import RunningMean
-from pipeline.kernels.sparse import Binary
+from pipeline.kernels.sparse import FeatureVector
 from pipeline.kernels.swept_trace import MOST_SWEPT, SweptTrace
 from pipeline.kernels.trace import Trace
 from pipeline.kernels.weights import ShrinkingWeights, Weights, weights
@@ -48,18 +48,23 @@ class NeedsOneLane(Exception):
 class Block:
     """Cells that learn side by side, one in each of `width` lanes. Rules get their storage from it.
 
-    They all replay one trajectory, unless `apart` says how many lanes have one of their own.
+    They all replay one trajectory, unless the first `own_trajectories` lanes each have their own.
     `online` is whether they act for themselves, and `steps` is at most how many they take.
     With `single`, weights and traces are float32.
     """
 
     def __init__(
-        self, width: int, actions: int, dimensions: int, steps: int, online: bool, apart: int = 0,
-        single: bool = False,
+        self, width: int, actions: int, dimensions: int, steps: int, online: bool,
+        own_trajectories: int = 0, single: bool = False,
     ) -> None:  # fmt: skip
         self.width, self.actions, self.dimensions, self.steps = width, actions, dimensions, steps
-        self.online, self.apart, self.trajectories = online, apart, width if apart else 1
-        self.alarm = Rows(1, width, None, np.float32 if single else np.float64)
+        self.online, self.own_trajectories, self.trajectories = (
+            online,
+            own_trajectories,
+            width if own_trajectories else 1,
+        )
+        self.nan_flag = Rows(1, width, None, np.float32 if single else np.float64)
+        """It is 0 in each lane until that cell diverges, and NaN from then on."""
         self.target: Target | None = None
         """What to predict."""
         self.environment: Environment
@@ -90,17 +95,17 @@ class Block:
         """Zeros: a weight for each feature and output."""
         if isinstance(features, Parameters):  # as for an optimizer of a network
             return cast(Any, features).zeros()
-        return self._each(lambda alarm: weights(features.size, outputs, alarm))
+        return self._each(lambda nan_flag: weights(features.size, outputs, nan_flag))
 
     def traced_weights(
         self, features: Features, outputs: int, long: bool, replaces: bool
     ) -> Weights:
         """With a trace of their own, for `follow_trace`. `long` is whether it is seldom cut."""
 
-        def make(alarm: Rows) -> Weights:
-            z = self._trace(features, outputs, alarm)
+        def make(nan_flag: Rows) -> Weights:
+            z = self._trace(features, outputs, nan_flag)
             postpones = long and not replaces and type(z) is Trace
-            made = (PostponingWeights if postpones else weights)(z.size, outputs, alarm)
+            made = (PostponingWeights if postpones else weights)(z.size, outputs, nan_flag)
             made.z, made.replaces = z, Constant(replaces)
             z.sorted = Constant(False)  # nothing is summed over it
             return made
@@ -108,7 +113,9 @@ class Block:
         return self._each(make)
 
     def shrinking_weights(self, features: Features, outputs: int = 1) -> ShrinkingWeights:
-        return self._each(lambda alarm: ShrinkingWeights(Weights(features.size, outputs, alarm)))
+        return self._each(
+            lambda nan_flag: ShrinkingWeights(Weights(features.size, outputs, nan_flag))
+        )
 
     def trace(self, features: Features, outputs: int = 1, summed: bool = True) -> Trace:
         """An eligibility trace for weights of this shape.
@@ -117,20 +124,22 @@ class Block:
         """
         if isinstance(features, Parameters):
             return cast(Any, features).zeros()
-        return self._each(lambda alarm: self._trace(features, outputs, alarm, summed))
+        return self._each(lambda nan_flag: self._trace(features, outputs, nan_flag, summed))
 
-    def _trace(self, features: Features, outputs: int, alarm: Rows, summed: bool = True) -> Trace:
+    def _trace(
+        self, features: Features, outputs: int, nan_flag: Rows, summed: bool = True
+    ) -> Trace:
         small = features.size * outputs <= MOST_SWEPT * features.active
-        swept = small and alarm.width == 1 and not (summed or is_interpreted())
+        swept = small and nan_flag.width == 1 and not (summed or is_interpreted())
         kind = DenseTrace if features.dense_traces else SweptTrace if swept else Trace
-        return kind(features.size, outputs, features.active, alarm)
+        return kind(features.size, outputs, features.active, nan_flag)
 
     def moments(self, features: Features, outputs: int, epsilon: float) -> Moments:
         """What RMSProp and Adam keep for weights of this shape."""
         if isinstance(features, Parameters):
             return cast(Moments, DenseMoments(features, epsilon))
         size, active = features.size, features.active
-        return self._each(lambda alarm: Moments(size, outputs, active, alarm, epsilon))
+        return self._each(lambda nan_flag: Moments(size, outputs, active, nan_flag, epsilon))
 
     def rows(self, count: int = 1) -> Rows:
         """Zeros: `count` numbers for each cell."""
@@ -139,7 +148,7 @@ class Block:
 
     def values(self, count: int = 1) -> Rows:
         """Like `rows`, which are always double, but in the precision of the weights. Not for counts."""
-        return self.alarm.zeros(count)
+        return self.nan_flag.zeros(count)
 
     def made(self, value: Any) -> bool:
         """Whether this came from `rows`."""
@@ -155,7 +164,7 @@ class Block:
 
     def buffer(self, capacity: int) -> Buffer:
         """A replay buffer for the last `capacity` transitions. All settings of a run draw alike."""
-        if self.apart:
+        if self.own_trajectories:
             raise NeedsOneLane
         if capacity < 1:
             raise UserError(f"a buffer needs room for a transition, not {capacity}")
@@ -165,9 +174,11 @@ class Block:
     def matrix(self, features: Features, diagonal: Lanes = 0.0) -> Matrix:
         """A square matrix over the features, which starts as `diagonal` times the identity."""
         limits.check("features in a matrix", features.size)
-        if self.apart or (self.width > 1 and 8 * features.size**2 * self.width > MATRIX_BYTES):
+        if self.own_trajectories or (
+            self.width > 1 and 8 * features.size**2 * self.width > MATRIX_BYTES
+        ):
             raise NeedsOneLane
-        matrix = Matrix(features.size, self.alarm)
+        matrix = Matrix(features.size, self.nan_flag)
         matrix.rows.array[:: features.size + 1] = diagonal
         return matrix
 
@@ -191,7 +202,7 @@ class Block:
             raise NeedsOneLane
         sizes = tuple(map(int, hidden.split("-") if isinstance(hidden, str) else hidden))
         design = Architecture(self.space, sizes, outputs, activation, layer_norm, scale_inputs)
-        net = Network(design, batch, self.alarm)
+        net = Network(design, batch, self.nan_flag)
         net.randomize(self._generators("network")[0], sparsity)
         return net
 
@@ -201,12 +212,12 @@ class Block:
         self._streams.append(purpose)
         return [stream(self.seed, run, purpose, number) for run in self.runs]
 
-    def pair(self, features: Features, x: Binary, next_x: Binary) -> Pair:
+    def pair(self, features: Features, x: FeatureVector, next_x: FeatureVector) -> Pair:
         return Pair(features, x, next_x, self.dimensions, self.trajectories)
 
     def adopt(self, features: Features) -> Features:
         """The features as rules use them: where trajectories differ, each lane encodes its own."""
-        if not self.apart:
+        if not self.own_trajectories:
             return features
         as_it_is = features.branch_free and not is_users(type(features))
         lanes: Any = copy.copy(features) if as_it_is else self.each_lane(features)
@@ -217,11 +228,11 @@ class Block:
 
     def each_lane(self, component: T) -> T:
         """Where trajectories differ, its methods are then called for one lane at a time."""
-        if not self.apart:
+        if not self.own_trajectories:
             return component
         keeps_state = is_users(type(component))  # for all that we know
         return (per_lane.copies if keeps_state else per_lane.shared)(
-            component, self.apart, self.width
+            component, self.own_trajectories, self.width
         )
 
     def initialize(self, weights: Weights, values: float | list[float] | None) -> None:
@@ -238,6 +249,6 @@ class Block:
             rows[:, : one.outputs] = np.reshape(values, (-1, 1, 1))
 
     def _each(self, make: Callable[[Rows], T]) -> T:
-        if not self.apart:
-            return make(self.alarm)
-        return per_lane.copies(make(OneLane(self.alarm)), self.apart, self.width)
+        if not self.own_trajectories:
+            return make(self.nan_flag)
+        return per_lane.copies(make(OneLane(self.nan_flag)), self.own_trajectories, self.width)

@@ -10,7 +10,7 @@ from pipeline.kernels.compiled import Constant
 from pipeline.kernels.lanes import Lanes, Rows
 from pipeline.kernels.maths import any_lane, maximum, where, whole
 from pipeline.kernels.metrics import metric
-from pipeline.kernels.sparse import Binary
+from pipeline.kernels.sparse import FeatureVector
 from pipeline.learners.block import Block, Transition
 from pipeline.learners.schedules.base import Schedule, clock
 from pipeline.learners.stepwise import InitialWeights, StepLearner
@@ -77,7 +77,7 @@ class Control(StepLearner):
         self.alpha_clock.tick()
         self.epsilon_clock.tick()
 
-    def value(self, x: Binary, action: int, behaved: bool) -> Lanes:
+    def value(self, x: FeatureVector, action: int, behaved: bool) -> Lanes:
         """q(x, action). `behaved` is whether x is the side at which an online learner last acted."""
         return self.values[action] if behaved and self.has_values else self.weights.dot(x, action)
 

@@ -157,6 +157,6 @@ def _in_lanes(target: Target, block: Block) -> Target:
             f"online, one target policy acts, which takes `predict: {{policy: ..., gamma: ...}}`; "
             f"give {target.name} a behaviour, such as `experience: uniform`"
         )
-    elif block.apart:  # a prediction passes over a step in all lanes or in none
+    elif block.own_trajectories:  # a prediction passes over a step in all lanes or in none
         raise NeedsOneLane
     return target

@@ -111,7 +111,7 @@ class Recorder(Struct):
         `metrics` name further totals of an episode, which the loop adds to `tally.sums`.
         """
         self.training = training
-        self.runs, self.steps, self.alarm = runs, training.checkpoints, block.alarm
+        self.runs, self.steps, self.nan_flag = runs, training.checkpoints, block.nan_flag
         self.weights = np.empty((len(runs), len(self.steps), *shape), dtype)
         self.diverged_at = np.full(len(runs), -1)
         self.running = Rows(1, block.width)
@@ -148,7 +148,7 @@ class Recorder(Struct):
 
     def step(self, done: int, reward: Lanes, last: Mask, checkpoint: int, learner: Any) -> bool:
         """Call after each update, with the checkpoint that comes next. Returns whether to go on."""
-        stops = self.alarm[0] != 0.0
+        stops = self.nan_flag[0] != 0.0
         if self.counts_episodes():
             score = self.unscaled[0] if self.online else reward
             self.tally.sums[REWARD] += score
@@ -187,7 +187,7 @@ class Recorder(Struct):
 
     def stop(self, lane: int, done: int, checkpoint: int, learner: Any) -> None:
         """Its remaining checkpoints hold its last weights, or NaN after a divergence."""
-        self.running[0, lane], sound = 0.0, self.alarm[0, lane] == 0.0
+        self.running[0, lane], sound = 0.0, self.nan_flag[0, lane] == 0.0
         self.diverged_at[lane] = -1 if sound else done
         for later in range(checkpoint, len(self.steps)):
             if sound:

@@ -85,7 +85,7 @@ class Replayed(Struct):
         return self.run.observation[np.uint32(t)], self.run.next_observation[np.uint32(t)]
 
 
-class ReplayedApart(Replayed):
+class ReplayedPerLane(Replayed):
     """A run for each lane. All have the same dtype."""
 
     def __init__(self, runs: Sequence[np.ndarray], steps: int, width: int) -> None:

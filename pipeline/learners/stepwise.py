@@ -25,7 +25,7 @@ from pipeline.learners.base import Learned, Learner, Profile, Recipe, Training, 
 from pipeline.learners.block import Block, NeedsOneLane, Transition
 from pipeline.learners.members import Agents, members
 from pipeline.learners.recorder import Recorder, recorder_for
-from pipeline.learners.replayed import Replayed, ReplayedApart
+from pipeline.learners.replayed import Replayed, ReplayedPerLane
 from pipeline.learners.watched import Watched, users_parts
 from pipeline.policies.distributions import distribution_for
 from pipeline.policies.gaussian import LinearGaussianFamily
@@ -161,16 +161,16 @@ class StepLearner(Learner):
 
     @classmethod
     def _blocks(
-        cls, training: Training, family: Linear, width: int, apart: bool = False
+        cls, training: Training, family: Linear, width: int, own_trajectories: bool = False
     ) -> Iterator[Prepared]:
-        for runs in [training.runs] if apart else [[run] for run in training.runs]:
+        for runs in [training.runs] if own_trajectories else [[run] for run in training.runs]:
             cells = itertools.product(runs, range(len(training.values)))
             while chosen := list(itertools.islice(cells, width)):
-                yield cls._prepare(training, family, chosen, width, apart)
+                yield cls._prepare(training, family, chosen, width, own_trajectories)
 
     @classmethod
     def _side_by_side(
-        cls, training: Training, family: Linear, width: int, apart: bool
+        cls, training: Training, family: Linear, width: int, own_trajectories: bool
     ) -> Iterator[Prepared] | None:
         """None if the rule cannot take this arrangement.
 
@@ -178,23 +178,34 @@ class StepLearner(Learner):
         a user's `behave` look ahead there: it is also called for lanes that need no action, and
         might count its calls. Lanes of different runs cannot share features that each run draws.
         """
-        recipe, blocks = training.recipe, cls._blocks(training, family, width, apart)
+        recipe, blocks = training.recipe, cls._blocks(training, family, width, own_trajectories)
         looks_ahead = cls.looks_ahead and is_users(cls)
-        if apart and (recipe.fixed["agents"] or looks_ahead or cls._draws_features(recipe)):
+        if own_trajectories and (
+            recipe.fixed["agents"] or looks_ahead or cls._draws_features(recipe)
+        ):
             return None
         try:
             first = next(blocks)
-            return itertools.chain(iter([first]), blocks) if not apart or compiles(*first) else None
+            return (
+                itertools.chain(iter([first]), blocks)
+                if not own_trajectories or compiles(*first)
+                else None
+            )
         except NeedsOneLane:
             return None
         except (AttributeError, TypeError):  # its `setup` reaches into what lanes do not have
-            if not apart or not any(map(is_users, training.recipe.classes.values())):
+            if not own_trajectories or not any(map(is_users, training.recipe.classes.values())):
                 raise
             return None
 
     @classmethod
     def _prepare(
-        cls, training: Training, family: Linear, cells: list[Cell], width: int, apart: bool
+        cls,
+        training: Training,
+        family: Linear,
+        cells: list[Cell],
+        width: int,
+        own_trajectories: bool,
     ) -> Prepared:
         environment, steps = training.environment, int(training.checkpoints[-1])
         runs, settings = map(list, zip(*cells, strict=True))
@@ -206,11 +217,11 @@ class StepLearner(Learner):
             environment.space.dimensions,
             room,
             online,
-            len(cells) * apart,
+            len(cells) * own_trajectories,
             training.recipe.single,
         )
         values = training.values[settings]
-        block.seed, block.runs = training.seed, runs if apart else runs[:1]
+        block.seed, block.runs = training.seed, runs if own_trajectories else runs[:1]
         block.new_source, block.experience = training.new_source, training.experience
         learner = cls.build(training.recipe, values, environment, block)
         if any(users_parts(learner)):
@@ -222,10 +233,10 @@ class StepLearner(Learner):
             kind = BoxStepper if environment.continuous_actions else VectorStepper
             stepper = kind(environment, training.seed, runs, width, family.distribution(width))
             return loops.online, learner, stepper, recorder
-        if not apart:
+        if not own_trajectories:
             return loops.replay, learner, Replayed(training.experience(runs[0]), steps), recorder
         opened = {run: training.experience(run) for run in dict.fromkeys(runs)}
-        rows = ReplayedApart([opened[run] for run in runs], steps, width)
+        rows = ReplayedPerLane([opened[run] for run in runs], steps, width)
         return loops.replay, learner, rows, recorder
 
     @classmethod

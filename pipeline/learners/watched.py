@@ -27,15 +27,15 @@ class Watched(Struct):
 
     def __init__(self, learner: Any, block: Block, size: int, discrete: bool) -> None:
         """`size` is how many numbers `behave` gives."""
-        self.learner, self.alarm, self.size = learner, block.alarm, Constant(size)
+        self.learner, self.nan_flag, self.size = learner, block.nan_flag, Constant(size)
         self.looks_ahead, self.discrete = Constant(learner.looks_ahead), Constant(discrete)
         held = (value for part in users_parts(learner) for value in _members(part))
-        self.rows = tuple(filter(block.made, held)) or (block.alarm,)
+        self.rows = tuple(filter(block.made, held)) or (block.nan_flag,)
         self.next_rows = np.zeros(len(self.rows), np.int64)
         # In single precision, each action can add a rounding error of 3e-8 to the total.
-        self.tolerance = 1e-6 + 1e-7 * size * block.alarm.single
+        self.tolerance = 1e-6 + 1e-7 * size * block.nan_flag.single
         self.in_use = Rows(1, block.width)
-        self.in_use.array[0, : block.apart or block.width] = 1.0
+        self.in_use.array[0, : block.own_trajectories or block.width] = 1.0
 
     def behave(self, observation: Observation) -> Rows:
         pi, total, negative = self.learner.behave(observation), 0.0, False
@@ -43,8 +43,8 @@ class Watched(Struct):
         for entry in range(self.size):
             total += pi[entry]
             negative = negative | (pi[entry] < -1e-9)
-        self.alarm[0] = watch(self.alarm[0], total)
-        sound = (self.alarm[0] == 0.0) & (self.in_use[0] > 0.0)
+        self.nan_flag[0] = watch(self.nan_flag[0], total)
+        sound = (self.nan_flag[0] == 0.0) & (self.in_use[0] > 0.0)
         if self.discrete and any_lane(sound & (negative | (abs(total - 1.0) > self.tolerance))):
             refuse(NOT_PROBABILITIES, 0)
         return pi
@@ -58,7 +58,7 @@ class Watched(Struct):
             for row in range(first, stop):
                 lost = lost | (rows[row] != rows[row])
             self.next_rows[number] = stop if stop < len(rows) else 0
-        self.alarm[0] = where(lost, np.nan, self.alarm[0])
+        self.nan_flag[0] = where(lost, np.nan, self.nan_flag[0])
 
     def save(self, lane: int, out: np.ndarray) -> None:
         self.learner.save(lane, out)

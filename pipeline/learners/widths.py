@@ -14,7 +14,7 @@ from pipeline.policies.linear import Linear
 __incidental__ = True
 
 BLOCK_BYTES = 2**27
-APART = 8
+OWN_TRAJECTORY_WIDTH = 8
 """The width of a block whose lanes have their own trajectories. More would crowd the cache."""
 MOST_DIMENSIONS = 12
 """Such lanes pass an observation around as a tuple, so it can have no more dimensions than this."""
@@ -27,7 +27,7 @@ FEWEST_SECONDS = 0.2
 
 class Arrangement(NamedTuple):
     width: int
-    apart: bool = False
+    own_trajectories: bool = False
     """Whether lanes are cells with their own trajectories, or settings that replay the same run."""
 
 
@@ -42,17 +42,21 @@ def arrange(
 ) -> list[Arrangement]:
     """The quickest arrangements that fit in memory, best first."""
     room = 2 if single else 1  # lanes in the place of one in double precision
-    widths = () if is_interpreted() else (16 * room, processor.WIDEST * room, 4 * room, APART)
+    widths = (
+        ()
+        if is_interpreted()
+        else (16 * room, processor.WIDEST * room, 4 * room, OWN_TRAJECTORY_WIDTH)
+    )
     fitting = [n for n in widths if n * _lane_bytes(family, checkpoints) <= BLOCK_BYTES * room]
     # Each width compiles anew, so ties go to the first.
     usual = [n for n in widths[:3] if n in fitting and settings > 1 and not online]
     shared = min(usual, key=lambda n: math.ceil(settings / n) * _slowness(n / room), default=1)
-    possible = APART in fitting and environment.space.dimensions <= MOST_DIMENSIONS
+    possible = OWN_TRAJECTORY_WIDTH in fitting and environment.space.dimensions <= MOST_DIMENSIONS
     if online:
         pays = environment.explicit_state and settings * runs > 1
     else:
-        pays = settings < FEWEST_SHARING and settings * runs >= APART
-    return [Arrangement(APART, True)] * (possible and pays) + [Arrangement(shared)]
+        pays = settings < FEWEST_SHARING and settings * runs >= OWN_TRAJECTORY_WIDTH
+    return [Arrangement(OWN_TRAJECTORY_WIDTH, True)] * (possible and pays) + [Arrangement(shared)]
 
 
 def arranged_for(training: Training) -> int:
@@ -71,16 +75,24 @@ def profile(
     slowness: float,
     single: bool = False,
 ) -> Profile:
-    width, apart = arrange(family, environment, checkpoints, online, settings, APART, single)[0]
+    width, own_trajectories = arrange(
+        family, environment, checkpoints, online, settings, OWN_TRAJECTORY_WIDTH, single
+    )[0]
     room = 2 if single else 1
     step = (70e-9 + 3.3e-9 * family.features.active * (family.shape[0] + 3)) * slowness
     step += online * 20e-9 * environment.slowness
-    step *= 1 / 4 if apart else _slowness(width / room) / min(width, settings)
-    runs = APART // math.gcd(settings, APART) if apart and settings < 4 * APART else 1
-    if apart and online:
+    step *= 1 / 4 if own_trajectories else _slowness(width / room) / min(width, settings)
+    runs = (
+        OWN_TRAJECTORY_WIDTH // math.gcd(settings, OWN_TRAJECTORY_WIDTH)
+        if own_trajectories and settings < 4 * OWN_TRAJECTORY_WIDTH
+        else 1
+    )
+    if own_trajectories and online:
         runs *= math.ceil(FEWEST_SECONDS / (runs * settings * max(checkpoints[-1], 1000) * step))
     memory = width * _lane_bytes(family, checkpoints) // room
-    return Profile(checkpoints[-1] * step, memory, min(width, settings) if apart else width, runs)
+    return Profile(
+        checkpoints[-1] * step, memory, min(width, settings) if own_trajectories else width, runs
+    )
 
 
 def _lane_bytes(family: Linear, checkpoints: np.ndarray) -> int:

@@ -13,7 +13,7 @@ import numpy as np
 from pipeline.features.base import Features, Observation
 from pipeline.kernels.compiled import Struct
 from pipeline.kernels.maths import exp_below_709
-from pipeline.kernels.sparse import Real
+from pipeline.kernels.sparse import RealFeatureVector
 from pipeline.policies.linear import Greedy, LinearFamily, LinearPolicy
 
 View = tuple[Features, int, int]
@@ -46,8 +46,8 @@ class JointFeatures(Features):
         self.rest.in_run(seed, run)
         return self
 
-    def vector(self) -> Real:
-        return Real(self.active, self.size)
+    def vector(self) -> RealFeatureVector:
+        return RealFeatureVector(self.active, self.size)
 
     def encode(self, observation: Observation, x: Any) -> None:
         self.append(observation, x, 0, 0)

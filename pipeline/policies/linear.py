@@ -9,7 +9,7 @@ from pipeline.features.base import Features, Observation
 from pipeline.kernels.compiled import Constant, Struct, kernel
 from pipeline.kernels.lanes import Lanes, OneLane, Rows
 from pipeline.kernels.maths import any_lane, by_precision, exp_from, fma, maximum, where
-from pipeline.kernels.sparse import Binary
+from pipeline.kernels.sparse import FeatureVector
 from pipeline.kernels.weights import Weights
 from pipeline.policies.distributions import Categorical, Distribution
 from pipeline.policies.family import Family, divided
@@ -143,14 +143,14 @@ class StoredWeights(Struct):
         size, gap = weights.itemsize, weights.strides[0]
         if not weights[0].flags.c_contiguous or gap % size or gap < 0:
             weights = np.ascontiguousarray(weights)
-        self.apart = weights.strides[0] // size
-        length = self.apart * (len(weights) - 1) + weights[0].size
+        self.policy_stride = weights.strides[0] // size
+        length = self.policy_stride * (len(weights) - 1) + weights[0].size
         self.flat = np.lib.stride_tricks.as_strided(weights, (length,), (size,), writeable=False)
 
-    def dot_each(self, x: Binary, out: Rows) -> None:
+    def dot_each(self, x: FeatureVector, out: Rows) -> None:
         """out[k] = w[k] . x for every action k, summed as `Weights.dot` does, for the same bits."""
         for output in range(self.outputs):
-            first = np.uint64(int(self.own[0]) * self.apart + output * self.size)
+            first = np.uint64(int(self.own[0]) * self.policy_stride + output * self.size)
             total, other = -0.0, -0.0
             for entry in range(x.active):
                 weight = self.flat[first + x.indices[entry]]

@@ -68,7 +68,7 @@ def test_single_weights_replacing_traces_and_functions(monkeypatch):
     results, chosen = [], {"name": "everything", "fading": [0, 0.3, 0.9]}
     keys = {"experience": "energy_pumping", "features": TILES, "steps": 200, "runs": 2}
     plain = train("mountain_car", chosen, debug=True, **keys)
-    for options in [[(1,)], [(16,)], [(widths.APART, True), (0,)]]:
+    for options in [[(1,)], [(16,)], [(widths.OWN_TRAJECTORY_WIDTH, True), (0,)]]:
         arranged = [widths.Arrangement(*option) for option in options]
         monkeypatch.setattr(widths, "arrange", lambda *_, own=arranged: own)
         runs = train("mountain_car", chosen, **keys)

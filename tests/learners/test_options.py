@@ -46,7 +46,7 @@ def test_all_at_once_have_the_same_bits_in_every_arrangement(monkeypatch):
     options["optimizer"] = {"name": "adam", "beta1": 0.7, "beta2": 0.5}
     chosen = learner("tdrc", "direct", entropy_bonus=[0, 0.3], eta=[0, 1], **options)
     results = []
-    for arranged in [[(16,)], [(widths.APART, True), (0,)]]:
+    for arranged in [[(16,)], [(widths.OWN_TRAJECTORY_WIDTH, True), (0,)]]:
         own = [widths.Arrangement(*one) for one in arranged]
         monkeypatch.setattr(widths, "arrange", lambda *_, own=own: own)
         runs = train(CAR, chosen, runs=2, **REPLAY)

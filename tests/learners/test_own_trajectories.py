@@ -73,7 +73,7 @@ def test_built_in_rules(case, seed, blocks):
     environment, chosen, keys = CASES[case]
     keys = {"runs": 3, "steps": 1500, "checkpoint_every": 400, "seed": seed} | keys
     runs = assert_as_alone(environment, chosen, **keys)
-    assert widths.APART in blocks
+    assert widths.OWN_TRAJECTORY_WIDTH in blocks
     assert (runs.diverged_at < 0).any() and ((runs.diverged_at > 0).any() or "sarsa" in case)
 
 

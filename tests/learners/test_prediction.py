@@ -93,7 +93,7 @@ FOURIER = {
 
 
 @pytest.mark.parametrize(
-    ("environment", "critic", "keys", "apart"),
+    ("environment", "critic", "keys", "own_trajectories"),
     [
         (CHAIN, "pgtd2", TABLES, True),
         ("collision", "td", COLLISION, False),
@@ -103,11 +103,19 @@ FOURIER = {
         ),
     ],
 )
-def test_a_cell_has_the_same_bits_in_every_arrangement(environment, critic, keys, apart, blocks):  # noqa: F811
+def test_a_cell_has_the_same_bits_in_every_arrangement(
+    environment,
+    critic,
+    keys,
+    own_trajectories,
+    blocks,  # noqa: F811
+):
     keys, sizes = keys | {"steps": 2000}, [0.01, 1e9]
     chosen = learner(critic, alpha_critic=sizes, initial_weights=0.5)
     runs = assert_as_alone(environment, chosen, runs=5, **keys)
-    assert (widths.APART in blocks) == apart and (runs.diverged_at > 0).sum(axis=1).tolist() == [
+    assert (widths.OWN_TRAJECTORY_WIDTH in blocks) == own_trajectories and (
+        runs.diverged_at > 0
+    ).sum(axis=1).tolist() == [
         0,
         5,
     ]

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import pipeline
 from pipeline.core.streams import stream
 from pipeline.errors import UserError
-from pipeline.kernels.sparse import Binary
+from pipeline.kernels.sparse import FeatureVector
 from tests.studies import TILES, train
 
 pytestmark = pytest.mark.usefixtures("forget_plugins")
@@ -183,7 +183,7 @@ def test_a_half_written_feature_vector_is_an_error(name, how, mark, cause):
 
 @given(st.lists(st.integers(0, 40) | st.integers(0, 2**31 - 1), min_size=1, max_size=12))
 def test_exactly_the_vectors_that_repeat_an_index_are_refused(indices):
-    x = Binary(len(indices), 2**31)
+    x = FeatureVector(len(indices), 2**31)
     x.begin_encoding()
     x.indices[:] = indices
     if len(set(indices)) == len(indices):

@@ -115,9 +115,9 @@ def _alternate(builder: Any, x: Any, k: Any) -> Any:
     return builder.bitcast(builder.xor(_bits(builder, x), sign), x.type)
 
 
-def _watch(builder: Any, alarm: Any, x: Any) -> Any:
+def _watch(builder: Any, nan_flag: Any, x: Any) -> Any:
     """0 x is 0 or NaN, and this is one instruction."""
-    return _intrinsic("fmuladd")(builder, x, _splat(x.type, 0.0), alarm)
+    return _intrinsic("fmuladd")(builder, x, _splat(x.type, 0.0), nan_flag)
 
 
 def _halves(builder: Any, values: Any) -> list[Any]:

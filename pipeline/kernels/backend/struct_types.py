@@ -29,7 +29,7 @@ from pipeline.kernels.backend import calls, functions
 from pipeline.kernels.backend.lane_types import LanesType, RowsType, unbox_attribute
 from pipeline.kernels.compiled import Constant, Struct
 from pipeline.kernels.lanes import LaneValues, OneLane, Rows
-from pipeline.kernels.sparse import Binary
+from pipeline.kernels.sparse import FeatureVector
 
 # Types are pickled into the disk cache, so they refer to their class by name alone.
 _CLASSES: dict[str, type] = {}
@@ -103,7 +103,7 @@ class StructType(types.Type):
         self.fields, self.is_users, self.is_vector = (
             fields,
             is_users(owner),
-            Binary in owner.__mro__,
+            FeatureVector in owner.__mro__,
         )
         code = functions.snapshot.fingerprint(owner, messages=True)
         layout = [(name, kind.name) for name, kind in fields.items()]

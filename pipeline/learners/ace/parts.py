@@ -5,7 +5,7 @@ from typing import ClassVar, NamedTuple
 from pipeline.component import DISCRETE, Component
 from pipeline.features.base import Features, Observation
 from pipeline.kernels.lanes import Lanes, Mask
-from pipeline.kernels.sparse import Binary
+from pipeline.kernels.sparse import FeatureVector
 from pipeline.learners.block import Block
 from pipeline.policies.linear import LinearFamily, LinearPolicy, Softmax
 
@@ -16,9 +16,9 @@ class Step(NamedTuple):
     `rho` is the importance ratio, `interest` is i, and `first` is whether an episode starts here.
     """
 
-    x: Binary
+    x: FeatureVector
     """The critic's features before the step; `next_x` after it."""
-    next_x: Binary
+    next_x: FeatureVector
     observation: Observation
     next_observation: Observation
     action: int
@@ -87,7 +87,7 @@ class Critic(Part):
         """Learn from the step, given its follow-on F. Return the TD error from before the change."""
         raise NotImplementedError
 
-    def action_value(self, x: Binary, action: int) -> Lanes:
+    def action_value(self, x: FeatureVector, action: int) -> Lanes:
         """q(s, action) for the state with features x. Only with `has_action_values`."""
         raise NotImplementedError
 

@@ -3,7 +3,7 @@
 from pipeline.component import DISCRETE, NonNegative
 from pipeline.features.base import Features
 from pipeline.kernels.lanes import Lanes
-from pipeline.kernels.sparse import Binary
+from pipeline.kernels.sparse import FeatureVector
 from pipeline.learners.ace.parts import Step
 from pipeline.learners.block import Block
 from pipeline.learners.critics.tdc import GradientCritic
@@ -37,5 +37,5 @@ class Gq(GradientCritic):
         for action in range(self.next_policy.actions):
             self.w.add(amount * self.next_policy.pi[action], step.next_x, action)
 
-    def action_value(self, x: Binary, action: int) -> Lanes:
+    def action_value(self, x: FeatureVector, action: int) -> Lanes:
         return self.w.dot(x, action)

@@ -3,7 +3,7 @@
 from pipeline.component import DISCRETE
 from pipeline.features.base import Features
 from pipeline.kernels.lanes import Lanes
-from pipeline.kernels.sparse import Binary
+from pipeline.kernels.sparse import FeatureVector
 from pipeline.learners.ace.model import Model
 from pipeline.learners.ace.parts import Critic, Step
 from pipeline.learners.block import Block
@@ -32,7 +32,7 @@ class TrueValues(Critic):
         model.system.solve(v, False)
         return step.reward + step.next_g * v[model.next_state()] - v[model.state()]
 
-    def action_value(self, x: Binary, action: int) -> Lanes:
+    def action_value(self, x: FeatureVector, action: int) -> Lanes:
         model, q = self.model, self.q
         for s in range(len(q)):  # lanes may be in different states
             q[s] = 0.0

@@ -209,7 +209,7 @@ class Agents(Struct):
         for entry in range(self.policies.shape[1]):
             self.pi[entry] = self.policies[lane, entry]
             if not np.isfinite(self.pi[entry]):
-                self.live[lane], recorder.alarm[0] = False, 1.0
+                self.live[lane], recorder.nan_flag[0] = False, 1.0
                 recorder.stop(0, done + 1, checkpoint, self)
                 return
         action = self.distribution.sample(self.pi, self.distribution.noise(stepper.rng))
@@ -240,7 +240,10 @@ class Agents(Struct):
         if self.ready[lane]:
             for loss in range(self.losses.shape[1]):
                 self.owed[lane, loss] = self.losses[lane, loss]
-            recorder.alarm[0], self.ready[lane] = 1.0 if np.isnan(self.losses[lane, 0]) else 0.0, 0
+            recorder.nan_flag[0], self.ready[lane] = (
+                1.0 if np.isnan(self.losses[lane, 0]) else 0.0,
+                0,
+            )
         for metric in range(self.owed.shape[1]):
             recorder.tally.sums[METRICS + metric] += self.owed[lane, metric]
             self.owed[lane, metric] = 0.0

@@ -9,7 +9,7 @@ from pipeline.component import Decay
 from pipeline.features.base import Features
 from pipeline.kernels.lanes import Lanes, Rows
 from pipeline.kernels.maths import flush
-from pipeline.kernels.sparse import Binary
+from pipeline.kernels.sparse import FeatureVector
 from pipeline.kernels.weights import Weights
 from pipeline.learners.block import Block
 from pipeline.learners.optimizers.base import Optimizer
@@ -32,7 +32,7 @@ class Adam(Optimizer):
     def setup(self, block: Block, features: Features, outputs: int) -> None:
         self.moments, self.powers = block.moments(features, outputs, self.epsilon), np.ones(2)
 
-    def step(self, w: Weights, alpha: Lanes, gradient: Rows, x: Binary) -> None:
+    def step(self, w: Weights, alpha: Lanes, gradient: Rows, x: FeatureVector) -> None:
         self.powers[0] = flush(self.powers[0] * self.beta1, 1e-100)
         self.powers[1] = flush(self.powers[1] * self.beta2, 1e-100)
         self.moments.update(self.beta1, self.beta2, gradient, x)

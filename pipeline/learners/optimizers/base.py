@@ -8,7 +8,7 @@ from pipeline.features.base import Features
 from pipeline.kernels.compiled import Struct
 from pipeline.kernels.lanes import Lanes, Rows
 from pipeline.kernels.parameters import Parameters
-from pipeline.kernels.sparse import Binary
+from pipeline.kernels.sparse import FeatureVector
 from pipeline.kernels.weights import Weights
 from pipeline.learners.block import Block
 
@@ -22,7 +22,7 @@ class Optimizer(Component):
     def setup(self, block: Block, features: Features, outputs: int) -> None:
         """Allocate, for weights from `block.weights(features, outputs)`."""
 
-    def step(self, w: Weights, alpha: Lanes, gradient: Rows, x: Binary) -> None:
+    def step(self, w: Weights, alpha: Lanes, gradient: Rows, x: FeatureVector) -> None:
         """Move w up a gradient that is gradient[k] x for output k. It may overwrite `gradient`."""
         raise NotImplementedError
 

@@ -7,7 +7,7 @@ from annotated_types import Ge
 from pipeline.component import Decay
 from pipeline.features.base import Features
 from pipeline.kernels.lanes import Lanes, Rows
-from pipeline.kernels.sparse import Binary
+from pipeline.kernels.sparse import FeatureVector
 from pipeline.kernels.weights import Weights
 from pipeline.learners.block import Block
 from pipeline.learners.optimizers.base import Optimizer
@@ -25,6 +25,6 @@ class RmsProp(Optimizer):
     def setup(self, block: Block, features: Features, outputs: int) -> None:
         self.moments = block.moments(features, outputs, self.epsilon)
 
-    def step(self, w: Weights, alpha: Lanes, gradient: Rows, x: Binary) -> None:
+    def step(self, w: Weights, alpha: Lanes, gradient: Rows, x: FeatureVector) -> None:
         self.moments.update(0.0, self.decay, gradient, x)
         self.moments.move(w, alpha, 1.0)

@@ -1,7 +1,7 @@
 """Plain stochastic gradient ascent."""
 
 from pipeline.kernels.lanes import Lanes, Rows
-from pipeline.kernels.sparse import Binary
+from pipeline.kernels.sparse import FeatureVector
 from pipeline.kernels.weights import Weights
 from pipeline.learners.optimizers.base import Optimizer
 
@@ -11,7 +11,7 @@ class Sgd(Optimizer):
 
     name = "sgd"
 
-    def step(self, w: Weights, alpha: Lanes, gradient: Rows, x: Binary) -> None:
+    def step(self, w: Weights, alpha: Lanes, gradient: Rows, x: FeatureVector) -> None:
         for k in range(w.outputs):
             gradient[k] *= alpha
         w.add_each(gradient, x)
