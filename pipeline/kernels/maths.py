@@ -134,12 +134,8 @@ def flush(x: Lanes, tiny: float) -> Lanes:
     return where(abs(x) < max(tiny, by_precision(x, 0.0, 1e-25)), 0.0, x)
 
 
+_EXP_SERIES = tuple(1 / math.factorial(n) for n in range(13, -1, -1))
 # The Taylor series of e^r, cut short by Chebyshev economisation on |r| <= ln(2) / 2.
-_EXP_SERIES = (
-    2.5105215165649368e-08, 2.7620086491464514e-07, 2.75572554044176e-06, 2.4801521299750923e-05,
-    0.00019841269874817515, 0.001388888891721154, 0.008333333333326136, 0.04166666666662413,
-    0.1666666666666667, 0.5000000000000001, 1.0, 1.0,
-)  # fmt: skip
 _SINGLE_EXP_SERIES = (0.001393365035, 0.00836318012, 0.0416664649, 0.16666576976, 0.5, 1.0, 1.0)
 _EXPM1_SERIES, _SINGLE_EXPM1_SERIES = _EXP_SERIES[:-1], _SINGLE_EXP_SERIES[:-1]  # of (e^r - 1) / r
 _LOG_SERIES = tuple(2 / n for n in range(23, 1, -2))  # of (2 atanh(s) - 2 s) / s^3, in s^2

@@ -8,7 +8,8 @@ from pipeline.kernels.lanes import Lanes, Mask, Rows, padded
 from pipeline.kernels.maths import any_lane, by_precision, fma, watch, where
 from pipeline.kernels.sparse import WORDS, FeatureVector, Vector, combine, in_words
 
-FOLD_EVERY = 16
+FOLD_EVERY = 4
+SINGLE_FOLD_EVERY = 16
 
 
 @compiled
@@ -53,7 +54,7 @@ class Trace(Vector):
         size = abs(self.scale[0])
         least, most = by_precision(size, (1e-90, 1e20), (1e-18, 1e6))
         # The count is tested first, since a branch that waits for the lanes is costly to mispredict.
-        regular = self.decays[0] % FOLD_EVERY == 0
+        regular = self.decays[0] % by_precision(size, FOLD_EVERY, SINGLE_FOLD_EVERY) == 0
         if regular or any_lane((size < least) | (size > most)):
             self.fold((size < least) | (size > most) | regular)
 
