@@ -9,6 +9,7 @@ from scipy import integrate, special, stats
 
 import pipeline
 from pipeline.errors import UserError
+from pipeline.policies.distributions import log_density
 from pipeline.policies.gaussian import softplus, softplus_slope
 from tests import dense, studies
 from tests.environments.test_continuous import SQUARE
@@ -97,7 +98,8 @@ def test_a_step_is_along_finite_differences_of_log_pi(sd):
         seen, action = rows["observation"][t : t + 1], rows["action"][t : t + 1]
         nudges = 1e-5 * np.eye(weights[t].size).reshape(-1, *weights[t].shape)
         logs = [
-            [family.log_density(weights[t] + s * h, seen, action) for h in nudges] for s in (1, -1)
+            [log_density(*family.gaussian(weights[t] + s * h, seen), action) for h in nudges]
+            for s in (1, -1)
         ]
         slope = np.subtract(*logs).reshape(weights[t].shape) / 2e-5
         np.testing.assert_allclose(
