@@ -24,15 +24,26 @@ def test_calls_run_in_one_other_process_until_a_crash_and_then_in_a_new_one():
         assert CALL(worker, os.getcwd) == os.getcwd()
 
 
+def test_a_worker_needs_no_main_script():
+    program = "from pipeline.core.workers import Worker; print(Worker().call(abs, -3))"
+    done = subprocess.run(
+        [sys.executable, "-"],
+        input=program,
+        env=studies.ENVIRONMENT,
+        capture_output=True,
+        text=True,
+    )
+    assert (done.stdout, done.stderr) == ("3\n", "")
+
+
 def test_a_worker_ends_with_a_killed_job():
     Path("job.py").write_text(
-        "import time; from pipeline.core.workers import Worker\n"
-        "def wait(): print(flush=True); time.sleep(60)\n"
-        "if __name__ == '__main__': Worker().call(wait)"
+        "from pipeline.core.workers import Worker\n"
+        "Worker().call(exec, 'import time; print(flush=True); time.sleep(60)')"
     )
     job = subprocess.Popen(
         [sys.executable, "job.py"], env=studies.ENVIRONMENT, stdout=subprocess.PIPE
     )
-    job.stdout.readline()
+    assert job.stdout.readline()
     job.kill()
     job.communicate(timeout=30)  # which waits for all that share its output
