@@ -19,6 +19,7 @@ from pipeline.imported.gathering import Block, Gathered, Sizes
 from pipeline.learners.base import RESERVED, Learner
 from pipeline.learners.curves import ImportedCurves, setting_columns
 from pipeline.objectives.base import Objective
+from pipeline.store.layout import TRAINING_CURVES
 
 ANALYSIS = (
     "runs",
@@ -110,6 +111,7 @@ def describe_alone(config: Spec, gathered: Gathered, objective: str, lower: bool
     """Fill in an experiment that has only imported curves, all but `selection_runs`."""
     blocks = gathered.learners.values()
     taken = {*RESERVED, "full", *(name for own in blocks for name in setting_columns(own.settings))}
+    taken -= set(TRAINING_CURVES)
     if (
         not (isinstance(objective, str) and re.fullmatch(r"\w{1,60}", objective))
         or objective in taken

@@ -10,16 +10,19 @@ from numpy.typing import ArrayLike
 
 from pipeline.core import limits
 from pipeline.errors import UserError
-from pipeline.experience.formats.columns import listed, refuse_near_twins
+from pipeline.experience.formats.columns import listed, plain, refuse_near_twins
 from pipeline.imported.patterns import natural
 
 KEYS = ("learner", "environment", "run")
+SEEDS = ("seed", "random_seed", "run_id", "run_name", "repetition", "replicate")
+"""Names of columns that tell runs apart, and not settings."""
 NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|inf)")
 CHECKPOINTS = 100
 """The most that are chosen for runs that do not share their steps."""
 NEARLY_ALL = 0.95
 """Runs that log at the ends of episodes stop a little before their last step."""
 MOST_VALUES = 2**27
+MOST_NAMED = 10
 
 
 class Curves(NamedTuple):
@@ -35,6 +38,10 @@ class Curves(NamedTuple):
     """(settings, runs): the first checkpoint that a NaN or an infinite value spoils, or -1."""
     stopped_early: np.ndarray
     """(settings, runs): whether the run's last value stands in for later checkpoints."""
+
+    def from_checkpoint(self, first: int) -> "Curves":
+        failed_at = np.where(self.failed_at < 0, -1, np.maximum(self.failed_at - first, 0))
+        return self._replace(values=self.values[..., first:], failed_at=failed_at)
 
 
 class Arranged(NamedTuple):
@@ -90,6 +97,18 @@ def as_numbers(column: pd.Series) -> pd.Series:
         exact = [int(text) if text.lstrip("+-").isdigit() else int(float(text)) for text in texts]
         numbers = np.array(exact)[codes]
     return pd.Series(numbers, column.index)
+
+
+def setting_name(label: str, setting: np.void) -> str:
+    """Such as "ppo (alpha=0.1, gamma=0.9)"."""
+    values = [f"{name}={setting[name]}" for name in setting.dtype.names or ()]
+    return f"{label} ({', '.join(values)})" if values else label
+
+
+def first_few(items: list[str]) -> str:
+    """The items in a row. Beyond `MOST_NAMED`, they are only counted."""
+    more = len(items) - MOST_NAMED
+    return "; ".join(items[:MOST_NAMED]) + f"; and {more:,} more" * (more > 0)
 
 
 def _text(value: Any) -> str:
@@ -177,6 +196,12 @@ class _Runs:
                 f"the column {name} changes from step to step, so it is no parameter of {label}; "
                 "drop it from the table"
             )
+        seeds = [name for name in self.settings.dtype.names or () if plain(name) in SEEDS]
+        if seeds and self.names.shape[1] == 1 < rows[seeds[0]].nunique():
+            raise UserError(
+                f"the column {seeds[0]} would be a parameter of {label}, so its luckiest run would "
+                "be chosen and reported alone; drop it from the table, or make it the column run"
+            )
 
     def _find_settings(self, rows: pd.DataFrame) -> np.ndarray:
         """Sets `settings`, in the order of their values, and gives each row's."""
@@ -262,9 +287,7 @@ class _Runs:
         )  # fmt: skip
 
     def setting(self, number: int) -> str:
-        own = self.settings[number]
-        values = [f"{name}={own[name]}" for name in own.dtype.names or ()]
-        return f"{self.label} ({', '.join(values)})" if values else self.label
+        return setting_name(self.label, self.settings[number])
 
     def run(self, cell: int) -> str:
         return f"run {self.names.flat[cell]} of {self.setting(cell // self.names.shape[1])}"
@@ -278,8 +301,12 @@ class _Runs:
         ]
 
 
-def _checkpoints(learners: list[_Runs]) -> tuple[np.ndarray, bool]:
-    """Also whether they are the runs' own steps."""
+def _checkpoints(learners: list[_Runs]) -> tuple[np.ndarray, np.ndarray, bool]:
+    """The steps that are left out, those of the checkpoints, and whether they are the runs' own.
+
+    Checkpoints begin once every run has a value. What some runs have at a shared step before that,
+    or untrained at step 0, must not be averaged into their first checkpoint.
+    """
     steps = np.unique(np.concatenate([runs.steps for runs in learners]))
     cells = len(steps) * max(runs.names.size for runs in learners)
     few = len(steps) <= limits.LIMITS["checkpoints"] and cells <= MOST_VALUES
@@ -296,32 +323,33 @@ def _checkpoints(learners: list[_Runs]) -> tuple[np.ndarray, bool]:
                 "all steps in one unit"
             )
     if not shared:
-        zero = int(begun == 0)
-        fewest = min(np.median(runs.counts[runs.present]) for runs in learners) - zero
+        fewest = min(np.median((one.counts - (one.first == 0))[one.present]) for one in learners)
         count = int(np.clip(fewest, 1, CHECKPOINTS))
         steps = np.unique(np.rint(np.linspace(0, steps[-1], count + 1)).astype(np.int64))
-    # Before a run's first value there is nothing that could stand for it.
-    return steps[steps >= begun], shared
+    return steps[(steps < begun) & (shared | (steps == 0))], steps[steps >= begun], shared
 
 
 def _arranged(learners: dict[str, _Runs], steps: np.ndarray | None) -> Arranged:
     every, notes, warnings = list(learners.values()), [], []
     chosen = steps is None
     if steps is None:
-        steps, shared = _checkpoints(every)
+        early, steps, shared = _checkpoints(every)
     else:
+        early = steps[:0]
         shared = all(np.isin(runs.steps, steps).all() for runs in every)
     if not shared:
         notes.append(
             f"each of the {len(steps):,} checkpoints has the mean of a run's values since the one "
             "before, or else its last earlier value"
         )
-    curves = {runs.label: runs.at_checkpoints(steps, not shared) for runs in every}
+    curves = {
+        runs.label: runs.at_checkpoints(np.r_[early, steps], not shared).from_checkpoint(len(early))
+        for runs in every
+    }
 
     def warn(start: str, items: list[str], end: str) -> None:
         if items:
-            more = f"; and {len(items) - 10:,} more" * (len(items) > 10)
-            warnings.append(f"{start}: {'; '.join(items[:10])}{more}. {end}".strip())
+            warnings.append(f"{start}: {first_few(items)}. {end}".strip())
 
     def named(cells: Any, steps_of: Any) -> list[str]:
         return [

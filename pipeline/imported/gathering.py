@@ -34,7 +34,6 @@ READING = ("files", "step", "value", "parameters", "run_names")
 """The keys of a `curves` learner that `files.read` takes."""
 UNNAMED = "curves"
 """The label of curves whose learner has no name."""
-MOST_NAMED = 10
 
 Readings = Mapping[str, Mapping[str, Any]]
 """The keys of each `curves` learner, by its label."""
@@ -181,6 +180,8 @@ def _balanced(arranged: "Arranged", sizes: Sizes) -> Gathered:
     Unless `sizes` says otherwise, that is the fewest of any setting which has half of the most
     that its learner has. Settings with fewer are left out. Whatever is left out is named.
     """
+    from pipeline.imported.arrays import first_few, setting_name
+
     counts = {label: (own.runs != "").sum(axis=1) for label, own in arranged.learners.items()}
     runs = sizes.runs or min(int(own[2 * own >= own.max()].min()) for own in counts.values())
     steps, learners, short, spare = arranged.steps, {}, list[str](), list[str]()
@@ -195,7 +196,7 @@ def _balanced(arranged: "Arranged", sizes: Sizes) -> Gathered:
         present = own.runs != ""
         order = np.argsort(-(present * present[kept].sum(axis=0)), axis=1, kind="stable")
         cells = np.flatnonzero(kept)[:, None], np.sort(order[kept, :runs], axis=1)
-        short += [_setting(label, own, number) for number in np.flatnonzero(~kept).tolist()]
+        short += [setting_name(label, setting) for setting in own.settings[~kept]]
         present[cells] = present[~kept] = False
         spare += _runs_named(label, own, present)
         failed_at = own.failed_at[cells]
@@ -203,11 +204,11 @@ def _balanced(arranged: "Arranged", sizes: Sizes) -> Gathered:
         learners[label] = Block(own.settings[kept], own.values[cells], diverged_at)
     warnings = list(arranged.warnings)
     if short:
-        warnings.append(f"Settings with fewer than {runs} runs are left out: {_some(short)}.")
+        warnings.append(f"Settings with fewer than {runs} runs are left out: {first_few(short)}.")
     if spare:
         warnings.append(
             f"Every setting is judged on {runs} run{'s' * (runs > 1)}, so these are not used: "
-            f"{_some(spare)}. With more `runs`, the settings that lack them are left out instead."
+            f"{first_few(spare)}. With more `runs`, the settings that lack them are left out instead."
         )
     return _once_begun(Gathered(steps, runs, learners, arranged.notes, warnings), sizes)
 
@@ -233,14 +234,10 @@ def _once_begun(gathered: Gathered, sizes: Sizes) -> Gathered:
     return gathered
 
 
-def _setting(label: str, curves: "Curves", number: int) -> str:
-    own = curves.settings[number]
-    values = [f"{name}={own[name]}" for name in own.dtype.names or ()]
-    return f"{label} ({', '.join(values)})" if values else label
-
-
 def _runs_named(label: str, curves: "Curves", cells: np.ndarray) -> list[str]:
     """A run that every setting has is named once, and any other with its setting."""
+    from pipeline.imported.arrays import setting_name
+
     named = []
     for run in np.flatnonzero(cells.any(axis=0)):
         if cells[:, run].all() and len(set(curves.runs[:, run])) == 1:
@@ -248,11 +245,7 @@ def _runs_named(label: str, curves: "Curves", cells: np.ndarray) -> list[str]:
         else:
             settings = np.flatnonzero(cells[:, run]).tolist()
             named += [
-                f"run {curves.runs[n, run]} of {_setting(label, curves, n)}" for n in settings
+                f"run {curves.runs[n, run]} of {setting_name(label, curves.settings[n])}"
+                for n in settings
             ]
     return named
-
-
-def _some(items: list[str]) -> str:
-    more = len(items) - MOST_NAMED
-    return "; ".join(items[:MOST_NAMED]) + f"; and {more:,} more" * (more > 0)

@@ -47,6 +47,8 @@ def curves(
         What `pipeline.load` does: a `Study`, or for several environments a `Suite`. Its `warnings()`
         name the runs that stop early or are missing.
     """
+    if lower_is_better not in (True, False):
+        raise UserError(f"lower_is_better is {lower_is_better!r}; it should be True or False")
     keys = {key: one.item() if isinstance(one, np.generic) else one for key, one in keys.items()}
     try:
         checking.refuse_unknown(keys, dict.fromkeys(imported.ANALYSIS), ())

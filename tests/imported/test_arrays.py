@@ -19,7 +19,7 @@ def grid(**axes):
 def plainly(rows, steps):
     """The rule for one run, a checkpoint at a time."""
     found = []
-    for previous, step in zip([-1, *steps], steps, strict=False):
+    for previous, step in zip([0 if steps[0] else -1, *steps], steps, strict=False):
         earlier = rows[rows.step <= step]
         own = earlier[earlier.step > previous]
         own = own if len(own) else earlier[earlier.step == earlier.step.max()]
@@ -81,6 +81,22 @@ def test_of_runs_that_log_by_episode_only_one_that_ends_far_sooner_stops_early()
     )
     own = arrange(table)[None].learners["curves"]
     assert np.flatnonzero(own.stopped_early).tolist() == [7] and (own.values == 1).all()
+
+
+@pytest.mark.parametrize("later", [[10, 20], [5, 10, 15, 20]], ids=["shared", "denser"])
+def test_an_untrained_value_does_not_count_against_the_learner_that_logs_it(later):
+    table = pd.concat([grid(), grid(learner=["b"], step=later)])
+    found = arrange(table.assign(value=100.0 * (table.step > 0)))[None]
+    assert found.steps.tolist() == [10, 20]
+    assert all((own.values == 100).all() for own in found.learners.values())
+
+
+def test_shared_steps_keep_their_own_values_when_a_run_begins_late():
+    table = grid(step=[10, 20, 30, 40]).assign(value=lambda rows: rows.step * 1.0)[2:]
+    table.loc[4, "value"] = np.nan
+    own = arrange(table)[None].learners["a"]
+    assert own.failed_at.tolist() == [[-1, -1, -1], [-1, 0, -1]]
+    assert (own.values[own.failed_at < 0] == [30, 40]).all()
 
 
 def test_a_late_start_a_late_end_and_repeated_steps_are_named():
