@@ -266,4 +266,10 @@ def pool(studies: Sequence[Study], objective: str | None = None) -> pooled.Pool:
     objective = objective or studies[0].objectives[0]
     if len({study.name for study in studies}) < len(studies):
         raise UserError(f"experiments need distinct names, not {[s.name for s in studies]}")
-    return pooled.common(objective, {study.name: study.gains(objective) for study in studies})
+    gains = {study.name: study.gains(objective) for study in studies}
+    for name in (name for name, own in gains.items() if not own):
+        raise UserError(
+            f"a pool measures gains over the untrained policy, and {name} has no such gain in "
+            f"{objective}. Leave it out, or use a suite, which needs no score at step 0"
+        )
+    return pooled.common(objective, gains)

@@ -53,6 +53,8 @@ class Shared(NamedTuple):
     performance: Estimate
     """The mean of `scaled`, with its interval."""
     retuned: suites.Retuned
+    candidates: int
+    """How many of its settings all the experiments have."""
 
     @property
     def sensitivity(self) -> float:
@@ -130,6 +132,7 @@ class Suite(Mapping[str, Study]):
                 np.array([scale.scaled[label][rows, :runs] for scale, rows in common]),
                 np.array([scale.scores[label][rows, :runs] for scale, rows in common]),
             ),
+            len(common[0][1]),
         )
 
     def summary(self) -> "pd.DataFrame":
@@ -205,6 +208,12 @@ class Suite(Mapping[str, Study]):
                         f"setting's {analysis.runs} reporting runs failed or grow without bound."
                     )
         for one in self.shared():
+            if one.candidates < (most := max(len(a.settings) for a in one.analyses)):
+                found.append(
+                    f"{one.label}: all the experiments have only {one.candidates:,} of its {most:,} "
+                    "settings. The shared one is chosen among those, which may overstate the "
+                    "sensitivity; sweep the same values in each."
+                )
             settings = [analysis.parameters(analysis.chosen) for analysis in one.analyses]
             for name in dict.fromkeys(itertools.chain(*settings)):
                 values = dict.fromkeys(notation(own[name]) for own in settings if name in own)

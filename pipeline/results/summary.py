@@ -45,13 +45,20 @@ def pairs(groups: Sequence[Sequence[Analysis]]) -> list[Comparison]:
 
 
 def gains(analyses: Sequence[Analysis]) -> dict[str, np.ndarray]:
-    """Each learner's reporting runs, measured from the untrained score: see `pooled.gains`."""
-    starts = [a.sign * a.untrained(slice(None)) for a in analyses]
-    untrained = np.median(starts, axis=0)
+    """Each learner's reporting runs, measured from the untrained score: see `pooled.gains`.
+
+    Imported curves may lack that score. They then use the other learners', and if all lack it, the
+    result is empty. So it is for `training_return`, which is 0 at step 0 whatever the task.
+    """
+    starts = (a.sign * a.untrained(slice(None)) for a in analyses)
+    known = [start for start in starts if not np.isnan(start).any()]
+    if not known or analyses[0].objective == "training_return":
+        return {}
+    untrained = np.median(known, axis=0)
     return {
         a.learner.label: pooled.gains(a.sign * a.reported_scores, untrained[a.reporting])
         for a in analyses
-        if not (a.withheld or np.isnan(untrained).any())
+        if not a.withheld
     }
 
 

@@ -12,7 +12,10 @@ import pipeline
 from pipeline import cli
 from pipeline.errors import UserError
 from pipeline.grid.plan import Plan
+from pipeline.imported import gathering
+from pipeline.notebook import from_table
 from pipeline.report.reproduce import recipe
+from pipeline.results.study import pool
 from tests import studies
 
 STEPS = [100, 200, 300]
@@ -57,7 +60,31 @@ def test_a_table_gives_the_score_that_pandas_does_and_writes_nothing(steps):
     assert len(study.to_dataframe()) == len(rows)
 
 
+def test_a_seed_is_not_tuned_as_a_parameter():
+    with pytest.raises(UserError, match="column seed would be a parameter of ppo"):
+        pipeline.curves(table().assign(seed=lambda rows: rows["run"] + 100))
+
+
+def test_a_pool_needs_only_one_learner_with_a_value_at_step_0():
+    rows = table(steps=[0, *STEPS]).assign(value=lambda rows: -100.0 + rows["step"] / 4)
+    late = rows.query("step > 0 or learner == 'dqn'").assign(environment="late")
+    sizes = gathering.Sizes(None, 300, 100, beside_others=True)
+    gathered = gathering.from_table(late, sizes)["late"]
+    config = pipeline.curves(rows).config
+    gains = from_table._study("late", dict(config), gathered, "episodic", False).gains()
+    assert {label: set(own.round(9)) for label, own in gains.items()} == {
+        "ppo": {0.5},
+        "dqn": {0.5},
+    }
+    suite = pipeline.curves(pd.concat([late, rows.assign(environment="whole")]))
+    with pytest.raises(UserError, match="late has no such gain in episodic"):
+        pool(list(suite.values()))
+    assert not pipeline.curves(rows, objective="training_return").gains()
+
+
 def test_lower_can_be_better():
+    with pytest.raises(UserError, match="lower_is_better is 'false'"):
+        pipeline.curves(table(), lower_is_better="false")
     study = pipeline.curves(table(), lower_is_better=True, rank_by="final")
     assert study.summary()["alpha"].tolist() == [0.1, 0.1]
     assert study.comparisons()["first"].tolist() == ["dqn"]
@@ -137,6 +164,14 @@ def test_a_config_needs_only_the_files_and_reads_a_changed_one_again():
     np.testing.assert_allclose(
         pipeline.load("results/study")["ppo"].returns("episodic"), values(rows)
     )
+
+
+def test_curves_may_be_called_training_returns():
+    write(rows := table(runs=2))
+    section = {"learners": {"ppo": THEIRS | {"objective": "training_return"}}}
+    study = studies.run(section, "evaluate")
+    np.testing.assert_allclose(study["ppo"].returns("training_return"), values(rows))
+    assert study.summary()["objective"].tolist() == ["training_return"]
 
 
 def test_settings_need_be_no_grid_and_parameters_may_be_words():

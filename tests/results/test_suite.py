@@ -101,6 +101,13 @@ def test_a_table_of_several_environments_gives_a_suite():
     assert suite.comparisons()[["first", "decided"]].values.tolist() == [["a", True]]
 
 
+def test_a_narrower_grid_in_one_experiment_is_named():
+    grids = {"x": (0.1, 0.2, 0.4), "y": (0.1, 0.2)}
+    rows = [(place, alpha, 0, 10, alpha) for place in grids for alpha in grids[place]]
+    table = pd.DataFrame(rows, columns=["environment", "alpha", "run", "step", "value"])
+    assert "have only 2 of its 3 settings" in pipeline.curves(table).warnings()[0]
+
+
 def test_what_is_not_shared_is_said():
     suite = suite_of(x={"a": noisy([1, 2, 3]), "b": np.ones(10)}, y={"a": noisy([1, 2, 3])})
     assert suite.learners == ["a"] and suite.warnings() == [
