@@ -151,6 +151,21 @@ def test_a_listed_input_counts_and_another_file_is_named():
     assert len(trained()) == 2
 
 
+@pytest.mark.parametrize("command", ['os.system("sh train.sh")', "os.system(' '.join(COMMAND))"])
+def test_a_script_that_the_code_names_counts_without_being_listed(command):
+    code = PLUGIN.replace("env.reset()", f"{command}, env.reset(), __file__")
+    Path("mine.py").write_text(code := code + "COMMAND = ['sh', 'train.sh']\n")
+    Path("train.sh").write_text("true")
+    run([1])
+    assert len(trained()) == 2
+    Path("mine.py").write_text(code + "# a comment")
+    run([1])
+    assert not trained()
+    Path("train.sh").write_text("true; true")
+    run([1])
+    assert len(trained()) == 2
+
+
 def test_jobs_ask_for_what_the_agent_declares():
     def jobs(resources, cores):
         Path("mine.py").write_text(PLUGIN.replace("resources = {}", f"resources = {resources}"))
@@ -219,6 +234,7 @@ def test_stable_baselines_learns_beside_a_built_in_learner():
     study = pipeline.load("results/cart_pole")
     assert {"stable_baselines3", "torch"} <= study.manifest["versions"].keys()
     assert study["ppo"].returns("episodic")[:, :, -1].mean() > 50  # at random it is about 22
+    assert study["ppo"].returns("training_return")[:, :, -1].mean() > 30
     assert (study["dqn"].folder(0, 0) / "model.zip").exists()
     assert not any("overshot" in warning or "elsewhere" in warning for warning in study.warnings())
     assert "stable_baselines3" in Path("results/cart_pole/report/index.html").read_text()

@@ -5,7 +5,7 @@ import importlib.metadata
 import inspect
 import os
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from pathlib import Path, PurePath
 from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 RESOURCES = ("threads", "mem_mb", "gpu", "runtime")
 SECONDS_PER_STEP = 2e-3
 """About what Stable-Baselines3's DQN takes. It stands in where an agent declares no `runtime`."""
+SCRIPT_SUFFIXES = (".py", ".sh", ".jl", ".R")
 PROVIDED = ("experience", "folder", "make_env", "resources", "inputs")
 """Members that a parameter must not hide."""
 
@@ -48,7 +49,7 @@ class Agent(Learner):
 
     _cell = cast(Any, None)
 
-    __incidental__ = ("resources", "input_files")
+    __incidental__ = ("resources", "input_files", "_named_scripts")
 
     def setup(self) -> None:
         """Check the parameters (raise UserError). Planning calls this too, so keep it quick."""
@@ -137,7 +138,10 @@ class Agent(Learner):
 
     @classmethod
     def input_files(cls) -> list[Path]:
-        """The files that `inputs` stands for. Their paths start at the folder of the agent's file."""
+        """The files that `inputs` stands for, and then the other scripts that the code names.
+
+        Paths in `inputs` start at the folder of the agent's file.
+        """
         owner = next(base for base in cls.__mro__ if "inputs" in vars(base))
         home = Path(getattr(inspect.getmodule(owner), "__file__", None) or "./notebook").parent
         found: list[Path] = []
@@ -146,7 +150,22 @@ class Agent(Learner):
                 raise tracebacks.mistake_in(cls, f"`inputs` lists {name}, and there is no {path}")
             inside = (one for one in sorted(path.rglob("*")) if "__pycache__" not in one.parts)
             found += filter(Path.is_file, [path, *inside])
-        return found
+        return found + sorted(set(cls._named_scripts()) - set(map(Path.resolve, found)))
+
+    @classmethod
+    def _named_scripts(cls) -> Iterator[Path]:
+        """Those in the user's strings, such as "python train.py", which another process would run."""
+        users = [one for one, node in fingerprint.current.reach(cls) if node.is_users]
+        functions = [one for one in users if isinstance(one, FunctionType)]
+        followed = {Path(one.__code__.co_filename).resolve() for one in functions}
+        texts = [text for function in functions for text in definitions.texts(function)]
+        for _, value in (pair for definition in users for pair in definitions.values(definition)):
+            items = value if isinstance(value, list | tuple) else [value]
+            texts += [str(item) for item in items if isinstance(item, str | PurePath)]
+        names = {name for text in texts for name in (text, *text.split())}
+        for folder in {Path.cwd(), *(path.parent for path in followed)}:
+            paths = (folder / name for name in names if name.endswith(SCRIPT_SUFFIXES))
+            yield from {path.resolve() for path in paths if os.path.isfile(path)} - followed
 
     @classmethod
     def libraries(cls) -> list[str]:
