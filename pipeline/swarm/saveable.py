@@ -76,12 +76,18 @@ class Saveable(GymnasiumObject):
 
     Its `keeper` is the layer with `clone_state`. A saved state then also holds the attributes of
     the wrappers: frame stacks, counts and statistics. With no keeper, it is a deep copy.
+    After a step, `unscaled[0]` is its reward from beneath any running scale.
     """
+
+    reward_scale: int | None = None
+    """The depth of the innermost wrapper that puts rewards on a running scale."""
 
     @classmethod
     def of(cls, environment: GymnasiumId) -> "Saveable":
         own = cls(**environment.written())
         own.borrows_globals = environment.borrows_globals
+        if running := environment.running_statistics:
+            own.reward_scale = running.found.reward_scale
         own.inner = own.make()
         return own.prepared()
 
@@ -106,6 +112,7 @@ class Saveable(GymnasiumObject):
     def setup(self) -> None:
         super().setup()
         self.mask, self.success = np.ones(self.actions, bool), np.zeros(1, bool)
+        self.unscaled = np.zeros(1)
 
     def controls(self) -> tuple[Callable[..., Any], Callable[..., Any]]:
         return self._reset, self._step
@@ -121,7 +128,14 @@ class Saveable(GymnasiumObject):
         return result
 
     def _step(self, action: Any) -> Any:
-        _, reward, _, _, info = result = self.inner.step(action)
+        if self.reward_scale is None:
+            _, reward, _, _, info = result = self.inner.step(action)
+        else:
+            from pipeline.environments.adapter.running_statistics import step_unscaled
+
+            result, reward = step_unscaled(self.inner, self.reward_scale, action)
+            info = result[-1]
+        self.unscaled[0] = reward
         self._read_mask(info)
         self.success[0] = info.get("is_success", self.rewards.is_goal(reward))
         self.rewards = self.rewards.after(reward)

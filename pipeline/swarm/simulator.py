@@ -94,7 +94,8 @@ class Simulator(Struct):
         action, fate = proposal.pick(stepper.state[0], moves.draw[walker]), MOVING
         for _ in range(moves.repeats[walker]):
             reward, terminated, truncated = self.step(action, moves.depth[walker])
-            moves.total[walker] += reward
+            # Each path would have a running scale of its own, so paths are compared without it.
+            moves.total[walker] += environment.unscaled_reward(reward)
             moves.depth[walker] += 1
             if terminated:
                 won = environment.wins(stepper.state[0], reward) if self.asks else self.wins
@@ -197,7 +198,7 @@ def resimulate(
                 seen = rows.next_observation[before, d] if depth else simulator.first_observation[d]
                 stepper.observation[d] = seen
             rows.put(t, stepper, action, np.nan, simulator.step(action, depth))
-            total, before = total + rows.reward[t], t
+            total, before = total + stepper.environment.unscaled_reward(rows.reward[t]), t
         if total != tree.total[node]:
             return False
     return True

@@ -38,6 +38,16 @@ def test_the_state_of_wrappers_is_restored(workers):
     )
 
 
+def test_a_running_scale_of_rewards_changes_neither_the_search_nor_its_score():
+    plain, scaled = (
+        Swarm({"name": "gymnasium", "id": "Stairs-v0", "wrappers": listed}, walkers=8, max_epochs=8)
+        for listed in ([STACK], [STACK, "NormalizeReward"])
+    )
+    assert plain.run().summary["best_reward"] == scaled.run().summary["best_reward"] != 0
+    np.testing.assert_array_equal(plain.experience()["action"], scaled.experience()["action"])
+    assert plain.experience()["reward"].sum() != scaled.experience()["reward"].sum()
+
+
 @pytest.mark.slow
 def test_a_game_replays_in_another_mode_and_under_wrappers_that_take_steps():
     pytest.importorskip("ale_py")

@@ -210,6 +210,22 @@ class Normalizer:
         return np.array(self.flat(seen), ndmin=1)
 
 
+def step_unscaled(inner: Any, depth: int, action: Any) -> tuple[Any, float]:
+    """A step's result, and what the wrapper at `depth` was paid. The object stays fit to be copied."""
+    beneath, paid = layers(inner)[::-1][depth].env, list[Any]()
+    step = beneath.step
+
+    def noted(action: Any) -> Any:
+        paid.append((result := step(action))[1])
+        return result
+
+    beneath.step = noted
+    try:
+        return inner.step(action), float(sum(paid))
+    finally:
+        del beneath.step
+
+
 def find(make: Make, inner: Any) -> RunningWrappers | None:
     """The wrappers of `inner` that keep statistics. `make` gives more instances to try.
 
@@ -223,10 +239,10 @@ def find(make: Make, inner: Any) -> RunningWrappers | None:
         of_rewards = updates and isinstance(wrapper, wrappers.NormalizeReward)
         code = getattr(wrapper, "func", None), wrapper
         homes = (getattr(one, "__module__", None) or "gymnasium." for one in code)
-        trial = functools.cache(functools.partial(_Trial, make, depth))
+        trial = functools.cache(functools.partial(_Replay, make, depth))
         if not all(home.startswith(("gymnasium.", "pipeline.")) for home in homes):
             plain, both = trial(False, False), trial(True, True)
-            if plain.differs(both) and not plain.differs(_Trial(make, depth, False, False)):
+            if plain.differs(both) and not plain.differs(_Replay(make, depth, False, False)):
                 of_observations |= plain.differs(trial(True, False), _OBSERVATION)
                 of_rewards |= plain.differs(trial(False, True), _REWARD)
         if of_observations:
@@ -242,7 +258,7 @@ _OBSERVATION, _REWARD = slice(1, 2), slice(2, 3)
 """Parts of a step, as `play` gives it."""
 
 
-class _Trial:
+class _Replay:
     """A wrapper plays for a while, perhaps with distorted inputs, and then again from the seed.
 
     `numbers` are those that it holds as the second play begins, and `ending` is how that one ends.
@@ -282,7 +298,7 @@ class _Trial:
                 if step[0] is not None
             ][-10:]
 
-    def differs(self, other: "_Trial", parts: slice = slice(1, 3)) -> bool:
+    def differs(self, other: "_Replay", parts: slice = slice(1, 3)) -> bool:
         """Whether the endings differ by more than what is left of a short memory."""
         return any(
             ours.shape == theirs.shape and not np.allclose(ours, theirs, 1e-3, 1e-6, equal_nan=True)
@@ -291,9 +307,9 @@ class _Trial:
         )
 
 
-def _statistics(make: Make, depth: int, plain: _Trial, distorted: _Trial) -> list[Statistic]:
+def _statistics(make: Make, depth: int, plain: _Replay, distorted: _Replay) -> list[Statistic]:
     """The wrapper's numbers that play changes and `reset` does not set back."""
-    fresh = _Trial(make, depth, False, False, {})
+    fresh = _Replay(make, depth, False, False, {})
     found = [
         Statistic(depth, path, value.shape, value.dtype)
         for path, value in distorted.numbers.items()
@@ -311,7 +327,7 @@ def _statistics(make: Make, depth: int, plain: _Trial, distorted: _Trial) -> lis
     }
     if any(one.path[0] == "obs_rms" for one in found):  # a wrapper further in may keep some too
         return found
-    if not found or plain.differs(_Trial(make, depth, False, False, held), _OBSERVATION):
+    if not found or plain.differs(_Replay(make, depth, False, False, held), _OBSERVATION):
         raise UserError(
             f"what {plain.name} makes of an observation depends on earlier episodes, in a way that "
             "cannot be stored with a policy. Keep its statistics as numbers or arrays, in "
