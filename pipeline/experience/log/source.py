@@ -218,7 +218,14 @@ class Log(Source):
                     f"it: {reason}"
                 )
         self.has_behaviour_probability = False not in self.lacking
-        return inventory.of(training, testing)
+        found = inventory.of(training, testing)
+        if self.estimate_policy and all(one.has_probability for _, one in training + testing):
+            found.warnings.append(
+                "`estimate_policy: true` is not used, since every file has the behaviour's "
+                "probabilities. To have estimates in their place, write `columns: "
+                "{behaviour_probability: null, log_probability: null}`."
+            )
+        return found
 
     def identity(self, spec: Spec, seed: int, run: int) -> Any:
         behaviour = [spec["policy"], self.estimate_policy]

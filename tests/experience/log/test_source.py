@@ -85,6 +85,12 @@ def test_a_stated_behaviour_follows_the_state():
 
 def test_logged_probabilities_are_never_replaced_by_estimates():
     logs.assert_same(logs.read("a.csv", estimate_policy=True), logs.random_rows())
+    (said,) = logs.source(["a.csv"], estimate_policy=True).inventory({}).warnings
+    assert "is not used" in said and "{behaviour_probability: null, log_probability: null}" in said
+    unread = dict.fromkeys(["behaviour_probability", "log_probability"])
+    estimated = logs.read("a.csv", estimate_policy=True, columns=unread)["behaviour_probability"]
+    assert (estimated != logs.random_rows()["behaviour_probability"]).all()
+    assert not logs.source(["a.csv", "bare.csv"], estimate_policy=True).inventory({}).warnings
 
 
 def test_probabilities_that_begin_late_are_refused(monkeypatch):
