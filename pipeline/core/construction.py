@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline.core import definitions, fingerprint, numba_helpers, opened_files, sources, tracebacks
+from pipeline.core import definitions, fingerprint, jitted, opened_files, sources, tracebacks
 from pipeline.core.digests import digest, file_digest
 from pipeline.core.libraries import is_users
 from pipeline.core.values import Generator, Reader, generator_state, home, is_constant, seed_of
@@ -62,7 +62,7 @@ def announce(component: Any) -> None:
 def prepare(definition: Any) -> None:
     """Read a class or function before its use: what it then does to its own values is no edit."""
     if _READ_IN.get(definition) is not fingerprint.current:
-        numba_helpers.recompile_edited(definition)
+        jitted.recompile_edited(definition)
         _READ_IN[definition] = fingerprint.current
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import FunctionType
 
-from pipeline.core import fingerprint, libraries, numba_helpers, sources, tracebacks
+from pipeline.core import fingerprint, jitted, libraries, sources, tracebacks
 from pipeline.errors import UserError
 
 __incidental__ = True
@@ -54,7 +54,7 @@ def load(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> No
         fingerprint.refresh()
         defined = [value for name in names for value in vars(sys.modules[name]).values()]
         code = [one for one in defined if isinstance(one, type | FunctionType)]
-        numba_helpers.recompile_edited(*code, just_defined=True)
+        jitted.recompile_edited(*code, just_defined=True)
 
 
 def files() -> list[str]:

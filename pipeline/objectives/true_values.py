@@ -85,13 +85,13 @@ def sampled_values(
     starts.array[..., 0] = states.T
     observations = np.array([environment.observe(tuple(state)) for state in states], np.float64)
     _, interests = target.at_states(observations, environment)
-    totals, sides = np.zeros(interests.shape), np.zeros((2, observations.shape[1]))
+    totals, (before, after) = np.zeros(interests.shape), np.zeros((2, observations.shape[1]))
     distribution = target.distribution_for(environment)
     pi, state = Rows(distribution.size, 1), Rows(1, 1, environment.state_size)
     for k, _ in itertools.product(range(target.count), range(episodes)):
         if failure := _roll_out(
-            environment, target, k, distribution, starts, interests[k], rng, state, *sides, pi,
-            totals[k],
+            environment, target, k, distribution, starts, interests[k], rng, state, before, after,
+            pi, totals[k],
         ):  # fmt: skip
             raise UserError(FAILURES[failure].format(k=k, name=target.name))
     if not np.isfinite(totals).all():

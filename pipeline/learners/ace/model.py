@@ -60,7 +60,7 @@ class Model(NoModel):
             outcomes[0][self.goes_on], self.action[self.goes_on], self.destination[self.goes_on]
         ] = True
         possible[count] = mdp.start_probability > 0
-        moves = possible[:count].any(axis=1)
+        moves = np.asarray(possible[:count].any(axis=1))
         ends = np.bincount(outcomes[0], ~self.goes_on, count) > 0
         for state in np.flatnonzero(~leads_to(ends, moves)) if np.any(gamma == 1) else ():
             raise UserError(
