@@ -1,4 +1,6 @@
 import contextlib
+import gc
+import os
 import signal
 
 import hypothesis
@@ -16,6 +18,14 @@ hypothesis.settings.load_profile("seeded")
 # A shell that starts the tests in the background has them, and their children, ignore Ctrl-C.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 pytest.register_assert_rewrite("tests.studies")
+# The workers fill the cores already, so BLAS's spare threads would only spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def pytest_collection_finish():
+    """JAX, Numba and the tests are imported by now, and would slow every garbage collection."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)

@@ -14,6 +14,9 @@ class Episodic(Rollouts):
     name = "episodic"
 
     def starts(self, weights: np.ndarray, step: int) -> np.ndarray:
+        return self.kept(step, self.episodes, self._starts, step).copy()
+
+    def _starts(self, step: int) -> np.ndarray:
         states = Rows(self.episodes, 1, self.trial.environment.state_size)
         _draw_starts(self.trial.environment, self.stream("starts", step), states, self.episodes)
         return states.array[..., 0].T

@@ -4,6 +4,8 @@ import dataclasses
 import functools
 import inspect
 import math
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -20,7 +22,11 @@ from pipeline.objectives.samplers import Draws, Episodes, Sampler
 from pipeline.policies.family import check_temperature
 from pipeline.policies.linear import LinearFamily
 
+T = TypeVar("T")
+
 TYPICAL_STEPS = 250
+KEPT_DRAWS = 2**21
+"""Random numbers that an objective keeps for later policies."""
 
 
 class ReturnObjective(Objective):
@@ -76,6 +82,8 @@ class Rollouts(ReturnObjective):
         draws = self.horizon * (trial.family.distribution().fields or 1)
         self.batch = max(1, min(self.episodes, most, 2_000_000 // draws))
         steps = self.batch * min(self.horizon, TYPICAL_STEPS)
+        self._kept: dict[Any, Any] = {}
+        self._room = KEPT_DRAWS // (draws // self.horizon + trial.environment.noise_size)
         self.table = samplers.tabulates(trial.family, trial.environment, steps)
 
     def seconds(self) -> float:
@@ -104,6 +112,22 @@ class Rollouts(ReturnObjective):
     def _machinery(self) -> tuple[Sampler, Episodes]:
         return self.machinery(self.batch)
 
+    def kept(self, key: Any, size: int, draw: Callable[..., T], *arguments: Any) -> T:
+        """`draw(*arguments)`, which is about `size` draws, or what it gave for this key before.
+
+        Large policies are scored a few at a time, and would otherwise spend half their time here.
+        """
+        if key not in self._kept:
+            drawn, self._room = draw(*arguments), self._room - size
+            if self._room < 0 or not self.trial.environment.explicit_state:
+                return drawn
+            self._kept[key] = drawn
+        return self._kept[key]
+
+    def _draws(self, step: int, first: int) -> Draws:
+        environment, rng = self.trial.environment, self.stream("steps", step, first)
+        return Draws(environment, self.trial.family.distribution(), rng, self.batch, self.horizon)
+
     def evaluate(self, weights: np.ndarray, step: int, samples: int) -> Scores:
         environment, count = self.trial.environment, len(weights)
         if count > 1 and not environment.explicit_state:
@@ -114,14 +138,13 @@ class Rollouts(ReturnObjective):
         shape = (count, self.episodes, environment.state_size)
         starts = np.broadcast_to(self.starts(weights, step), shape)[:, :samples]
         returns, terminated = np.zeros((count, samples)), np.zeros(count)
-        (sampler, slots), distribution = self._machinery, self.trial.family.distribution()
+        sampler, slots = self._machinery
         sampler.give(weights)
         for first in range(0, samples, self.batch):
             chosen = starts[:, first : first + self.batch]
             states = Rows(count * chosen.shape[1], 1, environment.state_size)
             states.array[..., 0] = chosen.reshape(states.count, -1).T
-            rng = self.stream("steps", step, first)
-            draws = Draws(environment, distribution, rng, self.batch, self.horizon)
+            draws = self.kept((step, first), self.batch * self.horizon, self._draws, step, first)
             totals = np.zeros(chosen.shape[:2])
             _roll_out(sampler, slots, draws, states, self.discount, totals, terminated)
             returns[:, first : first + self.batch] = totals

@@ -254,7 +254,7 @@ def test_a_group_does_not_pass_for_a_run(names, spread):
         (["step,value"], "0.csv", "hold no values"),
         (["step,value\n1,2"], "{run.csv", "a brace that is no wildcard"),
         (["step,value\n1,2"], "{step}.csv", "give it another name"),
-        (["step,value\n1,2"], "../{folder}/{run}.txt", "no file matches.* holds "),
+        (["step,value\n1,2"], "../{folder}/{run}.none", "no file matches.* holds "),
     ],
 )
 def test_what_could_be_misread_is_refused(texts, pattern, message):

@@ -207,6 +207,32 @@ def test_the_median_run_balances_the_pole(name):
     assert np.median(runs.returns()[0, :, 1:].mean(axis=(1, 2))) > 150
 
 
+@pytest.mark.slow
+def test_dqn_learns_about_as_fast_as_stable_baselines():
+    """Their mean returns while training lie within the middle of our runs', stretch by stretch."""
+    sb3, steps = pytest.importorskip("stable_baselines3"), 15_000
+    pytest.importorskip("torch").set_num_threads(1)
+
+    def stretches(lengths):
+        ends = np.cumsum(lengths := np.asarray(lengths)[~np.isnan(lengths)])
+        return [lengths[(ends - 1) // 5000 == n].mean() for n in range(steps // 5000)]
+
+    theirs = []
+    for seed in range(4):
+        model = sb3.DQN(
+            "MlpPolicy", "CartPole-v1", learning_rate=0.001, buffer_size=10_000, learning_starts=0,
+            train_freq=1, target_update_interval=100, exploration_initial_eps=0.1,
+            exploration_final_eps=0.1, policy_kwargs={"net_arch": [32, 32]}, seed=seed,
+        )  # fmt: skip
+        theirs.append(stretches(model.learn(steps).env.envs[0].get_episode_lengths()))
+    pole = {"name": "cart_pole", "time_limit": 500}
+    runs = train(pole, {"name": "dqn", "loss": "huber"}, steps=steps, runs=30)
+    ours = [stretches(runs.series(0, run)["episode_length"]) for run in range(30)]
+    low, middle, high = np.percentile(ours, [5, 50, 95], axis=0)
+    print(f"ours {middle} ({low} to {high}), theirs {np.median(theirs, axis=0)}")
+    assert (low <= np.median(theirs, axis=0)).all() and (np.median(theirs, axis=0) <= high).all()
+
+
 def test_a_stored_cell_has_the_bits_that_it_has_alone_and_divergence_is_data():
     section = {"environment": "cart_pole", "experience": "online", "runs": 2, "steps": 300}
     learner = {"name": "dqn", "alpha": [0.003, 1e30, 0.001]}
