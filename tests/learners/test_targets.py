@@ -214,7 +214,7 @@ def test_without_a_table_rollouts_find_the_same_error():
 @pytest.mark.slow
 @pytest.mark.usefixtures("plugin")
 def test_an_edit_to_a_users_target_is_learned_again_and_widths_agree():
-    section = TABLES | {"environment": CHAIN, "predict": "ahead", "runs": 8}
+    section = TABLES | {"environment": CHAIN, "predict": "ahead", "features": "one_hot", "runs": 8}
     stored = []
     for text, sizes in itertools.product(
         [PLUGIN, PLUGIN.replace("0.5 *", "2 *")], [[], [0.1, 0.2]]
