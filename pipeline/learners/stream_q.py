@@ -49,7 +49,8 @@ class StreamQ(NetworkLearner):
             self.net.vector(),
             self.policy_of(self.net),
         )
-        self.was_greedy, self.online = block.rows(), block.online
+        self.was_greedy = block.rows()
+        self.has_values = block.online and type(self).behave is StreamQ.behave
         self.u, self.us = block.rows(), block.running_mean()
         self.epsilon_clock = clock(self.epsilon_schedule)
 
@@ -59,7 +60,7 @@ class StreamQ(NetworkLearner):
 
     def update(self, transition: Transition) -> None:
         net, ahead, goes_on = self.net, self.ahead, 1 - transition.first
-        if not self.online:  # or else it has just chosen the action
+        if not self.has_values:  # or else `behave` has just computed them
             net.at(transition.observation)
         net.observe(transition)
         ahead.at(transition.next_observation)

@@ -316,6 +316,20 @@ def test_a_learner_may_refuse_stored_experience():
         train("cart_pole", chosen, experience="uniform", **keys)
 
 
+@pytest.mark.usefixtures("forget_plugins")
+def test_stream_q_learns_alike_under_a_behaviour_that_ignores_its_network():
+    class Wandering(StreamQ):
+        name = "wandering"
+
+        def behave(self, observation):
+            return self.greedy.explore(1.0)
+
+    keys = {"steps": 20, "debug": True}
+    online = train("cart_pole", STREAM | {"name": "wandering"}, **keys)
+    usual = train("cart_pole", STREAM | {"epsilon": 1}, **keys)
+    np.testing.assert_array_equal(online.weights(), usual.weights())
+
+
 def test_a_network_cannot_be_an_agent_of_a_team():
     with pytest.raises(UserError, match="dqn cannot be an agent"):
         train("cart_pole", {"name": "team", "agent_1": DQN, "agent_2": DQN}, steps=5)

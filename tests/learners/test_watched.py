@@ -27,9 +27,13 @@ from pipeline.plugin import Critic, Features, Greedy, StepLearner, clip, compile
 
 TABLE = np.arange(3.0)
 
+@numba.extending.register_jitable
+def innermost(values, at):
+    return values[at]  # innermost
+
 @numba.njit(inline="always")
 def inner(values, at):
-    return values[at]  # inner
+    return values[at] + 0.0 * innermost(values, 2 * at)  # inner
 
 @numba.njit("int64(int64)")
 def outer(at):
@@ -122,6 +126,8 @@ def test_an_index_out_of_range_in_a_numba_helper_is_an_error_at_its_line():
     assert rule().weights()[-1, 0, 3] == 1  # 1.5, converted as its signature says
     with pytest.raises(UserError, match=f"line {line_of('inner')}: .*index 3 .* size 3"):
         rule(at=3)
+    with pytest.raises(UserError, match=f"line {line_of('innermost')}: .*index 4 .* size 3"):
+        rule(at=2)
 
 
 @pytest.mark.parametrize("name", ["numpy", "python", "alias"])

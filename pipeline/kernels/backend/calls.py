@@ -13,10 +13,11 @@ from numba import types
 from numba.core import compiler, compiler_machinery, typed_passes
 from numba.core.dispatcher import Dispatcher
 from numba.core.errors import TypingError
+from numba.core.registry import cpu_target
 from numba.core.typing import fold_arguments, signature
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.core.untyped_passes import InlineInlinables
-from numba.extending import lower_builtin
+from numba.extending import lower_builtin, register_jitable
 
 from pipeline.core import fingerprint
 from pipeline.core.contracts import UNSEEDED
@@ -30,6 +31,7 @@ from pipeline.kernels.backend.passes import kernel_is
 _CHECKING = [False]
 """Whether each function that is being compiled is checked, with the innermost last."""
 _HELPERS: dict[Any, Dispatcher] = {}
+_jitted = functools.cache(numba.njit)
 
 
 def prepare(kernel: Any, now: fingerprint.Snapshot, measuring: bool) -> None:
@@ -124,7 +126,16 @@ def _value_type(value: Any) -> Any:
         return types.Function(_refusal(f"Cannot use `{value.__name__}`, which {UNSEEDED}"))
     if isinstance(value, Dispatcher) and not is_library(value.py_func.__module__):
         return types.Dispatcher(_checked_helper(value))
+    if inspect.isfunction(value) and not is_library(value.__module__) and _is_jitable(value):
+        return types.Dispatcher(_checked_helper(_jitted(value)))
     return None
+
+
+def _is_jitable(function: Any) -> bool:
+    """Whether `register_jitable` has marked it, which Numba records as an overload of its own."""
+    templates = getattr(cpu_target.typing_context._lookup_global(function), "templates", ())
+    overloads = (getattr(one, "_overload_func", function) for one in templates)
+    return any(overload.__module__ == register_jitable.__module__ for overload in overloads)
 
 
 @functools.cache
