@@ -4,7 +4,7 @@ import numpy as np
 
 from pipeline.kernels.bounds import check_index, checking
 from pipeline.kernels.compiled import Constant, Struct, is_interpreted
-from pipeline.kernels.lanes import Lanes, Rows, lanes, padded
+from pipeline.kernels.lanes import Lanes, Rows, padded
 from pipeline.kernels.maths import (
     any_lane,
     by_precision,
@@ -182,7 +182,8 @@ class OutputsInLanes(Weights):
         self.group = Constant(min(self.stride, 4))
         self.groups = Constant(self.stride // self.group)
         self.wide = self.rows.at(self.rows.array.reshape(-1, self.group))
-        self.zero, self.places = self.wide.zeros(1), lanes(range(self.group))
+        self.zero, self.places = self.wide.zeros(1), self.wide.zeros(1)
+        self.places.array[0] = range(self.group)
 
     def dot_each(self, x: FeatureVector, out: Rows) -> None:
         self.check_rows(x, out)
@@ -198,7 +199,7 @@ class OutputsInLanes(Weights):
     def add(self, step: Lanes, x: FeatureVector, output: int = 0) -> None:
         """It writes whole groups, since a wide load must wait for a narrower store to finish."""
         self.check(x, output)
-        steps = where(self.places == output % self.group, step, self.zero[0])
+        steps = where(self.places[0] == output % self.group, step, self.zero[0])
         self.add_to_group(steps, x, output // self.group)
 
     def add_each(self, steps: Rows, x: FeatureVector) -> None:

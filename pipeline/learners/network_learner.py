@@ -82,11 +82,11 @@ class NetworkLearner(StepLearner):
     def _example(cls, recipe: Recipe, environment: Environment) -> "NetworkLearner":
         """A learner to read the network's shape from, built offline or, if it refuses that, online.
 
-        Real parameters cannot shape the network, so any will do: their defaults, or else 1.
+        Real parameters cannot shape the network, so any will do: their defaults, or else 0.5.
         """
         parameters = cls.parameters()
         defaults = [getattr(parameters.get(name), "default", None) for name in recipe.names]
-        values = np.array([[value if isinstance(value, float) else 1.0 for value in defaults]])
+        values = np.array([[value if isinstance(value, float) else 0.5 for value in defaults]])
         with contextlib.suppress(UserError):
             return cls.build(recipe, values, environment, Block.for_one_cell(environment, False))
         return cls.build(recipe, values, environment, Block.for_one_cell(environment, True))

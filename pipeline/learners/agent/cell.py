@@ -43,7 +43,6 @@ class Cell:
         self.taken: list[int] = []
         """The steps that the agent had taken at each checkpoint."""
         self.own_scores: set[str] = set()
-        self.unlisted: set[str] = set()
         self._began, self._folder = time.time(), Path()
 
     def __deepcopy__(self, memo: Any) -> Self:
@@ -83,7 +82,7 @@ class Cell:
             agent = self.owner.of(self.training.recipe, self.values)
             agent._cell = self
             try:
-                with opened_files.reported_to(self._note_file):
+                with opened_files.reported_to(self._check_file):
                     self._follow(agent.learn(self.environments.make(True), seed, list(self.steps)))
             except Diverged:
                 diverged_at = self.steps[self.environments.checkpoint]
@@ -186,11 +185,14 @@ class Cell:
             "of one or more episodes' returns"
         )
 
-    def _note_file(self, path: str, frame: FrameType) -> None:
-        """Keep the names of the study's older files that the agent reads, but does not list."""
+    def _check_file(self, path: str, frame: FrameType) -> None:
+        """Refuse an older file of the study's that the agent reads, but does not list."""
         old = path.startswith(os.getcwd() + os.sep) and os.path.getmtime(path) < self._began - 2
         if old and opened_files.is_users(frame) and path not in self._listed:
-            self.unlisted.add(os.path.relpath(path))
+            raise UserError(
+                f"an edit of {os.path.relpath(path)} would go unseen. List it in the agent's "
+                "`inputs`, or read it in `setup`"
+            )
 
     @functools.cached_property
     def _listed(self) -> set[str]:
@@ -224,8 +226,6 @@ class Cell:
             yield f"it overshot checkpoints, by up to {ahead.max():,} steps."
         elif (ahead < 0).any() and (self.environments.steps or not self.own_scores):
             yield "it yielded before it had taken its checkpoints' steps in the environments that count."
-        for name in sorted(self.unlisted)[:3]:
-            yield f"it reads {name}, whose edits go unseen. List that file in the agent's `inputs`."
 
 
 @contextlib.contextmanager
