@@ -138,14 +138,14 @@ def test_random_searches_and_conditions_take_agents():
     assert all((one["noisy"].folder(2, 1) / "model").exists() for one in varied.values())
 
 
-def test_a_listed_input_counts_and_another_file_is_refused(capsys):
+def test_a_listed_input_counts_and_another_file_is_refused(capfd):
     Path("data.txt").write_text("1")
     os.utime("data.txt", (0, 0))
     reading = PLUGIN.replace("        env.reset()", "        open('data.txt').close(), env.reset()")
     Path("mine.py").write_text(reading)
     with pytest.raises(UserError, match="cells failed"):
         run([1])
-    assert "an edit of data.txt would go unseen" in capsys.readouterr().err
+    assert "an edit of data.txt would go unseen" in capfd.readouterr().err
     Path("mine.py").write_text(reading.replace("inputs = ()", "inputs = ('data.txt',)"))
     run([1])
     Path("data.txt").write_text("2")
