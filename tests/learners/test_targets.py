@@ -152,7 +152,7 @@ class Bored(Ahead):
 class Line(Environment):
     name, actions, space = "line", 2, Space((0,), (7,), discrete=True)
     def start(self, rng):
-        return (float(rng.integers(0, 4)),)
+        return (float(int(4 * rng.random())),)
     def step(self, state, action, noise):
         s = state[0]
         return (min(s + 1 - action, 7.0),), 1.0 * (s == 7 and action == 0), s == 7 or action == 1
