@@ -16,6 +16,7 @@ from pipeline.core.digests import digest
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
+from pipeline.experience.behaviours.gaussian import covering_gaussian
 from pipeline.experience.target import Target
 from pipeline.experiments.base import Experiment
 from pipeline.learners.precision import check_single
@@ -77,7 +78,7 @@ def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experime
         source = None
     else:
         config["runs"] = config["runs"] or (gathered and gathered.runs)
-        source = _check_learning(config, path, memo)
+        source = _check_learning(config, path, memo, written.get("experience") is not None)
         own = {label: section for label, section in learners.items() if label not in readings}
         _check_sweeps(config, own, seed, path)
         if gathered:
@@ -101,7 +102,7 @@ def check_experiment(name: str, seed: int, written: Any, memo: Memo) -> Experime
     return experiment
 
 
-def _check_learning(config: Spec, path: Path, memo: Memo) -> Source:
+def _check_learning(config: Spec, path: Path, memo: Memo, names_experience: bool) -> Source:
     """Checks where the learners learn, for how long, and how they are scored."""
     objectives = _objectives(config["evaluation"], (*path, "evaluation"), config)
     config["evaluation"] = {"objectives": objectives}
@@ -122,6 +123,10 @@ def _check_learning(config: Spec, path: Path, memo: Memo) -> Source:
             )
         environment = Environment.create(config["environment"])
         environment.check()
+    if (box := environment.action_box) and not names_experience:
+        covering = {"name": "behaviour", "policy": covering_gaussian(box)}
+        config["experience"] |= {"policy": checking.component(Source, covering, path)["policy"]}
+        source = Source.create(config["experience"])
     if config["features"] is None and environment.space.discrete:
         config["features"] = {"name": "one_hot"}
     if config["episodes"] and not source.online:

@@ -25,9 +25,12 @@ def returns_array(analysis: Analysis, settings: Any) -> "xr.DataArray":
     store, label = analysis.learner.store, analysis.learner.label
     learner, numbers = analysis.learner, _numbers(analysis.learner, settings)
     returns = learner.returns(analysis.objective)
-    if settings is not None or not isinstance(returns, np.ndarray):
+    diverged_at = learner.diverged_at[numbers][..., None]
+    lost = (diverged_at >= 0) & (diverged_at <= store.steps)
+    if settings is not None or not isinstance(returns, np.ndarray) or lost.any():
         _check_size(label, 8 * len(numbers) * math.prod(returns.shape[1:]))
-        returns = returns[numbers]
+        returns = np.array(returns[numbers])
+        returns[lost] = _worst(store, analysis.objective)
     runs = np.arange(store.runs)
     array = xr.DataArray(
         returns,
@@ -95,10 +98,13 @@ def returns_frame(analysis: Analysis, settings: Any) -> "pd.DataFrame":
         means = np.empty((len(cells), len(store.steps)))
         for part in (slice(first, first + batch) for first in range(0, len(cells), batch)):
             means[part] = returns[cells[part], runs[part]].mean(axis=-1)
-        # pandas skips NaN, so a mean over runs would leave out just those that diverged.
-        worst = np.inf if store.objective(objective)["lower_is_better"] else -np.inf
-        table[objective] = np.where(lost, worst, means.ravel())
+        table[objective] = np.where(lost, _worst(store, objective), means.ravel())
     return table
+
+
+def _worst(store: Any, objective: str) -> float:
+    """Stands for a diverged return. Means in pandas and xarray would skip NaN, and so flatter it."""
+    return np.inf if store.objective(objective)["lower_is_better"] else -np.inf
 
 
 def _numbers(learner: LearnerStore, settings: Any) -> np.ndarray:

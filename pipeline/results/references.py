@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pipeline.core.libraries import is_users
 from pipeline.experience.base import Source
 from pipeline.experience.behaviours.fixed import Uniform
 from pipeline.experiments.base import Experiment
@@ -47,7 +48,7 @@ def references(
             Policy(environment, lambda seen: np.tile(uniform.pi, (len(seen), 1)), distribution)
         )
         if source.name == "behaviour" and written["policy"]["name"] == "uniform":
-            return [Reference("behaviour (random)", *random)]
+            return [Reference("behaviour (random)", *random)] if random[1] else []
         found.append(Reference("random policy", *random))
     whole_episodes = not source.online and written.get("mode") not in ("branches", "random_nodes")
     whole_episodes &= source.recorded or not environment.running_statistics  # no scaled rewards
@@ -79,7 +80,13 @@ def _evaluated(
             Trial(source, family, experiment.seed, run, functools.partial(experience, run))
         )
         samples = min(objective.samples, MOST_SAMPLES)
-        means.append(score_policy(objective, policy, experiment.steps, samples).returns.mean())
+        try:
+            scores = score_policy(objective, policy, experiment.steps, samples)
+        except (TypeError, ValueError, IndexError, AttributeError):
+            if not is_users(type(objective)):
+                raise
+            return np.nan, 0  # it reads the weights themselves, and this policy has none
+        means.append(scores.returns.mean())
         if len(means) * objective.seconds() * samples / objective.samples >= SECONDS:
             break
     return float(np.mean(means)), len(means)

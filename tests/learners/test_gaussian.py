@@ -222,3 +222,10 @@ def test_in_the_continuous_counterexample_only_ace_goes_left():
 def test_online_it_swings_the_pendulum_up():
     studies.execute(str(ROOT / "config/pendulum.yaml"))
     assert (pipeline.load("results/pendulum").summary()["final"] > -400).all()
+
+
+def test_the_default_behaviour_on_a_box_also_draws_beyond_it():
+    chosen = {"name": "ace", "actor": "gaussian", "gamma": 0.9, "alpha_actor": 0, "alpha_critic": 0}
+    section = {"environment": "pendulum", "features": "identity", "learners": {"ace": chosen}}
+    actions = studies.run(section | {"runs": 1, "steps": 2000}, "generate").experience(0)["action"]
+    assert actions.mean() == pytest.approx(0, abs=0.15) and actions.std() == pytest.approx(2, 0.1)

@@ -69,9 +69,9 @@ def test_a_script_without_a_font_is_warned_of(monkeypatch):
 
 
 def test_the_users_figure_and_settings_stay_matplotlibs_own():
-    figure = Figure()
+    figure, before = Figure(), matplotlib.rcParams["pdf.fonttype"]
     draw(figure.subfigures(1, 2)[0].subplots())
-    assert "savefig" not in vars(figure) and matplotlib.rcParams["pdf.fonttype"] == 3
+    assert "savefig" not in vars(figure) and matplotlib.rcParams["pdf.fonttype"] == before
     with matplotlib.rc_context({"pdf.fonttype": 42}):
         figure.savefig("figure.pdf")
     assert embedded("figure.pdf") == ({"DejaVuSans"}, False)

@@ -102,8 +102,7 @@ def test_a_plugin_names_quantities_when_and_as_often_as_it_likes():
     np.testing.assert_array_equal(ours["pushed right"], expected)
     assert (ours["step_2"] == 0).all() and (ours["step_3"] == 1).all()
     Chatty.update = lambda self, step, followon: 1.0
-    with pytest.raises(UserError, match="other weights"):
-        runs.metrics()
+    pd.testing.assert_frame_equal(runs.metrics(1), ours)  # it keeps to the code of its call
 
 
 def test_each_agent_of_a_team_has_its_columns_and_weights():

@@ -35,6 +35,8 @@ def test_xarray_names_the_axes(puddles):
     grid = array.unstack("setting").sel(run=4, step=2000, alpha_critic=0.1).mean("episode")
     np.testing.assert_allclose(grid, returns[[0, 2], 4, 2].mean(axis=1))
     np.testing.assert_array_equal(ace.to_xarray(settings=[2]), returns[[2]])
+    assert np.isnan(returns).any()
+    np.testing.assert_array_equal(array, np.where(np.isnan(returns), -np.inf, returns))
     assert puddles[HOSTILE].to_xarray().reporting.all()
     means = puddles.to_xarray().sel(objective="episodic", step=slice(1, None)).mean(["run", "step"])
     np.testing.assert_allclose(means, puddles.summary()["mean"])
