@@ -22,6 +22,13 @@ pytest.register_assert_rewrite("tests.studies")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if (usual := item.get_closest_marker("slow_except")) and item.callspec.id not in usual.args:
+            item.add_marker(pytest.mark.slow)
+
+
 def pytest_collection_finish():
     """JAX, Numba and the tests are imported by now, and would slow every garbage collection."""
     gc.freeze()

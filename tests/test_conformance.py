@@ -43,7 +43,6 @@ PREDICTING = {
 IN_ROOMS = PREDICTING | ROOMS | {"environment": "rooms", "evaluation": None, "debug": True}
 CONTINUOUS = {"experience": "gaussian", "learner": ACE | {"actor": "gaussian"}, "debug": True}
 CONTINUOUS["learner"] |= {"alpha_actor": 1e-6, "alpha_critic": 1e-3}
-SLOW = ("a2c", "virtual_office", "pendulum", "mountain_car_continuous", "aliased_continuous")
 # What a component needs of the rest of its experiment.
 BESIDE = {
     **dict.fromkeys(["dqn", "stream_q"], {"environment": "cart_pole", "experience": "online"}),
@@ -116,14 +115,20 @@ def experiment(key, name):
     return keys | BESIDE.get(name, {})
 
 
-@pytest.mark.parametrize("kind", slow_if(BUILT_IN, lambda kind: kind[1] in SLOW), ids="-".join)
-def test_a_component_is_documented_runs_and_repeats(kind):
+@pytest.mark.parametrize(
+    "compiled", slow_if([False, True], bool), ids=["plain", "compiled"].__getitem__
+)
+@pytest.mark.parametrize("kind", slow_if(BUILT_IN, lambda kind: kind[1] == "a2c"), ids="-".join)
+def test_a_component_is_documented_runs_and_repeats(kind, compiled):
     key, name = kind
     component = BUILT_IN[key, name]
     assert component.__doc__
     if key == "net" or (key == "learner" and not issubclass(component, StepLearner)):
         pytest.importorskip("equinox")
-    first, second = (train(**experiment(key, name)) for _ in range(2))
+    keys = experiment(key, name)
+    if not compiled and key != "objective" and name not in ("log", "unknown"):
+        keys |= {"debug": True, "steps": 20, "checkpoint_every": 10}
+    first, second = (train(**keys) for _ in range(2))
     assert first.diverged_at.tolist() == [[-1]] and len(first.weights()) == 3
     assert np.isfinite(first.weights()).all() and np.isfinite(first.returns()).all()
     np.testing.assert_array_equal(first.weights(), second.weights())

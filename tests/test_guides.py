@@ -67,13 +67,15 @@ def test_the_guides_rule_passes_its_check_and_its_config_is_valid(forget_plugins
 
 def test_each_kind_of_component_is_exported_and_has_an_example():
     exported = [getattr(plugin, name) for name in plugin.__all__]
-    bases = set(re.findall(r"^class \w+\((\w+)\)", GUIDE.read_text() + EXAMPLES.read_text(), re.M))
+    pages = GUIDE, EXAMPLES, ROOT / "docs/prediction.md"
+    bases = set(
+        re.findall(r"^class \w+\((\w+)\)", "".join(page.read_text() for page in pages), re.M)
+    )
     shown = [one for one in exported if getattr(one, "__name__", None) in bases]
     missing = [key for key, kind in kinds().items() if not any(issubclass(c, kind) for c in shown)]
     assert missing == ["experience"]  # one's own transitions come in as a log
 
 
-@pytest.mark.slow
 def test_the_plugin_examples_also_run_compiled():
     pytest.importorskip("equinox")
     code = "\n".join(blocks(EXAMPLES, "python")).replace("debug=True", "progress=False")

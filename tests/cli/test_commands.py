@@ -1,3 +1,4 @@
+import contextlib
 import re
 import shutil
 import subprocess
@@ -168,7 +169,7 @@ def test_keeping_the_best_keeps_all_returns_and_learns_other_weights_again():
 
 
 @pytest.mark.slow
-def test_a_wheel_runs_outside_the_checkout(monkeypatch):
+def test_a_fresh_install_runs_the_default_study(monkeypatch):
     subprocess.run([sys.executable, "-m", "venv", "a venv"], check=True)
     scripts = Path("a venv/bin").absolute()
     subprocess.run([scripts / "pip", "install", "-q", studies.ROOT], check=True)
@@ -177,3 +178,17 @@ def test_a_wheel_runs_outside_the_checkout(monkeypatch):
     subprocess.run([scripts / "snakemake", "--cores", "2"], cwd="my study", check=True)
     summary = pipeline.load("my study/results/mountain_car").summary()
     assert len(summary) == 6 and summary["mean"].max() > -200
+
+
+def test_a_wheel_runs_outside_the_checkout():
+    install = ["install", "--quiet", "--no-deps", "--target", "site", studies.ROOT]
+    subprocess.run([sys.executable, "-m", "pip", *install], check=True)
+    site = Path("site").absolute()
+    offtrace("init", "my study", root=site)
+    config = Path(write_config(small())).absolute()
+    with contextlib.chdir("my study"):
+        snakemake("--configfile", config, root=site)
+    assert Path("my study/results/study/report/index.html").exists()
+    assert list(site.glob("pipeline/shipped/config/*.yaml"))
+    imported = [sys.executable, "-P", "-c", "import pipeline; print(pipeline.__file__)"]
+    assert str(site) in subprocess.check_output(imported, env={"PYTHONPATH": site}, text=True)

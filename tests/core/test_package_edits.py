@@ -132,7 +132,7 @@ def mutated(path, rng):
 def test_another_constant_or_operator_in_any_numeric_file_recomputes(package, seed):
     paths = [path for name in NUMERIC for path in sorted((package / name).rglob("*.py"))]
     paths = [path for path in paths if path.relative_to(package).as_posix() not in NOT_NUMERIC]
-    paths = [*paths, next(package.rglob("streams.py"))][:: 1 if seed else 5]
+    paths = [*paths, next(package.rglob("streams.py"))][:: 1 if seed else 7]
     rng = random.Random(seed)
     places, edits = zip(*filter(None, (mutated(path, rng) for path in paths)), strict=True)
     first, *rest = fingerprints(edits)

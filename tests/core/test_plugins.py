@@ -124,6 +124,7 @@ USES_EVERY_KIND = {
 }
 
 
+@pytest.mark.slow
 def test_one_file_adds_every_kind_of_component():
     Path("mine.py").write_text(EVERY_KIND)
     Path("shared_constants.py").write_text("SCALE = 2.0")

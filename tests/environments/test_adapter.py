@@ -74,6 +74,7 @@ def test_the_global_generators_follow_the_seed_and_are_left_as_they_were():
 
 
 @pytest.mark.parametrize("experience", ["online", "uniform"])
+@pytest.mark.slow_except("online")
 def test_a_cell_does_not_depend_on_its_neighbours_under_a_wrapper_with_state(experience):
     world = {"name": "gymnasium", "id": "CartPole-v1"}
     world["wrappers"] = ["NormalizeObservation", "NormalizeReward"]

@@ -43,6 +43,7 @@ def test_a_restored_game_goes_on_as_an_undisturbed_one(name, frameskip, stickine
         np.testing.assert_array_equal(game.step(action)[0], plain.step(action)[0])
 
 
+@pytest.mark.slow
 def test_python_exits_quietly_after_a_game():
     pytest.importorskip("ale_py")
     script = """

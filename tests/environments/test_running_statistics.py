@@ -193,6 +193,7 @@ def test_references_and_estimates_are_on_no_running_scale():
     assert study["q"].returns("fqe")[0, 0, -1, 0] == pytest.approx(200)
 
 
+@pytest.mark.slow
 def test_a_policy_takes_a_stack_of_raw_frames():
     stack = {"name": "FrameStackObservation", "stack_size": 3}
     world = {"name": "gymnasium", "id": "CartPole-v1", "wrappers": ["NormalizeObservation", stack]}

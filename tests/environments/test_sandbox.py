@@ -94,6 +94,7 @@ def test_mistakes_are_refused(parameters, message):
         make(**parameters)
 
 
+@pytest.mark.slow
 def test_tabular_q_learning_finds_the_goal_from_everywhere():
     section = studies.small(
         environment={"name": "sandbox", "rows": 2, "columns": 4, "observation": "index"},

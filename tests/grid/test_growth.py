@@ -93,6 +93,7 @@ def edit(section, rng):
 
 
 @pytest.mark.parametrize("seed", [0, 1, 2])
+@pytest.mark.slow_except("0")
 def test_after_random_edits_results_equal_a_run_from_scratch(seed):
     rng, history = random.Random(seed), [small(experience="energy_pumping")]
     for _ in range(14):
@@ -107,7 +108,6 @@ def test_after_random_edits_results_equal_a_run_from_scratch(seed):
         shutil.rmtree("fresh")
 
 
-@pytest.mark.slow
 def test_an_edit_to_the_code_redoes_what_depends_on_it(tmp_path):
     copied = tmp_path / "code"
     for name in ("pipeline", "rules", "profiles"):

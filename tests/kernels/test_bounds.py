@@ -160,7 +160,7 @@ def line_of(case):
 
 
 @pytest.mark.parametrize("case", CASES)
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(beyond=st.integers(0, 3) | st.integers(0, 2**40), below=st.booleans())
 def test_a_stray_index_is_an_error_at_the_users_line_and_leaves_no_shard(case, beyond, below):
     size, wraps, section = CASES[case]

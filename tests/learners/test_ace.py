@@ -48,6 +48,7 @@ def quick_or_slow(critic, emphasis, actor):
         }
     )
 )
+@pytest.mark.slow_except("tdrc-direct-sampled", "gq-trace-sampled")
 def test_each_rule_follows_its_dense_equations(critic, emphasis, actor, options):
     chosen = learner(critic, emphasis, actor=actor, **options)
     runs = train(CAR, chosen, **REPLAY)

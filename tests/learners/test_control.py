@@ -17,6 +17,7 @@ WORLD = {"name": "gridworld", "time_limit": 40, "terminal_cells": [[4, 4]], "sta
 
 @pytest.mark.parametrize("name", ["q_learning", "sarsa"])
 @pytest.mark.parametrize("decay", [0, 0.8])
+@pytest.mark.slow_except("0-q_learning", "0.8-q_learning", "0.8-sarsa")
 def test_online_and_replay_follow_the_dense_equations(name, decay):
     chosen = {"name": name, "alpha": 0.3, "gamma": 0.9, "epsilon": 0.4, "lambda": decay}
     online = train(WORLD, chosen, steps=3001, record=True)
@@ -52,7 +53,6 @@ def test_ties_are_broken_at_random_and_epsilon_defaults_to_a_tenth():
     assert rows["behaviour_probability"].min() == pytest.approx(0.1 / 4)
 
 
-@pytest.mark.slow
 def test_frozen_lake_is_solved():
     chosen = {"name": "q_learning", "alpha": 0.1, "gamma": 0.8, "epsilon": 0.5}
     runs = train(gym("FrozenLake-v1", is_slippery=False), chosen, steps=30_000, runs=10)
@@ -72,7 +72,6 @@ def test_on_the_cliff_sarsa_earns_more_and_q_learning_finds_the_shortest_path():
     np.testing.assert_array_equal(runs.weights()[-1], runs.weights()[-2])
 
 
-@pytest.mark.slow
 def test_taxi_is_solved_and_its_policy_drives_gymnasiums_taxi():
     runs = train(
         gym("Taxi-v4"), {"name": "q_learning", "alpha": 0.5, "gamma": 0.99}, steps=1_000_000

@@ -73,6 +73,7 @@ def test_ace_in_replay_is_near_its_dense_form_and_has_the_same_bits_alone():
         assert_close(runs.weights(number)[-1], expected, 1e-4)
 
 
+@pytest.mark.slow
 def test_sarsa_online_has_the_same_bits_alone():
     runs = assert_as_alone("mountain_car", SARSA, features=TILES, steps=3000, runs=2)
     double = train("mountain_car", SARSA, features=TILES, steps=3000, runs=2)

@@ -103,6 +103,7 @@ FOURIER = {
         ),
     ],
 )
+@pytest.mark.slow_except("collision-td-keys1-False")
 def test_a_cell_has_the_same_bits_in_every_arrangement(
     environment,
     critic,

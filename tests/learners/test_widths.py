@@ -48,6 +48,14 @@ def rules_and_widths():
 @pytest.mark.parametrize(
     ("critic", "emphasis", "actor", "width"), list(rules_and_widths()), indirect=["width"]
 )
+@pytest.mark.slow_except(
+    "tdc-trace-sampled-16",
+    "tdrc-direct-sampled-1",
+    "tdrc-direct-sampled-4",
+    "tdrc-direct-sampled-16",
+    "etd-ideal-sampled-16",
+    "gq-trace-all_actions-16",
+)
 def test_ace(critic, emphasis, actor, width):
     swept = {"gamma": [0.8, 0.95], "lambda": [0, 0.7], "eta": [0.5, 1], "alpha_actor": [0.01, 0.03]}
     swept["alpha_critic"] = [0.02, 0.05]
@@ -60,6 +68,7 @@ def test_ace(critic, emphasis, actor, width):
 
 
 @pytest.mark.parametrize("name", ["q_learning", "sarsa"])
+@pytest.mark.slow_except("16-q_learning", "16-sarsa")
 def test_control(name, width):
     swept = {"alpha": [0.1, 0.2, 0.3, 0.4], "gamma": [0.8, 0.9], "lambda": [0, 0.8]}
     runs = train(
@@ -70,6 +79,7 @@ def test_control(name, width):
 
 
 @pytest.mark.usefixtures("forget_plugins")
+@pytest.mark.slow_except("16")
 def test_dot_trace(width):
     class Echo(Critic):
         """Returns w.z as its TD error, which the actor then shows."""
@@ -110,6 +120,7 @@ LEARNERS += [
 @pytest.mark.parametrize(
     ("chosen", "experience"), list(itertools.product(LEARNERS, ["online", "uniform"]))
 )
+@pytest.mark.slow_except("chosen2-online", "chosen8-online", "chosen11-uniform")
 def test_debug_mode_agrees_with_compiled_code(chosen, experience):
     keys = {"experience": experience, "features": TILES, "steps": 120}
     plain, fast = (
@@ -120,6 +131,7 @@ def test_debug_mode_agrees_with_compiled_code(chosen, experience):
         assert_close(plain.weights(setting), fast.weights(setting), 1e-9)
 
 
+@pytest.mark.slow
 def test_debug_mode_agrees_on_teams_and_on_divergence():
     team = {"name": "sarsa", "alpha": 0.3, "gamma": 0.9, "agents": "own"}
     plain, fast = (train("rendezvous", team, steps=200, debug=debug) for debug in (True, False))

@@ -64,6 +64,7 @@ def test_tabulated_mountain_car_agrees_with_rollouts_in_gymnasium():
     assert_same_mean(returns(made, [weights]), plain)
 
 
+@pytest.mark.slow
 def test_tabulated_puddle_world_agrees_with_rollouts_in_gymnasium():
     made = objective("episodic", "puddle_world", PUDDLE_TILES, episodes=3000, max_steps=30)
     weights = np.random.default_rng(1).normal(0, 0.2, (4, 19)) + [[0.6], [0], [0.6], [0]]
@@ -149,6 +150,7 @@ def test_alternative_life_starts_halfway_through_the_policys_episodes():
         {"name": "gymnasium", "id": "FrozenLake-v1"},
     ],
 )
+@pytest.mark.slow_except("world1")
 def test_exact_agrees_with_sampled_excursions(world):
     made = objective("exact", world, "one_hot", [0.1, 0.4, 0.4, 0.1], max_steps=20, discount=0.97)
     weights = np.random.default_rng(0).normal(0, 0.5, (1, *made.trial.family.shape)) + [

@@ -226,6 +226,7 @@ def test_a_races_map_shows_the_picked_setting_and_every_cell_with_a_divergence(v
     expect(page.locator("#map .legend")).to_contain_text("which has no score here")
 
 
+@pytest.mark.slow
 def test_conditions_and_zipped_parameters_are_picked_as_one(visit):
     zipped = {
         "alpha_actor": [0.001, 0.002],

@@ -122,6 +122,7 @@ def test_the_report_of_finished_results_imports_no_compiler(puddles):
     assert contents("results/puddles/report").keys() >= {"sensitivity-episodic-alpha_actor.png"}
 
 
+@pytest.mark.slow
 def test_a_crash_costs_one_film_which_can_be_asked_for_again(monkeypatch):
     Path("plugin.py").write_text(PLUGIN)
     learners = {"ace": studies.ACE | {"alpha_actor": 0.1}}
@@ -148,6 +149,7 @@ def test_a_crash_costs_one_film_which_can_be_asked_for_again(monkeypatch):
     assert "Reference lines need the study's plugins" in caption
 
 
+@pytest.mark.slow
 def test_snakemake_knows_the_name_of_every_figure(puddles, cliff):
     names = {name for study in (puddles, cliff) for name in study.manifest["report"]["files"]}
     others = {name for name in names if not re.fullmatch(FIGURES, name)}

@@ -42,6 +42,7 @@ def test_the_dashboard_shows_the_search():
     assert colours.tolist() == sorted(swarm.notes["walkers"]["distance"])
 
 
+@pytest.mark.slow
 def test_the_best_frame_of_a_game_is_the_screen_after_its_actions():
     pytest.importorskip("ale_py")
     world = {"name": "gymnasium", "id": "ALE/MsPacman-v5", "kwargs": {"obs_type": "ram"}}

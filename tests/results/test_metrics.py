@@ -27,6 +27,7 @@ def small_chunks(monkeypatch):
 
 
 @pytest.mark.parametrize("debug", [False, True])
+@pytest.mark.slow_except("True")
 def test_ace_gives_the_quantities_and_weights_of_the_dense_form(debug):
     chosen = learner("tdrc", "direct", eta=0.5)
     runs = train(CAR, chosen | {"alpha_actor": [0.5, 0.01]}, runs=2, debug=debug, **REPLAY)
@@ -48,6 +49,7 @@ def test_ace_gives_the_quantities_and_weights_of_the_dense_form(debug):
 
 
 @pytest.mark.parametrize("name", ["q_learning", "sarsa"])
+@pytest.mark.slow_except("sarsa")
 def test_an_online_runs_td_errors_add_up_to_its_table(name):
     chosen = {"name": name, "alpha": 0.25, "gamma": 0.9}
     runs = train(WORLD, chosen, steps=5000, episodes=30, record=True)

@@ -141,6 +141,7 @@ def test_in_memory(varied):
     np.testing.assert_array_equal(done.under(time_limit=40).weights(1, 2), stored.weights(1, 2))
 
 
+@pytest.mark.slow
 def test_snakemake_makes_the_summary_for_a_rule_of_the_users():
     studies.write_config(section(40, runs=2))
     Path("Snakefile").write_text(

@@ -66,6 +66,7 @@ def test_a_rule_on_a_table_runs_again_exactly_when_the_table_changes():
     assert copies() == 3
 
 
+@pytest.mark.slow
 def test_snakemakes_tools_before_and_after_a_run():
     study(small(), "my car")
     table = snakemake("-n")
@@ -98,6 +99,7 @@ def test_snakemakes_tools_before_and_after_a_run():
         'configfile: "grid.yaml"\nconfig["results"] = "sweep"',
     ],
 )
+@pytest.mark.slow
 def test_use_as_a_module(start):
     write_config(small())
     Path("Snakefile").write_text(
@@ -126,6 +128,7 @@ def test_keep_going_finishes_the_other_experiment_and_deletes_no_file_of_the_use
 
 
 @pytest.mark.parametrize("results", [".", "{a}", *studies.slow_if(["../out side/", "<a>"], bool)])
+@pytest.mark.slow_except("{a}")
 def test_odd_labels_and_folders_reach_snakemake_as_text(results):
     Path("here").mkdir()
     os.chdir("here")

@@ -143,7 +143,6 @@ def test_each_run_plays_its_own_gymnasium_object():
         assert 5 < rows["terminated"].sum() == len(runs.series(0, run)["entropy"])
 
 
-@pytest.mark.slow
 def test_the_defaults_learn_a_small_sandbox_through_the_stages():
     section = studies.small(
         environment={"name": "sandbox", "rows": 3, "columns": 4, "time_limit": 100},

@@ -107,6 +107,7 @@ def test_a_checkpoint_depends_only_on_its_own_setting_and_the_rows_before_it():
     assert set(long.diverged_at[0]) <= {20, 40} and (long.diverged_at[1:] == -1).all()
 
 
+@pytest.mark.slow
 def test_observers_hear_of_checkpoints():
     events = []
     runs = train({"updates": 3}, on_checkpoint=events.append)

@@ -71,6 +71,7 @@ def test_greedy_ties_share_and_overflowing_logits_still_give_probabilities():
     np.testing.assert_allclose(family.probabilities(0, 0), soft)
 
 
+@pytest.mark.slow
 def test_images_get_a_convolutional_net_that_learns():
     cloning = studies.run(section({"updates": 300}, "image", steps=2000), "learn")["net"]
     convolutions, dense = 16 * (27 + 1) + 16 * (16 * 2 * 3 + 1), 64 * (16 * 2 + 1) + 4 * 65
@@ -78,6 +79,7 @@ def test_images_get_a_convolutional_net_that_learns():
     assert cloning.series(0, 0)["test_accuracy"][-1] > 0.99
 
 
+@pytest.mark.slow
 def test_the_example_net_learns():
     example = str(studies.ROOT / "examples/residual_net.py")
     learner = {"net": "residual", "blocks": 1, "updates": 400}
