@@ -46,10 +46,19 @@ def stages(study: dict[str, Any], cores: int) -> dict[str, Cost]:
     return {stage: min(go[stage] for go in goes) for stage in goes[0]}
 
 
+def single_precision(peers: dict[str, dict[str, float]]) -> Iterator[Row]:
+    cost = stages(section(PEERS_GRID, 16) | {"precision": "single"}, cores=1)["learn"]
+    rate = pipeline.load("results/study")["ace"].ran.sum() * 100_000 / cost.wall
+    for kind, bits in ("learn", 64), ("single", 32):
+        peer = peers[kind]["plain_numba"], f"`peers/plain_numba.py` in float{bits}"
+        yield Row("`snakemake learn` in single precision", "steps", rate, *peer, cost.megabytes)
+
+
 def measure() -> Iterator[Row]:
     commands.run(Path(__file__).with_name("peers") / "run.py")
     peers = json.loads(Path("output.txt").read_text().splitlines()[-1])
     commands.snakemake("evaluate", section(PEERS_GRID, 1))  # compiles
+    yield from single_precision(peers)
     for grid, runs in ((PEERS_GRID, 16), (ODD_GRID, 17), (PEERS_GRID, 48)):
         one = stages(section(grid, runs), cores=1)
         ace = pipeline.load("results/study")["ace"]

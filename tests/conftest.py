@@ -2,6 +2,8 @@ import contextlib
 import gc
 import os
 import signal
+import sys
+import threading
 
 import hypothesis
 import pytest
@@ -43,12 +45,17 @@ def own_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def forget_plugins():
     from pipeline.cli import catalogue
+    from pipeline.core.plugins import PREFIX
 
+    modules = set(sys.modules)
     before = {kind: dict(kind.registered()) for kind in catalogue.kinds().values()}
     yield
     for kind, registered in before.items():
         kind.registered().clear()
         kind.registered().update(registered)
+    for name in sys.modules.keys() - modules:
+        if name.startswith(PREFIX):
+            del sys.modules[name]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -62,7 +69,14 @@ def figures_drawn_here():
             raise error
         return str(error)
 
+    draw, turn = drawing.Figures._draw, threading.Lock()
+
+    def draw_in_turn(*given):
+        with turn:  # Matplotlib is not thread-safe, and the workers are now threads
+            draw(*given)
+
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(drawing.Figures, "_draw", draw_in_turn)
         patch.setattr(drawing, "_reason", reason)
         patch.setattr(drawing.Worker, "call", lambda _, call, *given: call(*given))
         patch.setattr(drawing, "_opened", drawing.Study)

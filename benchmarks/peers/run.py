@@ -16,6 +16,8 @@ def measure() -> dict[str, dict[str, float]]:
     )  # a fifth is enough for a rate
     seconds, policies = fastest(lambda: plain_numba.learn(settings, *data), 2)
     rates = {"learn": {"plain_numba": len(settings) * len(data[1]) / seconds}, "evaluate": {}}
+    seconds, _ = fastest(lambda: plain_numba.learn(settings.astype(np.float32), *data), 2)
+    rates["single"] = {"plain_numba": len(settings) * len(data[1]) / seconds}
     policies = np.repeat(policies[np.isfinite(policies).all(axis=(1, 2))], 4, axis=0)
     seconds, lengths = fastest(
         lambda: plain_numba.evaluate(policies, EPISODES, MAX_STEPS, np.random.default_rng(0))

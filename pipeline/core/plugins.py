@@ -86,11 +86,14 @@ def _offer_neighbours(path: str, imported: dict[str, str]) -> None:
 def _run(name: str, path: str) -> None:
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec
+    earlier = {name: sys.modules[name]} if name in sys.modules else {}
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     linecache.checkcache()
     try:
         exec(compile(Path(path).read_bytes(), path, "exec"), vars(module))
-    except SyntaxError as error:
-        raise UserError(f"{error.filename}, line {error.lineno}: {error.msg}") from None
     except Exception as error:
+        del sys.modules[name]  # or worker processes would load it, and fail
+        sys.modules.update(earlier)
+        if isinstance(error, SyntaxError):
+            raise UserError(f"{error.filename}, line {error.lineno}: {error.msg}") from None
         raise tracebacks.blame(error) or error from None

@@ -16,7 +16,9 @@ def fingerprints():
     fingerprint = importlib.import_module("pipeline.core.fingerprint").fingerprint
     sources = importlib.import_module("pipeline.core.sources")
     whole = list(map(sources.module_digest, sys.argv[3:]))
-    return [[fingerprint(one) for kind in kinds for one in kind.registered().values()], whole]
+    agent = importlib.import_module("pipeline.learners.agent.base").Agent  # none is built in
+    components = [agent, *(one for kind in kinds for one in kind.registered().values())]
+    return [list(map(fingerprint, components)), whole]
 
 
 def after(edit):

@@ -268,6 +268,13 @@ def test_each_plugin_runs_on_the_modules_beside_it_as_they_are_now():
         pipeline.load_plugins(["a/world.py", river("b", "slow", 0.2)])
 
 
+def test_a_plugin_that_fails_does_not_count_as_loaded():
+    Path("broken.py").write_text("1 / 0")
+    with pytest.raises(UserError, match="broken.py, line 1"):
+        pipeline.load_plugins("broken.py")
+    assert str(Path("broken.py").absolute()) not in pipeline.core.plugins.files()
+
+
 def test_editing_a_drawing_changes_the_report_and_no_result():
     def work(drawn, wins):
         draw = f"\n    def draw(\n        self, axes, state=None\n    ):\n        pass\n\n        {drawn}\n"
