@@ -2,6 +2,7 @@
 
 import contextlib
 import dis
+import errno
 import inspect
 import linecache
 import os
@@ -41,6 +42,19 @@ def blame(error: BaseException) -> UserError | None:
             kind = "" if isinstance(error, UserError) else f"{type(error).__name__}: "
             return at_line(frame.filename, frame.lineno or 0, f"{kind}{error}")
     return _unseen(error)
+
+
+def explain(error: BaseException) -> str | None:
+    """What to tell the user in the place of a traceback. None for a fault of our own."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return (
+            f"the disk is full ({error.strerror}). Finished work is kept: make room "
+            "(`offtrace clean`), and run snakemake again"
+        )
+    if isinstance(error, PermissionError):
+        return f"{error.filename}: {error.strerror}"
+    mistake = error if isinstance(error, UserError) else blame(error)
+    return str(mistake) if mistake else None
 
 
 @contextlib.contextmanager

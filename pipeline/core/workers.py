@@ -1,24 +1,37 @@
-"""A process that makes calls for this one, so that a crash in a call ends only that call.
+"""Processes that make calls for this one, so that a crash in a call ends only that call.
 
-It is a new interpreter. A fork is unsafe beside threads and on macOS, and `multiprocessing` would run
+Each is a new interpreter. A fork is unsafe beside threads and on macOS, and `multiprocessing` would run
 the user's main script again, or fail where there is none.
 """
 
+import concurrent.futures as futures
 import gc
+import itertools
 import os
+import queue
 import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Generator, Iterable, Mapping
 from multiprocessing.connection import Connection, Pipe
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
+
+from pipeline.core import tracebacks
 
 T = TypeVar("T")
+Key = TypeVar("Key")
 
 
 class Crash(Exception):
     """The worker's process ended during a call."""
+
+
+class Failure(NamedTuple):
+    """Stands for the result of a call that raised an exception, or crashed."""
+
+    message: str
 
 
 class Worker:
@@ -47,6 +60,11 @@ class Worker:
             command = [sys.executable, "-c", code, *sys.path]
             self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=ends)
 
+    def kill(self) -> None:
+        """From another thread: have the call that is under way end as a crash."""
+        if process := self._process:
+            process.kill()
+
     def close(self) -> int:
         """End the process, and return its exit status."""
         process, self._process = self._process, None
@@ -55,6 +73,70 @@ class Worker:
         with self._lifeline:
             self._pipe.close()
             return process.wait()
+
+
+class Pool:
+    """Workers that last for many calls, so that each imports the user's libraries only once.
+
+    There are as many as `cores` have room for, if a call may need any of the `resources`, which are
+    as in `Agent.resources`. Calls that need a GPU take turns.
+    """
+
+    def __init__(self, cores: int, resources: Iterable[Mapping[str, int]]) -> None:
+        counts = (1 if one.get("gpu") else cores // one.get("threads", 1) for one in resources)
+        self.count = max(min(counts), 1)
+        self._workers = [Worker() for _ in range(self.count)]
+        self._idle: queue.LifoQueue[Worker] = queue.LifoQueue()
+        for worker in self._workers:
+            self._idle.put(worker)
+
+    def attempt(self, function: Callable[..., T], *arguments: Any) -> T | Failure:
+        """Make the call in the next idle worker. Any thread may do this."""
+        worker = self._idle.get()
+        try:
+            return worker.call(_attempt, function, *arguments)
+        except Crash as crash:
+            return Failure(str(crash))
+        finally:
+            self._idle.put(worker)
+
+    def each(
+        self, function: Callable[..., T], calls: Iterable[tuple[Key, tuple[Any, ...]]]
+    ) -> Generator[tuple[Key, T | Failure], None, None]:
+        """Attempt the function on each key's arguments, and yield the outcomes as they come.
+
+        `calls` is read in this thread, and only as workers fall idle. An exception here, such as
+        Ctrl-C, kills the calls that are under way.
+        """
+        waiting, running = iter(calls), dict[futures.Future[T | Failure], Key]()
+        with futures.ThreadPoolExecutor(self.count) as threads:
+            try:
+                while True:
+                    for key, arguments in itertools.islice(waiting, self.count - len(running)):
+                        running[threads.submit(self.attempt, function, *arguments)] = key
+                    if not running:
+                        return
+                    for done in futures.wait(running, None, futures.FIRST_COMPLETED).done:
+                        yield running.pop(done), done.result()
+            finally:
+                while futures.wait(running, 0.05).not_done:  # a worker may only now be starting
+                    for worker in self._workers:
+                        worker.kill()
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.close()
+
+
+def _attempt(function: Callable[..., T], *arguments: Any) -> T | Failure:
+    """Runs in the worker, since a traceback does not survive the way back."""
+    try:
+        return function(*arguments)
+    except (Exception, SystemExit) as error:
+        known = tracebacks.blame(error) or tracebacks.explain(error)
+        return Failure(str(known or traceback.format_exc()))
+    finally:
+        sys.stdout.flush()
 
 
 def serve(calls: int, lifeline: int) -> None:

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.component import Count, Parameter
 from pipeline.config import checking
 from pipeline.config.checking import ConfigError
 from pipeline.config.experiments import check_conditions
@@ -28,6 +29,7 @@ from pipeline.results.varied import Varied
 
 Listener = Callable[[Event], object] | None
 LABEL = "learner"
+CORES = Parameter("cores", Count | None, None)
 STEPS, STEPS_PER_EPISODE = 10**7, 10**4
 """A run is stopped once it is past both, since its episodes may never end."""
 
@@ -45,6 +47,7 @@ def run(
     record: bool = False,
     progress: bool = True,
     debug: bool = False,
+    cores: int | None = None,
     **keys: Any,
 ) -> Any:
     """Train a learner. Everything is written as in a config; `keys` are the experiment's others.
@@ -55,6 +58,8 @@ def run(
     Each of the `runs` has its own random streams. Ctrl-C returns the runs that have finished.
     With `record`, online runs keep their transitions. With `debug`, the same code runs as plain
     Python, one cell at a time, so that print and pdb work; that is thousands of times slower.
+    An agent's cells are trained in worker processes on `cores` cores, by default all, or with
+    `debug` in this process. If some fail, the others finish, and the error's `runs` has the result.
     The result is a `Runs`, or with `vary` a `Varied` that has one for each condition.
     It keeps to the code and the values of this call, whatever is changed afterwards.
     """
@@ -69,6 +74,7 @@ def run(
     keys |= {"steps": 1} if by_episodes else {}  # until the runs have shown how long they are
     try:
         seed = checking.value(SEED, seed, ("seed",))
+        cores = checking.value(CORES, cores, ("cores",))
         section = _plain(({} if recorded else {"runs": 1}) | section | keys, held)
         checked = list(check_conditions("notebook", seed, section, {}))
     except ConfigError as error:
@@ -79,15 +85,20 @@ def run(
         label = experiment.name.removeprefix("notebook/")
         done[label], conditions[label] = Runs(experiment, LABEL, debug), values
         done[label].held = held
-    train = functools.partial(_train, (on_step, on_episode, on_checkpoint), record, progress)
+    listeners = on_step, on_episode, on_checkpoint
+    train = functools.partial(_train, listeners, record, progress)
     for notes in {tuple(experiment.notes): None for experiment, _ in checked if progress}:
         if notes:
             print("How the logs are read:", *notes, sep="\n  ", file=sys.stderr)
+    agents = [one for one in done.values() if one.grid.own_process]
+    if any(not one.has_weights for one in done.values()) and (record or any(listeners)):
+        raise UserError("an agent has its own loop, so callbacks and `record` do not apply to it")
+    sent = bool(agents) and not debug and _train_in_workers(agents, cores, progress)
     for runs in done.values():
         if by_episodes:
             every = runs.experiment.config["checkpoint_every"]
             _learn_episodes(runs, every if "checkpoint_every" in named else None, train)
-        else:
+        elif not (sent and runs in agents):
             train(runs, True)
         if runs.interrupted:
             break
@@ -95,7 +106,35 @@ def run(
         one.finish(AtCall(one.experiment, began))
     for message in dict.fromkeys(message for one in done.values() for message in one.warnings()):
         warnings.warn(message, stacklevel=3)  # past the decorator
-    return Varied("notebook", conditions, done.__getitem__) if values else runs
+    result = Varied("notebook", conditions, done.__getitem__) if values else runs
+    if any(one.failures for one in agents):
+        from pipeline.notebook.agents import CellsFailed
+
+        raise CellsFailed(result, done)
+    return result
+
+
+def _train_in_workers(conditions: list[Runs], cores: int | None, progress: bool) -> bool:
+    """Returns False, with a warning, if the agent has to be trained in this process instead."""
+    import joblib
+
+    from pipeline.notebook import agents, sending
+
+    try:
+        with _progress_bar(conditions, progress) as bar, contextlib.suppress(KeyboardInterrupt):
+            agents.train(conditions, cores or joblib.cpu_count(), bar.update)
+    except sending.NotSent as reason:
+        message = f"the agent's cells are trained one by one in this process, since {reason}"
+        warnings.warn(message, stacklevel=4)
+        return False
+    return True
+
+
+def _progress_bar(conditions: list[Runs], shown: bool) -> Any:
+    from tqdm.auto import tqdm
+
+    total = sum(one.experiment.runs * len(one.settings) * len(one.steps) for one in conditions)
+    return tqdm(total=total, unit=" checkpoints", disable=not shown)
 
 
 def _train(
@@ -106,19 +145,12 @@ def _train(
     final: bool,
 ) -> None:
     """Only what is `final` is recorded and listened to."""
-    from tqdm.auto import tqdm
-
-    if not runs.has_weights and (record or any(listeners)):
-        raise UserError("an agent has its own loop, so callbacks and `record` do not apply to it")
     if len(runs.settings) > 1 and any(listeners):
         raise UserError(f"callbacks follow one setting, and this learner has {len(runs.settings)}")
 
-    per_run = len(runs.settings) * len(runs.steps)
     with (
-        tqdm(
-            total=runs.experiment.runs * per_run, unit=" checkpoints", disable=not progress
-        ) as bar,
-        interpreted(runs.debug),
+        _progress_bar([runs], progress) as bar,
+        interpreted(not runs.compiles),
         contextlib.suppress(KeyboardInterrupt),
     ):
         observer = Observer(*listeners if final else (None, None, None), None, bar.update)

@@ -30,14 +30,12 @@ class AtCall:
         classes = [one for one in code if isinstance(one, type) and issubclass(one, Component)]
         places: list[Place] = [(owner._registry, owner.name) for owner in classes]
         if hasattr(environment, "inner"):
-            from pipeline.environments.adapter import making
-
             registry = sys.modules["gymnasium"].registry
             for name, spec in registry.items():
                 if not str(spec.entry_point).startswith(("gymnasium.", "ale_py.", "minigrid.")):
                     places.append((registry, name))
             if prototype := getattr(environment, "prototype", None):
-                code.append(list(map(vars, making.layers(prototype._original))))
+                code.append(prototype.layers())
         self._state = SavedState(code, places, since_ns)
         self._families = {
             variant.identity: variant.family(environment)

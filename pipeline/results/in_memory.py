@@ -7,7 +7,7 @@ import tempfile
 import uuid
 import warnings
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -16,6 +16,7 @@ import xxhash
 
 from pipeline.core import tracebacks
 from pipeline.core.libraries import is_users
+from pipeline.core.workers import Failure
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.experience.transitions import joined
@@ -53,7 +54,8 @@ class Runs(Trained):
 
     `settings` has a row for each setting, and `steps` the step of each checkpoint. `interrupted`
     says whether Ctrl-C stopped the training. Whatever is computed later, such as `returns`, uses
-    the code and the values of the call to `pipeline.run`.
+    the code and the values of the call to `pipeline.run`. `failures` has the error of each
+    (setting, run) in which an agent failed; the returns of such a cell are NaN.
     """
 
     _at_call: AtCall
@@ -62,6 +64,7 @@ class Runs(Trained):
         self._experiment, self.label, self.grid = experiment, label, experiment.grids[label]
         self.settings, self.steps = records(self.grid.columns()), experiment.checkpoints
         self.interrupted, self.debug = True, debug
+        self.failures: dict[tuple[int, int], str] = {}
         self.held: Sequence[object] = []
         """Keeps alive the tables and environments that the experiment has names for."""
         # Episodes are many, so they stay compiled unless the user's own code has a part in them.
@@ -85,6 +88,11 @@ class Runs(Trained):
     @property
     def has_weights(self) -> bool:
         return self.grid.stores_weights
+
+    @property
+    def compiles(self) -> bool:
+        """Whether training runs compiled. An agent is plain Python already, so `debug` leaves it so."""
+        return not (self._interprets if self.grid.own_process else self.debug)
 
     @property
     def experiment(self) -> Experiment:
@@ -118,7 +126,7 @@ class Runs(Trained):
             runs = range(first, min(first + together, experiment.runs))
             blocks: dict[int, list[_Block]] = {run: [] for run in runs}
             for number, variant in enumerate(variants):
-                training = experiment.training(variant, variant.values, runs, self._generated)
+                training = experiment.training(variant, variant.values, runs, self.generated)
                 rows = dict.fromkeys(runs, range(0))
                 for learned in experiment.train(
                     variant, dataclasses.replace(training, observer=observer)
@@ -129,6 +137,17 @@ class Runs(Trained):
                     if variant is variants[-1] and rows[run].stop == variant.count:
                         self._finished.append(blocks[run])
                     yield (done := done + count)
+
+    def add_run(self, cells: Mapping[int, Learned | Failure]) -> None:
+        """Take the next run from the processes that trained it, with an outcome for each setting."""
+        run, blocks = len(self), []
+        for setting, outcome in sorted(cells.items()):
+            if isinstance(outcome, Failure):
+                self.failures[setting, run] = outcome.message
+                outcome = Learned(run, np.empty((1, len(self.steps), 0)), np.array([-1]), {})
+            variant, row = self.grid.locate(setting)
+            blocks.append(_Block(variant, range(row, row + 1), outcome, None))
+        self._finished.append(sorted(blocks, key=lambda block: (block.variant, block.rows.start)))
 
     def warnings(self) -> list[str]:
         """What is doubtful in a log, an agent's cells or the estimates so far, as a report says it."""
@@ -155,7 +174,8 @@ class Runs(Trained):
             with at_call.restored(self.grid.variants):
                 self._evaluated = {name: self._evaluate(name) for name in experiment.objectives}
 
-    def _generated(self, run: int) -> np.ndarray:
+    def generated(self, run: int) -> np.ndarray:
+        """A run's stored experience, for training on it."""
         if run not in self._latest:
             source, seed = self.experiment.new_source(), self.experiment.seed
             with interpreted(self._interprets):
@@ -172,7 +192,7 @@ class Runs(Trained):
             return self._latest[run]
         with self._at_call.restored():
             self._at_call.check_log(run)
-            return self._generated(run)
+            return self.generated(run)
 
     def _cell(self, setting: int, run: int) -> tuple[_Block, int]:
         for word, number, count in ("setting", setting, self.grid.count), ("run", run, len(self)):
@@ -269,10 +289,10 @@ class Runs(Trained):
     def _evaluate(self, name: str) -> np.ndarray:
         experiment, rows = self.experiment, self._generated_again
         samples = experiment.scorers[name].samples
-        out = np.zeros((len(self.settings), len(self), len(self.steps), samples))
+        out = np.full((len(self.settings), len(self), len(self.steps), samples), np.nan)
         estimated = experiment.scorers[name].needs_held_out
         diagnostics = {
-            key: np.zeros(out.shape[:3])
+            key: np.full(out.shape[:3], np.nan)
             for key in experiment.scorers[name].diagnostics
             if estimated
         }
@@ -281,17 +301,18 @@ class Runs(Trained):
             for number, variant in enumerate(self.grid.variants):
                 with interpreted(self._interprets):
                     scorer = experiment.objectives_for(variant, run, rows)[name]
-                wanted = np.ones(variant.count, bool)
+                settings = self.grid.positions[number]
+                wanted = ~np.isin(settings, [one for one, own in self.failures if own == run])
                 card = Scorecard(
                     experiment, variant, variant.values, wanted, scorer, experiment.full
                 )
-                own = (block.learned for block in blocks if block.variant == number)
-                for policies in batches(own, np.arange(variant.count)):
+                own = (b.learned for b in blocks if b.variant == number and wanted[b.rows.start])
+                for policies in batches(own, np.flatnonzero(wanted)):
                     with interpreted(self._interprets):
                         card.score(policies)
-                out[self.grid.positions[number], run] = card.rows["returns"]
+                out[settings[wanted], run] = card.rows["returns"]
                 for key, values in diagnostics.items():
-                    values[self.grid.positions[number], run] = card.rows[key]
+                    values[settings[wanted], run] = card.rows[key]
         if "test_run" in diagnostics:
             self._doubts[name] = coverage.of_settings(name, diagnostics, out[..., 0])
         return out

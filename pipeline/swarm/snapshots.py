@@ -86,7 +86,7 @@ def check(make: Callable[[], Any], name: str) -> None:
 
 def survives_pickling(make: Callable[[], Any]) -> bool:
     """Whether its copies can be sent to another process."""
-    import cloudpickle  # type: ignore[import-untyped]
+    import cloudpickle
 
     return _record(make, lambda inner: pickle.loads(cloudpickle.dumps(inner))) == _record(make)
 

@@ -26,7 +26,7 @@ class Workers(Struct):
     def __init__(
         self, simulator: ObjectSimulator, moves: Moves, count: int, endings: Endings
     ) -> None:
-        import cloudpickle  # type: ignore[import-untyped]
+        import cloudpickle
         import gymnasium
         from joblib.externals import loky
 

@@ -8,9 +8,9 @@ import pytest
 import pipeline
 from pipeline.config.reading import read_config
 from pipeline.core.fingerprint import fingerprint
+from pipeline.core.tracebacks import explain
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
-from pipeline.stages.runtime.job import explain
 from tests import studies
 from tests.studies import ACE, cells_computed, execute, small, write_config
 

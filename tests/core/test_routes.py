@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 
 import pipeline
 from pipeline.config.reading import read_config
+from pipeline.core.tracebacks import explain
 from pipeline.errors import UserError
 from pipeline.grid.plan import Plan
 from pipeline.kernels.compiled import interpreted
-from pipeline.stages.runtime.job import explain
 from tests import studies
 from tests.studies import cells_computed, execute, write_config
 

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pipeline
+from pipeline.core.tracebacks import explain
 from pipeline.errors import UserError
-from pipeline.stages.runtime.job import explain
 from tests import studies
 from tests.studies import ACE, TILES, shard_stamps, small
 

@@ -76,12 +76,15 @@ def trained():
     return [line.split() for line in Path("trained.txt").read_text().splitlines()]
 
 
-def test_a_study_has_the_bits_of_a_notebook_and_grows_by_cells():
+def test_a_study_has_the_bits_of_a_notebook_and_grows_by_cells(monkeypatch):
     study = run()
     keys = {
         key: value for key, value in section().items() if key not in ("environment", "learners")
     }
-    alone = studies.train("mountain_car", section()["learners"]["noisy"], seed=1, **keys)
+    with monkeypatch.context() as patch:
+        patch.setattr(Worker, "call", CALL)
+        alone = studies.train("mountain_car", section()["learners"]["noisy"], seed=1, **keys)
+    assert os.getpid() not in [int(pid) for _, _, pid, _ in trained()[4:]]
     np.testing.assert_array_equal(study["noisy"].returns("episodic"), alone.returns())
     assert (study["noisy"].folder(1, 1) / "model").read_text() == "2.0"
     assert any("scored elsewhere" in warning for warning in study.warnings())

@@ -1,13 +1,16 @@
 """Gymnasium environment objects that a notebook passes in the place of an id."""
 
+import contextlib
 import itertools
 import random
 import weakref
 from typing import Any
 
+import cloudpickle
 import gymnasium
 import numpy as np
 from gymnasium import wrappers
+from gymnasium.utils import EzPickle
 
 from pipeline.environments.adapter.copies import Memo, deep_copy
 from pipeline.environments.adapter.making import layers
@@ -43,6 +46,23 @@ class Prototype:
                     owner._np_random = None
         self.id = f"<{name} object {next(_NUMBERS)}>"
         HELD[self.id] = self
+
+    def layers(self) -> list[Any]:
+        """The class and the attributes of each wrapper, and of the environment: all its code."""
+        return [[type(layer), vars(layer)] for layer in layers(self._original)]
+
+    def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """EzPickle only calls the constructor again, so what was set since is added here."""
+        core, attributes = self._original.unwrapped, {}
+        for name, value in vars(core).items() if isinstance(core, EzPickle) else ():
+            with contextlib.suppress(Exception):  # an engine stays as the constructor makes it
+                cloudpickle.dumps(value)
+                attributes[name] = value
+        return vars(self), attributes
+
+    def __setstate__(self, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
+        vars(self).update(state[0])
+        vars(self._original.unwrapped).update(state[1])
 
     def make(self, time_limit: int | None, render_mode: str | None = None, **others: Any) -> Any:
         if others:

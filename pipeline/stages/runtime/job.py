@@ -1,13 +1,11 @@
 """One job of a frozen plan."""
 
 import contextlib
-import errno
 import importlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pipeline.core import tracebacks
-from pipeline.errors import UserError
 from pipeline.grid.frozen import FrozenPlan
 from pipeline.grid.jobs import Job
 from pipeline.kernels.compiled import WATCHERS
@@ -54,25 +52,12 @@ def _perform(plan: FrozenPlan, job: Job, threads: int) -> Iterable[Path]:
     return context.used
 
 
-def explain(error: Exception) -> str | None:
-    """What to tell the user in the place of a traceback. None for a fault of our own."""
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return (
-            f"the disk is full ({error.strerror}). Finished work is kept: make room "
-            "(`offtrace clean`), and run snakemake again"
-        )
-    if isinstance(error, PermissionError):
-        return f"{error.filename}: {error.strerror}"
-    mistake = error if isinstance(error, UserError) else tracebacks.blame(error)
-    return str(mistake) if mistake else None
-
-
 @contextlib.contextmanager
 def reporting_mistakes() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if (message := explain(error)) is None:
+        if (message := tracebacks.explain(error)) is None:
             raise
         say(f"offtrace: {message}")
         raise SystemExit(1) from None

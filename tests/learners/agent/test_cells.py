@@ -32,7 +32,7 @@ class Scripted(Agent):
 def run(learn, environment=CART_POLE, learner=(), **keys):
     SCRIPT["learn"] = learn
     keys = SIZES | {"evaluation": {"episodes": 3, "max_steps": 200}} | keys
-    return train(environment, {"name": "scripted", **dict(learner)}, **keys)
+    return train(environment, {"name": "scripted", **dict(learner)}, debug=True, **keys)
 
 
 def playing(act, extra=0, log=None):

@@ -9,12 +9,12 @@ import pytest
 
 from pipeline.config.experiments import check_experiment
 from pipeline.config.reading import read_config
+from pipeline.core.tracebacks import explain
 from pipeline.errors import UserError
 from pipeline.grid.costs import Costs
 from pipeline.learners.neural import A2c
 from pipeline.policies.neural import NeuralFamily
 from pipeline.spaces import Space
-from pipeline.stages.runtime.job import explain
 from tests import studies
 
 eqx = pytest.importorskip("equinox")
