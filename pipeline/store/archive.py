@@ -13,7 +13,7 @@ from pipeline.core.digests import digest
 from pipeline.store import conditions, files
 from pipeline.store import manifest as manifests
 from pipeline.store.layout import Layout
-from pipeline.store.ledger import LEDGER, ExperimentLedger, IndexLedger, check_folder
+from pipeline.store.ledger import LEDGER, ExperimentLedger, check_folder
 from pipeline.store.shards import SHARD
 
 PREFIX = "before-upgrade-"
@@ -28,8 +28,6 @@ def make(layout: Layout) -> None:
         return
     check_folder(archive)
     names = {path.relative_to(layout.root).as_posix(): path for path in shown}
-    index = IndexLedger(layout)
-    names |= {"overview.html": layout.overview} if index.is_unrecorded(layout.overview) else {}
     with files.temporary(layout.root) as draft:
         for name, path in names.items():
             with files.linked(path, (draft / name).parent) as link:
@@ -37,8 +35,6 @@ def make(layout: Layout) -> None:
         files.write_json(draft / LEDGER, {n: {_checksum(p): ""} for n, p in names.items()})
         layout.superseded.mkdir(exist_ok=True)
         shutil.move(draft, archive)
-    if "overview.html" in names:
-        layout.overview.unlink()
 
 
 def contents(layout: Layout) -> Iterator[tuple[Path, list[Path]]]:

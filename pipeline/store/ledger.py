@@ -130,23 +130,10 @@ class Ledger:
 
 
 class IndexLedger(Ledger):
-    """The ledger of the index over all experiments. An index from 0.1.0 is known by its content."""
+    """The ledger of the index over all experiments."""
 
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout.results, layout.superseded)
-
-    def damaged(self, path: Path) -> bool:
-        return super().damaged(path) or self.is_unrecorded(path)
-
-    def is_unrecorded(self, path: Path) -> bool:
-        """Whether it is an index from before there were ledgers."""
-        if self._entry(path) or not files.is_plain(path):
-            return False
-        signs = (
-            b'<link rel="icon" href="data:,">\n<title>Experiments</title>',
-            b"/report/index.html",
-        )
-        return all(sign in path.read_bytes() for sign in signs)
 
 
 class ExperimentLedger(Ledger):

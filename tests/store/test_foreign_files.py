@@ -100,6 +100,9 @@ def test_a_report_from_before_ledgers_is_replaced():
     studies.run(small(), "aggregate")
     for path in Path("results").rglob(".offtrace*"):
         path.unlink()
+    with pytest.raises(UserError, match="results/index.html is in the way"):
+        studies.run(small(runs=5), "aggregate")
+    Path("results/index.html").unlink()  # unlike the report, it has no checksum in a manifest
     studies.run(small(runs=5), "aggregate")
     assert Path("results/study/report/coverage.png").read_text() == "a figure of 5 runs"
 

@@ -11,6 +11,7 @@ import pytest
 import pipeline
 from pipeline.cli import clean
 from pipeline.environments import mountain_car
+from pipeline.errors import UserError
 from tests import studies
 from tests.studies import execute, small, write_config
 
@@ -27,14 +28,16 @@ def archives():
 def test_results_of_the_first_release_outlive_a_run_and_a_clean(capsys):
     shutil.unpack_archive(Path(__file__).with_name("format_1.tar.xz"), "results", filter="data")
     expected = np.load("results/replay/expected.npz")["returns"]
-    overview = '<link rel="icon" href="data:,">\n<title>Experiments</title>replay/report/index.html'
-    Path("results/index.html").write_text(overview)
+    (index := Path("results/index.html")).write_text(page := "<title>Experiments</title>")
+    with pytest.raises(UserError, match="index.html is in the way: offtrace did not write it"):
+        studies.run(small(), name="replay")
+    assert index.read_text() == page and not archives()
+    index.unlink()
     studies.run(small(), name="replay")
     (archive,) = archives()
     said = cleaned(capsys)
     assert f'pipeline.load("{archive}")' in said and "damaged" not in said
     np.testing.assert_array_equal(pipeline.load(archive)["ace"].returns("episodic"), expected)
-    assert (archive / "overview.html").read_text() == overview
     (archive / "notes.txt").write_text("mine")
     cleaned(capsys, yes=True)
     assert [path.name for path in archive.rglob("*")] == ["notes.txt"]
