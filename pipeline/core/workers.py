@@ -5,6 +5,7 @@ the user's main script again, or fail where there is none.
 """
 
 import concurrent.futures as futures
+import contextlib
 import gc
 import itertools
 import os
@@ -17,6 +18,8 @@ import traceback
 from collections.abc import Callable, Generator, Iterable, Mapping
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, NamedTuple, TypeVar
+
+import cloudpickle
 
 from pipeline.core import tracebacks
 
@@ -31,7 +34,7 @@ class Crash(Exception):
 class Failure(NamedTuple):
     """Stands for the result of a call that raised an exception, or crashed."""
 
-    message: str
+    reason: str
 
 
 class Worker:
@@ -41,11 +44,20 @@ class Worker:
         self._process: subprocess.Popen[bytes] | None = None
 
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
-        """The function, its arguments and its result are pickled. An exception counts as a crash."""
+        """The function, its arguments and its result go through cloudpickle. An exception is a crash."""
+        self.send(function, *arguments)
+        return self.receive()
+
+    def send(self, function: Callable[..., Any], *arguments: Any) -> None:
+        """Begin a call, for a caller that has work of its own before it waits with `receive`."""
+        message = cloudpickle.dumps((function, arguments))
         if not self._process:
             self._start()
+        with contextlib.suppress(OSError):  # the process has ended, which `receive` will say
+            self._pipe.send_bytes(message)
+
+    def receive(self) -> Any:
         try:
-            self._pipe.send((function, arguments))
             return self._pipe.recv()
         except (EOFError, OSError):
             status = self.close()
@@ -61,7 +73,7 @@ class Worker:
             self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=ends)
 
     def kill(self) -> None:
-        """From another thread: have the call that is under way end as a crash."""
+        """Have the call that is under way end as a crash. Any thread may do this."""
         if process := self._process:
             process.kill()
 
@@ -94,7 +106,7 @@ class Pool:
         """Make the call in the next idle worker. Any thread may do this."""
         worker = self._idle.get()
         try:
-            return worker.call(_attempt, function, *arguments)
+            return worker.call(attempt, function, *arguments)
         except Crash as crash:
             return Failure(str(crash))
         finally:
@@ -128,8 +140,8 @@ class Pool:
             worker.close()
 
 
-def _attempt(function: Callable[..., T], *arguments: Any) -> T | Failure:
-    """Runs in the worker, since a traceback does not survive the way back."""
+def attempt(function: Callable[..., T], *arguments: Any) -> T | Failure:
+    """Have a worker call this, to get a `Failure` for an exception. Only there is its traceback."""
     try:
         return function(*arguments)
     except (Exception, SystemExit) as error:
@@ -150,9 +162,13 @@ def serve(calls: int, lifeline: int) -> None:
     while True:
         try:
             function, arguments = pipe.recv()
-        except EOFError:
+        except (EOFError, ConnectionError):
             return gc.freeze()
-        pipe.send(function(*arguments))
+        result = cloudpickle.dumps(function(*arguments))
+        try:
+            pipe.send_bytes(result)
+        except ConnectionError:  # the caller has stopped waiting
+            return None
 
 
 def _end_with_parent(lifeline: int) -> None:

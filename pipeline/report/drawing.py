@@ -15,7 +15,7 @@ import matplotlib
 from pipeline.core import plugins, tracebacks
 from pipeline.core.digests import digest
 from pipeline.core.sources import module_digest
-from pipeline.core.workers import Crash, Worker
+from pipeline.core.workers import Crash, Failure, Worker
 from pipeline.errors import UserError
 from pipeline.report.figures.saving import Picture, save
 from pipeline.results.study import Study
@@ -76,10 +76,6 @@ def plot(draw: Callable[..., object], *given: Any, **options: Any) -> Any:
 
 def _plot(draw: Callable[..., object], given: Any, study: Any, target: Target) -> Any:
     return target.save(draw, study, *given)
-
-
-class Failure(NamedTuple):
-    reason: str
 
 
 def attempt(call: Callable[..., T], *arguments: Any) -> T | Failure:

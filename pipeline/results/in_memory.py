@@ -143,7 +143,7 @@ class Runs(Trained):
         run, blocks = len(self), []
         for setting, outcome in sorted(cells.items()):
             if isinstance(outcome, Failure):
-                self.failures[setting, run] = outcome.message
+                self.failures[setting, run] = outcome.reason
                 outcome = Learned(run, np.empty((1, len(self.steps), 0)), np.array([-1]), {})
             variant, row = self.grid.locate(setting)
             blocks.append(_Block(variant, range(row, row + 1), outcome, None))

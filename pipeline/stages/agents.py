@@ -43,7 +43,7 @@ def _each(context: Context, pool: Pool, title: str, perform: Perform, batches: l
         outcome = pool.attempt(_perform, perform, *place, batch.values, batch.runs, batch.light)
         if isinstance(outcome, Failure):
             cell = f"run {batch.runs[0]} of {batch.variant.recipe.describe(batch.values[0])}"
-            told = "with the same error as above" if outcome in failures else outcome.message
+            told = "with the same error as above" if outcome in failures else outcome.reason
             say(f"offtrace: {name}, {batch.label}: {cell} failed: {told}")
             failures.append(outcome)
         else:

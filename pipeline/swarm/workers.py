@@ -4,16 +4,16 @@ A move depends only on its saved state and its draws, so results do not depend o
 """
 
 import functools
-import os
 import pickle
-import threading
-import time
+import weakref
 from typing import Any
 
 import numpy as np
 
-from pipeline.core import plugins, tracebacks
+from pipeline.core import plugins
+from pipeline.core.workers import Crash, Failure, Worker, attempt
 from pipeline.environments.gymnasium_id import GymnasiumId
+from pipeline.errors import UserError
 from pipeline.kernels.callback import Callback
 from pipeline.kernels.compiled import Struct, kernel
 from pipeline.swarm.saveable import Saveable
@@ -28,38 +28,53 @@ class Workers(Struct):
     ) -> None:
         import cloudpickle
         import gymnasium
-        from joblib.externals import loky
 
         self.simulator, self.moves, self.count = simulator, moves, count
         environment: Any = simulator.environment
         # Unpickled only after the plugins are loaded, since it may name their classes.
         origin = environment.prototype or gymnasium.spec(environment.inner.unwrapped.spec.id)
         recipe = origin, environment.written(), endings
-        self.recipe = cloudpickle.dumps(recipe)
-        self.pool = loky.ProcessPoolExecutor(
-            count - 1, initializer=_start, initargs=(plugins.files(), os.getpid())
-        )
+        self.recipe = tuple(plugins.files()), cloudpickle.dumps(recipe)
+        self.others = [Worker() for _ in range(count - 1)]
+        weakref.finalize(self, _end, self.others)
         self.sharer = Callback(self._share)
 
     def move(self, moves: Moves) -> None:
         self.sharer.call(0)
 
     def close(self) -> None:
-        self.pool.shutdown()
+        _end(self.others)
 
     def _share(self, _: int) -> int:
         moves, saved = self.moves.array, self.simulator.saved
         own, *shares = _even_shares(moves["repeats"], self.count)
-        futures = []
-        for share in shares:
-            origins = {node: saved[node] for node in moves["origin"][share].tolist()}
-            work = self.recipe, self.simulator.seed, moves[share], origins
-            futures.append(self.pool.submit(_work, *work))
-        moves[own] = _moved(self.simulator, moves[own])
-        for share, future in zip(shares, futures, strict=True):
-            moves[share], targets = future.result()
-            saved.update(targets)
+        try:
+            for worker, share in zip(self.others, shares, strict=False):
+                origins = {node: saved[node] for node in moves["origin"][share].tolist()}
+                worker.send(attempt, _work, self.recipe, self.simulator.seed, moves[share], origins)
+            moves[own] = _moved(self.simulator, moves[own])
+            for worker, share in zip(self.others, shares, strict=False):
+                moves[share], targets = _result(worker)
+                saved.update(targets)
+        except BaseException:
+            self.close()  # or the next epoch would receive the results of this one
+            raise
         return 0
+
+
+def _result(worker: Worker) -> tuple[np.ndarray, dict[int, Any]]:
+    try:
+        outcome = worker.receive()
+    except Crash as crash:
+        raise UserError(f"swarm: a worker failed in the environment: {crash}") from None
+    if isinstance(outcome, Failure):
+        raise UserError(outcome.reason)
+    return outcome
+
+
+def _end(workers: list[Worker]) -> None:
+    for worker in workers:
+        worker.close()
 
 
 def _even_shares(repeats: np.ndarray, count: int) -> list[np.ndarray]:
@@ -68,23 +83,13 @@ def _even_shares(repeats: np.ndarray, count: int) -> list[np.ndarray]:
     return [order[first::count] for first in range(max(min(count, len(order)), 1))]
 
 
-def _start(files: list[str], parent: int) -> None:
-    def watch() -> None:
-        """After `kill -9` nobody shuts the pool down, and a worker would wait for ever."""
-        while os.getppid() == parent:
-            time.sleep(1)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-    plugins.load(files)
-
-
 @functools.cache
-def _simulator(recipe: bytes) -> ObjectSimulator:
+def _simulator(files: tuple[str, ...], recipe: bytes) -> ObjectSimulator:
     import gymnasium
 
     from pipeline.environments.adapter import making, prototypes
 
+    plugins.load(files)
     origin, written, endings = pickle.loads(recipe)
     if isinstance(origin, prototypes.Prototype):
         prototypes.HELD[origin.id] = origin
@@ -96,18 +101,15 @@ def _simulator(recipe: bytes) -> ObjectSimulator:
 
 
 def _work(
-    recipe: bytes, seed: int, moves: np.ndarray, origins: dict[int, Any]
+    recipe: tuple[tuple[str, ...], bytes], seed: int, moves: np.ndarray, origins: dict[int, Any]
 ) -> tuple[np.ndarray, dict[int, Any]]:
-    try:
-        simulator = _simulator(recipe)
-        if simulator.seed != seed:
-            simulator.begin(seed)
-        simulator.saved.clear()
-        simulator.saved.update(origins)
-        moves = _moved(simulator, moves)
-    except Exception as error:
-        # The traceback that points at a plugin's line does not survive the way back.
-        raise tracebacks.blame(error) or error from None
+    """In a worker: make these moves, and return them with the states that they lead to."""
+    simulator = _simulator(*recipe)
+    if simulator.seed != seed:
+        simulator.begin(seed)
+    simulator.saved.clear()
+    simulator.saved.update(origins)
+    moves = _moved(simulator, moves)
     return moves, {node: simulator.saved[node] for node in moves["target"].tolist()}
 
 

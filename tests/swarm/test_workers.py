@@ -66,7 +66,7 @@ def test_a_mask_of_the_wrong_shape_is_refused():
 
 def test_an_error_in_a_worker_points_at_the_plugin():
     with pytest.raises(UserError, match=r"worlds.py, line \d+: ValueError: broken stair"):
-        Swarm(stairs(fault="raises"), workers=2).run()
+        Swarm(stairs(fault=f"raises in children of {os.getpid()}"), workers=2).run()
 
 
 def test_atari_branches_replay_with_sticky_actions():

@@ -1,6 +1,6 @@
 """Environments for the swarm's tests. This file is loaded as a plugin."""
 
-import multiprocessing
+import os
 
 import gymnasium
 import numpy as np
@@ -61,7 +61,7 @@ class Stairs(gymnasium.Env):
         assert self.height[0] + action <= self.top, "a masked action"
         self.height[0] += action - (self.np_random.random() < 0.2)
         self.hidden += self.fault == "forgets"
-        if self.fault == "raises" and multiprocessing.parent_process():
+        if self.fault == f"raises in children of {os.getppid()}":
             raise ValueError("broken stair")
         observation, info = self.observe()
         return observation, -1.0 - self.hidden, info["is_success"], False, info
