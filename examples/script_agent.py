@@ -13,7 +13,6 @@ SCRIPT = Path(__file__).with_name("tabular_q.py")
 
 class Script(Agent):
     name = "script"
-    inputs = (SCRIPT,)  # so that an edit of the program trains the cells again
     alpha: Positive = 0.5
 
     def learn(self, env, seed, checkpoints):

@@ -35,7 +35,11 @@ FILE = "the file "
 BUILDS, SECONDS = 12, 0.02
 """How many trial builds to compare at most, and how long to go on after the second."""
 
-_OPENED_IN_C = (".h5", ".hdf5", ".nc", ".parquet", ".feather", ".arrow", ".xml", ".urdf")
+_OPENED_IN_C = (
+    ".h5", ".hdf5", ".nc", ".parquet", ".feather", ".arrow", ".duckdb", ".safetensors", ".onnx",
+    ".xml", ".urdf", ".mjb",
+)  # fmt: skip
+"""A file of these kinds counts if the code or a component so much as holds its name."""
 _MADE = contextvars.ContextVar[list[Any] | None]("made", default=None)
 _READ_IN: "weakref.WeakKeyDictionary[Any, fingerprint.Snapshot]" = weakref.WeakKeyDictionary()
 _COUNTED_FILES: set[str] = set()
@@ -131,25 +135,29 @@ class Construction:
                 built = self.build()
         finally:
             _MADE.reset(token)
-        _COUNTED_FILES.update(paths)
-        found = [(FILE + os.path.basename(p), file_digest(p)) for p in paths if os.path.isfile(p)]
+        found, texts = list[tuple[str, str]](), set[str]()
         for label, value in [*built.shown.items(), *self._constants(), *self._variables()]:
-            found.append((label, _digest(value, Reader(os.getcwd(), True, built.given))))
+            found.append((label, _digest(value, Reader(os.getcwd(), True, built.given), texts)))
         for component in made:
-            found += self._fields(component, built.given)
+            found += self._fields(component, built.given, texts)
+        paths.update(os.path.abspath(text) for text in texts if text.endswith(_OPENED_IN_C))
+        _COUNTED_FILES.update(paths)
+        found += [(FILE + os.path.basename(p), file_digest(p)) for p in paths if os.path.isfile(p)]
         labelled: dict[str, list[str]] = {}
         for label, value in found:
             labelled.setdefault(label, []).append(value)
         return {label: digest(sorted(values)) for label, values in labelled.items()}
 
-    def _fields(self, component: Any, given: list[Any]) -> Iterator[tuple[str, str]]:
+    def _fields(
+        self, component: Any, given: list[Any], texts: set[str]
+    ) -> Iterator[tuple[str, str]]:
         owner = type(component)
         folder = os.path.dirname(getattr(sys.modules.get(owner.__module__), "__file__", None) or "")
         folder = os.getcwd() if f"{folder}/".startswith(os.getcwd() + "/") else folder
         for name, value in definitions.attributes_of(component):
             reader, label = Reader(folder, True, [*given, component]), f"{owner.__name__}.{name}"
             self._attributes[label] = owner, name
-            yield label, _digest(value, reader)
+            yield label, _digest(value, reader, texts)
             if self.in_python and reader.unreadable and self._is_read(name):
                 message = definitions.why_unreadable(f"`self.{name}`", name, reader.unreadable[0])
                 raise tracebacks.mistake_in(owner, message, "setup")
@@ -233,9 +241,13 @@ def refusing_other_files() -> contextlib.AbstractContextManager[None]:
     return opened_files.reported_to(check)
 
 
-def _digest(value: Any, reader: Reader) -> str:
-    """Our own classes count by name here. What they compute has a fingerprint of its own."""
+def _digest(value: Any, reader: Reader, texts: set[str]) -> str:
+    """Adds the value's strings to `texts`.
+
+    Our own classes count by name here. What they compute has a fingerprint of its own.
+    """
     content = reader.digest(value)
+    texts |= reader.texts
     linked = [
         one.__name__ if (home(one) or "").startswith("pipeline.") else fingerprint.fingerprint(one)
         for one in reader.links

@@ -4,20 +4,16 @@ Numba freezes the constants that a function reads. It notices no later edit of o
 memory nor in the files of `cache=True`. By default it also reads past the end of an array.
 """
 
-import importlib.abc
-import importlib.machinery
-import sys
 import weakref
-from types import ModuleType
 from typing import Any
 
 from pipeline.core import fingerprint, tracebacks
+from pipeline.core.after_import import after_import
 from pipeline.core.libraries import is_library
 from pipeline.core.values import home
 
 __incidental__ = True
 
-_DISPATCHING = "numba.core.dispatcher"
 _COMPILED_AS: "weakref.WeakKeyDictionary[Any, str]" = weakref.WeakKeyDictionary()
 """The fingerprint that each helper had when it was last known to be up to date."""
 
@@ -61,23 +57,4 @@ def _extend(dispatching: Any) -> None:
     dispatching.FunctionCache._index_key, dispatching.Dispatcher.__init__ = key, checked
 
 
-class _Loader(importlib.machinery.SourceFileLoader):
-    def exec_module(self, module: ModuleType) -> None:
-        super().exec_module(module)
-        _extend(module)
-
-
-class _Finder(importlib.abc.MetaPathFinder):
-    """Waits for Numba's import, which would take an idle run a third of a second."""
-
-    def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
-        spec = name == _DISPATCHING and importlib.machinery.PathFinder.find_spec(name, path)
-        if spec and spec.origin:
-            spec.loader = _Loader(name, spec.origin)
-        return spec or None
-
-
-if _DISPATCHING in sys.modules:
-    _extend(sys.modules[_DISPATCHING])
-else:
-    sys.meta_path.insert(0, _Finder())
+after_import("numba.core.dispatcher", _extend)  # importing it takes a third of a second

@@ -94,6 +94,8 @@ class Reader:
         """The random generators and the functions compiled by Numba that were met."""
         self.unreadable: list[type] = []
         """The types of the values whose content could not be read."""
+        self.texts: set[str] = set()
+        """The strings and paths that were met."""
         self._states, self._depth = states, 0
         self._seen: dict[int, tuple[Any, str]] = {id(one): (one, "given") for one in given}
 
@@ -102,7 +104,7 @@ class Reader:
 
     def _read(self, value: Any) -> Any:
         if issubclass(type(value), str | PurePath):
-            text = os.fspath(value)
+            self.texts.add(text := os.fspath(value))
             inside = self.folder and f"{text}{os.sep}".startswith(self.folder + os.sep)
             return ["path", text.removeprefix(self.folder or "")] if inside else repr(text)
         if type(value) in _SCALARS:

@@ -96,6 +96,8 @@ class Experiment:
         """If set, new environments are copies of this one, and their `setup` does not run again."""
         self.cells_folder: Path | None = None
         """Holds the folders in which agents keep their own files."""
+        self.on_read: Callable[[str, dict[str, bool]], None] | None = None
+        """Records the files that a cell of an agent has read, under its variant's identity."""
 
     @property
     def settings(self) -> int:
@@ -150,6 +152,7 @@ class Experiment:
             self.checkpoints, self.config["episodes"], None if self.source.online else experience,
             self.new_source, swept=variant.count, scorer=scorer,
             folder=functools.partial(self.folder, variant),
+            on_read=self.on_read and functools.partial(self.on_read, variant.identity),
         )  # fmt: skip
 
     def folder(self, variant: Variant, values: np.ndarray, run: int) -> Path:
@@ -213,6 +216,11 @@ class Experiment:
     @property
     def variants(self) -> list[Variant]:
         return [variant for grid in self.grids.values() for variant in grid.variants]
+
+    @property
+    def agents(self) -> list[str]:
+        """The identities of the variants that are agents."""
+        return [variant.identity for variant in self.variants if variant.learner.own_process]
 
     @functools.cached_property
     def _generating(self) -> list[Any]:
@@ -306,7 +314,10 @@ class Experiment:
 
     @functools.cached_property
     def inputs(self) -> dict[str, Any]:
-        """For each run, the digests that take reading the user's files. Jobs get them frozen."""
+        """For each run, the digests that take reading the user's files. Jobs get them frozen.
+
+        A plan adds those that agents have read and that were `edited` since.
+        """
         runs = range(self.runs)
         return {
             "experience": [self.experience_key(run) for run in runs],
@@ -320,6 +331,8 @@ class Experiment:
         every = min(self.config["checkpoint_every"], self.steps)
         seed = self.seed if variant.learner.draws(variant.recipe) else None
         made = [variant.identity, self.built.get(self.construction_key(variant))]
+        if edited := self.inputs.get("edited", {}).get(variant.identity):
+            made.append(edited)
         return digest(self.inputs["experience"][run], made, every, seed)
 
     def returns_key(self, variant: Variant, run: int, objective: str, fidelity: Fidelity) -> str:

@@ -19,5 +19,6 @@ def at_look(experiment: Experiment, runs: int, last: bool = False) -> Experiment
     scored = {name: keys[:runs] for name, keys in experiment.inputs["objectives"].items()}
     shorter = copy.copy(experiment)
     shorter.runs, shorter.config = runs, experiment.config | {"runs": runs, "stopped_by": code}
-    shorter.inputs = {"experience": experiment.inputs["experience"][:runs], "objectives": scored}
+    made = experiment.inputs["experience"][:runs]
+    shorter.inputs = experiment.inputs | {"experience": made, "objectives": scored}
     return shorter

@@ -14,7 +14,7 @@ from pipeline.grid.schedule import Schedule
 from pipeline.grid.survey import Survey
 from pipeline.grid.varied import VariedWork
 from pipeline.grid.work import Work, work_for
-from pipeline.store import conditions, files, lock
+from pipeline.store import agent_inputs, conditions, files, lock
 from pipeline.store.claims import Claims
 from pipeline.store.layout import Layout, distinct
 from pipeline.store.ledger import DAMAGED, Collision, ExperimentLedger, IndexLedger, check_folder
@@ -71,6 +71,8 @@ class Plan:
         shards = ShardIndex(
             [folder for layout in self.layouts for folder in layout.shard_folders()], sound
         )
+        for experiment in self.config.experiments.values():
+            experiment.inputs["edited"] = agent_inputs.edited(self.layouts, experiment.agents)
         self.works = [
             work_for(Survey(experiment, self.results, shards), memo, forced)
             for experiment in self.config.experiments.values()
@@ -150,6 +152,8 @@ class Plan:
         upgrade.set_aside(self.results, self.works)
         for work in self.works:
             self.claims(work.layout).add(work.survey.keys())
+            for identity in work.experiment.agents:
+                agent_inputs.share(self.layouts, work.layout, identity)
         self.freeze(folder, latency_seconds)
 
     def freeze(self, folder: Path, latency_seconds: float = 0) -> None:

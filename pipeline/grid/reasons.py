@@ -50,11 +50,17 @@ def build_changes(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
 
 
 def _file_changes(before: dict[str, Any], after: dict[str, Any]) -> Iterator[str]:
+    old, new = (
+        {pair for own in one.get("edited", {}).values() for pair in own.items()}
+        for one in (before, after)
+    )
+    if names := sorted({name for name, _ in old ^ new}):
+        yield f"what an agent reads has changed ({_some(names)})"
     kinds = {"the log": (before["experience"], after["experience"])}
     for name in before["objectives"].keys() & after["objectives"].keys():
         kinds[f"what {name} reads"] = before["objectives"][name], after["objectives"][name]
-    for words, (old, new) in sorted(kinds.items()):
-        if runs := _differing(dict(enumerate(old)), dict(enumerate(new))):
+    for words, (then, now) in sorted(kinds.items()):
+        if runs := _differing(dict(enumerate(then)), dict(enumerate(now))):
             yield f"{words} has changed for run {_some(list(map(str, runs)))}"
 
 

@@ -12,6 +12,7 @@ from pipeline.core.fingerprint import fingerprint
 from pipeline.core.sources import module_digest
 from pipeline.experiments.base import Experiment
 from pipeline.experiments.settings import Variant
+from pipeline.store import agent_inputs
 from pipeline.store.layout import Layout
 from pipeline.store.shards import Found, ShardIndex
 
@@ -45,6 +46,7 @@ class Survey:
         self.experiment = experiment
         self.layout = layout = Layout(results / experiment.name, results)
         experiment.cells_folder = layout.cells.absolute()
+        experiment.on_read = functools.partial(agent_inputs.record, layout)
         kinds = (layout.policies, layout.evaluations)
         own = [kind(label) for label in experiment.grids for kind in kinds]
         self.folders = [layout.experience, layout.notes, *own]

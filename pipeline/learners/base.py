@@ -87,6 +87,8 @@ class Training:
     """Makes a run's `Scorer`."""
     folder: Callable[[np.ndarray, int], Path] | None = None
     """Names the folder of a cell, from its row of `values` and its run."""
+    on_read: Callable[[dict[str, bool]], None] | None = None
+    """Where results are stored, an agent tells this which files a cell has read: see `read_by_agent`."""
 
 
 def most_steps(steps: int, episodes: int | None, environment: Environment) -> int:

@@ -27,7 +27,7 @@ class Layout:
         self.experience = self.root / "experience"
         self.notes = self.root / "notes"
         self.tables, self.cells = self.root / "tables", self.root / "cells"
-        self.report = self.root / "report"
+        self.inputs, self.report = self.root / "inputs", self.root / "report"
         self.superseded = self.root / "superseded"
         self.manifest = self.root / "manifest.json"
         self.conditions = self.root / "conditions.json"

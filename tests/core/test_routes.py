@@ -296,6 +296,28 @@ def test_a_file_that_only_the_work_opens_is_refused_at_its_line():
         returns(study("text file", "evaluate", 1.0))
 
 
+@pytest.mark.parametrize(
+    ("top", "read"),
+    [
+        ("import h5py", "h5py.File('n.h' + str(5), 'r')['n'][0]"),
+        ("from pyarrow import csv", "float(csv.read_csv('n.txt').column_names[0])"),
+        ("import sqlite3", "len([sqlite3.connect('file:n.db?mode=ro', uri=True)])"),
+    ],
+)
+def test_so_is_one_that_a_library_opens_in_c(top, read):
+    pytest.importorskip(top.split()[1])
+    with pytest.raises(UserError, match=r"mine.py, line \d+: n.\w+ is first opened here"):
+        returns(study((top, read), "evaluate", 1.0))
+
+
+@pytest.mark.parametrize("held", ["h5py.File('n.h' + str(5)).close()", "['n.h' + str(5)]"])
+@pytest.mark.parametrize("place", ["constructor", "objective"])
+def test_a_file_with_a_computed_name_counts_whole_if_it_is_opened_or_held(held, place):
+    if place == "objective":
+        held = f"setattr(self, 'held', {held}) or 0"
+    check_route(("import h5py", held), place, 1.0, 2.0)
+
+
 def test_a_job_refuses_a_file_that_was_edited_after_planning():
     from pipeline.grid.frozen import FrozenPlan
 

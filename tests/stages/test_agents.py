@@ -141,19 +141,69 @@ def test_random_searches_and_conditions_take_agents():
     assert all((one["noisy"].folder(2, 1) / "model").exists() for one in varied.values())
 
 
-def test_a_listed_input_counts_and_another_file_is_refused(capfd):
-    Path("data.txt").write_text("1")
-    os.utime("data.txt", (0, 0))
-    reading = PLUGIN.replace("        env.reset()", "        open('data.txt').close(), env.reset()")
-    Path("mine.py").write_text(reading)
-    with pytest.raises(UserError, match="cells failed"):
+READS = {
+    "itself": "open('dat' + 'a.txt').read()",
+    "thread": "futures.ThreadPoolExecutor().submit(np.loadtxt, 'data.txt').result()",
+    "h5py": "__import__('h5py').File('data.h' + str(5))['n'][()]",
+    "command line": "subprocess.check_output(['cat', 'data.txt'])",
+    "shell script": "subprocess.check_output(['sh', 'show.sh'], cwd='tools')",
+    "program": "subprocess.check_output([sys.executable, 'tools/show.py'])",
+    "import": "subprocess.check_output([sys.executable, '-c', 'import data'])",
+}
+
+
+def reading(expression, number):
+    """An agent whose score is what the expression reads, and that number in all its files."""
+    scored = PLUGIN.replace("self.level * step + np.random.normal()", "read")
+    code = scored.replace("env.reset()", f"read = float({expression}); env.reset()")
+    Path("mine.py").write_text(f"import subprocess, sys\nfrom concurrent import futures{code}")
+    Path("tools").mkdir(exist_ok=True)
+    Path("tools/show.sh").write_text("cat ../data.txt")
+    Path("tools/show.py").write_text("print(open('dat' + 'a.txt').read())")
+    Path("data.txt").write_text(str(number))
+    Path("data.py").write_text(f"print({number})" + " " * number)  # bytecode goes by time and size
+    if "h5py" in expression:
+        with pytest.importorskip("h5py").File("data.h5", "w") as file:
+            file["n"] = number
+    time.sleep(0.03)
+
+
+@pytest.mark.parametrize("route", READS)
+def test_an_edit_of_a_file_that_a_cell_has_read_trains_it_again(route):
+    for number, cells in ((1, 1), (2, 1), (1, 0)):
+        reading(READS[route], number)
+        scores = run([1], runs=1)["noisy"].returns("episodic")
+        assert (scores == number).all() and len(trained()) == cells
+
+
+def test_what_was_read_is_known_after_a_relabelling_and_the_plan_names_it():
+    reading(READS["itself"], 1)
+    run([1], runs=1)
+    studies.run(section([1], runs=1), name="other", plugins=["mine.py"])
+    shutil.rmtree("results/study")
+    assert len(trained()) == 1
+    reading(READS["itself"], 2)
+    assert "what an agent reads has changed (data.txt)" in Plan("grid.yaml").works[0].why_again()
+
+
+def test_a_file_that_a_program_writes_is_no_input_but_a_script_that_is_edited_meanwhile_is():
+    Path("out.txt").write_text("0")
+    reading("os.system('echo $$ > out.txt') or np.loadtxt('out.txt')", 1)
+    run([1])
+    run([1])
+    assert not trained()
+    edit = "test -e edited || (echo 'print(2)' > data.py; touch edited)"
+    reading(f"[{READS['import']}, os.system({edit!r})][0]", 1)
+    assert [run([1], runs=1)["noisy"].returns("episodic").max() for _ in range(3)] == [1, 2, 2]
+    assert not trained()
+
+
+def test_a_listed_input_counts():
+    Path("mine.py").write_text(PLUGIN.replace("inputs = ()", "inputs = ('data.txt',)"))
+    for text in "12":
+        Path("data.txt").write_text(text)
         run([1])
-    assert "an edit of data.txt would go unseen" in capfd.readouterr().err
-    Path("mine.py").write_text(reading.replace("inputs = ()", "inputs = ('data.txt',)"))
-    run([1])
-    Path("data.txt").write_text("2")
-    run([1])
-    assert len(trained()) == 2
+        assert len(trained()) == 2
 
 
 @pytest.mark.parametrize("command", ['os.system("sh train.sh")', "os.system(' '.join(COMMAND))"])

@@ -45,7 +45,7 @@ class Agent(Learner):
     resources: ClassVar[Mapping[str, int]] = {}
     """What one cell asks Snakemake for: `threads`, `mem_mb`, `gpu`, and `runtime` in minutes."""
     inputs: ClassVar[tuple[str, ...]] = ()
-    """Scripts, data files or folders that `learn` uses. An edit of one trains every cell again."""
+    """Files or folders that a compiled program opens unseen. An edit of one trains every cell again."""
 
     _cell = cast(Any, None)
 

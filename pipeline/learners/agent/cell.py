@@ -1,7 +1,6 @@
 """Runs one cell of an agent: seeds it, scores what it yields, and holds it to its checkpoints."""
 
 import contextlib
-import functools
 import importlib
 import inspect
 import itertools
@@ -9,10 +8,8 @@ import os
 import random
 import reprlib
 import sys
-import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from types import FrameType
 from typing import Any, Self
 
 import numpy as np
@@ -43,7 +40,7 @@ class Cell:
         self.taken: list[int] = []
         """The steps that the agent had taken at each checkpoint."""
         self.own_scores: set[str] = set()
-        self._began, self._folder = time.time(), Path()
+        self._folder = Path()
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self
@@ -71,19 +68,19 @@ class Cell:
         return self._folder
 
     def learn(self) -> Learned:
-        seed, diverged_at = self._seed("agent"), -1
+        seed, diverged_at, on_read = self._seed("agent"), -1, self.training.on_read
         if "torch" in self.owner.libraries():  # to be seeded, even if only `learn` imports it
             importlib.import_module("torch")
         with (
             contextlib.closing(self.environments),
             _seeded(seed),
             _limited(self.owner.resources.get("threads", 1)),
+            opened_files.read_by_agent(on_read) if on_read else contextlib.nullcontext(),
         ):
             agent = self.owner.of(self.training.recipe, self.values)
             agent._cell = self
             try:
-                with opened_files.reported_to(self._check_file):
-                    self._follow(agent.learn(self.environments.make(True), seed, list(self.steps)))
+                self._follow(agent.learn(self.environments.make(True), seed, list(self.steps)))
             except Diverged:
                 diverged_at = self.steps[self.environments.checkpoint]
             except Exception as error:
@@ -184,19 +181,6 @@ class Cell:
             f"`learn` yielded {reprlib.repr(value)} for {name!r}; it should be a number, or a list "
             "of one or more episodes' returns"
         )
-
-    def _check_file(self, path: str, frame: FrameType) -> None:
-        """Refuse an older file of the study's that the agent reads, but does not list."""
-        old = path.startswith(os.getcwd() + os.sep) and os.path.getmtime(path) < self._began - 2
-        if old and opened_files.is_users(frame) and path not in self._listed:
-            raise UserError(
-                f"an edit of {os.path.relpath(path)} would go unseen. List it in the agent's "
-                "`inputs`, or read it in `setup`"
-            )
-
-    @functools.cached_property
-    def _listed(self) -> set[str]:
-        return set(map(os.path.abspath, self.owner.input_files()))
 
     def _result(self, diverged_at: int) -> Learned:
         counter, curves, series = self.environments, {}, {}
