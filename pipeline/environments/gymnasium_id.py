@@ -1,6 +1,7 @@
 """Any Gymnasium environment, inside the same compiled loops."""
 
 import contextlib
+import functools
 import importlib.metadata
 import sys
 import warnings
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.core import libraries
-from pipeline.environments import atari
+from pipeline.environments import atari, own_statistics
 from pipeline.environments.base import Environment, State
 from pipeline.environments.finite import FiniteMdp
 from pipeline.environments.gym_spaces import without_text
@@ -97,6 +98,9 @@ class GymnasiumId(Environment):
                     "can be learned from. Encode it in a plugin's wrapper, or leave it out with "
                     f"wrappers: [{{name: FilterObservation, filter_keys: {rest}}}]"
                 )
+        if not probes.is_library(self.inner.unwrapped):
+            trial = functools.partial(probes.after_history, self.make)
+            own_statistics.refuse(self.inner.unwrapped, trial)
         _CHECKED.add(known)
 
     def _probe(self, inner: Any) -> tuple[bool, bool]:

@@ -2,6 +2,7 @@
 
 import functools
 import tempfile
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from pipeline.report.drawing import Failure, attempt
 from pipeline.report.figures import contrasts
 from pipeline.report.figures.saving import save
 from pipeline.report.templates import render
+from pipeline.results.wording import listed
 from pipeline.stats import pooled
 from pipeline.store import conditions, files
 from pipeline.store import manifest as manifests
@@ -46,6 +48,7 @@ def write_overview(own: Layout, manifest: manifests.Manifest) -> None:
         reports=reports,
         unreported=[name for name in found if name not in reports],
         pools=[_shown(pool, n, attached) for n, pool in enumerate(pools[:MOST_POOLS], 1)],
+        left_out=_left_out(reports, pools, suites),
         files=attached,
         more=len(pools[MOST_POOLS:]),
     )
@@ -65,6 +68,38 @@ def _findings(layout: Layout, manifest: manifests.Manifest | None) -> dict[str, 
     # The index loads this image, to tell whether the reports lie beside it or it was mailed alone.
     image = next((name for name in manifest["report"]["files"] if name.endswith(".png")), None)
     return {"meanings": {}, **findings, "image": image}
+
+
+def _left_out(
+    reports: dict[str, dict[str, Any]], pools: list[pooled.Pool], suites: list[set[str]]
+) -> list[str]:
+    """Names the experiments that a pool lacks, or that could not be pooled at all, and says why."""
+    single = {name: report for name, report in reports.items() if "suite" not in report}
+    scored = Counter(objective for report in single.values() for objective in report["conclusions"])
+    sentences = []
+    for objective in (objective for objective, count in scored.items() if count > 1):
+        own, reasons = [pool for pool in pools if pool.objective == objective], defaultdict(list)
+        labels = {label for pool in own for label in pool.scores}
+        for name, report in single.items():
+            if own or not any(name in suite for suite in suites):
+                reasons[_why_left_out(report, objective, labels)].append(name)
+        if said := [
+            f"{listed(names, most=len(names))} ({why})" for why, names in reasons.items() if why
+        ]:
+            sentences.append(f"Not pooled under {objective}: {'; '.join(said)}.")
+    return sentences
+
+
+def _why_left_out(report: dict[str, Any], objective: str, pooled_labels: set[str]) -> str:
+    if objective not in report["conclusions"]:
+        return "other objectives"
+    if "gains" not in report:
+        return "conditions, which are not independent of one another"
+    if not (gains := report["gains"][objective]):
+        return "no untrained score to measure a gain from; a suite needs none"
+    if withheld := sorted(pooled_labels & (report["scores"][objective].keys() - gains.keys())):
+        return f"the score of {listed(withheld)} is withheld"
+    return "" if pooled_labels & gains.keys() else "no learner's label is in another experiment"
 
 
 def _shown(pool: pooled.Pool, number: int, attached: Attachments) -> dict[str, Any]:

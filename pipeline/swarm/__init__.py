@@ -102,7 +102,7 @@ class Swarm:
         # A copy, so that reading does not change how the search goes on.
         rng = copy.deepcopy(self.planner.search.rng)
         none = np.zeros(0, row_dtype(self.environment))
-        return joined([none, *self.planner.read(chosen, rng)])
+        return joined(list(self.planner.read(chosen, rng)) or [none])
 
     def plot(self) -> "Figure":
         """All the swarm's pictures on one figure."""

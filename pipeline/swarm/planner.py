@@ -14,7 +14,7 @@ from pipeline.environments.stepping import Stepper
 from pipeline.errors import UserError
 from pipeline.experience.base import Source
 from pipeline.experience.distances.base import Distance
-from pipeline.experience.transitions import Transitions, row_dtype
+from pipeline.experience.transitions import UNSCALED_REWARD, Transitions, row_dtype, with_fields
 from pipeline.swarm import search as searches
 from pipeline.swarm.proposals import Repeats
 from pipeline.swarm.saveable import Saveable, check_saveable, is_shareable
@@ -185,12 +185,15 @@ class Planner:
         ends = np.zeros(tree.capacity, np.int64)
         ends[nodes] = tree.steps(nodes).cumsum()
         rows = np.zeros(ends.max(), row_dtype(environment))
-        if not resimulate(self.simulator, tree, nodes, ends, Transitions(rows)):
+        paid = np.zeros(len(rows))
+        if not resimulate(self.simulator, tree, nodes, ends, Transitions(rows), paid):
             raise UserError(
                 f"swarm: {getattr(environment, 'id', environment.name)} paid other rewards when "
                 "the same actions were played again; its saved state must hold all that steps "
                 "depend on"
             )
+        if environment.running_statistics:
+            rows = with_fields(rows, {UNSCALED_REWARD: paid})
         return rows, ends
 
 

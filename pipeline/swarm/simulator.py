@@ -177,11 +177,13 @@ def _begin(simulator: Simulator) -> bool:
 
 @kernel
 def resimulate(
-    simulator: Simulator, tree: Tree, nodes: np.ndarray, ends: np.ndarray, rows: Transitions
-) -> bool:
+    simulator: Simulator, tree: Tree, nodes: np.ndarray, ends: np.ndarray, rows: Transitions,
+    paid: np.ndarray,
+) -> bool:  # fmt: skip
     """Play the nodes again, parents first, into the rows that come before `ends[node]`.
 
-    Returns whether each came to the reward that the search had found.
+    `paid` gets each row's reward from beneath any running scale. Returns whether each node came
+    to the reward that the search had found.
     """
     stepper, last = simulator.stepper, -1
     for index in range(len(nodes)):
@@ -198,7 +200,8 @@ def resimulate(
                 seen = rows.next_observation[before, d] if depth else simulator.first_observation[d]
                 stepper.observation[d] = seen
             rows.put(t, stepper, action, np.nan, simulator.step(action, depth))
-            total, before = total + stepper.environment.unscaled_reward(rows.reward[t]), t
+            paid[t] = stepper.environment.unscaled_reward(rows.reward[t])
+            total, before = total + paid[t], t
         if total != tree.total[node]:
             return False
     return True

@@ -11,7 +11,9 @@ from gymnasium import spaces, wrappers
 
 from pipeline import playing
 from pipeline.errors import UserError
+from pipeline.plugin import Environment
 from pipeline.results.given_environment import environment_of
+from pipeline.spaces import Space
 from tests import studies
 
 BEST = 34
@@ -272,6 +274,102 @@ class Windowed(gymnasium.ObservationWrapper):
 def test_statistics_that_cannot_be_kept_are_refused(wrap, keys, message):
     with pytest.raises(UserError, match=message):
         studies.train(wrap(corridor()), Q, features=TILES, steps=10, **keys)
+
+
+class Hiding(gymnasium.Env):
+    """Holds another environment, whose wrappers cannot be seen from outside."""
+
+    def __init__(self, make):
+        self.held = make()
+        self.observation_space = self.held.observation_space
+        self.action_space = self.held.action_space
+
+    def reset(self, **given):
+        return self.held.reset(**given)
+
+    def step(self, action):
+        return self.held.step(action)
+
+
+class Drifting(gymnasium.Wrapper):
+    """A sensor's bias and each action's pay take random walks, which go on from episode to episode."""
+
+    def __init__(self, env):
+        super().__init__(env)
+        self.drift = np.zeros(3, np.float32)
+
+    def step(self, action):
+        observation, reward, *rest = self.env.step(action)
+        self.drift += self.np_random.normal(0, 0.01, 3)
+        return observation + self.drift[2], reward + self.drift[action], *rest
+
+
+class Priced(gymnasium.RewardWrapper):
+    """Each episode has its own price, from a generator that `reset` does not seed."""
+
+    def __init__(self, env):
+        super().__init__(env)
+        self.rng = np.random.default_rng(0)
+
+    def reset(self, **given):
+        self.price = self.rng.uniform(1, 2)
+        return self.env.reset(**given)
+
+    def reward(self, reward):
+        return self.price * reward
+
+
+def cart_pole():
+    return gymnasium.make("CartPole-v1")
+
+
+def hidden(wrap, make):
+    return environment_of(registered(lambda: Hiding(lambda: wrap(make()))))
+
+
+@pytest.mark.parametrize(
+    ("wrap", "make", "what"),
+    [
+        (Welford, corridor, "observations"),
+        (Clipping, corridor, "observations"),
+        (wrappers.NormalizeObservation, cart_pole, "observations"),
+        (wrappers.NormalizeReward, bandit, "rewards"),
+        (wrappers.NormalizeReward, cart_pole, "rewards"),
+    ],
+)
+def test_statistics_within_an_environments_own_class_are_refused(wrap, make, what, monkeypatch):
+    with pytest.raises(UserError, match=f"Hiding scales its {what} by what earlier episodes held"):
+        hidden(wrap, make).check()
+    monkeypatch.setattr(Hiding, "update_running_mean", False, raising=False)
+    hidden(wrap, make).check()
+
+
+@pytest.mark.parametrize("wrap", [Smoothed, Fading, Noisy, held_still, Drifting, Priced])
+@pytest.mark.parametrize("make", [corridor, cart_pole])
+def test_other_memory_within_an_environment_is_left_alone(wrap, make):
+    hidden(wrap, make).check()
+
+
+@pytest.mark.usefixtures("forget_plugins")
+def test_statistics_in_the_arrays_of_a_compiled_environment_are_refused():
+    class Walk(Environment):
+        name, actions, space = "walk", 2, Space((-9,), (9,))
+
+        def setup(self):
+            self.sums = np.ones(2)
+
+        def start(self, rng):
+            return (0.0,)
+
+        def step(self, state, action, noise):
+            self.sums[0], self.sums[1] = self.sums[0] + state[0] ** 2, self.sums[1] + 1
+            return (state[0] + 2 * action - 1,), 0.0, abs(state[0]) > 5
+
+        def observe(self, state):
+            return (state[0] / (self.sums[0] / self.sums[1]) ** 0.5,)
+
+    with pytest.raises(UserError, match="Walk scales its observations"):
+        studies.train("walk", Q, features=TILES, steps=10)
 
 
 @pytest.mark.slow

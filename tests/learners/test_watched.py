@@ -130,6 +130,22 @@ def test_an_index_out_of_range_in_a_numba_helper_is_an_error_at_its_line():
         rule(at=2)
 
 
+@pytest.mark.parametrize(
+    "helper",
+    [
+        "lookup = numba.vectorize(lambda at: TABLE[at])",
+        "N = 1.0\nlookup = numba.vectorize(['f8(i8)'])(lambda at: N)",
+        "lookup = numba.cfunc('f8(i8)')(lambda at: TABLE[at])",
+        "def lookup(at): pass\nnumba.extending.overload(lookup)(lambda at: lambda at: TABLE[at])",
+    ],
+)
+def test_a_helper_that_can_be_neither_checked_nor_followed_is_refused(helper):
+    Path("mine.py").write_text(PLUGIN.replace("outer(self.at)", "lookup(self.at)") + helper)
+    pipeline.load_plugins("mine.py")
+    with pytest.raises(UserError, match=f"line {line_of('update')}: .*marked with @compiled"):
+        rule()
+
+
 @pytest.mark.parametrize("name", ["numpy", "python", "alias"])
 def test_a_draw_from_a_global_generator_is_refused_at_its_line(name):
     with pytest.raises(UserError, match=rf"line {line_of(name)}: .*global.*block\.random\(\)"):

@@ -12,7 +12,7 @@ import pytest
 from pipeline import plots
 from pipeline.config.reading import read_config
 from pipeline.experiments.design import Design
-from pipeline.report import attachments, gallery, tables
+from pipeline.report import attachments, gallery, overview, tables
 from pipeline.report.attachments import Attachments
 from pipeline.report.conclusion import conclusion
 from pipeline.report.drawing import Figures
@@ -21,6 +21,7 @@ from pipeline.report.figures.style import amount
 from pipeline.report.reproduce import recipe
 from pipeline.results.warnings import edges
 from pipeline.results.warnings import logs as log_warnings
+from pipeline.stats import pooled
 from tests import studies
 from tests.report.cases import CLIFF, HOSTILE, PUDDLES, Page, drawn
 from tests.stats.tables import Resampled, table_of
@@ -168,6 +169,31 @@ def test_the_index_lists_current_reports_only():
     Path("results/b/report/summary.csv").unlink()
     studies.run(CLIFF, "aggregate", "b")
     assert index().texts["a"][0] == "b" and "No current report: a #1." in index().text
+
+
+def test_the_index_says_which_experiments_a_pool_lacks():
+    def report(gains, objective="episodic"):
+        scores = {objective: {"q": [1.0], "sarsa": [1.0]}}
+        return {"conclusions": scores, "scores": scores, "gains": {objective: gains}}
+
+    both = {"q": [1.0], "sarsa": [1.0]}
+    reports = {
+        "a": report(both), "b": report(both), "late": report({}), "log": report({"q": [1.0]}),
+        "own": report({}, "exact"), "varied": {"conclusions": {"episodic": []}},
+    }  # fmt: skip
+    pools = pooled.pools({name: one.get("gains", {}) for name, one in reports.items()})
+    (note,) = overview._left_out(reports, pools, [])
+    for part in (
+        "late (no untrained",
+        "log (the score of sarsa",
+        "own (other",
+        "varied (conditions",
+    ):
+        assert part in note
+    assert note.startswith("Not pooled under episodic: late (")
+    pair = {"x": report({}, "training_return"), "y": report({}, "training_return")}
+    assert "training_return: x and y (no untrained" in overview._left_out(pair, [], [])[0]
+    assert not overview._left_out(pair, [], [{"x", "y"}])
 
 
 def test_a_race_is_reported_from_what_ran():

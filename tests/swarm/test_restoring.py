@@ -7,6 +7,7 @@ from gymnasium import wrappers
 
 from pipeline.errors import UserError
 from pipeline.experience import continuity
+from pipeline.history import History
 from pipeline.swarm import Swarm
 
 pytestmark = pytest.mark.usefixtures("worlds")
@@ -46,6 +47,8 @@ def test_a_running_scale_of_rewards_changes_neither_the_search_nor_its_score():
     assert plain.run().summary["best_reward"] == scaled.run().summary["best_reward"] != 0
     np.testing.assert_array_equal(plain.experience()["action"], scaled.experience()["action"])
     assert plain.experience()["reward"].sum() != scaled.experience()["reward"].sum()
+    histories = [History.of(one.experience()).series()["episode_reward"] for one in (plain, scaled)]
+    assert histories[0].tolist() == histories[1].tolist() != []
 
 
 @pytest.mark.slow

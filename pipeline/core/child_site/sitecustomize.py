@@ -12,7 +12,7 @@ import sys
 def _watch(log: str) -> None:
     seen = {log}
 
-    def audit(event: str, arguments: tuple) -> None:  # type: ignore[type-arg]
+    def audit(event: str, arguments: tuple) -> None:
         if event == "exec":  # a module's source is not opened when its bytecode is cached
             name = getattr(arguments[0], "co_filename", None)
         elif event == "sqlite3.connect" or (event == "open" and not arguments[2] & os.O_WRONLY):

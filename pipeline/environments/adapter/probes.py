@@ -12,8 +12,9 @@ import numpy as np
 
 from pipeline.core.definitions import attributes_of
 from pipeline.environments.adapter.global_random import Generators
-from pipeline.environments.adapter.making import layers
+from pipeline.environments.adapter.making import layers, step_limit
 from pipeline.environments.gym_spaces import decode, flat_space, leaves, text_keys
+from pipeline.environments.own_statistics import EPISODE, HISTORY, TRIAL
 
 SEED = 1
 SHORT, LONG = 100, 2000
@@ -53,6 +54,22 @@ def description(inner: Any) -> dict[str, Any]:
             if name not in ("spec", "_cached_spec"):  # the registration counts as code
                 found.setdefault(f"{type(layer).__name__}.{name}", []).append(value)
     return found
+
+
+def after_history(make: Callable[[], Any], history: int | None) -> np.ndarray:
+    """A `Trial` of the environment beneath its wrappers."""
+    with contextlib.closing(make()) as inner, Generators(SEED).in_use():
+        core = inner.unwrapped
+        if history:
+            collections.deque(play(core, HISTORY, history, step_limit(inner) or 1000), 0)
+        steps = (step for step in play(core, TRIAL, limit=EPISODE) if step[0] is not None)
+        return np.array([np.hstack(list(map(floats, leaves(step[1:3])))) for step in steps])
+
+
+def floats(leaf: Any) -> np.ndarray:
+    """Text counts as nothing."""
+    flat = np.ravel(leaf)
+    return flat.astype(np.float64) if flat.dtype.kind in "biuf" else np.zeros(0)
 
 
 def changing_text(inner: Any) -> str | None:

@@ -23,7 +23,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from pipeline.environments.adapter.global_random import Generators
 from pipeline.environments.adapter.making import layers
-from pipeline.environments.adapter.probes import play
+from pipeline.environments.adapter.probes import floats, play
 from pipeline.environments.gym_spaces import flat_space, flattener, leaves, unflattener
 from pipeline.errors import UserError
 
@@ -293,7 +293,7 @@ class _Replay:
             next(steps, None)
             self.numbers = dict(_numbers(wrapper))
             self.ending = [
-                [np.hstack([_floats(leaf) for leaf in leaves(part)]) for part in step]
+                [np.hstack([floats(leaf) for leaf in leaves(part)]) for part in step]
                 for step in steps
                 if step[0] is not None
             ][-10:]
@@ -353,12 +353,6 @@ def _numbers(owner: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
 
 def _member(owner: Any, key: Any) -> Any:
     return owner[key] if isinstance(owner, dict | list) else getattr(owner, key)
-
-
-def _floats(leaf: Any) -> np.ndarray:
-    """Text counts as nothing."""
-    flat = np.ravel(leaf)
-    return flat.astype(np.float64) if flat.dtype.kind in "biuf" else np.zeros(0)
 
 
 def _distorted(observation: Any, sign: int) -> Any:

@@ -1,12 +1,18 @@
 """Lowers users' code, and what it calls, with a check before every subscript."""
 
+import dis
+import inspect
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from llvmlite import ir as llvm
 from numba import types
 from numba.core import ir, ir_utils, lowering
+from numba.core.errors import TypingError
 
-from pipeline.core.libraries import is_users
+from pipeline.core import definitions
+from pipeline.core.libraries import is_library, is_users
+from pipeline.core.values import home
 from pipeline.kernels.backend import failures
 from pipeline.kernels.backend.lane_types import INDEX, LanesType, RowsType
 from pipeline.kernels.bounds import OUT_OF_RANGE
@@ -40,7 +46,41 @@ def emit_failure(
         context.call_conv.return_user_exc(builder, type(error), error.args)
 
 
+def _unchecked_helpers(function: Any, kinds: Iterable[Any]) -> Iterator[str]:
+    """The user's code that Numba compiles by itself: unchecked, and with the constants it first saw."""
+    for _, value in definitions.values(function):
+        if type(value).__module__.startswith(("numba.np.ufunc.", "numba.core.ccallback")):
+            own = inspect.unwrap(getattr(value, "_pyfunc", value))
+            if inspect.isfunction(own) and not (is_library(own.__module__) or _is_formula(own)):
+                yield own.__name__
+    for kind in kinds:
+        for template in getattr(kind, "templates", None) or [getattr(kind, "template", None)]:
+            overload = getattr(template, "_overload_func", None)
+            if overload and not is_library(overload.__module__) and is_users(overload):
+                yield overload.__name__
+
+
+def _is_formula(function: Any) -> bool:
+    """Whether it has no subscript, and reads nothing but its arguments and libraries."""
+    steps = dis.get_instructions(function)
+    if any("SUBSCR" in step.opname or step.argrepr == "[]" for step in steps):
+        return False
+    held = (value for label, value in definitions.values(function) if "." not in label.split()[0])
+    return all((callable(one) or inspect.ismodule(one)) and is_library(home(one)) for one in held)
+
+
 class CheckedLower(lowering.Lower):
+    def pre_lower(self) -> None:
+        function = self.func_ir.func_id.func
+        kinds = self.fndesc.typemap.values()
+        for name in _unchecked_helpers(function, kinds) if is_users(function) else ():
+            raise TypingError(
+                f"Cannot use `{name}`, as neither an index out of range nor an edit would be noticed "
+                "inside it. Make it a plain function that is marked with @compiled or @numba.njit",
+                self.func_ir.loc,
+            )
+        super().pre_lower()
+
     def lower_inst(self, inst: Any) -> None:
         function, known = self.func_ir.func_id.func, len(self.function.blocks)
         first = self.builder.block
