@@ -32,6 +32,9 @@ ANY_ACTIONS = DISCRETE + CONTINUOUS
 
 REQUIRED = inspect.Parameter.empty
 
+CAUTIOUS = {"keeps_state": True, "safe_in_lanes": False, "needs_checks": True}
+"""What holds for a user's class unless it says otherwise. A base class cannot vouch for new code."""
+
 
 class Parameter(NamedTuple):
     attribute: str
@@ -78,6 +81,15 @@ class Component(Struct):
     """Whether a learner's section gives this kind a mapping of its own, as it does features."""
     action_kinds: ClassVar[tuple[str, ...]] = ANY_ACTIONS
     """The actions that it works with. An environment with others is refused before any work."""
+    keeps_state: ClassVar[bool] = False
+    """Whether a call of `encode`, `fill` or `behave` may change what a later one gives.
+
+    If not, cells share one instance, and a spare call does no harm.
+    """
+    safe_in_lanes: ClassVar[bool] = True
+    """Whether it is known to work where each lane has its own trajectory. If not, that is only tried."""
+    needs_checks: ClassVar[bool] = False
+    """Whether what its methods give is checked against the contract of its kind."""
     _registry: ClassVar[dict[str, Any]]
 
     __incidental__: ClassVar[tuple[str, ...]] = (
@@ -91,6 +103,8 @@ class Component(Struct):
         super().__init_subclass__()
         if "package" in vars(cls):
             cls._registry = {}
+        for name in CAUTIOUS.keys() - vars(cls).keys() if is_users(cls) else ():
+            setattr(cls, name, CAUTIOUS[name])
         if "name" in vars(cls):
             if is_users(cls):
                 contracts.check_class(cls)

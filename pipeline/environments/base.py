@@ -67,7 +67,7 @@ class Environment(Component):
     def prepared(self) -> Self:
         self.setup()
         self.horizon = self.time_limit or 2**62
-        if is_users(type(self)):
+        if self.needs_checks:
             contracts.check_environment(self)
         if self.action_box:
             self.actions: int = self.action_box.dimensions

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.core.libraries import is_users
 from pipeline.core.streams import stream
 from pipeline.environments.base import Environment, Outcome, State
 from pipeline.errors import UserError
@@ -50,7 +49,7 @@ class Stepper(Struct):
         self.afresh = np.ones(1, bool)
         self.refuse = Callback(functools.partial(_refuse, environment.name))
         # One-hot features would clip a stray state, and so hide it.
-        self.checks_space = Constant(is_users(type(environment)) and environment.space.discrete)
+        self.checks_space = Constant(environment.needs_checks and environment.space.discrete)
         self.bounds = np.array([environment.space.low, environment.space.high], float)
         self.stray = Rows(1, width)
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from pipeline.component import DISCRETE, Component, Spec
 from pipeline.core import contracts, limits
-from pipeline.core.libraries import is_users
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.features.base import Features, Observation
@@ -43,7 +42,7 @@ class Target(Component):
             owner.check_actions(environment)
         target = cls.create(spec)
         target.setup(environment)
-        if is_users(type(target)):
+        if target.needs_checks:
             contracts.check_target(target)
         limits.check("predictions", target.count)
         return target

@@ -43,7 +43,7 @@ class Features(Component):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        for name in ("encode", "encode_cell") if is_users(cls) else ():
+        for name in ("encode", "encode_cell") if cls.needs_checks else ():
             if inspect.isfunction(own := vars(cls).get(name)):
                 setattr(cls, name, _checked(compiled(own)))
 
@@ -52,7 +52,7 @@ class Features(Component):
         features = cls.create(spec)
         features.cells = 0
         features.setup(space)
-        if is_users(type(features)):
+        if features.needs_checks:
             contracts.check_features(features, space)
             # Cells that are inherited with another `encode` would be scored as the base's features.
             mro = type(features).__mro__

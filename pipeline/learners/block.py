@@ -6,8 +6,8 @@ from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
+from pipeline.component import Component
 from pipeline.core import limits
-from pipeline.core.libraries import is_users
 from pipeline.core.streams import stream
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
@@ -219,7 +219,7 @@ class Block:
         """The features as rules use them: where trajectories differ, each lane encodes its own."""
         if not self.own_trajectories:
             return features
-        as_it_is = features.branch_free and not is_users(type(features))
+        as_it_is = features.branch_free and features.safe_in_lanes
         lanes: Any = copy.copy(features) if as_it_is else self.each_lane(features)
         lanes.vector = lambda: self._each(lambda _: features.vector())
         lanes.dense_traces = features.dense_traces
@@ -230,7 +230,7 @@ class Block:
         """Where trajectories differ, its methods are then called for one lane at a time."""
         if not self.own_trajectories:
             return component
-        keeps_state = is_users(type(component))  # for all that we know
+        keeps_state = isinstance(component, Component) and component.keeps_state
         return (per_lane.copies if keeps_state else per_lane.shared)(
             component, self.own_trajectories, self.width
         )

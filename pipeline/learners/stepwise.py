@@ -74,7 +74,7 @@ class StepLearner(Learner):
 
     def check_storage(self, block: Block) -> None:
         """Refuse a user's learner whose `setup` has not made what `save` stores."""
-        if is_users(type(self)) and type(self).save is StepLearner.save:
+        if self.needs_checks and type(self).save is StepLearner.save:
             outputs = block.actions * (2 if getattr(self, "sd", None) == "learned" else 1)
             contracts.check_learner(self, 1 if self.predicts else outputs)
 
@@ -175,11 +175,11 @@ class StepLearner(Learner):
         """None if the rule cannot take this arrangement.
 
         With a trajectory for each lane, one that branches on the action does not compile. Nor may
-        a user's `behave` look ahead there: it is also called for lanes that need no action, and
-        might count its calls. Lanes of different runs cannot share features that each run draws.
+        one that `keeps_state` look ahead there, since `behave` is also called for lanes that need
+        no action. Lanes of different runs cannot share features that each run draws.
         """
         recipe, blocks = training.recipe, cls._blocks(training, family, width, own_trajectories)
-        looks_ahead = cls.looks_ahead and is_users(cls)
+        looks_ahead = cls.looks_ahead and cls.keeps_state
         if own_trajectories and (
             recipe.fixed["agents"] or looks_ahead or cls._draws_features(recipe)
         ):
@@ -194,7 +194,7 @@ class StepLearner(Learner):
         except NeedsOneLane:
             return None
         except (AttributeError, TypeError):  # its `setup` reaches into what lanes do not have
-            if not own_trajectories or not any(map(is_users, training.recipe.classes.values())):
+            if not own_trajectories or all(one.safe_in_lanes for one in recipe.classes.values()):
                 raise
             return None
 

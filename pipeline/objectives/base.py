@@ -8,7 +8,6 @@ import numpy as np
 
 from pipeline.component import ANY_ACTIONS, DISCRETE, Component, Spec
 from pipeline.core import contracts
-from pipeline.core.libraries import is_users
 from pipeline.environments.base import Environment, frozen
 from pipeline.experience.base import Source
 from pipeline.policies.acting import Policy
@@ -131,7 +130,7 @@ def score_weights(
     weights.flags.writeable = False
     with frozen(objective.trial.environment, statistics):
         scores = objective.evaluate(weights, step, samples)
-    if is_users(type(objective)):
+    if objective.needs_checks:
         contracts.check_scores(objective, scores, len(weights), samples)
     return scores
 

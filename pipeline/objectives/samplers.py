@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.core.libraries import is_users
 from pipeline.environments.base import Environment, State
 from pipeline.kernels import per_lane, processor
 from pipeline.kernels.bounds import check_index
@@ -188,7 +187,7 @@ class TableSampler(Sampler):
         weights = Weights(features.size, family.actions, Rows(1, self.width))
         self.policy = family.policy(features, weights, greedy)
         self.table = Rows(features.cells * (family.actions - 1), self.width)
-        self.checks_cells = Constant(is_users(type(features)))
+        self.checks_cells = Constant(features.needs_checks)
 
     def select(self, first: int, count: int) -> None:
         policy = self.policy
@@ -303,6 +302,6 @@ def sampler_for(
     if table:
         return TableSampler(family, greedy), slots
     # Idle lanes go on past their episodes' ends, where a user's features may be undefined.
-    if slots.width > 1 and features.branch_free and not is_users(type(features)):
+    if slots.width > 1 and features.branch_free and features.safe_in_lanes:
         return LaneSampler(family, greedy, slots.width), slots
     return DirectSampler(family, greedy), slots

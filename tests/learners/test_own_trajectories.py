@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import pipeline
 from pipeline.learners import widths
+from pipeline.learners.base import Learner
 from pipeline.learners.recorder import Recorder
 from tests import studies
 from tests.learners.test_ace import learner
@@ -119,6 +120,42 @@ def test_plugins_share_lanes_where_they_can(critic, features, side_by_side, bloc
     chosen = {"name": "ace", "critic": critic, "gamma": 0.9, "alpha_actor": [0.1, 0.2]}
     assert_as_alone(CAR, chosen | {"alpha_critic": 0.1}, features=features, runs=2, steps=600)
     assert any(blocks) == side_by_side
+
+
+LOOKING_AHEAD = """
+from pipeline.learners.control import Sarsa
+
+class Stateless(Sarsa):
+    name = "stateless"
+    keeps_state = False
+
+class Derived(Stateless):
+    name = "derived"
+"""
+
+
+@pytest.mark.usefixtures("forget_plugins")
+def test_a_users_class_has_only_the_capabilities_that_it_declares_itself(tmp_path):
+    (tmp_path / "mine.py").write_text(LOOKING_AHEAD)
+    pipeline.load_plugins("mine.py")
+    classes = map(Learner.named, ["sarsa", "stateless", "derived"])
+    found = [(one.keeps_state, one.safe_in_lanes, one.needs_checks) for one in classes]
+    assert found == [(False, True, False), (False, False, True), (True, False, True)]
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("forget_plugins")
+@pytest.mark.parametrize("name", ["stateless", "derived"])
+def test_a_rule_that_looks_ahead_shares_lanes_if_it_declares_no_state(name, blocks, tmp_path):
+    (tmp_path / "mine.py").write_text(LOOKING_AHEAD)
+    pipeline.load_plugins("mine.py")
+    keys = {"runs": 2, "steps": 300}
+    mine = train(WORLD, Q | {"name": name}, **keys)
+    assert any(blocks) == (name == "stateless")
+    built_in = train(WORLD, Q | {"name": "sarsa"}, **keys)
+    for cell in np.ndindex(mine.diverged_at.shape):
+        np.testing.assert_array_equal(mine.weights(*cell), built_in.weights(*cell))
+    assert mine.weights().any()
 
 
 def test_every_setting_of_a_run_meets_the_same_draws():
