@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.results.analysis import Analysis
+from pipeline.results.wording import counted
 from pipeline.stats import intervals, support
 from pipeline.store.learner_reader import LearnerStore
 
@@ -119,7 +120,7 @@ class EstimateAnalysis(Analysis):
         if not self.resampled:
             return super().method
         text = (
-            f"{self.statistic} of {self.runs} run{'s' * (self.runs > 1)}, with a "
+            f"{self.statistic} of {counted(self.runs, 'run')}, with a "
             f"{100 * self.config['confidence']:g}% interval from resampling the held-out episodes"
         )
         return text + "; half of those chose the setting, and the others report it" * self.halved

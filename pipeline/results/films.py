@@ -19,6 +19,7 @@ from pipeline.errors import UserError
 from pipeline.playing import play
 from pipeline.policies.acting import Policy, Probabilities
 from pipeline.results.given_environment import environment_of
+from pipeline.results.wording import counted
 
 MOST_FRAMES = 2000
 GIF_FPS = 50
@@ -148,7 +149,7 @@ def film(
 def outcome(rows: np.ndarray) -> str:
     """An episode's return and length, in words."""
     ending = "terminated" if rows["terminated"][-1] else "cut off"
-    steps = f"{len(rows):,} step{'s' * (len(rows) > 1)}"
+    steps = counted(len(rows), "step")
     return f"return {rows['reward'].sum():,.5g}, {ending} after {steps}"
 
 

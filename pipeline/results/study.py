@@ -240,12 +240,12 @@ class Study(Mapping[str, StoredLearner]):
         if not all(self[label].arrays.entry["performance"] for label in self):
             learners = html.escape(", ".join(self))
             return f"{heading}<p>Learners: {learners}. Run <code>snakemake evaluate</code>.</p>"
-        table = self.summary().drop(columns=["final_low", "final_high", "method"])
+        table = self.summary()
         analyses = [self.analysis(label, name) for label in self for name in self.objectives]
         if any(analysis.too_few for analysis in analyses):
             runs = (", ".join(map("{:.5g}".format, a.reported_scores[:20])) for a in analyses)
             table.insert(table.columns.get_loc("high") + 1, "scores", list(runs))
-        return heading + table.to_html(index=False, na_rep="", float_format="{:.5g}".format)
+        return heading + summary.as_html(table)
 
 
 def pool(studies: Sequence[Study], objective: str | None = None) -> pooled.Pool:

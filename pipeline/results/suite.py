@@ -228,9 +228,8 @@ class Suite(Mapping[str, Study]):
         return f"<Suite {self.name!r}: {', '.join(self)}; learners {', '.join(self.learners)}>"
 
     def _repr_html_(self) -> str:
-        table = self.summary().drop(columns=["final_low", "final_high", "method"])
         heading = f"<p>{html.escape(repr(self)[1:-1])}</p>"
-        return heading + table.to_html(index=False, na_rep="", float_format="{:.5g}".format)
+        return heading + summary.as_html(self.summary())
 
 
 class _Scale:

@@ -121,3 +121,9 @@ def _diagnostics(analysis: Analysis) -> dict[str, float]:
             values = values[~np.isnan(values)]
             found[name] = float(average(values)) if len(values) else np.nan
     return found
+
+
+def as_html(table: Any) -> str:
+    """A summary's DataFrame as a notebook shows it, without the columns that would crowd it."""
+    shown = table.drop(columns=["final_low", "final_high", "method"], errors="ignore")
+    return shown.to_html(index=False, na_rep="", float_format="{:.5g}".format)

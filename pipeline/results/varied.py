@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 import numpy as np
 
 from pipeline.errors import UserError, choices
+from pipeline.results import summary
 from pipeline.results.study import Study
 from pipeline.results.suite import Suite
 from pipeline.store import conditions
@@ -157,12 +158,9 @@ class VariedStudy(Varied[Study]):
 
         heading = f"<p>{html.escape(repr(self)[1:-1])}</p>"
         try:
-            table = self.summary().drop(
-                columns=["final_low", "final_high", "method"], errors="ignore"
-            )
+            return heading + summary.as_html(self.summary())
         except UserError as error:
             return f"{heading}<p>{html.escape(str(error))}</p>"
-        return heading + table.to_html(index=False, na_rep="", float_format="{:.5g}".format)
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -10,6 +10,7 @@ from pipeline.report.explorer.budget import FEWEST_POINTS, MOST_POINTS, MOST_RUN
 from pipeline.report.explorer.packing import numbers
 from pipeline.report.figures.style import amount
 from pipeline.results.analysis import CHUNK_BYTES, Analysis, Evaluated
+from pipeline.results.wording import counted
 from pipeline.stats import intervals
 
 Entry = dict[str, Any]
@@ -73,7 +74,7 @@ def _statistics(
     lines: Any = [intervals.centre(curves.swapaxes(0, 1), method)]
     score: Any = [intervals.centre(scores.T, method), *np.full((2, len(settings)), np.nan)]
     kind = "reporting" if reporting else "selection"
-    basis = f"{analysis.statistic} of {count} {kind} run{'s' * (count > 1)}"
+    basis = f"{analysis.statistic} of {counted(count, f'{kind} run')}"
     # A bootstrap for every setting would take longer than the rest of the report.
     if reporting and (method != "bootstrap" or settings[0] == analysis.chosen):
         lines = (

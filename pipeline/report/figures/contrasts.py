@@ -12,6 +12,7 @@ from pipeline.report.figures.look import Look, Options
 from pipeline.report.figures.scores import BLOWN_UP, ScoreAxis, ceiling, reach
 from pipeline.results.analysis import standing
 from pipeline.results.study import Study
+from pipeline.results.wording import counted
 from pipeline.stats import paired, pooled
 from pipeline.stats.intervals import Estimate
 
@@ -117,7 +118,7 @@ def performance_profiles(axes: Axes, pool: pooled.Pool, **options: Unpack[Option
 
 def _note(pool: pooled.Pool, method: str) -> str:
     return (
-        f"95% {method} interval over {pool.runs} reporting run{'s' * (pool.runs > 1)} from each of "
+        f"95% {method} interval over {counted(pool.runs, 'reporting run')} from each of "
         f"{len(pool.experiments)} experiments."
     )
 

@@ -12,6 +12,7 @@ from pipeline.report.figures.lines import lines
 from pipeline.report.figures.look import Look, Options
 from pipeline.report.figures.scores import ScoreAxis
 from pipeline.results.study import Study
+from pipeline.results.wording import counted
 from pipeline.stats import intervals
 
 MOST_RUNS = 100
@@ -63,7 +64,7 @@ def learning_curves(
         dashes = (1, 2) if "random" in reference.name else (6, 3)
         colour = style.ink(0.65)
         level = axes.axhline(reference.mean, c=colour, lw=style.width(0.8), dashes=dashes)
-        runs = f"{reference.runs} run{'s' * (reference.runs > 1)}"
+        runs = counted(reference.runs, "run")
         name = (
             look.qualified(reference.name, runs)
             if look.bare
