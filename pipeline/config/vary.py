@@ -27,7 +27,7 @@ class Condition(NamedTuple):
     values: Spec
     """By the varied keys, in the order written."""
     section: Spec
-    """Of an ordinary experiment."""
+    """The condition, written as an ordinary experiment."""
     places: dict[Path, Path]
     """From each varied place in that section to where its value was written."""
 

@@ -17,7 +17,7 @@ __incidental__ = True
 PREFIX = "offtrace_plugin_"
 
 _FOLDERS: set[str] = set()
-"""Those that were put on `sys.path` for a plugin."""
+"""The folders that were put on `sys.path` for a plugin."""
 
 
 @contextlib.contextmanager

@@ -17,7 +17,7 @@ from pipeline.errors import UserError
 __incidental__ = True
 
 FILES: set[str] = set()
-"""Of plugins, and of the modules beside them that they import."""
+"""The files of plugins, and of the modules beside them that they import."""
 
 ROOTS: list[type] = []
 """The bases of all classes whose methods can be compiled."""

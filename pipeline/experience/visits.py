@@ -18,7 +18,7 @@ class StateDistribution(NamedTuple):
 
 
 def state_distribution(source: Source, experience: Callable[[], np.ndarray]) -> StateDistribution:
-    """Of a finite MDP: the behaviour's own, or the share of a log's rows."""
+    """How often a finite MDP's states are visited: by the behaviour, or in a log's rows."""
     mdp = cast(FiniteMdp, source.environment)
     behaviour = source.behaviour(observations_of(mdp))
     if behaviour is None:
@@ -32,7 +32,7 @@ def state_distribution(source: Source, experience: Callable[[], np.ndarray]) -> 
 
 
 def stationary_distribution(mdp: FiniteMdp, behaviour: np.ndarray) -> StateDistribution:
-    """That of a behaviour with these probabilities (states, actions), in the long run."""
+    """The long-run distribution of states under a behaviour with probabilities (states, actions)."""
     from scipy import sparse
     from scipy.sparse import linalg
 

@@ -34,7 +34,7 @@ class Fidelity(NamedTuple):
 
     checkpoints: list[int]
     samples: int
-    """At most."""
+    """The most returns that a checkpoint gets."""
 
 
 def _unavailable(run: int) -> np.ndarray:

@@ -16,11 +16,11 @@ from pipeline.grid.work import Task, Work
 
 STAGES = ("generate", "learn", "evaluate", "aggregate")
 MOST_JOBS = 450
-"""Over the three stages of all experiments."""
+"""The limit on jobs, over the three stages of all experiments."""
 LONGEST_SECONDS = 120
-"""Of a job, while there are fewer than the most."""
+"""The most work in one job, as long as the limit on the number of jobs allows."""
 SHORTEST_SECONDS = 0.6
-"""Of a job's work, which is about what its imports take."""
+"""The least work worth a job of its own, which is about what its imports take."""
 RELAY_SECONDS = 2.0
 """The most work in a job that shares its process with others."""
 UNPRICED = ("publish", "aggregate")
@@ -61,7 +61,7 @@ class Schedule:
             stage: sum(task.seconds for work in works for task in work.tasks[stage])
             for stage in works[0].tasks
         }
-        """Of all experiments, which share the cores in proportion."""
+        """Each stage's work over all experiments, which share the cores in proportion."""
         # What lists and sums up conditions or a suite is replaced before any of them is.
         listing = {one.name: self._add_listing(one) for one in varied}
         waits: dict[Work, list[str]] = {work: [] for work in works}

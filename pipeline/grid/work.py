@@ -201,7 +201,7 @@ class Work:
 
 
 def work_for(survey: Survey, memo: Memo, forced: bool = False) -> Work:
-    """With `until: decided`, that of the runs where it ended, if those results are still current."""
+    """An experiment's work. With `until: decided`, it is for the runs that it ended at, if current."""
     experiment, layout = survey.experiment, survey.layout
     if looks.is_open_ended(experiment) and (stored := manifests.read(layout)):
         ended = looks.at_look(experiment, min(stored["config"]["runs"], experiment.runs), last=True)

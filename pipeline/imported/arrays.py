@@ -118,7 +118,7 @@ def _text(value: Any) -> str:
 
 
 def _checked(table: pd.DataFrame) -> pd.DataFrame:
-    """With `step` as integers and `value` as floats."""
+    """The checked table, with `step` as integers and `value` as floats."""
     if not isinstance(table, pd.DataFrame):
         raise UserError(f"the curves are a {type(table).__name__}; they must be a DataFrame")
     if any(name not in table for name in table.index.names if name):

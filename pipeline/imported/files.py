@@ -104,7 +104,7 @@ class _Reading:
         return self._labelled(rows.reset_index(drop=True))
 
     def _labelled(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """With a column for each wildcard, and for what the names of a chart's runs tell."""
+        """Add a column for each wildcard, and for what the names of a chart's runs tell."""
         given = pd.DataFrame([match.wildcards for match in self.matches])
         if "seed" in given and "run" not in given:
             given = given.rename(columns={"seed": "run"})

@@ -350,7 +350,7 @@ def _joined(parts: Sequence[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
 
 
 def _numbers(reader: cells.Cells, column: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Also which cells are empty. A NaN that was written out is not: it marks a failure."""
+    """The column's numbers, and which cells are empty. A written NaN is not empty, but a failure."""
     if isinstance(column, np.ndarray) and column.dtype.kind in "biuf":
         return column.reshape(len(column), -1).astype(float), np.zeros(len(column), bool)
     values = reader.numbers(cells.arrow(column))

@@ -36,7 +36,7 @@ class ImportedCurves(Learner):
 
     @classmethod
     def swept_parameters(cls, sweep: Mapping[str, list[Any]]) -> dict[str, Parameter]:
-        """Those that were found in the files. The keys above only say how to read them."""
+        """The parameters found in the files. The keys above only say how to read them."""
         real = {key: all(type(value) is float for value in own) for key, own in sweep.items()}
         return {
             key: Parameter(key, float if real[key] else Any, None) for key in real if key != "name"

@@ -95,7 +95,7 @@ class Prediction(StepLearner):
         self.weights = cast(Any, self.critic).w
         self.pair = block.pair(features, features.vector(), features.vector())
         self.discounts = Rows(count, block.trajectories)
-        """Those of the previous step, and 0 for a prediction that passed over it."""
+        """The previous step's discounts, and 0 for a prediction that passed over it."""
         self.general = Constant(not isinstance(self.target, PolicyValue))
         self.clock = clock(self.critic_schedule, self.critic)
 

@@ -42,7 +42,7 @@ class _Package(NamedTuple):
     copied: list[Any]
     """The user's other functions and classes."""
     annotations: dict[type, dict[str, Any]]
-    """Of the copied components, with any that were written as text resolved."""
+    """The copied components' annotations, with any that were written as text resolved."""
     lines: dict[str, list[str]]
     """The source of the user's functions, by file name. A notebook's cell has no file on disk."""
     script: str | None
@@ -147,7 +147,7 @@ def _install(package: _Package) -> None:
 
 
 def _registrations(ids: set[str], functions: list[FunctionType]) -> dict[str, Any]:
-    """Those of these ids, of any that the functions name, and all that unpickle with no import."""
+    """The specs of these ids, of any that the functions name, and all that unpickle with no import."""
     named = {making.registration(id).id for id in ids}.union(*map(definitions.texts, functions))
     return {
         id: spec

@@ -160,7 +160,7 @@ def _train(
 
 
 def _with_tables(experience: Any) -> tuple[Any, list[Any]]:
-    """With a name in the place of each table. The names stand while the tables are referred to."""
+    """The experience with a name for each table, and the tables, which must be kept for their names."""
     structured = isinstance(experience, np.ndarray) and experience.dtype.names
     arrays = isinstance(experience, dict) and not {"name", "files"} & experience.keys()
     if structured or hasattr(experience, "columns") or (arrays and len(experience) > 1):

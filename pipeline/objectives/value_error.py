@@ -62,7 +62,7 @@ class PredictionError(Objective):
 
     @functools.cached_property
     def residuals(self) -> dict[int, Residuals]:
-        """Those of each prediction that has `shares`, by its number."""
+        """The residuals of each prediction that has `shares`, by its number."""
         raise NotImplementedError
 
     def shares(self, d: np.ndarray, interests: np.ndarray) -> dict[int, np.ndarray]:

@@ -32,7 +32,7 @@ class Distribution(Struct):
         raise NotImplementedError
 
     def probability(self, pi: Rows, action: Any) -> Lanes:
-        """That of a discrete action, or the density of a continuous one."""
+        """The probability of a discrete action, or the density of a continuous one."""
         raise NotImplementedError
 
     def action(self, stored: Any) -> Any:

@@ -36,7 +36,7 @@ class LinearPolicy(Struct):
         self.at_x()
 
     def probability(self, action: Any) -> Lanes:
-        """That of a discrete action, or the density of a continuous one."""
+        """The probability of a discrete action, or the density of a continuous one."""
         return self.distribution.probability(self.pi, action)
 
     def preferences(self) -> Lanes:

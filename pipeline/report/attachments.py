@@ -8,7 +8,7 @@ from pathlib import Path
 from pipeline.report.figures.saving import Picture
 
 MOST_BYTES = 9_000_000
-"""Of a page's scripts, data and attachments. Its text and tables add to that."""
+"""The most that a page's scripts, data and attachments may take. Its text and tables add to that."""
 
 
 class Attachments(dict[str, str]):

@@ -71,7 +71,7 @@ def _lead(ranked: list[Analysis]) -> str:
 
 
 def leaders(ranked: list[Analysis]) -> list[Analysis]:
-    """Those that share the best score. There are none if it is withheld or not finite."""
+    """The learners that share the best score. There are none if it is withheld or not finite."""
     best = standing(ranked[0])[0]
     return [a for a in ranked if standing(a)[0] == best and np.isfinite(best)]
 

@@ -51,7 +51,7 @@ class Drawing(NamedTuple):
     inputs: Any
     """JSON-like values that change whenever the figure would, apart from its code and style."""
     formats: Sequence[str] = ("png",)
-    """Those of the usual report. With none, only the full report has the figure."""
+    """Its formats in the usual report. With none, only the full report has the figure."""
     full_formats: Sequence[str] = ("png", "pdf")
     isolated: bool = False
     """Whether it runs code that might crash, such as a simulator's renderer."""
@@ -160,7 +160,7 @@ class Figures:
         self.records["figures"] = {d.stem: drawn[d.stem] for d in self.drawings if d.stem in drawn}
 
     def sections(self) -> Iterator[Section]:
-        """Those that have something to show."""
+        """The sections that have something to show."""
         for heading, planned in self.plan.items():
             pictures, notes = [], []
             for one in planned:

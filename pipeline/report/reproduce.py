@@ -58,7 +58,7 @@ def recipe(studies: list[Study], written: dict[str, Any] | None = None) -> Recip
 
 
 def _section(study: Study) -> dict[str, Any]:
-    """With every default written out, so that it outlives a change of defaults."""
+    """The experiment with every default written out, so that it outlives a change of defaults."""
     section = {key: value for key, value in study.config.items() if value is not None}
     ranges = section.pop("shorthand", {})
     section.pop("inventory", None)

@@ -38,13 +38,13 @@ if TYPE_CHECKING:
     from pipeline.results.films import Gif
 
 HELD_BYTES = 2**28
-"""Of the experience of runs that learn side by side."""
+"""The most memory for the experience of runs that learn side by side."""
 
 
 class _Block(NamedTuple):
     variant: int
     rows: range
-    """Of the variant's values."""
+    """Its rows in the variant's values."""
     learned: Learned
     transitions: np.ndarray | None
 
@@ -81,7 +81,7 @@ class Runs(Trained):
         weakref.finalize(self, shutil.rmtree, experiment.cells_folder, ignore_errors=True)
         self._warnings: list[str] = []
         self._doubts: dict[str, list[str]] = {}
-        """About the estimates of each objective that has been evaluated."""
+        """Warnings about the estimates of each objective that has been evaluated."""
         self._logged: dict[int, tuple[np.ndarray | None, str]] = {}
         """While training from a log: the start of each of the first runs, and every run's checksum."""
 

@@ -58,7 +58,7 @@ def _columns(
 
 
 def even_edges(steps: int, every: int, start: int, stop: int | None) -> np.ndarray:
-    """Of windows of `every` steps over [start:stop] of a run."""
+    """The edges of windows of `every` steps over [start:stop] of a run."""
     for name, value, least in ("every", every, 1), ("start", start, 0), ("stop", stop or 0, 0):
         if not isinstance(value, int | np.integer) or value < least:
             raise UserError(f"{name} is {value!r}; give a whole number from {least}")

@@ -27,9 +27,9 @@ class Policies(NamedTuple):
     diverged_at: np.ndarray
     rows: np.ndarray
     curves: Curves = {}
-    """With the same rows: the scores that the learner yielded itself."""
+    """The scores that the learner yielded itself, indexed as `weights` is."""
     statistics: np.ndarray | None = None
-    """With the same rows, where wrappers keep running statistics of observations."""
+    """The running statistics of observations, if wrappers keep any, indexed likewise."""
 
 
 def batches(blocks: Iterable[Learned], settings: np.ndarray) -> Iterator[Policies]:

@@ -195,7 +195,7 @@ class Study(Mapping[str, StoredLearner]):
         return found
 
     def visits(self, transitions: np.ndarray | None = None, bins: int = 10) -> Visits:
-        """Of any transitions in this environment; by default, of the first run's experience.
+        """Count the visits in any transitions of this environment; by default, the first run's.
 
         Continuous actions all count as action 0.
         """

@@ -45,7 +45,7 @@ class Shared(NamedTuple):
 
     label: str
     analyses: list[Analysis]
-    """Of the shared setting."""
+    """The shared setting's analysis in each experiment."""
     scaled: list[float]
     """Its mean scaled score: the share of all the experiment's runs that one of its runs beats."""
     best_scaled: list[float]

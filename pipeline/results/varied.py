@@ -121,7 +121,7 @@ class VariedStudy(Varied[Study]):
         return self.stacked(Study.summary)
 
     def comparisons(self) -> "pd.DataFrame":
-        """Of learners, within each condition. Each condition's tests are a family of their own."""
+        """Compare the learners within each condition, whose tests are a family of their own."""
         return self.stacked(Study.comparisons)
 
     def to_dataframe(self) -> "pd.DataFrame":

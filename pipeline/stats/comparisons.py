@@ -27,7 +27,7 @@ class Comparison(NamedTuple):
     low: float
     high: float
     confidence: float
-    """Of the interval, raised for the other pairs so that it excludes 0 just when `decided`."""
+    """The interval's level, raised for the other pairs so that it excludes 0 just when `decided`."""
     p: float
     p_holm: float
     decided: bool

@@ -17,12 +17,12 @@ ROUNDING = 1e-13
 HUBER = 2.0
 """In median absolute deviations. For normal data that is Huber's usual 1.35 standard deviations."""
 RUN_WEIGHT, TUNING_WEIGHT = 1.25, 1.75
-"""Of the variances between runs and between tunings, where tuning is repeated. A run both tunes and
+"""Weights of the variances between runs and between repeated tunings. A run both tunes and
 tests, so the plain sum is too small. They were set on real runs: see docs/statistics.md."""
 LARGEST = 1e100
 """Scores are clipped to this size, so that their squares stay finite."""
 PRECISION, MOST_STEPS = 1e-10, 200
-"""Of the search for an estimate and the ends of its interval."""
+"""When to stop the search for an estimate and the ends of its interval."""
 POWER = 0.8
 MOST_RUNS = 10_000
 

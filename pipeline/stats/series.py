@@ -15,7 +15,7 @@ class Aligned(NamedTuple):
     """(runs, windows): means, NaN where a run does not fill the window."""
     window: int
     length: int
-    """Of the longest curve."""
+    """The length of the longest curve."""
 
 
 def align(curve: Callable[[int], np.ndarray], runs: range) -> Aligned:

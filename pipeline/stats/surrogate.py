@@ -9,11 +9,11 @@ import xxhash
 from pipeline.stats import selection
 
 LENGTH = 2.0
-"""Of the Matern 3/2 kernel, in steps of the grid."""
+"""The length scale of the Matern 3/2 kernel, in steps of the grid."""
 MOST_STEPS = 15
 """A parameter with more values than this spans has them closer together."""
 NOISE, OWN_VARIANCE = 2.0, 0.03
-"""Of one run, and of what a setting shares with no neighbour, over the variance between settings."""
+"""The variances of one run and of what no neighbour shares, over the variance between settings."""
 MOST_NOISE = 16
 """The noise is at most this multiple of the variance that was seen between a setting's runs."""
 WIDEST_GAP = 100

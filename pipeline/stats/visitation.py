@@ -81,7 +81,7 @@ class Visits:
 
     @property
     def entropy(self) -> float:
-        """Of the visits to states, in bits; 0 when there are none."""
+        """The entropy of the visits to states, in bits; 0 when there are none."""
         counts = self.state_counts[self.state_counts > 0]
         return float((counts / counts.sum() * np.log2(counts.sum() / counts)).sum())
 
@@ -120,7 +120,7 @@ class Visits:
 
 
 def bounded(space: Space, observations: np.ndarray) -> Space:
-    """With the observations' own range where the space has no bound, or only float32's."""
+    """The space, with the observations' own range where it has no bound, or only float32's."""
     low, high = np.array(space.low, float), np.array(space.high, float)
     for bound, seen in ((low, np.min), (high, np.max)):
         for dimension in np.flatnonzero(~is_bound(bound)):

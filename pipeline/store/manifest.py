@@ -39,7 +39,7 @@ def write(layout: Layout, manifest: Manifest) -> None:
 
 
 def findings(layout: Layout, manifest: Manifest) -> dict[str, Any]:
-    """Those of the report that the manifest vouches for. They are empty if it has none."""
+    """The findings of the report that the manifest vouches for. They are empty if it has none."""
     path, listed = layout.report / FINDINGS, (manifest.get("report") or {}).get("files", {})
     return files.read_json(path) if files.checksum(path) == listed.get(FINDINGS, "") else {}
 

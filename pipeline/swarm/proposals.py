@@ -16,7 +16,7 @@ from pipeline.spaces import Space, is_bound
 MOST = 10_000
 """Repeats of one action."""
 KEYS = ("mean", "deviation", "low", "high")
-"""Of the parameter `dt`."""
+"""The keys that the parameter `dt` may have."""
 
 
 class Proposal(Struct):

@@ -48,7 +48,7 @@ def make(id: str, kwargs: dict[str, Any], time_limit: int | None) -> gymnasium.E
 
 
 def wrapped(inner: Any, time_limit: int | None, listed: list[Any] | None) -> Any:
-    """With the listed wrappers. A `time_limit`, which is the outermost layer, replaces any other."""
+    """Apply the listed wrappers. A `time_limit`, which is the outermost layer, replaces any other."""
     if time_limit:
         for outer in reversed(layers(inner)[:-1]):
             if type(outer.env) is wrappers.TimeLimit:

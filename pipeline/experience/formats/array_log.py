@@ -21,7 +21,7 @@ from pipeline.experience.formats.table import BATCH_CELLS, Batch, Fields, Table
 
 UNWRITTEN_ROWS = 1000
 HEADER_BYTES = 2**20
-"""Of a structured .npy, which names every column there: enough for about 30,000."""
+"""The longest header of a structured .npy, which names every column: enough for about 30,000."""
 SPLITS = r"^(indices|lengths)$|(episode|ep|traj|trajectory)_(ends|lens|lengths?|offsets)$"
 PADDING = np.iinfo(np.int64).min
 """The action of the rows that fill up a shorter run in an array (runs, steps)."""
@@ -111,7 +111,7 @@ class ArrayTable(Table):
                 yield Batch(found, range(count)[rows])
 
     def _positions(self, parts: dict[str, list[Any]], seen: list[Any], count: int) -> np.ndarray:
-        """Of each row's observation, where every episode's last one is kept too."""
+        """The index of each row's observation, where every episode's last one is kept too."""
         last = np.arange(count) == count - 1
         for flag in parts.keys() & {"terminated", "truncated", "done"}:
             last |= parts[flag][0][:].reshape(count) == 1

@@ -54,7 +54,7 @@ def _open(folder: str) -> Any:
 
 
 def spaces(folder: str) -> tuple[Space, Space]:
-    """Of observations and of actions."""
+    """The spaces of observations and of actions."""
     storage = _open(folder)
     try:
         actions = action_box(storage.action_space) or flat_space(storage.action_space)

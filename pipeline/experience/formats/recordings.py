@@ -91,7 +91,7 @@ class LogFile:
         return hash(self.path)
 
     def digest(self) -> str:
-        """Of the contents. They are read again only when a file's size or times have changed."""
+        """A digest of the contents, which are read again only when a file's size or times change."""
         if self.held:
             return self.held.name
         with self.reading():
@@ -114,7 +114,7 @@ class LogFile:
         return count
 
     def spaces(self) -> tuple[Space, Space] | None:
-        """Of observations and of actions, where the format records them."""
+        """The spaces of observations and of actions, where the format records them."""
         with self.reading():
             return minari_log.spaces(self.path) if self.format == "Minari" else None
 

@@ -27,7 +27,7 @@ class Extent(NamedTuple):
     words: list[list[str] | None]
     """For each dimension of the observation."""
     names: list[str] | None
-    """Of the dimensions, where they are the user's own."""
+    """The names of the dimensions, where they are the user's own."""
     key_paths: list[list[str | int]] | None
     """Where an observation may be given as a dict, the keys that lead to each part."""
 
@@ -110,7 +110,7 @@ def ordered(labels: set[Any]) -> list[Any]:
 
 
 class Actions(NamedTuple):
-    """Those of one run: `taken` if they are discrete, and otherwise the rest."""
+    """One run's actions: those `taken` if they are discrete, and otherwise their bounds and names."""
 
     taken: list[Any] | None = None
     low: list[float] | None = None

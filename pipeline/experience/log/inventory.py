@@ -14,7 +14,7 @@ MOST_DESCRIBED = 6
 
 
 class Summary(NamedTuple):
-    """Of one run."""
+    """What the log of one run holds."""
 
     learned: list[int]
     """How many episodes, and how many rows."""

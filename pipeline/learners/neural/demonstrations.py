@@ -76,7 +76,7 @@ class Demonstrations:
         return self.rows["observation"][rows].astype(np.float32), targets.astype(np.float32)
 
     def closeness(self, rows: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-        """Of a net's greedy action at each row: its squared distance from a continuous one.
+        """How near a net's greedy action is at each row. If continuous, this is a squared distance.
 
         Otherwise, whether the expert might take it; without an expert, whether it was taken.
         """

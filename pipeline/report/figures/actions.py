@@ -32,7 +32,7 @@ GYMNASIUM_ACTIONS = {
 
 
 def action_names(environment: Environment) -> list[str]:
-    """Of a Box's dimensions, or of discrete actions.
+    """The names of a Box's dimensions, or of discrete actions.
 
     The latter come from "Actions: up, down." in the environment's docstring, or else are numbers.
     """

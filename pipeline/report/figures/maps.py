@@ -27,11 +27,11 @@ from pipeline.results.study import Study
 from pipeline.stats import selection
 
 MOST_DOTS = 2000
-"""Of a random search, in a vector file. More are drawn as an image."""
+"""The most dots of a random search in a vector file. More are drawn as an image."""
 
 
 def widest_pair(analysis: Analysis) -> list[str]:
-    """Of the chosen setting's swept parameters, the two with the most values that vary together."""
+    """The two swept parameters of the chosen setting that vary together and have the most values."""
     design, applying = analysis.design, swept(analysis)
     applying = [name for name in applying if name in analysis.parameters(analysis.chosen)]
     widths = {name: len(np.unique(analysis.settings[name])) for name in applying}

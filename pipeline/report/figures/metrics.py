@@ -37,7 +37,7 @@ def seconds(learner: StoredLearner, setting: int) -> float:
 
 
 def metric_names(study: Study, labels: Sequence[str], objective: str | None = None) -> list[str]:
-    """Those that the chosen setting of any of these learners has."""
+    """The metrics that the chosen setting of any of these learners has."""
     runs = (run for label in labels for run in _runs(study, study.analysis(label, objective)))
     return list(dict.fromkeys(name for run in runs for name in run.means))
 

@@ -32,7 +32,7 @@ MANY_DIMENSIONS, SAMPLE = 8, 500
 class Plane:
     environment: Environment
     space: Space
-    """Of the two coordinates, with finite bounds."""
+    """The space of the two coordinates, with finite bounds."""
     projection: Projection | None
     """None where an observation is one number: the second coordinate is then the action."""
     faithful: bool = False

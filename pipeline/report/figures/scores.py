@@ -32,7 +32,7 @@ class ScoreAxis:
         self.earlier = -self.sign * np.array(axes.get_ylim() if used else [])
 
     def capped(self, scores: Any) -> np.ndarray:
-        """With finite costs far above the ceiling brought down to where they can be drawn."""
+        """The scores, with finite costs far above the ceiling lowered to where they can be drawn."""
         costs = -self.sign * np.asarray(scores, float)
         return -self.sign * np.where(np.isfinite(costs), np.minimum(costs, FAR * self.top), costs)
 

@@ -115,7 +115,7 @@ def finish_series(
 
 
 def series_names(study: Study, objective: str | None = None) -> list[str]:
-    """Those that the chosen setting of any learner has."""
+    """The series that the chosen setting of any learner has."""
     found = (name for analysis in study.analyses(objective) for name in _names(study, analysis))
     return list(dict.fromkeys(found))
 

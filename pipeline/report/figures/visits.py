@@ -18,7 +18,7 @@ from pipeline.spaces import Space
 from pipeline.stats.visitation import Visits
 
 MOST_ROWS, MOST_VALUES = 200_000, 5_000_000
-"""Of the experience that a figure shows."""
+"""Limits on the experience that a figure shows."""
 
 
 def heat_map(

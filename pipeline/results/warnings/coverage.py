@@ -85,7 +85,7 @@ def of_settings(objective: str, values: support.Diagnostics, estimates: np.ndarr
 
 
 def _doubts(values: support.Diagnostics, estimates: np.ndarray) -> dict[str, str]:
-    """Those that hold in many runs, at the last checkpoint or often after step 0.
+    """The doubts that hold in many runs, at the last checkpoint or often after step 0.
 
     The arrays are (runs, checkpoints).
     """

@@ -12,7 +12,7 @@ from typing import Self
 EVERY_SECONDS = 4.0
 """The longest that an activity stays silent."""
 FEWEST_SECONDS = 1.0
-"""Of measured work, before the time left is estimated."""
+"""How much work must be measured before the time left is estimated."""
 
 
 class Activity:
