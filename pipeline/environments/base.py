@@ -10,7 +10,6 @@ import numpy as np
 
 from pipeline.component import Component, Count, Spec
 from pipeline.core import contracts, limits
-from pipeline.core.libraries import is_users
 from pipeline.environments import own_statistics
 from pipeline.errors import UserError
 from pipeline.kernels.lanes import Lanes, Mask
@@ -105,7 +104,7 @@ class Environment(Component):
 
     def check(self) -> None:
         """Checks too slow for `setup` (raise UserError). Called once, before any work."""
-        if is_users(type(self)) and self.explicit_state:
+        if self.needs_checks and self.explicit_state:
             own_statistics.refuse(self, functools.partial(own_statistics.stepped, self))
 
     def renew(self) -> None:
