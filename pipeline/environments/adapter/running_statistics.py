@@ -123,9 +123,9 @@ class RunningStatistics:
         finally:
             self._scoring, self._held = before
 
-    def reset(self, seed: int | None = None) -> Any:
+    def reset(self, seed: int | None = None, **options: Any) -> Any:
         self._restore()
-        return self.inner.reset(seed=seed)
+        return self.inner.reset(seed=seed, **options)
 
     def step(self, action: Any) -> Any:
         if self._drifts:

@@ -1,6 +1,6 @@
 """The Gymnasium environments that an agent trains in, which count its steps and rewards."""
 
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import gymnasium
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from pipeline.core.streams import stream
 from pipeline.environments.as_gymnasium import gymnasium_object
 from pipeline.errors import UserError
+from pipeline.experience.transitions import STATISTICS
 from pipeline.learners.base import Training
 from pipeline.learners.recorder import LENGTH, MOST_EPISODES, REWARD, Tally
 
@@ -46,7 +47,7 @@ class Environments:
         """Its episodes and its spaces' samples repeat, whether or not the agent seeds them."""
         own, purpose = self.made[counted], "agent" if counted else "agent's tests"
         seeds = stream(self.training.seed, self.run, purpose, len(own)).integers(SEEDS, size=3)
-        own.append(env := Counted(self.training, self if counted else None, int(seeds[0])))
+        own.append(env := Counted(self, counted, int(seeds[0])))
         env.action_space.seed(int(seeds[1]))
         env.observation_space.seed(int(seeds[2]))
         return env
@@ -74,9 +75,15 @@ class Environments:
         self.tally.checkpoint(0, self.checkpoint, self.steps)
 
     def statistics(self) -> np.ndarray | None:
-        """The running statistics of observations, in the environment that was played most."""
+        """The running statistics of observations that the agent has learned under by now.
+
+        They are those of the stored rows, or else of the environment that was played most.
+        """
         running = max(self.made[True], key=lambda env: env.steps).running
-        return running.read() if running and running.size else None
+        if not (running and running.size):
+            return None
+        step, experience = self.training.checkpoints[self.checkpoint], self.training.experience
+        return experience(self.run)[STATISTICS][step - 1] if experience and step else running.read()
 
     def close(self) -> None:
         for env in (*self.made[True], *self.made[False]):
@@ -84,12 +91,16 @@ class Environments:
 
 
 class Counted(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Reports each step to `counter`, if there is one. An episode that a reset cuts short is left out."""
+    """Reports each step to `counter`, if it `counts`. An episode that a reset cuts short is left out.
 
-    def __init__(self, training: Training, counter: Environments | None, seed: int) -> None:
-        environment = training.environment
+    One that does not count is for tests: it has the training's statistics, and unscaled rewards.
+    """
+
+    def __init__(self, counter: Environments, counts: bool, seed: int) -> None:
+        environment = counter.training.environment
         super().__init__(gymnasium_object(environment))
-        self.counter, self.first_seed = counter, seed
+        self.counter: Environments | None = counter
+        self.counts, self.first_seed, self.held = counts, seed, cast(Any, None)
         self.continuous, self.running = environment.continuous_actions, None
         if shared := environment.running_statistics:
             self.running = type(shared)(shared.found)
@@ -100,12 +111,19 @@ class Counted(gymnasium.Wrapper[Any, Any, Any, Any]):
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
         seed = self.first_seed if seed is None and not self.seeded else seed
         self.total, self.length, self.seeded, self.playing = 0.0, 0, True, True
+        if self.running and self.counter and not self.counts:
+            self.held = self.counter.statistics()
+            with self.running.frozen(self.held):
+                return self.running.reset(seed=seed, options=options)
         return self.env.reset(seed=seed, options=options)
 
     def step(self, action: Any) -> Any:
         if self.continuous:
             check_finite(action)
-        if (counter := self.counter) is None:
+        if self.running and not self.counts:
+            with self.running.frozen(self.held):
+                return self.running.step(action)
+        if (counter := self.counter) is None or not self.counts:
             return self.env.step(action)
         if not self.playing:
             raise UserError("call env.reset() before the first step, and whenever an episode ends")

@@ -173,6 +173,37 @@ def test_scores_count_the_rewards_beneath_a_running_scale():
     np.testing.assert_array_equal(runs.returns("online_reward"), 1)
 
 
+def test_an_agents_own_tests_have_the_trainings_statistics_and_unscaled_rewards():
+    def learn(agent, env, seed, checkpoints):
+        test, raw = agent.make_env(counted=False), gymnasium.make("CartPole-v1")
+        for _ in playing(balance)(agent, env, seed, checkpoints):
+            held = env.get_wrapper_attr("obs_rms")
+            test.reset(seed=5), raw.reset(seed=5)
+            (seen, reward, *_), (plain, *_) = test.step(0), raw.step(0)
+            np.testing.assert_allclose(seen, (plain - held.mean) / (held.var + 1e-8) ** 0.5, 1e-4)
+            yield {"episodic": reward}
+
+    wrapped = CART_POLE | {"wrappers": ["NormalizeObservation", "NormalizeReward"]}
+    np.testing.assert_array_equal(run(learn, wrapped).returns(), 1)
+
+
+def test_a_policy_from_stored_rows_is_tested_under_the_statistics_of_those_rows():
+    def first_seen(world):
+        seen = []
+
+        def learn(agent, env, seed, checkpoints):
+            for _ in checkpoints:
+                seen.clear()
+                yield lambda observation: seen.append(observation) or 0
+
+        return run(learn, world, experience="uniform").experience(), seen[0]
+
+    _, raw = first_seen(CART_POLE)
+    rows, normalized = first_seen(CART_POLE | {"wrappers": ["NormalizeObservation"]})
+    mean, variance = rows["running_statistics"][-1, :8].reshape(2, 4)
+    np.testing.assert_allclose(normalized, (raw - mean) / (variance + 1e-8) ** 0.5, 1e-4)
+
+
 def test_an_agent_gets_a_gymnasium_object_with_the_experiments_time_limit():
     def learn(agent, env, seed, checkpoints):
         assert isinstance(env, gymnasium.Env) and env.observation_space.n == 48
