@@ -131,6 +131,12 @@ class Cell:
                 f"`learn` yielded {reprlib.repr(given)}; it should yield a function from an "
                 "observation to an action, or scores such as {'episodic': 212.0}"
             )
+        changing = self.curves.keys() ^ scores.keys() if number > 1 else self.curves.keys() - scores
+        for name in sorted(changing & self.scorer.samples.keys()):
+            raise self._mistake(
+                f"`learn` yielded {name!r} at only some checkpoints; it needs a value at each one "
+                "after step 0, if only the last value again"
+            )
         for name, values in scores.items():
             if name not in self.curves:
                 self.curves[name] = np.full((1, len(self.steps), *np.shape(values)), np.nan)
@@ -165,7 +171,9 @@ class Cell:
                 self.series.setdefault(str(name), np.full((1, len(self.steps)), np.nan))[
                     0, number
                 ] = mean
-            elif np.isfinite(mean):
+            elif np.isfinite(mean) or (
+                np.isnan(mean) and not number
+            ):  # none has diverged untrained
                 scores[name] = values if len(values) == samples else np.full(samples, mean)
                 self.own_scores.add(name)
             else:

@@ -1,5 +1,6 @@
 """The Gymnasium environments that an agent trains in, which count its steps and rewards."""
 
+import os
 from typing import Any, Self, cast
 
 import gymnasium
@@ -27,7 +28,7 @@ class Environments:
     """
 
     def __init__(self, training: Training, run: int) -> None:
-        self.training, self.run = training, run
+        self.training, self.run, self.process = training, run, os.getpid()
         self.tally = Tally(training, 1, 1, min(2 * int(training.checkpoints[-1]), MOST_EPISODES))
         self.steps, self.earned = 0, 0.0
         self.checkpoint = self.allowed = 0
@@ -53,6 +54,11 @@ class Environments:
         return env
 
     def refusal(self) -> UserError:
+        if os.getpid() != self.process:
+            return UserError(
+                "an environment was stepped in another process, where its steps cannot be counted; "
+                "use a synchronous vector environment"
+            )
         due = self.training.checkpoints[self.checkpoint]
         return UserError(
             f"the agent overshot the checkpoint at step {due:,}: it had not yielded by step "

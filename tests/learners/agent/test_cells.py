@@ -151,6 +151,20 @@ def test_a_score_or_an_action_that_is_no_number_is_a_divergence():
     assert np.isnan(runs.returns().ravel()).tolist() == [False, False, True, True]
 
 
+@pytest.mark.parametrize("untrained", [{"training_return": np.nan}, {}])
+def test_an_agent_may_have_no_score_before_it_has_trained(untrained):
+    later = [{"training_return": value} for value in (1, 2, 6)]
+    runs = run(yielding(untrained, *later), evaluation={"objectives": ["training_return"]})
+    assert runs.diverged_at == -1 and runs.returns().ravel()[1:].tolist() == [1, 2, 6]
+
+
+@pytest.mark.parametrize("gap", [1, 2, 3])
+def test_a_score_that_is_missing_later_does_not_pass_for_a_failure(gap):
+    scores = [{} if number in (0, gap) else {"training_return": 1} for number in range(4)]
+    with pytest.raises(UserError, match="'training_return' at only some checkpoints"):
+        run(yielding(*scores), evaluation={"objectives": ["training_return"]})
+
+
 def test_an_agent_gets_its_parameters_its_rows_and_a_folder_of_its_own():
     def learn(agent, env, seed, checkpoints):
         assert not any(agent.folder.iterdir()) and not agent.experience.flags.writeable
