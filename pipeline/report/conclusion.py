@@ -132,11 +132,14 @@ def over_a_suite(suite: Suite, objective: str) -> str:
     best, *others = ranked = suite.ranked(objective)
     value, low, high = best.performance
     values = ", ".join(map(" ".join, shared_values(best).items()))
+    tied = [one.label for one in others if np.isclose(one.performance.value, value, 0, 1e-12)]
+    whose = f"{best.label}'s" if tied else "Its"
     sentences = [
-        f"With one setting for its {len(suite)} experiments, {best.label} has "
+        f"With one setting for its {len(suite)} experiments, {listed([best.label, *tied])} "
+        f"{'share' if tied else 'has'} "
         f"{'the best' if others else 'a'} performance{',' if others else ' of'} {value:.2f}"
         f"{'' if np.isnan(low) else f' ({low:.2f} to {high:.2f})'}, on a scale from 0 to 1.",
-        *[f"Its shared setting is {values}."] * bool(values),
+        *[f"{whose} shared setting is {values}."] * bool(values),
     ]
     pairs = [pair for pair in suite.pairs if pair.objective == objective]
     sentences += _verdicts(best.label, pairs)

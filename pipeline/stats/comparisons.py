@@ -4,7 +4,7 @@ Higher scores are better, and a failed run scores -inf.
 """
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,10 @@ from pipeline.stats import paired
 
 Names = tuple[str, str, str]
 """An objective and two learners."""
+MOST_FAILED = 0.05
+"""The share of failed runs that an equivalence of Huber means may overlook."""
+FEWEST_IF_TIED = 10
+"""Ten ties in a row show, at 95%, that at most about a quarter of all runs differ."""
 
 
 class Comparison(NamedTuple):
@@ -53,25 +57,35 @@ def compare(
     margin: float | None = None,
 ) -> list[Comparison]:
     """All pairs of learners from `scores[objective][learner]`, as one `family` of tests."""
-    tests, outlasts = {}, {}
+    tests, outlasts, unknown = {}, {}, set()
     for objective, learners in scores.items():
         for one, other in itertools.combinations(learners, 2):
             a, b, unseen = paired.side_by_side(learners[one], learners[other])
             test = paired.Test(paired.finite_leads(a, b), unseen, paired.STATISTICS[method])
             tests[objective, one, other], leads = test, paired.differences(a, b)[unseen]
+            if not _can_show_equivalence(test, np.isinf([a, b]).any(axis=0)[unseen]):
+                unknown |= {(objective, one, other), (objective, other, one)}
             outlasts[objective, one, other] = np.mean(leads == np.inf) > 0.5
             outlasts[objective, other, one] = np.mean(leads == -np.inf) > 0.5
     # Where the second alone failed in most runs, its median is infinite, and so is the difference.
     return [
-        pair._replace(difference=np.inf, high=pair.high + np.inf, equivalent=False)
-        if outlasts[pair[:3]]
-        else pair
-        for pair in family(tests, confidence, margin)
+        pair._replace(difference=np.inf, high=pair.high + np.inf) if outlasts[pair[:3]] else pair
+        for pair in family(tests, confidence, margin, unknown)
     ]
 
 
+def _can_show_equivalence(test: paired.Test, failed: np.ndarray) -> bool:
+    """A failed run's stand-in may lie within any margin, and a few ties hide a run that differs."""
+    mostly_ties = 2 * np.count_nonzero(test.by_run) < test.runs
+    few_failed = failed.mean() <= MOST_FAILED * test.robust
+    return bool(few_failed and not (mostly_ties and test.runs < FEWEST_IF_TIED))
+
+
 def family(
-    given: Mapping[Names, paired.Test], confidence: float, margin: float | None = None
+    given: Mapping[Names, paired.Test],
+    confidence: float,
+    margin: float | None = None,
+    never_equivalent: Collection[Names] = (),
 ) -> list[Comparison]:
     """Verdicts whose chance of any error is at most 1 - confidence, each with the better one first.
 
@@ -90,6 +104,7 @@ def family(
         difference, decided, runs = test.estimate(), test.p <= level, test.runs
         low, high = test.interval(level, difference)
         within = margin is not None and np.abs(test.interval(2 * alpha, difference)).max() < margin
+        within &= names not in never_equivalent
         wins, losses = int(np.sum(test.by_run > 0)), int(np.sum(test.by_run < 0))
         found.append(
             Comparison(

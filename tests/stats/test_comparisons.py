@@ -137,6 +137,26 @@ def test_a_pair_is_equivalent_if_its_90_percent_interval_is_within_the_margin(ma
     assert pair.equivalent == equivalent and pair.high > 0.5 and not pair.decided
 
 
+@pytest.mark.parametrize(
+    ("method", "failed", "equivalent"),
+    [("median", 1, True), ("median", 6, False), ("t", 0, True), ("t", 1, False)],
+)
+def test_failed_runs_do_not_lie_within_a_margin(method, failed, equivalent):
+    scores = np.random.default_rng(0).normal(100, 0.1, (2, 30))
+    scores[1, :failed] = -np.inf
+    (pair,) = comparisons.compare({"episodic": by_run(scores)}, method, 0.95, 1)
+    assert pair.equivalent == equivalent
+
+
+@pytest.mark.parametrize(
+    ("score", "runs", "equivalent"), [(500, 5, False), (500, 10, True), (-np.inf, 30, False)]
+)
+def test_a_few_ties_show_no_equivalence(score, runs, equivalent):
+    """Learners that succeed in 95% and in 75% of runs tie five times in a row in 20% of studies."""
+    (pair,) = comparisons.compare({"episodic": by_run(np.full((2, runs), score))}, margin=50)
+    assert pair.equivalent == equivalent
+
+
 def test_a_tie_is_half_an_improvement():
     assert comparisons.compare({"episodic": by_run([[1.0, 2], [1.0, 1]])})[0].improvement == 0.75
 
