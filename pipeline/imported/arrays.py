@@ -16,6 +16,8 @@ from pipeline.imported.patterns import natural
 KEYS = ("learner", "environment", "run")
 SEEDS = ("seed", "random_seed", "run_id", "run_name", "repetition", "replicate")
 """Names of columns that tell runs apart, and not settings."""
+NO_PARAMETERS = ("algorithm", "algo", "env", "env_id", "env_name", "game", "task", "tag", "metric")
+"""Names of columns whose values are hardly meant to be tuned."""
 NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|inf)")
 CHECKPOINTS = 100
 """The most that are chosen for runs that do not share their steps."""
@@ -286,6 +288,18 @@ class _Runs:
             stopped.reshape(runs),
         )  # fmt: skip
 
+    def labelling(self) -> list[str]:
+        """The swept parameters that are named as if they were learners, environments or metrics."""
+        names = (name for name in self.settings.dtype.names or () if plain(name) in NO_PARAMETERS)
+        return [name for name in names if len(set(self.settings[name].tolist())) > 1]
+
+    def examples(self) -> list[np.ndarray]:
+        """The steps of a few runs, from the one with the fewest values to the one with the most."""
+        cells = np.flatnonzero(self.present)
+        cells = cells[np.argsort(self.counts[cells], kind="stable")]
+        chosen = cells[np.unique(np.linspace(0, len(cells) - 1, 7).astype(int))]
+        return [self.steps[np.unique(self.at[self.cell == cell])] for cell in chosen]
+
     def setting(self, number: int) -> str:
         return setting_name(self.label, self.settings[number])
 
@@ -324,9 +338,39 @@ def _checkpoints(learners: list[_Runs]) -> tuple[np.ndarray, np.ndarray, bool]:
             )
     if not shared:
         fewest = min(np.median((one.counts - (one.first == 0))[one.present]) for one in learners)
-        count = int(np.clip(fewest, 1, CHECKPOINTS))
-        steps = np.unique(np.rint(np.linspace(0, steps[-1], count + 1)).astype(np.int64))
+        steps = _fairest(learners, int(steps[-1]), begun, int(np.clip(fewest, 1, CHECKPOINTS)))
     return steps[(steps < begun) & (shared | (steps == 0))], steps[steps >= begun], shared
+
+
+def _fairest(learners: list[_Runs], last: int, begun: int, fewest: int) -> np.ndarray:
+    """Evenly spaced steps, a multiple of `fewest`, at which all learners' values are about as old.
+
+    A mean of many values lags half a spacing behind its checkpoint, and one value may lag by none or
+    by a whole one. On a rising curve, that would decide a comparison for the learner that lags less.
+    """
+    examples, found = [runs.examples() for runs in learners if learners[1:]], []
+    # Before this, a learner that seldom logs would still show its untrained value.
+    trained = max(
+        (np.median([own[own > 0].min(initial=last) for own in runs]) for runs in examples),
+        default=0,
+    )
+    for count in range(fewest, CHECKPOINTS + 1, fewest):
+        steps = np.unique(np.rint(np.linspace(0, last, count + 1)).astype(np.int64))
+        steps = steps[(steps == 0) | (steps >= trained)]
+        lags = [np.mean([_lag(own, steps, begun) for own in runs]) for runs in examples]
+        found.append((np.ptp(lags or [0]), steps))
+        if found[-1][0] <= last / CHECKPOINTS / 2:
+            break
+    return min(found, key=lambda pair: pair[0])[1]
+
+
+def _lag(own: np.ndarray, steps: np.ndarray, begun: int) -> float:
+    """By how many steps a run's values, logged at `own`, precede the checkpoints that get them."""
+    ends, sums = np.searchsorted(own, steps, "right"), np.r_[0, own.cumsum(dtype=float)]
+    starts = np.minimum(ends[:-1], ends[1:] - 1)
+    lags = steps[1:] - (sums[ends[1:]] - sums[starts]) / (ends[1:] - starts)
+    live = (steps[1:] >= begun) & (steps[:-1] < own[-1])
+    return float(lags[live].mean()) if live.any() else 0.0
 
 
 def _arranged(learners: dict[str, _Runs], steps: np.ndarray | None) -> Arranged:
@@ -378,6 +422,11 @@ def _arranged(learners: dict[str, _Runs], steps: np.ndarray | None) -> Arranged:
         "Their later values are not used.",
     )
     warn("Some settings lack runs", [line for runs in every for line in runs.missing()], "")
+    warn(
+        "These columns are parameters, so the best of their values is chosen and reported alone",
+        sorted({name for runs in every for name in runs.labelling()}),
+        "To compare their values, call the column learner or environment, or keep the rows of one.",
+    )
     counts = {label: own.runs.shape[1] for label, own in curves.items()}
     if len(set(counts.values())) > 1:
         warn(

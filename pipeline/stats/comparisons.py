@@ -63,7 +63,7 @@ def compare(
             a, b, unseen = paired.side_by_side(learners[one], learners[other])
             test = paired.Test(paired.finite_leads(a, b), unseen, paired.STATISTICS[method])
             tests[objective, one, other], leads = test, paired.differences(a, b)[unseen]
-            if not _can_show_equivalence(test, np.isinf([a, b]).any(axis=0)[unseen]):
+            if not _can_show_equivalence(test, (np.isinf(a) | np.isinf(b))[unseen]):
                 unknown |= {(objective, one, other), (objective, other, one)}
             outlasts[objective, one, other] = np.mean(leads == np.inf) > 0.5
             outlasts[objective, other, one] = np.mean(leads == -np.inf) > 0.5

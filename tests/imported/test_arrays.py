@@ -42,6 +42,21 @@ def test_checkpoints_follow_the_rule_in_any_order_of_rows(seed, steps):
             assert own.failed_at[place] == (failed.argmax() if failed.any() else -1)
 
 
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (range(0, 1001, 10), range(0, 1001, 250)),
+        (range(0, 1001, 100), [0, *range(104, 1005, 100)]),
+        (range(100, 1001, 100), range(128, 1025, 128)),
+    ],
+)
+def test_one_curve_scores_alike_however_often_it_is_logged(one, other):
+    table = pd.concat([grid(learner=["a"], step=one), grid(learner=["b"], step=other)])
+    found = arrange(table.assign(value=table.step))[None]
+    a, b = (own.values[0, 0, found.steps > 0].mean() for own in found.learners.values())
+    assert abs(a - b) <= np.diff(other).max() / 10  # a tenth of the rise between two of its values
+
+
 def test_shared_steps_are_kept_and_nothing_is_said():
     found = arrange(grid(step=[0, 1, 10, 1000]))[None]
     assert found.steps.tolist() == [0, 1, 10, 1000] and not found.notes + found.warnings
@@ -50,11 +65,17 @@ def test_shared_steps_are_kept_and_nothing_is_said():
     assert (own.values == np.arange(24).reshape(2, 3, 4)[::-1]).all()
 
 
-def test_learners_that_log_at_different_rates_meet_at_the_slower_ones_steps():
+def test_learners_that_log_at_different_rates_meet_once_the_slower_one_has_a_value():
     tables = grid(step=[10, 20, 30]), grid(learner=["b"], step=range(5, 31, 5))
     found = arrange(pd.concat(tables))[None]
-    assert found.steps.tolist() == [10, 20, 30] and not found.warnings
-    assert found.learners["b"].values[1, 0].tolist() == [0.5, 2.5, 4.5]
+    assert found.steps[[0, -1]].tolist() == [10, 30] and not found.warnings
+    for own, rows in zip(found.learners.values(), tables, strict=True):
+        assert own.values[1, 0].tolist() == plainly(rows.query("alpha > 0.1 > run"), found.steps)
+
+
+def test_a_column_that_names_tasks_is_not_tuned_without_a_word():
+    (warning,) = arrange(grid(env=["easy", "hard"], game=["one"]))[None].warnings
+    assert "chosen and reported alone: env. " in warning
 
 
 def test_runs_that_stop_early_or_are_missing_are_named():
@@ -87,7 +108,7 @@ def test_of_runs_that_log_by_episode_only_one_that_ends_far_sooner_stops_early()
 def test_an_untrained_value_does_not_count_against_the_learner_that_logs_it(later):
     table = pd.concat([grid(), grid(learner=["b"], step=later)])
     found = arrange(table.assign(value=100.0 * (table.step > 0)))[None]
-    assert found.steps.tolist() == [10, 20]
+    assert found.steps[[0, -1]].tolist() == [10, 20]
     assert all((own.values == 100).all() for own in found.learners.values())
 
 
