@@ -15,7 +15,6 @@ from pipeline.kernels.processor import WIDEST
 from pipeline.kernels.products import (
     TILE_ROWS,
     View,
-    copy,
     load,
     multiply,
     multiply_transposed,
@@ -23,6 +22,7 @@ from pipeline.kernels.products import (
     singles,
     store,
     total,
+    transpose,
     transposed,
     width,
 )
@@ -35,6 +35,12 @@ LEAK, NORM_EPSILON = 0.01, 1e-5
 SCALINGS = ("none", "bounds", "running")
 MOST_ONE_HOT = 4096
 """A discrete observation that would need more one-hot inputs than this is given as numbers."""
+FEW = 8
+"""So many units fit the narrowest SIMD register."""
+
+
+def padded_units(size: int) -> int:
+    return FEW if size <= FEW else -(-size // 16) * 16
 
 
 class Scaling(Struct):
@@ -114,7 +120,7 @@ class Linear(Inputs):
     """
 
     def __init__(self, before: Inputs, size: int, batch: int) -> None:
-        stride = 8 if size <= 8 else -(-size // 16) * 16
+        stride = padded_units(size)
         self.before, self.size, self.stride = before, Constant(size), Constant(stride)
         self.first, self.end = Constant(before.end), before.end + (before.size + 1) * stride
         self.values, self.errors = singles(batch * stride), singles(batch * stride)
@@ -137,15 +143,8 @@ class Linear(Inputs):
     def forward(self, w: np.ndarray, rows: int) -> None:
         self.before.forward(w, rows)
         shape, like = (rows, self.before.size, self.stride), (self.tile, self.line)
-        multiply(
-            self.as_matrix(),
-            self.before.as_matrix(),
-            self.weights(w),
-            1.0,
-            self.bias(w),
-            shape,
-            like,
-        )
+        inputs = self.before.as_matrix()
+        multiply(self.as_matrix(), inputs, self.weights(w), 1.0, self.bias(w), shape, like)
         for row in range(rows):
             self.activate(row)
 
@@ -153,18 +152,17 @@ class Linear(Inputs):
         """out = keep out + the gradient, for this layer and all before it."""
         for row in range(rows):
             self.differentiate(row)
-        errors, like = View(self.errors, 0, int(self.stride), 1), (self.tile, self.line)
-        weights, bias, inputs = (
-            self.weights(out),
-            self.bias(out),
-            transposed(self.before.as_matrix()),
-        )
-        multiply(
-            weights, inputs, errors, keep, weights, (self.before.size, rows, self.stride), like
-        )
-        multiply(bias, View(self.one, 0, 0, 0), errors, keep, bias, (1, rows, self.stride), like)
-        self.before.take_errors(errors, self.weights(w), rows, self.size, self.dot_lanes)
+        errors, bias = View(self.errors, 0, int(self.stride), 1), self.bias(out)
+        ones, like = View(self.one, 0, 0, 0), (self.tile, self.line)
+        multiply(bias, ones, errors, keep, bias, (1, rows, self.stride), like)
+        self.pass_back(errors, self.weights(w), rows, self.weights(out), keep)
         self.before.backward(w, rows, out, keep)
+
+    def pass_back(self, errors: View, weights: View, rows: int, out: View, keep: float) -> None:
+        """out = keep out + before^T errors, and the layer before gets its errors."""
+        inputs, shape = transposed(self.before.as_matrix()), (self.before.size, rows, self.stride)
+        multiply(out, inputs, errors, keep, out, shape, (self.tile, self.line))
+        self.before.take_errors(errors, weights, rows, self.size, self.dot_lanes)
 
     def activate(self, row: int) -> None:
         pass
@@ -188,7 +186,7 @@ class Hidden(Linear):
         self.is_unit = singles(self.stride)
         self.is_unit[:size] = 1.0
         self.normal, self.precisions = singles(batch * self.stride), np.zeros(batch)
-        self.turned = singles(after * self.stride)
+        self.turned = singles(padded_units(after) * self.stride)
 
     def activate(self, row: int) -> None:
         if self.normalized:
@@ -218,14 +216,19 @@ class Hidden(Linear):
 
     def take_errors(self, errors: View, weights: View, rows: int, units: int, like: Any) -> None:
         """own errors = errors weights^T, given those of the next layer, which has `units`."""
-        own = View(self.errors, 0, int(self.stride), 1)
         if rows < TILE_ROWS:
+            own = View(self.errors, 0, int(self.stride), 1)
             multiply_transposed(own, errors, weights, (rows, errors.down, self.size), like)
         else:
             turned = View(self.turned, 0, int(self.stride), 1)
-            copy(turned, transposed(weights), units, self.size)
-            nothing, shape = View(self.is_unit, 0, 0, 1), (rows, units, self.stride)
-            multiply(own, errors, turned, 0.0, nothing, shape, (self.tile, self.line))
+            transpose(turned, weights, self.size, errors.down)
+            self.take_errors_turned(errors, turned, rows, units)
+
+    def take_errors_turned(self, errors: View, turned: View, rows: int, units: int) -> None:
+        """As `take_errors`, given the transpose of the weights."""
+        own, nothing = View(self.errors, 0, int(self.stride), 1), View(self.is_unit, 0, 0, 1)
+        shape = rows, units, self.stride
+        multiply(own, errors, turned, 0.0, nothing, shape, (self.tile, self.line))
 
     def differentiate(self, row: int) -> None:
         for at in range(row * self.stride, (row + 1) * self.stride, width(self.line)):
@@ -254,3 +257,39 @@ class Hidden(Linear):
             store(
                 self.errors, first + j, error * (self.precisions[row] * load(self.is_unit, j, line))
             )
+
+
+class FewOutputs(Linear):
+    """A last layer whose units would leave most lanes idle. So W lies transposed, a row for each unit."""
+
+    before: Hidden
+
+    def __init__(self, before: Hidden, size: int, batch: int) -> None:
+        super().__init__(before, size, batch)
+        self.end = self.first + size * before.stride + self.stride
+
+    def places(self) -> np.ndarray:
+        weights = np.arange(self.before.size)[:, None] + self.before.stride * np.arange(self.size)
+        bias = self.size * self.before.stride + np.arange(self.size)
+        return self.first + np.append(weights, bias)
+
+    def weights(self, w: np.ndarray) -> View:
+        return View(w, int(self.first), int(self.before.stride), 1)
+
+    def bias(self, w: np.ndarray) -> View:
+        return View(w, self.first + self.size * self.before.stride, 0, 1)
+
+    def forward(self, w: np.ndarray, rows: int) -> None:
+        before, bias = self.before, self.bias(w).first
+        before.forward(w, rows)
+        inputs, shape = before.as_matrix(), (rows, before.stride, self.size)
+        multiply_transposed(self.as_matrix(), inputs, self.weights(w), shape, before.line)
+        for row in range(rows):
+            for unit in range(self.size):
+                self.values[np.uint64(row * self.stride + unit)] += w[np.uint64(bias + unit)]
+
+    def pass_back(self, errors: View, weights: View, rows: int, out: View, keep: float) -> None:
+        before = self.before
+        shape, like = (self.size, rows, before.stride), (before.tile, before.line)
+        multiply(out, transposed(errors), before.as_matrix(), keep, out, shape, like)
+        before.take_errors_turned(errors, weights, rows, self.size)

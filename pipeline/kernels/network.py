@@ -13,7 +13,9 @@ from pipeline.kernels.compiled import Constant, Struct
 from pipeline.kernels.lanes import Rows
 from pipeline.kernels.layers import (
     ACTIVATIONS,
+    FEW,
     SCALINGS,
+    FewOutputs,
     Hidden,
     Inputs,
     Linear,
@@ -97,7 +99,11 @@ class Network(Struct):
         for size, after in itertools.pairwise([*hidden, outputs]):
             layer = Hidden(layer, size, after, batch, activation, layer_norm)
             places.append(layer.places())
-        self.last = Linear(layer, outputs, batch)
+        self.last = (
+            FewOutputs(layer, outputs, batch)
+            if isinstance(layer, Hidden) and outputs <= FEW
+            else Linear(layer, outputs, batch)
+        )
         self.places = np.concatenate([*places, self.last.places()]).astype(np.uint32)
         self.parameters = Parameters(self.last.end, nan_flag)
 

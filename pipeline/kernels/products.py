@@ -13,6 +13,8 @@ from pipeline.kernels.maths import fma
 
 TILE_ROWS = 4
 """Rows of a product that are held in registers together."""
+SQUARE = 8
+"""The side of a block that is transposed in registers."""
 
 
 def singles(count: int) -> np.ndarray:
@@ -42,6 +44,14 @@ def store(array: np.ndarray, at: int, values: Any) -> None:
 def total(values: Any) -> float:
     """The sum of the lanes."""
     return float(values.sum())
+
+
+def transpose_square(
+    out: np.ndarray, to: int, out_down: int, source: np.ndarray, start: int, source_down: int
+) -> None:
+    """Copy a block of `SQUARE` rows and columns, turned. Each side has its start and its rows' gap."""
+    row, column = np.indices((SQUARE, SQUARE))
+    out[to + column * out_down + row] = source[start + row * source_down + column]
 
 
 class View(NamedTuple):
@@ -125,7 +135,13 @@ def multiply_transposed(
 
 
 @compiled
-def copy(out: View, source: View, rows: int, columns: int) -> None:
-    for i in range(rows):
+def transpose(out: View, source: View, rows: int, columns: int) -> None:
+    """out = source^T, for a source with so many rows, and a multiple of `SQUARE` columns."""
+    squared = rows - rows % SQUARE
+    for i in range(0, squared, SQUARE):
+        for j in range(0, columns, SQUARE):
+            to, start = out.first + j * out.down + i, source.first + i * source.down + j
+            transpose_square(out.array, to, out.down, source.array, start, source.down)
+    for i in range(squared, rows):
         for j in range(columns):
-            out.array[np.uint64(out.first + i * out.down + j)] = _entry(source, i, j)
+            out.array[np.uint64(out.first + j * out.down + i)] = _entry(source, i, j)

@@ -16,6 +16,7 @@ from pipeline.kernels.backend.calls import checking
 from pipeline.kernels.backend.checks import emit_check, emit_failure
 from pipeline.kernels.backend.lane_types import (
     DOUBLE,
+    FLOAT,
     INDEX,
     LanesType,
     MaskType,
@@ -25,6 +26,7 @@ from pipeline.kernels.backend.lane_types import (
     words_like,
 )
 
+WORD = ir.IntType(32)
 _KINDS: dict[str, Any] = {"L": LanesType.of, "M": MaskType.of, "B": lambda *_: types.boolean}
 
 
@@ -243,6 +245,42 @@ def _total(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     return context.cast(
         builder, builder.extract_element(values, INDEX(0)), sig.args[0].scalar, types.float64
     )
+
+
+@type_callable(products.transpose_square)
+def _type_transpose_square(context: Any) -> Any:
+    whole = types.int64
+    return lambda out, to, out_down, source, start, source_down: signature(
+        types.none, out, whole, whole, source, whole, whole
+    )
+
+
+@lower_builtin(products.transpose_square, types.VarArg(types.Any))
+def _transpose_square(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    """For each bit of an index, the entries whose row and column differ in that bit swap places."""
+    side = products.SQUARE
+
+    def place(position: int, row: int) -> Any:
+        array = context.make_array(sig.args[position])(context, builder, args[position])
+        at = builder.add(args[position + 1], builder.mul(args[position + 2], INDEX(row)))
+        return builder.bitcast(
+            builder.gep(array.data, [at]), ir.VectorType(FLOAT, side).as_pointer()
+        )
+
+    rows, order = (
+        [builder.load(place(3, i), align=4) for i in range(side)],
+        ir.VectorType(WORD, side),
+    )
+    for bit in 1, 2, 4:
+        upper = order([side + j - bit if j & bit else j for j in range(side)])
+        lower = order([side + j if j & bit else j + bit for j in range(side)])
+        rows = [
+            builder.shuffle_vector(rows[i & ~bit], rows[i | bit], lower if i & bit else upper)
+            for i in range(side)
+        ]
+    for i, row in enumerate(rows):
+        builder.store(row, place(0, i), align=4)
+    return context.get_dummy_value()
 
 
 @type_callable(sparse.combine)
