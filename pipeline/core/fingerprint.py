@@ -22,9 +22,12 @@ class Snapshot:
     def __init__(self, earlier: "Snapshot | None" = None) -> None:
         """What `earlier` has read is reused, where it is this package's and was not replaced."""
         self._earlier = earlier._nodes if earlier else {}
+        self._earlier_digests = earlier._digests if earlier else {}
         self._nodes: dict[int, tuple[Any, Node]] = {}
+        self._reused: set[int] = set()
         self._for_compiling: dict[int, Node] = {}
-        self._digests: dict[tuple[int, bool], str] = {}
+        self._digests: dict[tuple[int, bool], tuple[str, set[int]]] = {}
+        """Each with the ids of the definitions that it covers."""
 
     def fingerprint(self, definition: Any, messages: bool = False) -> str:
         """`messages` is for compiled code, in which the texts of errors count too.
@@ -32,15 +35,22 @@ class Snapshot:
         The user's values are then read once more, since a `setup` may have changed them by now.
         """
         if (key := (id(definition), messages)) not in self._digests:
-            reached = self.reach(definition, compiling=messages)
-            numbers = {id(one): number for number, (one, _) in enumerate(reached)}
-            graph = [
-                [*node.parts.values(), [numbers[id(link)] for link in node.links]]
-                + [node.messages] * messages
-                for _, node in reached
-            ]
-            self._digests[key] = digest(graph)
-        return self._digests[key]
+            earlier = self._earlier_digests.get(key)
+            stands = earlier and all(map(self._reuse, earlier[1] - self._reused))
+            self._digests[key] = (
+                earlier if earlier and stands else self._digest(definition, messages)
+            )
+        return self._digests[key][0]
+
+    def _digest(self, definition: Any, messages: bool) -> tuple[str, set[int]]:
+        reached = self.reach(definition, compiling=messages)
+        numbers = {id(one): number for number, (one, _) in enumerate(reached)}
+        graph = [
+            [*node.parts.values(), [numbers[id(link)] for link in node.links]]
+            + [node.messages] * messages
+            for _, node in reached
+        ]
+        return digest(graph), set(numbers)
 
     def parts(self, definitions: list[Any]) -> dict[str, str]:
         """The pieces of their fingerprints, such as "GAMMA in mine.py", to tell what has changed."""
@@ -58,8 +68,8 @@ class Snapshot:
         waiting = list(definitions)
         while waiting:
             if (key := id(definition := waiting.pop())) not in found:
-                if is_new := key not in self._nodes:
-                    self._nodes[key] = definition, self._node(definition)
+                if is_new := key not in self._nodes and not self._reuse(key):
+                    self._nodes[key] = definition, read(definition)
                 node = self._nodes[key][1]
                 if compiling and node.is_users:
                     if key not in self._for_compiling:
@@ -69,9 +79,13 @@ class Snapshot:
                 waiting += node.links
         return list(found.values())
 
-    def _node(self, definition: Any) -> Node:
-        _, node = self._earlier.get(id(definition), (None, None))
-        return node if node and node.stands() else read(definition)
+    def _reuse(self, key: int) -> bool:
+        """Take over the earlier reading of the definition with this id, if it is unread here and stands."""
+        if key in self._nodes or key not in self._earlier or not self._earlier[key][1].stands():
+            return False
+        self._nodes[key] = self._earlier[key]
+        self._reused.add(key)
+        return True
 
 
 current = Snapshot()

@@ -15,7 +15,9 @@ from pipeline.config.reading import read_config
 from pipeline.core import fingerprint
 from pipeline.core.fingerprint import Snapshot
 from pipeline.core.values import Reader
+from pipeline.environments import mountain_car
 from pipeline.environments.base import Environment
+from pipeline.environments.mountain_car import MountainCar, Valley
 from pipeline.grid.plan import Plan
 from pipeline.kernels.compiled import compiled
 from pipeline.spaces import Space
@@ -29,7 +31,9 @@ SHOP = """
 import json, os, types
 import numpy as np
 import prices
+from pipeline.environments import mountain_car
 from pipeline.environments.base import Environment
+from pipeline.environments.mountain_car import MountainCar, Valley
 from pipeline.kernels.compiled import compiled
 from pipeline.spaces import Space
 
@@ -238,3 +242,20 @@ def test_the_code_of_a_recursive_function_counts():
         return Snapshot().fingerprint(namespace["power"])
 
     assert fingerprint_with(2) == fingerprint_with(2) != fingerprint_with(3)
+
+
+def test_a_reused_digest_follows_a_replaced_constant_of_the_package(monkeypatch):
+    snapshots = [Snapshot()]
+
+    def next_digests():
+        snapshots.append(Snapshot(snapshots[-1]))
+        return [snapshots[-1].fingerprint(one) for one in (MountainCar, Valley, Environment)]
+
+    before = next_digests()
+    assert next_digests() == before
+    with monkeypatch.context() as patch:
+        patch.setattr(mountain_car, "GRAVITY", 0.003)
+        for _ in range(2):
+            changed = [new != old for new, old in zip(next_digests(), before, strict=True)]
+            assert changed == [True, True, False]
+    assert next_digests() == before
