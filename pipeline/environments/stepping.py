@@ -16,7 +16,7 @@ from pipeline.errors import UserError
 from pipeline.kernels import per_lane
 from pipeline.kernels.bounds import check_index
 from pipeline.kernels.callback import Callback
-from pipeline.kernels.compiled import Constant, Struct, compiled
+from pipeline.kernels.compiled import Constant, Struct
 from pipeline.kernels.generators import Generators
 from pipeline.kernels.lanes import Lanes, Mask, Rows, as_tuple
 from pipeline.kernels.maths import any_lane, floor, watch, where, whole
@@ -166,10 +166,8 @@ class VectorStepper(Stepper):
 
     def choose(self, pi: Rows, uniform: Any) -> tuple[Lanes, Lanes]:
         """The number of an action, and its probability."""
-        action = self.distribution.sample(pi, uniform)
-        if self.alone:
-            return _by_branching(action), pi[action]
-        return action, pi[action]
+        action = self.distribution.sample(pi, uniform, self.alone)
+        return 1.0 * action, pi[action]
 
     def action(self, number: Lanes) -> Any:
         """The chosen action, as environments and learners take it."""
@@ -187,15 +185,6 @@ class BoxStepper(VectorStepper):
 
     def action(self, number: Lanes) -> Any:
         return self.distribution.latest[0]
-
-
-@compiled
-def _by_branching(action: Lanes) -> Lanes:
-    """The same action. The processor guesses branches, and so starts the step before it is known."""
-    counted = 0.0
-    while any_lane(counted < action):
-        counted += 1.0
-    return counted
 
 
 def _as_one(observation: Any) -> Any:

@@ -14,7 +14,7 @@ import numpy as np
 from pipeline.environments.base import Environment
 from pipeline.errors import UserError
 from pipeline.features.base import Observation
-from pipeline.kernels.compiled import Struct
+from pipeline.kernels.compiled import Constant, Struct
 from pipeline.kernels.lanes import Rows
 from pipeline.learners.base import Recipe
 from pipeline.learners.block import Block, Transition
@@ -93,12 +93,13 @@ class Agents(Struct):
 
     def __init__(self, members: Sequence[Member], learners: list[Any], block: Block) -> None:
         self.learners, self.joint = learners, block.rows(block.actions)
-        self.looks_ahead = any(learner.looks_ahead for learner in learners)
+        self.actions = Constant(block.actions)
+        self.looks_ahead = Constant(any(learner.looks_ahead for learner in learners))
         parts = np.unravel_index(np.arange(block.actions), [member.actions for member in members])
         agents, column = [], 0
         for member, learner, own in zip(members, learners, parts, strict=True):
             early = block.online and self.looks_ahead and not learner.looks_ahead
-            agents.append((_Early if early else _Agent)(learner, member, own.copy(), column))
+            agents.append((_Early if early else _Agent)(learner, member, own, column))
             column += learner.features.size
         kinds = [(id(m.recipe), m.actions, m.space.low, m.space.high) for m in members]
         self.first: Any = _Nobody()
@@ -106,7 +107,7 @@ class Agents(Struct):
             self.first = _Alike(tuple(agents[n] for n in sorted(alike)), self.first)
 
     def behave(self, observation: Observation) -> Rows:
-        for action in range(len(self.joint)):
+        for action in range(self.actions):
             self.joint[action] = 1.0
         self.first.behave(observation, self.joint)
         return self.joint
@@ -155,7 +156,8 @@ class _Agent(Struct):
     """`parts[a]` is its own part of the joint action a, and its features start at `column`."""
 
     def __init__(self, learner: Any, member: Member, parts: np.ndarray, column: int) -> None:
-        self.learner, self.parts, self.column = learner, parts, column
+        self.learner, self.parts, self.column = learner, parts.astype(np.uint32), column
+        self.actions, self.joint_actions = Constant(member.actions), Constant(len(parts))
         self.start, self.stop = member.start, member.start + member.space.dimensions
         self.latest, self.earlier = np.ones(member.actions), np.ones(member.actions)
         self.saved = np.zeros((member.actions, learner.features.size))
@@ -163,13 +165,13 @@ class _Agent(Struct):
     def behave(self, observation: Observation, joint: Rows) -> None:
         """Multiply each joint action's probability by that of its own part."""
         probabilities = self.learner.behave(observation[self.start : self.stop])
-        for own in range(len(self.latest)):
+        for own in range(self.actions):
             self.earlier[own], self.latest[own] = self.latest[own], probabilities[own]
-        for action in range(len(self.parts)):
+        for action in range(self.joint_actions):
             joint[action] *= self.latest[self.parts[action]]
 
     def update(self, joint: Transition) -> None:
-        action, chose_again = self.parts[joint.action], joint.next_action >= 0
+        action, chose_again = int(self.parts[joint.action]), joint.next_action >= 0
         own = Transition(
             joint.observation[self.start : self.stop],
             action,
@@ -178,7 +180,7 @@ class _Agent(Struct):
             joint.next_observation[self.start : self.stop],
             joint.terminated,
             joint.first,
-            self.parts[joint.next_action] if chose_again else -1,
+            int(self.parts[joint.next_action]) if chose_again else -1,
         )
         self.recall(own.observation)
         self.learner.update(own)

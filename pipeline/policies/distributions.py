@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from pipeline.environments.base import Environment
-from pipeline.kernels.compiled import Constant, Struct, compiled
+from pipeline.kernels.compiled import Constant, Struct
 from pipeline.kernels.lanes import Lanes, Rows, as_tuple
-from pipeline.kernels.maths import clip, exp_below_709, fma, in_double, where, whole
+from pipeline.kernels.maths import any_lane, clip, exp_below_709, fma, in_double, where, whole
 from pipeline.spaces import UNBOUNDED
 
 SQRT_2PI = math.sqrt(2 * math.pi)
@@ -47,16 +47,6 @@ class Distribution(Struct):
         raise NotImplementedError
 
 
-@compiled
-def sample(probabilities: Rows, actions: int, uniform: Lanes) -> int:
-    """The action whose stretch of the unit interval holds the draw."""
-    chosen, below = 0.0, 0.0
-    for action in range(actions - 1):
-        below += probabilities[action]
-        chosen += where(uniform >= below, 1.0, 0.0)
-    return whole(chosen)
-
-
 class Categorical(Distribution):
     """`pi` holds each action's probability."""
 
@@ -68,8 +58,19 @@ class Categorical(Distribution):
     def noise(self, rng: np.random.Generator) -> float:
         return rng.random()
 
-    def sample(self, pi: Rows, noise: Lanes) -> int:
-        return sample(pi, self.size, noise)
+    def sample(self, pi: Rows, noise: Lanes, branching: bool = False) -> int:
+        """The action whose stretch of the unit interval holds the draw.
+
+        `branching` suits a single online cell: the processor guesses the branches, and so starts
+        on the step before the action is known.
+        """
+        chosen, below = 0.0, 0.0
+        for action in range(self.size - 1):
+            below += pi[action]
+            if branching and not any_lane(noise >= below):
+                break
+            chosen += where(noise >= below, 1.0, 0.0)
+        return whole(chosen)
 
     def probability(self, pi: Rows, action: int) -> Lanes:
         return pi[action]
