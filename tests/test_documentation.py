@@ -108,6 +108,7 @@ def test_a_shipped_config_runs(path):
     "estimates.md",
     "figures.md",
     "metrics.md",
+    "suites.md",
     "notebooks.md",
     "plugin_examples.md",
     "plugins.md",

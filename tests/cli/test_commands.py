@@ -12,6 +12,7 @@ import pytest
 import pipeline
 from pipeline.errors import UserError
 from pipeline.grid.plan import Plan
+from pipeline.kernels import processor
 from tests import studies
 from tests.studies import ACE, execute, offtrace, shard_stamps, small, snakemake, write_config
 
@@ -65,7 +66,8 @@ def test_one_core_and_two_write_the_same_files():
 
 
 @pytest.mark.parametrize("cores", [None, 1, 2, 8, 64])
-def test_jobs_are_hundreds_at_most_and_keep_to_their_cores_and_memory(cores):
+def test_jobs_are_hundreds_at_most_and_keep_to_their_cores_and_memory(cores, monkeypatch):
+    monkeypatch.setattr(processor, "WIDEST", 16)  # wider lanes need fewer jobs
     sweep = {"powers_of_two": [-29, 0]}
     learners = {
         "ace": ACE
