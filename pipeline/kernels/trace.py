@@ -9,12 +9,14 @@ from pipeline.kernels.maths import any_lane, by_precision, fma, watch, where
 from pipeline.kernels.sparse import WORDS, FeatureVector, Vector, combine, in_words
 
 FOLD_EVERY = 4
-SINGLE_FOLD_EVERY = 16
 
 
 @compiled
 def negligible(x: Lanes) -> float:
-    """A trace below this, the rounding error of an entry near 1, becomes zero."""
+    """A trace below this, the rounding error of an entry near 1, becomes zero.
+
+    At 2^-40 learning would be 7% quicker, but the error would no longer be that of rounding.
+    """
     return by_precision(x, 2.0**-52, 2.0**-23)
 
 
@@ -52,9 +54,9 @@ class Trace(Vector):
             return
         self.shrink(factor)
         size = abs(self.scale[0])
-        least, most = by_precision(size, (1e-90, 1e20), (1e-18, 1e6))
+        least, most = by_precision(size, (1e-90, 1e20), (1e-22, 1e6))
         # The count is tested first, since a branch that waits for the lanes is costly to mispredict.
-        regular = self.decays[0] % by_precision(size, FOLD_EVERY, SINGLE_FOLD_EVERY) == 0
+        regular = self.decays[0] % FOLD_EVERY == 0
         if regular or any_lane((size < least) | (size > most)):
             self.fold((size < least) | (size > most) | regular)
 
@@ -63,7 +65,8 @@ class Trace(Vector):
         self.decays[0] += 1
         self.settle()
         # Raising a tiny factor changes nothing visible, and spares a fold.
-        least = by_precision(self.scale[0], 1e-20, 1e-9)
+        # Three such factors in a row leave the scale within the range that `decay` allows.
+        least = by_precision(self.scale[0], 1e-20, 2.0**-24)
         self.scale[0] *= where((factor > 0.0) & (factor < least), least, factor)
 
     def add(self, step: Lanes, x: FeatureVector, output: int = 0) -> None:
