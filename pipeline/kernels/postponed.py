@@ -30,9 +30,12 @@ class PostponingWeights(Weights):
         self.check(x, output)
         z = self.z
         z.shrink(decay)
-        due = (z.scale[0] < by_precision(z.scale[0], SMALLEST_SCALE, SMALLEST_SINGLE_SCALE)) | (
-            z.decays[0] % PAY_EVERY == 0
-        )
+        scale = z.scale[0]
+        if by_precision(scale, False, z.decays[0] % 4 == 0):
+            # Single lanes are many and often due, so those due within three steps pay together.
+            scale *= decay * decay * decay
+        smallest = by_precision(scale, SMALLEST_SCALE, SMALLEST_SINGLE_SCALE)
+        due = (scale < smallest) | (z.decays[0] % PAY_EVERY == 0)
         if any_lane(due):
             self.pay(due)
             z.fold(due)
@@ -44,7 +47,7 @@ class PostponingWeights(Weights):
         # Paying at once near overflow shows a divergence at the very step.
         owed = abs(self.owed[0])
         at_once = where(owed < by_precision(owed, 1e280, 1e25), decay, 0.0) == 0.0
-        if any_lane(at_once):
+        if any_lane(at_once & (self.nan_flag[0] == 0.0)):  # a lane that has diverged is always due
             self.pay(at_once)
 
     def pay(self, due: Mask) -> None:
