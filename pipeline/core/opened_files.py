@@ -9,7 +9,7 @@ import sys
 import sysconfig
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, MutableMapping
 from pathlib import Path, PurePath
 from types import FrameType
 from typing import Any
@@ -47,6 +47,7 @@ _READERS_IN_C = {
 _COMMAND_ARGUMENT = {"subprocess.Popen": 1, "os.system": 0, "os.posix_spawn": 1, "os.exec": 1}
 _UNWATCHED_SCRIPTS = (".sh", ".bash", ".jl", ".R", ".r")
 """What these programs open cannot be seen, so the files that their text names stand for it."""
+_LOG = "OFFTRACE_FILES_READ"
 _SYSTEM = ("/usr/", "/bin/", "/lib", "/run/", "/System/", "/Library/", f"{sys.prefix}/")
 
 
@@ -70,11 +71,9 @@ def read_by_agent(on_read: Callable[[dict[str, bool]], None]) -> Iterator[None]:
     """
     began = time.time() - 0.02  # a file's time may lag the clock by a tick
     with tempfile.NamedTemporaryFile("ab+", buffering=0) as log, contextlib.ExitStack() as undo:
-        site = [str(Path(__file__).with_name("child_site")), os.environ.get("PYTHONPATH")]
-        variables = {"PYTHONPATH": os.pathsep.join(filter(None, site))}
-        for name, value in (variables | {"OFFTRACE_FILES_READ": log.name}).items():
+        for name in ("PYTHONPATH", _LOG):
             undo.callback(_set_variable, name, os.environ.get(name))
-            os.environ[name] = value
+        _watch_children(os.environ, log.name)
         # A forked process inherits this, which is why it too writes to the file.
         _AGENTS.append(functools.cache(lambda path: log.write(os.fsencode(path) + b"\0")))
         undo.callback(_AGENTS.pop)
@@ -87,6 +86,14 @@ def read_by_agent(on_read: Callable[[dict[str, bool]], None]) -> Iterator[None]:
 
 def is_users(frame: FrameType) -> bool:
     return not _module(frame).startswith("pipeline.")
+
+
+def _watch_children(variables: MutableMapping[str, str], log: str) -> None:
+    """Have a Python program that starts with these variables list what it reads in the log."""
+    site, others = str(Path(__file__).with_name("child_site")), variables.get("PYTHONPATH", "")
+    if not os.fspath(others).startswith(site):
+        variables["PYTHONPATH"] = os.pathsep.join(filter(None, [site, os.fspath(others)]))
+    variables[_LOG] = log
 
 
 def _set_variable(name: str, value: str | None) -> None:
@@ -124,7 +131,10 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     elif event in _COMMAND_ARGUMENT and _AGENTS:
         command = arguments[_COMMAND_ARGUMENT[event]]
         words = [command] if isinstance(command, str | bytes | os.PathLike) else command
-        folder = event == "subprocess.Popen" and arguments[2]
+        folder, variables = arguments[2:] if event == "subprocess.Popen" else (None, None)
+        variables = os.environ if variables is None else variables
+        if isinstance(variables, MutableMapping) and _LOG in os.environ:
+            _watch_children(variables, os.environ[_LOG])  # the agent may have set its own path
         for path in _named(map(os.fsdecode, words), [os.fsdecode(folder or ".")], set()):
             _AGENTS[-1](path)
 

@@ -358,7 +358,7 @@ def _fairest(learners: list[_Runs], last: int, begun: int, fewest: int) -> np.nd
         steps = np.unique(np.rint(np.linspace(0, last, count + 1)).astype(np.int64))
         steps = steps[(steps == 0) | (steps >= trained)]
         lags = [np.mean([_lag(own, steps, begun) for own in runs]) for runs in examples]
-        found.append((np.ptp(lags or [0]), steps))
+        found.append((np.ptp(lags) if lags else 0, steps))
         if found[-1][0] <= last / CHECKPOINTS / 2:
             break
     return min(found, key=lambda pair: pair[0])[1]

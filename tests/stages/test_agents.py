@@ -147,7 +147,7 @@ READS = {
     "h5py": "__import__('h5py').File('data.h' + str(5))['n'][()]",
     "command line": "subprocess.check_output(['cat', 'data.txt'])",
     "shell script": "subprocess.check_output(['sh', 'show.sh'], cwd='tools')",
-    "program": "subprocess.check_output([sys.executable, 'tools/show.py'])",
+    "program": "subprocess.check_output([sys.executable, 'tools/show.py'], env={})",
     "import": "subprocess.check_output([sys.executable, '-c', 'import data'])",
 }
 

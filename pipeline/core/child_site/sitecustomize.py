@@ -40,5 +40,6 @@ def _run_the_hidden_one() -> None:
 
 
 if __name__ == "sitecustomize":
-    _watch(os.environ["OFFTRACE_FILES_READ"])
+    if "OFFTRACE_FILES_READ" in os.environ:
+        _watch(os.environ["OFFTRACE_FILES_READ"])
     _run_the_hidden_one()
