@@ -98,9 +98,11 @@ class GymnasiumId(Environment):
                     "can be learned from. Encode it in a plugin's wrapper, or leave it out with "
                     f"wrappers: [{{name: FilterObservation, filter_keys: {rest}}}]"
                 )
+        trial = functools.partial(probes.after_history, self.make)
         if not probes.is_library(self.inner.unwrapped):
-            trial = functools.partial(probes.after_history, self.make)
             own_statistics.refuse(self.inner.unwrapped, trial)
+        if not probes.is_library(self.inner):
+            own_statistics.refuse_shared(self.id, functools.partial(trial, wrapped=True))
         _CHECKED.add(known)
 
     def _probe(self, inner: Any) -> tuple[bool, bool]:

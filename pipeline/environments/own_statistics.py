@@ -1,4 +1,4 @@
-"""Finds running statistics inside an environment's own class, where they cannot be frozen.
+"""Finds running statistics that cannot be frozen: in an environment's own class, or shared by all.
 
 Two instances play different histories, and then the same seeded episodes. Under running statistics
 they show the same things on two scales. Any other memory, such as a drift, a curriculum or a
@@ -39,6 +39,19 @@ def refuse(environment: Any, trial: Trial) -> None:
         )
 
 
+def refuse_shared(name: str, trial: Trial) -> None:
+    """Raises UserError if all instances add to the same running statistics, in any layer."""
+    if np.array_equal(trial(None), trial(None), True):
+        return
+    # Noise from an unseeded generator may pass for a scale once, but hardly twice.
+    if _on_other_scale(trial(2), trial(2)) and (what := _on_other_scale(trial(3), trial(3))):
+        raise UserError(
+            f"{name} scales its {what} by what its other instances have seen, so cells and tests "
+            "would affect one another. Make the statistics in the wrapper's `__init__`, and not in "
+            "its class or at the top of the file"
+        )
+
+
 def stepped(environment: Any, history: int | None) -> np.ndarray:
     """A `Trial` of an environment with an explicit state, in plain Python."""
     own, box = copy.deepcopy(environment), environment.action_box
@@ -61,12 +74,15 @@ def stepped(environment: Any, history: int | None) -> np.ndarray:
 
 
 def _rescaled(trial: Trial) -> str | None:
-    """Which of "observations" and "rewards" are on a running scale, if either is."""
     first = trial(2)
-    if np.array_equal(first, trial(None), equal_nan=True):
-        return None
-    second = trial(3)
-    if first.shape != second.shape or not np.array_equal(first, trial(2), equal_nan=True):
+    if np.array_equal(first, trial(None), True) or not np.array_equal(first, trial(2), True):
+        return None  # it remembers nothing, or does not repeat
+    return _on_other_scale(first, trial(3))
+
+
+def _on_other_scale(first: np.ndarray, second: np.ndarray) -> str | None:
+    """Which of "observations" and "rewards" two trials show on two scales, if either."""
+    if first.shape != second.shape or not len(first):
         return None
     *seen, paid = zip(first.T, second.T, strict=True)
     differing = [pair for pair in seen if not np.array_equal(*pair)]

@@ -30,7 +30,7 @@ NOT_NUMERIC = {
     "kernels/backend/cache.py", "kernels/backend/functions.py", "learners/precision.py",
     "kernels/backend/checks.py", "kernels/backend/failures.py",
     "kernels/backend/metric_calls.py", "environments/adapter/prototypes.py",
-    "swarm/__init__.py",
+    "swarm/__init__.py", "environments/own_statistics.py",
 }  # fmt: skip
 """They check, compile, draw or export."""
 NO_PART_IN_RESULTS = {

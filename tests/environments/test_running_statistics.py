@@ -259,6 +259,32 @@ class Windowed(gymnasium.ObservationWrapper):
         return observation - np.mean(self.window, axis=0)
 
 
+class Late(Welford):
+    """It gathers statistics for a while before it uses them."""
+
+    def scaled(self, x):
+        scaled = super().scaled(x)
+        return scaled if self.count > 1000 else x
+
+
+def test_statistics_are_found_though_they_are_used_late():
+    assert environment_of(Late(corridor())).running_statistics.size >= 3
+
+
+class Pooled(gymnasium.RewardWrapper):
+    seen = wrappers.utils.RunningMeanStd()
+
+    def reward(self, reward):
+        self.seen.update(np.array([reward]))
+        return reward / self.seen.var**0.5
+
+
+def test_statistics_that_all_instances_share_are_refused():
+    with pytest.raises(UserError, match="scales its rewards by what its other instances have seen"):
+        environment_of(registered(lambda: Pooled(bandit()))).check()
+    environment_of(registered(lambda: Noisy(Welford(corridor())))).check()
+
+
 @pytest.mark.parametrize(
     ("wrap", "keys", "message"),
     [

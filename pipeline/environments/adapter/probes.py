@@ -56,10 +56,12 @@ def description(inner: Any) -> dict[str, Any]:
     return found
 
 
-def after_history(make: Callable[[], Any], history: int | None) -> np.ndarray:
-    """A `Trial` of the environment beneath its wrappers."""
+def after_history(
+    make: Callable[[], Any], history: int | None, wrapped: bool = False
+) -> np.ndarray:
+    """A `Trial` of the environment, by default from beneath its wrappers."""
     with contextlib.closing(make()) as inner, Generators(SEED).in_use():
-        core = inner.unwrapped
+        core = inner if wrapped else inner.unwrapped
         if history:
             collections.deque(play(core, HISTORY, history, step_limit(inner) or 1000), 0)
         steps = (step for step in play(core, TRIAL, limit=EPISODE) if step[0] is not None)

@@ -31,7 +31,8 @@ Make = Callable[[], Any]
 Path = tuple[Any, ...]
 """The attribute names, keys and indices that lead from a wrapper to a value."""
 
-TRIAL_STEPS = 100
+TRIAL_STEPS, PATIENT_STEPS = 100, 2500
+"""The second is for a wrapper that gathers its inputs, yet shows no effect of them so far."""
 DEEPEST = 3
 """How many objects deep a statistic may lie within a wrapper."""
 NOT_STATISTICS = (
@@ -242,7 +243,12 @@ def find(make: Make, inner: Any) -> RunningWrappers | None:
         trial = functools.cache(functools.partial(_Replay, make, depth))
         if not all(home.startswith(("gymnasium.", "pipeline.")) for home in homes):
             plain, both = trial(False, False), trial(True, True)
-            if plain.differs(both) and not plain.differs(_Replay(make, depth, False, False)):
+            if not plain.differs(both) and plain.holds_other_numbers(both):
+                trial = functools.cache(
+                    functools.partial(_Replay, make, depth, steps=PATIENT_STEPS)
+                )
+                plain, both = trial(False, False), trial(True, True)
+            if plain.differs(both) and not plain.differs(trial.__wrapped__(False, False)):
                 of_observations |= plain.differs(trial(True, False), _OBSERVATION)
                 of_rewards |= plain.differs(trial(False, True), _REWARD)
         if of_observations:
@@ -267,7 +273,7 @@ class _Replay:
 
     def __init__(
         self, make: Make, depth: int, observations: bool, rewards: bool,
-        statistics: dict[Statistic, np.ndarray] | None = None,
+        statistics: dict[Statistic, np.ndarray] | None = None, steps: int = TRIAL_STEPS,
     ) -> None:  # fmt: skip
         signs, again = itertools.cycle([1, 1, -1]), False
 
@@ -284,19 +290,25 @@ class _Replay:
             wrapper = stack[depth]
             self.name, self.initial = type(wrapper).__name__, dict(_numbers(wrapper))
             _intercept(wrapper, observed, paid)
-            collections.deque(play(wrapper, TRIAL_STEPS) if statistics is None else (), 0)
+            collections.deque(play(wrapper, steps) if statistics is None else (), 0)
             again = True
             for one, values in (statistics or {}).items():
                 one.write(stack, values)
             self.before_reset = dict(_numbers(wrapper))
-            steps = play(wrapper, TRIAL_STEPS)
-            next(steps, None)
+            second = play(wrapper, TRIAL_STEPS)
+            next(second, None)
             self.numbers = dict(_numbers(wrapper))
             self.ending = [
                 [np.hstack([floats(leaf) for leaf in leaves(part)]) for part in step]
-                for step in steps
+                for step in second
                 if step[0] is not None
             ][-10:]
+
+    def holds_other_numbers(self, other: "_Replay") -> bool:
+        return any(
+            value is not None and not np.array_equal(value, other.numbers.get(path, value))
+            for path, value in self.numbers.items()
+        )
 
     def differs(self, other: "_Replay", parts: slice = slice(1, 3)) -> bool:
         """Whether the endings differ by more than what is left of a short memory."""
