@@ -10,6 +10,7 @@ import marshal
 import os
 import pickle
 import sys
+import traceback
 import typing
 from collections.abc import Sequence
 from pathlib import Path
@@ -69,6 +70,11 @@ def write(path: Path, experiments: list[Experiment], held: Sequence[Any]) -> Non
     code += [one.layers() for one in held if isinstance(one, prototypes.Prototype)]
     users = [one for one, node in snapshot.reach(*code) if node.is_users]
     imported = list(filter(_is_importable, users))
+    for name in _being_imported().intersection(map(home, imported)):
+        raise NotSent(
+            f"importing {name} would train them again; put the call of `pipeline.run` under "
+            '`if __name__ == "__main__":`'
+        )
     with_imports = {id(one) for one, _ in snapshot.reach(*imported)}
     copied = [one for one in users if id(one) not in with_imports]
     functions = [one for one in users if isinstance(one, FunctionType)]
@@ -164,6 +170,12 @@ def _is_importable(definition: Any) -> bool:
     for name in definition.__qualname__.split("."):
         found = getattr(found, name, None)
     return found is definition and definition.__module__ != "__main__"
+
+
+def _being_imported() -> set[str]:
+    """The modules whose top-level code has led to this call."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    return {f.f_globals.get("__name__", "") for f in frames if f.f_code.co_name == "<module>"}
 
 
 def _is_component(definition: Any) -> bool:

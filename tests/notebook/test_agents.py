@@ -1,5 +1,6 @@
 """An agent's cells in `pipeline.run`, which trains them in other processes."""
 
+import importlib
 import os
 import signal
 import sys
@@ -159,6 +160,17 @@ def test_what_another_process_would_lack_is_trained_here_with_a_warning(notebook
     notebook.SCALE = [3.0, threading.Lock()]
     with pytest.warns(UserWarning, match="cannot be pickled .*lock"):
         assert train("mountain_car", {"name": "sent"}, **keys).returns()[0, 0, -1, 0] == -60
+
+
+def test_a_module_that_trains_as_it_is_imported_starts_no_workers(notebook, monkeypatch):
+    keys = SIZES | {"experience": "uniform", "progress": False}
+    call = f"import pipeline\nruns = pipeline.run('mountain_car', {{'name': 'eager'}}, **{keys})\n"
+    Path("eager.py").write_text(AGENT.replace('"sent"', '"eager"') + call)
+    monkeypatch.syspath_prepend(Path.cwd())
+    with pytest.warns(UserWarning, match="importing eager would train them again"):
+        runs = importlib.import_module("eager").runs
+    del sys.modules["eager"]
+    assert set(processes(runs)) == {os.getpid()}
 
 
 def test_a_wrong_number_of_cores_is_refused():
