@@ -38,7 +38,9 @@ NO_PART_IN_RESULTS = {
     "expand", "dependencies", "uses_workers", "why_no_probability", "why_no_held_out",
     "why_no_states", "package", "__incidental__", "__all__", "__repr__", "JAX_BYTES", "MOST_HELD",
     "check_held", "PLACES", "FLOOR", "gymnasium_space", "fit_seconds", "draw_states", "metric",
-    "Unweighted", "Checkpoint", "swept",
+    "Unweighted", "Checkpoint", "swept", "Absent", "MOST_HELD_OUT", "SECONDS_PER_STEP",
+    # What these return is in a result's key, as a config's value or as the digests of files.
+    "covering_gaussian", "input_files", "_named_scripts",
 }  # fmt: skip
 
 
