@@ -54,7 +54,10 @@ def refuse_shared(name: str, trial: Trial) -> None:
 
 def stepped(environment: Any, history: int | None) -> np.ndarray:
     """A `Trial` of an environment with an explicit state, in plain Python."""
-    own, box = copy.deepcopy(environment), environment.action_box
+    own, box = copy.copy(environment), environment.action_box
+    for name, value in vars(environment).items():
+        with contextlib.suppress(Exception):  # such as a connection, which is then shared
+            vars(own)[name] = copy.deepcopy(value)
 
     def play(steps: int, seed: int, limit: int) -> Iterator[np.ndarray]:
         rng, choices, left = np.random.default_rng(seed), np.random.default_rng([seed, 0, 1]), 0

@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import threading
 from pathlib import Path
 
 import gymnasium
@@ -382,7 +383,7 @@ def test_statistics_in_the_arrays_of_a_compiled_environment_are_refused():
         name, actions, space = "walk", 2, Space((-9,), (9,))
 
         def setup(self):
-            self.sums = np.ones(2)
+            self.sums, self.lock = np.ones(2), threading.Lock()  # the second cannot be copied
 
         def start(self, rng):
             return (0.0,)
