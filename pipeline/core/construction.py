@@ -35,9 +35,10 @@ FILE = "the file "
 BUILDS, SECONDS = 12, 0.02
 """How many trial builds to compare at most, and how long to go on after the second."""
 
+_ENGINE_MODELS = (".xml", ".urdf", ".mjb")
 _OPENED_IN_C = (
     ".h5", ".hdf5", ".nc", ".parquet", ".feather", ".arrow", ".duckdb", ".safetensors", ".onnx",
-    ".xml", ".urdf", ".mjb",
+    *_ENGINE_MODELS,
 )  # fmt: skip
 """A file of these kinds counts if the code or a component so much as holds its name."""
 _MADE = contextvars.ContextVar[list[Any] | None]("made", default=None)
@@ -81,13 +82,16 @@ class Construction:
     """One way of building some components, which `build` performs and `code` is the code of.
 
     `key` stands for the code and the parameters. If `in_python`, the components' methods are not
-    compiled, and so can use any attribute at all.
+    compiled, and so can use any attribute at all. With `counts_names`, the `files_named` count. An
+    agent may write those, so its cells find out which of them are inputs.
     """
 
     def __init__(
-        self, key: str, code: list[Any], build: Callable[[], Built], in_python: bool = False
-    ) -> None:
-        self.key, self.build, self.in_python = key, build, in_python
+        self, key: str, code: list[Any], build: Callable[[], Built], in_python: bool = False,
+        counts_names: bool = True,
+    ) -> None:  # fmt: skip
+        self.key, self.build = key, build
+        self.in_python, self.counts_names = in_python, counts_names
         self.reached = fingerprint.current.reach(*code)
         self.users = [one for one, node in self.reached if node.is_users]
         self._attributes: dict[str, tuple[type, str]] = {}
@@ -128,7 +132,7 @@ class Construction:
 
     def _trial(self) -> Record:
         made: list[Any] = []
-        paths = set(self._files_named())
+        paths: set[str] = set()
         token = _MADE.set(made)
         try:
             with opened_files.reported_to(lambda path, _: paths.add(path)):
@@ -136,11 +140,11 @@ class Construction:
         finally:
             _MADE.reset(token)
         found, texts = list[tuple[str, str]](), set[str]()
-        for label, value in [*built.shown.items(), *self._constants(), *self._variables()]:
+        for label, value in [*built.shown.items(), *_constants(self.users), *self._variables()]:
             found.append((label, _digest(value, Reader(os.getcwd(), True, built.given), texts)))
         for component in made:
             found += self._fields(component, built.given, texts)
-        paths.update(os.path.abspath(text) for text in texts if text.endswith(_OPENED_IN_C))
+        paths.update(_files_named(self.users, texts) if self.counts_names else ())
         _COUNTED_FILES.update(paths)
         found += [(FILE + os.path.basename(p), file_digest(p)) for p in paths if os.path.isfile(p)]
         labelled: dict[str, list[str]] = {}
@@ -162,11 +166,6 @@ class Construction:
                 message = definitions.why_unreadable(f"`self.{name}`", name, reader.unreadable[0])
                 raise tracebacks.mistake_in(owner, message, "setup")
 
-    def _constants(self) -> Iterator[tuple[str, Any]]:
-        """`setup` may also leave numbers in a module or a class, where compiled code finds them."""
-        for definition in self.users:
-            yield from (pair for pair in definitions.values(definition) if is_constant(pair[1]))
-
     def _variables(self) -> Iterator[tuple[str, str]]:
         """The environment variables that the code names, and may read after it was built."""
         for function in self.users:
@@ -174,14 +173,6 @@ class Construction:
                 for name in definitions.texts(function, {"environ", "getenv"}):
                     if name.isidentifier() and name in os.environ:
                         yield f"the variable {name}", os.environ[name]
-
-    def _files_named(self) -> Iterator[str]:
-        """The files in the code's strings that a library would open where Python does not see it."""
-        for function in self.users:
-            for text in definitions.texts(function) if isinstance(function, FunctionType) else ():
-                if text.endswith(_OPENED_IN_C):
-                    for folder in (os.getcwd(), os.path.dirname(function.__code__.co_filename)):
-                        yield os.path.abspath(os.path.join(folder, text))
 
     def _generator_states(self) -> dict[str, bytes]:
         """Of the generators that outlive a component. One that a build seeds ends the same way."""
@@ -239,6 +230,33 @@ def refusing_other_files() -> contextlib.AbstractContextManager[None]:
             raise tracebacks.at_line(frame.f_code.co_filename, frame.f_lineno, message)
 
     return opened_files.reported_to(check)
+
+
+def files_named(component: Any) -> Iterator[str]:
+    """The files that its code or attributes name, and that a library would open unseen."""
+    users = [one for one, node in fingerprint.current.reach(type(component)) if node.is_users]
+    reader = Reader(os.getcwd(), True, [component])
+    for _, value in [*_constants(users), *definitions.attributes_of(component)]:
+        reader.digest(value)
+    return _files_named(users, reader.texts)
+
+
+def _files_named(users: list[Any], held: set[str]) -> Iterator[str]:
+    for function in users:
+        for text in definitions.texts(function) if isinstance(function, FunctionType) else ():
+            if text.endswith(_OPENED_IN_C):
+                for folder in (os.getcwd(), os.path.dirname(function.__code__.co_filename)):
+                    yield os.path.abspath(os.path.join(folder, text))
+    for path in (os.path.abspath(text) for text in held if text.endswith(_OPENED_IN_C)):
+        # A model that a constructor has written for its engine may have a new name each time.
+        if not (path.endswith(_ENGINE_MODELS) and opened_files.was_written(path)):
+            yield path
+
+
+def _constants(users: list[Any]) -> Iterator[tuple[str, Any]]:
+    """`setup` may also leave numbers in a module or a class, where compiled code finds them."""
+    for definition in users:
+        yield from (pair for pair in definitions.values(definition) if is_constant(pair[1]))
 
 
 def _digest(value: Any, reader: Reader, texts: set[str]) -> str:

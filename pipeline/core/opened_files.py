@@ -1,5 +1,6 @@
 """Tells which data files users' code opens for reading, by Python's audit events."""
 
+import collections
 import contextlib
 import contextvars
 import functools
@@ -12,7 +13,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, MutableMapping
 from pathlib import Path, PurePath
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 from pipeline.core import tracebacks
 from pipeline.core.after_import import after_import
@@ -25,13 +26,13 @@ Listener = Callable[[str, FrameType], None]
 """It gets a file's absolute path, and the innermost frame that is not a library's."""
 
 _LISTENER = contextvars.ContextVar[Listener | None]("listener", default=None)
-_AGENTS: list[Callable[[str], Any]] = []
-"""While an agent trains, this holds a function that notes a path, for all threads."""
+_AGENTS: list[Callable[[str, str], Any]] = []
+"""While an agent trains, this holds a function that notes "r" or "w" and a path, for all threads."""
 _WRITTEN: set[str] = set()
 """A file that this process wrote, such as a model for a physics engine, is no input."""
 _NO_DATA = re.compile(
     rf"^(/(proc|sys|dev|etc|usr/share|usr/lib)|{re.escape(sysconfig.get_path('stdlib'))})/"
-    r"|/(site-packages|dist-packages|__pycache__)/|\.(nbi|nbc)$"
+    r"|/(site-packages|dist-packages|__pycache__|\.git)/|\.(nbi|nbc)$"
 )
 _READERS_IN_C = {
     "h5py": ["File.__init__"],
@@ -47,8 +48,19 @@ _READERS_IN_C = {
 _COMMAND_ARGUMENT = {"subprocess.Popen": 1, "os.system": 0, "os.posix_spawn": 1, "os.exec": 1}
 _UNWATCHED_SCRIPTS = (".sh", ".bash", ".jl", ".R", ".r")
 """What these programs open cannot be seen, so the files that their text names stand for it."""
+_REDIRECTION = re.compile(r"(?<![|=%-])>>?[ \t]*[^\s;|&>(]+")
+"""Where a shell sends output. The arrows and pipes of Julia and R do not match."""
 _LOG = "OFFTRACE_FILES_READ"
 _SYSTEM = ("/usr/", "/bin/", "/lib", "/run/", "/System/", "/Library/", f"{sys.prefix}/")
+
+
+class Reads(NamedTuple):
+    """The files that a cell of an agent has read, by absolute path."""
+
+    intact: dict[str, bool]
+    """Its inputs, each with whether it is still as it was, since a script may be edited as it runs."""
+    updated: set[str]
+    """The files that it went on to write, such as a record of the best score so far."""
 
 
 @contextlib.contextmanager
@@ -63,25 +75,42 @@ def reported_to(listener: Listener | None) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def read_by_agent(on_read: Callable[[dict[str, bool]], None]) -> Iterator[None]:
-    """Afterwards, give `on_read` the files that were inputs meanwhile, also of other processes.
+def read_by_agent(on_read: Callable[[Reads], None]) -> Iterator[None]:
+    """Afterwards, give `on_read` the files that were read meanwhile, also by other processes.
 
-    Those are the files that were read, or named on a command line, and that were not written.
-    Each comes with whether it is still as it was, since a script may be edited while it runs.
+    A file that a command line names counts as read. One that was written is no input.
     """
     began = time.time() - 0.02  # a file's time may lag the clock by a tick
-    with tempfile.NamedTemporaryFile("ab+", buffering=0) as log, contextlib.ExitStack() as undo:
+    with tempfile.NamedTemporaryFile() as temporary, contextlib.ExitStack() as undo:
+        # A temporary file does not append in any mode, and would overwrite other processes' entries.
+        log = undo.enter_context(open(temporary.name, "ab", buffering=0))
         for name in ("PYTHONPATH", _LOG):
             undo.callback(_set_variable, name, os.environ.get(name))
         _watch_children(os.environ, log.name)
         # A forked process inherits this, which is why it too writes to the file.
-        _AGENTS.append(functools.cache(lambda path: log.write(os.fsencode(path) + b"\0")))
+        _AGENTS.append(
+            functools.cache(lambda mode, path: log.write(os.fsencode(f"{mode}{path}\0")))
+        )
         undo.callback(_AGENTS.pop)
         with reported_to(None):
             yield
-        paths = set(map(os.fsdecode, Path(log.name).read_bytes().split(b"\0")[:-1]))
-    intact = {path: os.path.getmtime(path) < began for path in filter(_is_input, sorted(paths))}
-    on_read({path: same for path, same in intact.items() if same or _is_own_script(path)})
+        modes: dict[str, str] = collections.defaultdict(str)
+        for entry in os.fsdecode(Path(log.name).read_bytes()).split("\0")[:-1]:
+            modes[entry[1:]] += entry[0]
+    inputs = [path for path in sorted(modes) if "w" not in modes[path] and _is_input(path)]
+    intact = {path: os.path.getmtime(path) < began for path in inputs}
+    intact = {path: same for path, same in intact.items() if same or _is_own_script(path)}
+    on_read(Reads(intact, {path for path, own in modes.items() if re.match("r+w", own)}))
+
+
+def count_as_read(paths: Iterable[str]) -> None:
+    """While an agent trains, note these files as if it had opened them."""
+    for path in filter(os.path.isfile, paths) if _AGENTS else ():
+        _AGENTS[-1]("r", path)
+
+
+def was_written(path: str) -> bool:
+    return path in _WRITTEN
 
 
 def is_users(frame: FrameType) -> bool:
@@ -104,7 +133,9 @@ def _is_input(path: str) -> bool:
     """Outside the study's folder, hidden folders hold libraries' caches and settings."""
     ours = (f"{Path(__file__).parents[1]}/", f"{cache_folder('').absolute()}/")
     followed = path in map(os.path.abspath, tracebacks.FILES)
-    if followed or path.startswith(ours) or _NO_DATA.search(path) or not os.path.isfile(path):
+    if followed or path in _WRITTEN or path.startswith(ours) or _NO_DATA.search(path):
+        return False
+    if not os.path.isfile(path) or os.path.samefile(path, sys.executable):
         return False
     near = os.path.relpath(path).replace("../", "")
     return path.startswith(f"{os.getcwd()}/") or not (
@@ -113,8 +144,7 @@ def _is_input(path: str) -> bool:
 
 
 def _is_own_script(path: str) -> bool:
-    in_study = path.startswith(f"{os.getcwd()}/") and path not in _WRITTEN
-    return in_study and path.endswith((".py", *_UNWATCHED_SCRIPTS))
+    return path.startswith(f"{os.getcwd()}/") and path.endswith((".py", *_UNWATCHED_SCRIPTS))
 
 
 @functools.cache
@@ -135,12 +165,12 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
         variables = os.environ if variables is None else variables
         if isinstance(variables, MutableMapping) and _LOG in os.environ:
             _watch_children(variables, os.environ[_LOG])  # the agent may have set its own path
-        for path in _named(map(os.fsdecode, words), [os.fsdecode(folder or ".")], set()):
-            _AGENTS[-1](path)
+        count_as_read(_named(map(os.fsdecode, words), [os.fsdecode(folder or ".")], set()))
 
 
 def _named(texts: Iterable[str], folders: list[str], found: set[str]) -> set[str]:
     """Adds to `found` the files that these arguments or scripts name, as in `--data=rows.csv`."""
+    texts = (_REDIRECTION.sub(" ", text) for text in texts)
     words = {word for text in texts for word in (text, text.partition("=")[2])}
     words |= {word for text in words for word in re.split(r"[\s\"'=,;:<>|&()]+", text)}
     paths = {os.path.abspath(os.path.join(folder, word)) for folder in folders for word in words}
@@ -159,7 +189,9 @@ def _report(name: Any, written: bool = False) -> None:
     path = os.path.abspath(os.fsdecode(name))
     if written:
         _WRITTEN.add(path)
-    if path in _WRITTEN or path.endswith(".py") or _NO_DATA.search(path):
+    if written and _AGENTS:
+        _AGENTS[-1]("w", path)
+    if written or path.endswith(".py") or _NO_DATA.search(path):
         return
     frame: FrameType | None = sys._getframe(1)
     while frame and (is_library(_module(frame)) or _module(frame) == __name__):
@@ -170,8 +202,8 @@ def _report(name: Any, written: bool = False) -> None:
     if frame and not (is_users(frame) or _module(frame).startswith("pipeline.environments.")):
         return
     if not listener:
-        _AGENTS[-1](path)
-    elif frame and os.path.isfile(path):
+        count_as_read([path])
+    elif frame and path not in _WRITTEN and os.path.isfile(path):
         listener(path, frame)
 
 

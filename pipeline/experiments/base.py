@@ -16,6 +16,7 @@ from pipeline.core import fingerprint
 from pipeline.core.construction import Built, Construction, Record
 from pipeline.core.digests import digest
 from pipeline.core.libraries import is_users
+from pipeline.core.opened_files import Reads
 from pipeline.environments.base import Environment
 from pipeline.environments.unknown import Absent
 from pipeline.errors import UserError
@@ -96,7 +97,7 @@ class Experiment:
         """If set, new environments are copies of this one, and their `setup` does not run again."""
         self.cells_folder: Path | None = None
         """Holds the folders in which agents keep their own files."""
-        self.on_read: Callable[[str, dict[str, bool]], None] | None = None
+        self.on_read: Callable[[str, Reads], None] | None = None
         """Records the files that a cell of an agent has read, under its variant's identity."""
 
     @property
@@ -263,9 +264,8 @@ class Experiment:
         for variant in {variant.identity: variant for variant in self.variants}.values():
             if any(map(is_users, variant.classes)):
                 build = functools.partial(constructions.of_learner, variant, source)
-                yield Construction(
-                    key(variant), variant.classes, build, variant.learner.own_process
-                )
+                is_agent = variant.learner.own_process
+                yield Construction(key(variant), variant.classes, build, is_agent, not is_agent)
             for name, code in scoring.items():
                 build = functools.partial(self._try_objective, variant, name)
                 yield Construction(key(variant, name), code, build, in_python=True)

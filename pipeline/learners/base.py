@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from pipeline.component import DISCRETE, Component, Parameter, Spec
+from pipeline.core.opened_files import Reads
 from pipeline.environments.base import Environment
 from pipeline.experience.base import Source
 from pipeline.learners.observer import Observer
@@ -87,7 +88,7 @@ class Training:
     """Makes a run's `Scorer`."""
     folder: Callable[[np.ndarray, int], Path] | None = None
     """Names the folder of a cell, from its row of `values` and its run."""
-    on_read: Callable[[dict[str, bool]], None] | None = None
+    on_read: Callable[[Reads], None] | None = None
     """Where results are stored, an agent tells this which files a cell has read: see `read_by_agent`."""
 
 

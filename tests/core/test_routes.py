@@ -318,6 +318,12 @@ def test_a_file_with_a_computed_name_counts_whole_if_it_is_opened_or_held(held, 
     check_route(("import h5py", held), place, 1.0, 2.0)
 
 
+def test_a_model_that_a_constructor_writes_under_a_new_name_is_no_input():
+    written = "tempfile.NamedTemporaryFile(suffix='.xml', dir='.', delete=False).name"
+    route = "import tempfile", f"setattr(self, 'model', {written})"
+    assert key(study(route, "constructor", 1.0)) == key("grid.yaml")
+
+
 def test_a_job_refuses_a_file_that_was_edited_after_planning():
     from pipeline.grid.frozen import FrozenPlan
 

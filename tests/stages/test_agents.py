@@ -145,6 +145,9 @@ READS = {
     "itself": "open('dat' + 'a.txt').read()",
     "thread": "futures.ThreadPoolExecutor().submit(np.loadtxt, 'data.txt').result()",
     "h5py": "__import__('h5py').File('data.h' + str(5))['n'][()]",
+    "import, then a file": "[subprocess.check_output([sys.executable, '-c', 'import data']), "
+    "open('tools/show.sh').close()][0]",
+    "named": "'data.onnx' and subprocess.check_output('cat data.o*', shell=True)",
     "command line": "subprocess.check_output(['cat', 'data.txt'])",
     "shell script": "subprocess.check_output(['sh', 'show.sh'], cwd='tools')",
     "program": "subprocess.check_output([sys.executable, 'tools/show.py'], env={})",
@@ -161,6 +164,7 @@ def reading(expression, number):
     Path("tools/show.sh").write_text("cat ../data.txt")
     Path("tools/show.py").write_text("print(open('dat' + 'a.txt').read())")
     Path("data.txt").write_text(str(number))
+    Path("data.onnx").write_text(str(number))
     Path("data.py").write_text(f"print({number})" + " " * number)  # bytecode goes by time and size
     if "h5py" in expression:
         with pytest.importorskip("h5py").File("data.h5", "w") as file:
@@ -195,6 +199,30 @@ def test_a_file_that_a_program_writes_is_no_input_but_a_script_that_is_edited_me
     edit = "test -e edited || (echo 'print(2)' > data.py; touch edited)"
     reading(f"[{READS['import']}, os.system({edit!r})][0]", 1)
     assert [run([1], runs=1)["noisy"].returns("episodic").max() for _ in range(3)] == [1, 2, 2]
+    assert not trained()
+
+
+KEEPS_BEST = "float(open('best.txt').read()) < {0} and open('best.txt', 'w').write(str({0}))"
+OUTPUTS = {
+    "best": KEEPS_BEST.format("self.level"),
+    "program": f"subprocess.call([sys.executable, '-c', {KEEPS_BEST!r}.format(self.level)])",
+    "errors": "os.system(f'(test {self.level} = 1.0 || echo $$ >&2) 2>> best.txt')",
+    "export": "open('policy.onnx', 'w').write(str(time.time()))",
+    "commit": "open('.git/HEAD').read() == ''",
+}
+
+
+@pytest.mark.parametrize("output", OUTPUTS)
+def test_what_cells_keep_for_themselves_trains_none_again(output):
+    Path(".git").mkdir()
+    Path(".git/HEAD").write_text("first")
+    Path("best.txt").write_text("1")
+    reading(OUTPUTS[output], 1)
+    run([1], runs=1)
+    run([1, 2], runs=1)
+    assert len(trained()) == 1
+    Path(".git/HEAD").write_text("second")
+    run([1, 2], runs=1)
     assert not trained()
 
 

@@ -1,4 +1,4 @@
-"""Runs at the start of a Python program that an agent launches, and lists the files that it reads.
+"""Runs at the start of a Python program that an agent launches, and lists the files that it opens.
 
 That may be any Python, without offtrace. `opened_files.read_by_agent` puts this folder on its path.
 """
@@ -10,21 +10,25 @@ import sys
 
 
 def _watch(log: str) -> None:
-    seen = {log}
+    seen = {f"w{log}"}
 
     def audit(event: str, arguments: tuple) -> None:
         if event == "exec":  # a module's source is not opened when its bytecode is cached
             name = getattr(arguments[0], "co_filename", None)
-        elif event == "sqlite3.connect" or (event == "open" and not arguments[2] & os.O_WRONLY):
+        elif event in ("open", "sqlite3.connect"):
             name = arguments[0]
         else:
             return
+        written = event == "open" and arguments[2] & (os.O_WRONLY | os.O_CREAT)
         with contextlib.suppress(OSError, TypeError):
             path = os.path.abspath(os.fsdecode(name))  # type: ignore[arg-type]
-            if path not in seen and not path.startswith(os.path.dirname(os.__file__) + os.sep):
-                seen.add(path)
+            entry = ("w" if written else "r") + path
+            if entry in seen or path.startswith(os.path.dirname(os.__file__) + os.sep):
+                return
+            if written or os.path.isfile(path):
+                seen.add(entry)
                 with open(os.open(log, os.O_WRONLY | os.O_APPEND), "wb") as file:
-                    file.write(os.fsencode(path) + b"\0")
+                    file.write(os.fsencode(entry) + b"\0")
 
     sys.addaudithook(audit)
 

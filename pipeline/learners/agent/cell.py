@@ -15,7 +15,7 @@ from typing import Any, Self
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from pipeline.core import opened_files, tracebacks
+from pipeline.core import construction, opened_files, tracebacks
 from pipeline.core.streams import stream
 from pipeline.errors import UserError
 from pipeline.learners.agent.counting import SEEDS, Diverged, Environments, check_finite
@@ -78,6 +78,7 @@ class Cell:
             opened_files.read_by_agent(on_read) if on_read else contextlib.nullcontext(),
         ):
             agent = self.owner.of(self.training.recipe, self.values)
+            opened_files.count_as_read(construction.files_named(agent) if on_read else ())
             agent._cell = self
             try:
                 self._follow(agent.learn(self.environments.make(True), seed, list(self.steps)))
