@@ -10,6 +10,7 @@ import contextvars
 import os
 import pickle
 import random
+import re
 import sys
 import time
 import weakref
@@ -35,6 +36,10 @@ FILE = "the file "
 BUILDS, SECONDS = 12, 0.02
 """How many trial builds to compare at most, and how long to go on after the second."""
 
+_OF_A_JOB = re.compile(
+    r".+_(NUM_THREADS|VISIBLE_DEVICES)|SLURM_(?!ARRAY_).+|PJRT_NPROC|PYTHONPATH|TMPDIR|HOSTNAME"
+)
+"""Variables that say where a job runs and with what. The scheduler sets them after the plan is made."""
 _ENGINE_MODELS = (".xml", ".urdf", ".mjb")
 _OPENED_IN_C = (
     ".h5", ".hdf5", ".nc", ".parquet", ".feather", ".arrow", ".duckdb", ".safetensors", ".onnx",
@@ -171,7 +176,7 @@ class Construction:
         for function in self.users:
             if isinstance(function, FunctionType) and function.__name__ != "setup":
                 for name in definitions.texts(function, {"environ", "getenv"}):
-                    if name.isidentifier() and name in os.environ:
+                    if name.isidentifier() and name in os.environ and not _OF_A_JOB.fullmatch(name):
                         yield f"the variable {name}", os.environ[name]
 
     def _generator_states(self) -> dict[str, bytes]:

@@ -76,6 +76,16 @@ def trained():
     return [line.split() for line in Path("trained.txt").read_text().splitlines()]
 
 
+def test_the_variables_of_a_job_redo_nothing_and_others_do(monkeypatch):
+    names = "OMP_NUM_THREADS", "CUDA_VISIBLE_DEVICES", "SLURM_JOB_ID", "LEVEL"
+    Path("mine.py").write_text(PLUGIN + "".join(f"        os.getenv({n!r})\n" for n in names))
+    run()
+    for name in names:
+        monkeypatch.setenv(name, "3")
+        run()
+        assert len(trained()) == 4 * (name == "LEVEL")
+
+
 def test_a_study_has_the_bits_of_a_notebook_and_grows_by_cells(monkeypatch):
     study = run()
     keys = {
@@ -332,6 +342,7 @@ def test_a_kill_loses_only_the_cells_in_flight_and_a_failure_no_other_experiment
     )
     while len(trained()) < 5 and process.poll() is None:
         time.sleep(0.05)
+    assert process.poll() is None, process.communicate()
     os.killpg(process.pid, signal.SIGKILL)
     process.communicate()
     studies.snakemake("evaluate", "--configfile", path)
