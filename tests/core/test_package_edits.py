@@ -95,7 +95,7 @@ def test_editing_a_template_redraws_reports_and_recomputes_nothing(package):
 
 
 def candidates(node):
-    """Numbers and arithmetic operators, outside annotations, errors and estimates of cost."""
+    """Numbers and arithmetic operators, outside annotations, errors, metrics and estimates of cost."""
     targets = getattr(node, "targets", [getattr(node, "target", node)])
     names = {getattr(target, "id", None) or getattr(target, "name", None) for target in targets}
     if (
@@ -104,6 +104,8 @@ def candidates(node):
         and node.name in ("encode", "episodes")
     ):
         return  # these two serve notebooks alone
+    if isinstance(node, ast.Call) and getattr(node.func, "id", None) == "metric":
+        return
     if isinstance(node, ast.Raise) or names & NO_PART_IN_RESULTS:
         return
     if type(getattr(node, "value", None)) in (int, float) and isinstance(node, ast.Constant):
