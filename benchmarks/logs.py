@@ -159,7 +159,8 @@ def _plain_fqe(objective: Any, policy: np.ndarray) -> Callable[[], float]:
     """On the same regions, until the values settle."""
     rows, family = objective.held.rows, objective.trial.family
     most, actions = objective.most_regions(len(rows)), family.actions
-    (here, there), _ = regions.label(rows["observation"], rows["next_observation"], most, False)
+    labels, _ = regions.label(rows["observation"], rows["next_observation"], most, False)
+    here, there = np.split(labels, 2)
     pair, size = here * actions + rows["action"], here.max() + 1
     counts = np.bincount(pair, minlength=size * actions).reshape(size, actions)
     reward, going = rows["reward"].copy(), ~rows["terminated"]
