@@ -1,11 +1,11 @@
 """Tells installed libraries from the code whose every edit counts: ours, and the user's."""
 
 import functools
-import importlib.metadata
 import importlib.util
 import re
 import sys
 import sysconfig
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -40,19 +40,23 @@ def distributions(module: str) -> list[str]:
     top = module.partition(".")[0]
     if top in sys.stdlib_module_names or not is_library(top):
         return []
+    from importlib import metadata  # which would slow every `pipeline.load`
+
     # Looking through all packages takes a good part of a second, and most go by the module's name.
-    found = list(importlib.metadata.distributions(name=top))
-    found = found or list(map(importlib.metadata.distribution, _packages().get(top, ())))
+    found = list(metadata.distributions(name=top))
+    found = found or list(map(metadata.distribution, _packages().get(top, ())))
     needs = {
         re.split(r"[^\w-]", one)[0] for own in found for one in own.requires or () if ";" not in one
     }
-    installed = (
-        one for name in needs & _FRAMEWORKS for one in importlib.metadata.distributions(name=name)
-    )
+    installed = (one for name in needs & _FRAMEWORKS for one in metadata.distributions(name=name))
     return sorted({one.name for one in (*found, *installed)})
 
 
-_packages = functools.cache(importlib.metadata.packages_distributions)
+@functools.cache
+def _packages() -> Mapping[str, list[str]]:
+    from importlib import metadata
+
+    return metadata.packages_distributions()
 
 
 @functools.cache

@@ -16,7 +16,6 @@ from pipeline.results import summary
 from pipeline.results.analysis import Analysis
 from pipeline.results.notation import notation
 from pipeline.results.study import Study
-from pipeline.results.warnings import learners
 from pipeline.results.wording import listed
 from pipeline.stats import comparisons, selection, suites
 from pipeline.stats.comparisons import Comparison
@@ -198,6 +197,8 @@ class Suite(Mapping[str, Study]):
             for label in every
             if label not in self.learners
         ]
+        from pipeline.results.warnings import learners  # which would slow every `pipeline.load`
+
         for name, study in self.items():
             found += (f"{name}: {text}" for text in learners.of_imported(study.config))
         for one in (one for objective in self.objectives for one in self.shared(objective)):

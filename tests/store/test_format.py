@@ -45,10 +45,11 @@ def test_a_thousand_checkpoints_of_five_hundred_settings():
     assert all(len(np.load(path, mmap_mode="r")) for path in Path("results").rglob("*.npy"))
 
 
-def test_reading_imports_no_numba():
+def test_reading_imports_no_numba_and_no_learners():
     studies.run(small())
     script = (
-        "import pipeline, sys; study = pipeline.load('results/study'); study.summary(); "
+        "import pipeline, sys; study = pipeline.load('results/study'); "
+        "assert not {'pydantic', 'pipeline.learners'} & set(sys.modules); study.summary(); "
         "study['ace'].weights(0, 0); study.experience(0); assert 'numba' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], env=studies.ENVIRONMENT, check=True)
