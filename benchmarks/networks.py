@@ -38,7 +38,7 @@ def rate(environment: str, learner: dict[str, Any], steps: int) -> tuple[float, 
 
 def products(environment: str, learner: dict[str, Any]) -> float:
     """Weights x examples per second, which compares networks of different sizes."""
-    steps, runs = rate(environment, learner, 3000 if learner["name"] == "dqn" else STEPS)
+    steps, runs = rate(environment, learner, 20_000 if learner["name"] == "dqn" else STEPS)
     return steps * sum(w.size for w, _ in runs.layers()) * learner.get("batch_size", 1)
 
 
